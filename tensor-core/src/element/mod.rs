@@ -1,0 +1,114 @@
+//! The types that a view can hold.
+
+mod scalar;
+
+use std::fmt::{self, Debug, Display};
+
+use half::{bf16, f16};
+
+pub use scalar::Scalar;
+
+/// A type that a view can hold: a primitive number, [`f16`], [`bf16`] or `bool`. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "a view cannot hold `{Self}`",
+    note = "the element types are the primitive numbers up to 64 bits, `f16`, `bf16` and `bool`"
+)]
+pub trait Element:
+    Bits + Copy + Default + PartialOrd + Debug + Display + Send + Sync + 'static
+{
+    /// This type as a value.
+    const TYPE: ElementType;
+}
+
+/// An element's bit pattern, zero-extended. Users cannot name this trait, so it seals [`Element`].
+pub trait Bits: Sized {
+    #[doc(hidden)]
+    fn __to_raw(self) -> u64;
+    #[doc(hidden)]
+    fn __from_raw(raw: u64) -> Self;
+}
+
+macro_rules! elements {
+    ($($variant:ident $type:ident: |$value:ident| $to_raw:expr, |$raw:ident| $from_raw:expr;)*) => {
+        /// An [`Element`] type as a value.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ElementType {
+            $(#[doc = concat!("`", stringify!($type), "`")] $variant,)*
+        }
+
+        impl ElementType {
+            /// The bytes that one element takes.
+            #[must_use]
+            pub const fn size(self) -> usize {
+                match self {
+                    $(Self::$variant => size_of::<$type>(),)*
+                }
+            }
+        }
+
+        impl Display for ElementType {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self {
+                    $(Self::$variant => stringify!($type),)*
+                })
+            }
+        }
+
+        $(
+            impl Element for $type {
+                const TYPE: ElementType = ElementType::$variant;
+            }
+
+            #[allow(clippy::unnecessary_cast)]
+            impl Bits for $type {
+                #[inline(always)]
+                fn __to_raw(self) -> u64 {
+                    let $value = self;
+                    $to_raw as u64
+                }
+
+                #[inline(always)]
+                fn __from_raw($raw: u64) -> Self {
+                    $from_raw
+                }
+            }
+        )*
+    };
+}
+
+elements! {
+    F16 f16: |x| x.to_bits(), |raw| f16::from_bits(raw as u16);
+    Bf16 bf16: |x| x.to_bits(), |raw| bf16::from_bits(raw as u16);
+    F32 f32: |x| x.to_bits(), |raw| f32::from_bits(raw as u32);
+    F64 f64: |x| x.to_bits(), |raw| f64::from_bits(raw);
+    I8 i8: |x| x.cast_unsigned(), |raw| raw as i8;
+    I16 i16: |x| x.cast_unsigned(), |raw| raw as i16;
+    I32 i32: |x| x.cast_unsigned(), |raw| raw as i32;
+    I64 i64: |x| x.cast_unsigned(), |raw| raw as i64;
+    Isize isize: |x| x.cast_unsigned(), |raw| raw as isize;
+    U8 u8: |x| x, |raw| raw as u8;
+    U16 u16: |x| x, |raw| raw as u16;
+    U32 u32: |x| x, |raw| raw as u32;
+    U64 u64: |x| x, |raw| raw;
+    Usize usize: |x| x, |raw| raw as usize;
+    Bool bool: |x| x, |raw| raw != 0;
+}
+
+impl ElementType {
+    pub(crate) const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    pub(crate) const fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+    }
+
+    /// Whether overflow is a fault. Other integers wrap.
+    pub(crate) const fn is_index(self) -> bool {
+        matches!(self, Self::Usize | Self::Isize)
+    }
+}
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("tensor-core needs a 64-bit target: `usize` is 64 bits wide on every device");

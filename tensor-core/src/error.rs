@@ -1,0 +1,58 @@
+//! The one error type of the crate.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// Why a call failed. `Display` gives one line that names the arguments and values at fault.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Arc<(ErrorKind, String)>);
+
+/// The broad cause of an [`Error`], for programs that react to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Extents that disagree, a bad axis or range, or strides that do not fit their memory.
+    Shape,
+    /// Arguments on different devices, or a device that failed.
+    Device,
+    /// An element type or an operation that the device cannot run.
+    Unsupported,
+    /// A request past what the device or the address space can hold.
+    Limit,
+    /// A kernel used an index outside its view or array.
+    OutOfBounds,
+    /// A kernel overflowed a `usize` or an `isize`, or divided an integer by zero.
+    Arithmetic,
+    /// An `assert!` in a kernel failed, or a built-in was given a value that it refuses.
+    Assertion,
+    /// The reference form saw two iterations of a `par_unchecked` conflict.
+    Race,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new((kind, message.into())))
+    }
+
+    /// The broad cause.
+    #[must_use]
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+// `main` and `unwrap` print this form, so it reads as a sentence too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,29 @@
+//! The operators and number methods of the kernel language.
+//!
+//! Each is a unit struct with two definitions: `scalar`, which the reference form and uniform CPU
+//! code run, and `on`, which builds it from a [`Machine`]'s primitives for vectors and for GPUs.
+
+mod machine;
+
+use crate::Element;
+use crate::fault::Problem;
+
+pub use machine::Machine;
+
+pub trait Unary<A: Element>: Copy {
+    type Out: Element;
+    fn scalar(a: A) -> Result<Self::Out, Problem>;
+    fn on<M: Machine>(m: M, a: M::Of<A>) -> M::Of<Self::Out>;
+}
+
+pub trait Binary<A: Element, B: Element>: Copy {
+    type Out: Element;
+    fn scalar(a: A, b: B) -> Result<Self::Out, Problem>;
+    fn on<M: Machine>(m: M, a: M::Of<A>, b: M::Of<B>) -> M::Of<Self::Out>;
+}
+
+pub trait Ternary<A: Element, B: Element, C: Element>: Copy {
+    type Out: Element;
+    fn scalar(a: A, b: B, c: C) -> Result<Self::Out, Problem>;
+    fn on<M: Machine>(m: M, a: M::Of<A>, b: M::Of<B>, c: M::Of<C>) -> M::Of<Self::Out>;
+}
