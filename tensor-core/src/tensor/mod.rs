@@ -1,0 +1,175 @@
+//! Tensors that own their storage.
+
+mod storage;
+
+use std::marker::PhantomData;
+
+pub(crate) use storage::{Storage, try_with_capacity};
+
+use crate::geometry::Geometry;
+use crate::view::{Raw, check_static};
+use crate::{Device, Dyn, Element, Error, Order, Shape, Slice, SliceMut};
+
+/// An array of rank `R` that owns its storage on one [`Device`].
+///
+/// It moves, and never copies implicitly: [`to`](Self::to) makes a copy. Storage that it allocates
+/// is aligned to 128 bytes. To slice or reshape it, take a [`view`](Self::view).
+///
+/// ```
+/// use tensor_core::prelude::*;
+///
+/// let table = Tensor::from_fn([2, 3], |[i, j]| (10 * i + j) as f32)?.to(&Device::best())?;
+/// assert_eq!(table.view().at(1).to_vec()?, [10.0, 11.0, 12.0]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Tensor<T, const R: usize, S = Dyn> {
+    storage: Storage,
+    offset: usize,
+    geometry: Geometry<R>,
+    marker: PhantomData<(T, fn() -> S)>,
+}
+
+impl<T: Element, const R: usize> Tensor<T, R> {
+    /// # Safety
+    /// `storage` must be writable, and keep invariants 2, 3 and 5 with this offset and geometry.
+    pub(crate) unsafe fn from_parts(
+        storage: Storage,
+        offset: usize,
+        geometry: Geometry<R>,
+    ) -> Self {
+        Self { storage, offset, geometry, marker: PhantomData }
+    }
+
+    /// A row-major tensor of zeros.
+    ///
+    /// # Errors
+    /// If the size overflows, or the device cannot hold it.
+    pub fn zeros(shape: [usize; R], device: &Device) -> Result<Self, Error> {
+        Self::zeros_with_order(shape, Order::RowMajor, device)
+    }
+
+    /// A tensor of zeros in the given order.
+    ///
+    /// # Errors
+    /// If the size overflows, or the device cannot hold it.
+    pub fn zeros_with_order(
+        shape: [usize; R],
+        order: Order,
+        device: &Device,
+    ) -> Result<Self, Error> {
+        Self::zeros_with_strides(shape, order.strides(shape)?, device)
+    }
+
+    /// A tensor of zeros with the given strides, in elements. The gaps are allocated and zeroed too.
+    ///
+    /// # Errors
+    /// If the size overflows, the device cannot hold it, or the strides might overlap, as
+    /// [`SliceMut::with_strides`] judges it.
+    pub fn zeros_with_strides(
+        shape: [usize; R],
+        strides: [isize; R],
+        device: &Device,
+    ) -> Result<Self, Error> {
+        let geometry = Geometry::new(shape, strides)?;
+        geometry.axes().check_distinct()?;
+        let (offset, span) = geometry.axes().footprint(size_of::<T>())?;
+        let storage = Storage::zeros(T::TYPE, span, device)?;
+        // SAFETY: the storage covers the footprint (invariant 2), zero is valid for every element
+        // type (3), and 5 was checked.
+        Ok(unsafe { Self::from_parts(storage, offset, geometry) })
+    }
+
+    /// Takes over `data` as a row-major tensor on the host, with no copy.
+    ///
+    /// # Errors
+    /// If `shape` does not have exactly `data.len()` elements.
+    pub fn from_vec(data: Vec<T>, shape: [usize; R]) -> Result<Self, Error> {
+        Self::from_vec_with_order(data, shape, Order::RowMajor)
+    }
+
+    /// Takes over `data`, which lies in the given order, as a tensor on the host.
+    ///
+    /// # Errors
+    /// If `shape` does not have exactly `data.len()` elements.
+    pub fn from_vec_with_order(
+        data: Vec<T>,
+        shape: [usize; R],
+        order: Order,
+    ) -> Result<Self, Error> {
+        let geometry = Slice::with_order(&data, shape, order)?.raw().geometry;
+        // SAFETY: the view showed invariants 2 and 3, and a dense geometry keeps 5.
+        Ok(unsafe { Self::from_parts(Storage::from_vec(data), 0, geometry) })
+    }
+
+    /// A tensor on the host, from a function that is called on each index in row-major order.
+    ///
+    /// # Errors
+    /// If the size overflows, or the host cannot hold it.
+    pub fn from_fn(
+        shape: [usize; R],
+        mut element: impl FnMut([usize; R]) -> T,
+    ) -> Result<Self, Error> {
+        let tensor = Self::zeros(shape, &Device::cpu())?;
+        // SAFETY: the tensor is dense and no view of it exists, so invariants 2 to 4 cover the slice.
+        let slots = unsafe { std::slice::from_raw_parts_mut(tensor.raw().origin, tensor.len()) };
+        let mut index = [0; R];
+        for slot in slots {
+            *slot = element(index);
+            for axis in (0..R).rev() {
+                index[axis] += 1;
+                if index[axis] < shape[axis] {
+                    break;
+                }
+                index[axis] = 0;
+            }
+        }
+        Ok(tensor)
+    }
+}
+
+impl<T: Element, const R: usize, S> Tensor<T, R, S> {
+    #[inline(always)]
+    pub(crate) fn raw(&self) -> Raw<'_, T, R> {
+        self.storage.raw(self.offset, self.geometry)
+    }
+
+    /// A read-only view of the whole tensor.
+    #[inline(always)]
+    #[must_use]
+    pub fn view(&self) -> Slice<'_, T, R, S> {
+        // SAFETY: a tensor keeps the invariants, and the borrow gives invariant 4.
+        unsafe { Slice::from_raw(self.raw()) }
+    }
+
+    /// An exclusive view of the whole tensor.
+    #[inline(always)]
+    #[must_use]
+    pub fn view_mut(&mut self) -> SliceMut<'_, T, R, S> {
+        // SAFETY: a tensor keeps the invariants, and the exclusive borrow gives invariant 4.
+        unsafe { SliceMut::from_raw(self.raw()) }
+    }
+
+    /// Records extents in the type, so that kernel calls are checked as they compile.
+    ///
+    /// # Errors
+    /// If an extent that `Z` gives is not this tensor's.
+    pub fn with_shape<Z: Shape<R>>(self) -> Result<Tensor<T, R, Z>, Error> {
+        check_static::<R, Z>(self.shape())?;
+        // SAFETY: invariant 6 was just checked.
+        Ok(unsafe { self.assume_shape() })
+    }
+
+    /// Forgets the extents that the type records.
+    #[must_use]
+    pub fn into_dyn(self) -> Tensor<T, R> {
+        // SAFETY: `Dyn` gives no extent, so invariant 6 asks nothing.
+        unsafe { self.assume_shape() }
+    }
+
+    /// # Safety
+    /// `Z` must keep invariant 6.
+    pub(crate) unsafe fn assume_shape<Z>(self) -> Tensor<T, R, Z> {
+        let Self { storage, offset, geometry, .. } = self;
+        Tensor { storage, offset, geometry, marker: PhantomData }
+    }
+}
