@@ -13,7 +13,7 @@ mod tensor;
 mod view;
 
 pub use device::Device;
-pub use element::{Element, ElementType};
+pub use element::{Element, ElementType, Float, Number};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, Order};
 pub use half::{bf16, f16};
@@ -22,11 +22,19 @@ pub use view::{Const, Dyn, Extent, HasAxis, Location, OneAbove, Rank, Shape, Sli
 
 /// Everything that a kernel and its caller need.
 pub mod prelude {
-    pub use crate::{Element, Error, bf16, f16};
-
-    pub use crate::{Device, Slice, SliceMut, Tensor, shape};
+    pub use crate::element::OrderedFloat as _;
+    pub use crate::{
+        Device, Element, Error, Float, Number, Slice, SliceMut, Tensor, bf16, f16, shape,
+    };
 }
 
 /// What generated code and this workspace's tests call. It changes without notice.
 #[doc(hidden)]
-pub mod __private {}
+pub mod __private {
+    pub use crate::ops::{Coordinate, highest, lowest, op};
+
+    /// Gives a kernel's body every number method, whatever its module imports.
+    pub mod traits {
+        pub use crate::element::{Float as _, Number as _, OrderedByReference as _};
+    }
+}

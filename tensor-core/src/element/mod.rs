@@ -1,11 +1,17 @@
 //! The types that a view can hold.
 
+mod convert;
+mod float;
+mod number;
 mod scalar;
 
 use std::fmt::{self, Debug, Display};
 
 use half::{bf16, f16};
 
+pub(crate) use convert::{concretely, convert, retype};
+pub use float::{Float, OrderedFloat, Real};
+pub use number::{Integer, Number, Ordered, OrderedByReference};
 pub use scalar::Scalar;
 
 /// A type that a view can hold: a primitive number, [`f16`], [`bf16`] or `bool`. Sealed.

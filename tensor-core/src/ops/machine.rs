@@ -113,4 +113,10 @@ pub trait Machine: Copy {
     fn scale_by_power_of_two(self, _a: Self::Of<f32>, _n: Self::Of<f32>) -> Option<Self::Of<f32>> {
         None
     }
+
+    /// `min` of floats that gives NaN if `a` is NaN. `limit` never is.
+    #[inline(always)]
+    fn min_keeping_nan<T: Element>(self, a: Self::Of<T>, limit: Self::Of<T>) -> Self::Of<T> {
+        self.select::<T>(self.lt::<T>(limit, a), limit, a)
+    }
 }

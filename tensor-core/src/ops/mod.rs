@@ -3,12 +3,33 @@
 //! Each is a unit struct with two definitions: `scalar`, which the reference form and uniform CPU
 //! code run, and `on`, which builds it from a [`Machine`]'s primitives for vectors and for GPUs.
 
+mod conversions;
+mod define;
+mod float_methods;
+mod loops;
 mod machine;
+mod maths;
+mod number_methods;
+mod operators;
+#[cfg(test)]
+mod tests;
+mod val;
 
 use crate::Element;
 use crate::fault::Problem;
 
+pub use conversions::Coordinate;
+pub use loops::{highest, lowest};
 pub use machine::Machine;
+
+/// Every operation, under the name of its method or of its operator's trait method.
+pub mod op {
+    pub use super::conversions::*;
+    pub use super::float_methods::*;
+    pub use super::loops::*;
+    pub use super::number_methods::*;
+    pub use super::operators::*;
+}
 
 pub trait Unary<A: Element>: Copy {
     type Out: Element;

@@ -1,0 +1,82 @@
+//! The methods that only floats have.
+
+use super::define::{in_f32_or_f64, operations};
+use super::maths;
+use crate::Float;
+
+/// Methods that are a primitive of the same name.
+macro_rules! primitives {
+    ($($name:ident($($operand:ident),+) -> $out:ty;)*) => {
+        operations! {$(
+            fn $name<T: Float>($($operand: T),+) -> $out {
+                scalar: Ok(T::$name($($operand),+)),
+                on(m): m.$name::<T>($($operand),+),
+            }
+        )*}
+    };
+}
+
+/// Methods that are a function of the same name in `maths`.
+macro_rules! functions {
+    ($($name:ident($($operand:ident),+))*) => {
+        operations! {$(
+            fn $name<T: Float>($($operand: T),+) -> T {
+                scalar: Ok(T::$name($($operand),+)),
+                on: in_f32_or_f64!(T, maths::$name, $($operand),+),
+            }
+        )*}
+    };
+}
+
+primitives! {
+    floor(x) -> T;
+    ceil(x) -> T;
+    trunc(x) -> T;
+    round_ties_even(x) -> T;
+    sqrt(x) -> T;
+    mul_add(x, y, z) -> T;
+    is_nan(x) -> bool;
+}
+
+functions! {
+    copysign(x, sign) round(x) fract(x) recip(x) rsqrt(x) to_degrees(x) to_radians(x)
+    exp(x) tanh(x)
+}
+
+operations! {
+    fn is_infinite<T: Float>(x: T) -> bool {
+        scalar: Ok(x.is_infinite()),
+        on: maths::magnitude_bits(x).eq(maths::bits_of(T::INFINITY)),
+    }
+
+    fn is_finite<T: Float>(x: T) -> bool {
+        scalar: Ok(x.is_finite()),
+        on: maths::magnitude_bits(x).lt(maths::bits_of(T::INFINITY)),
+    }
+
+    fn is_normal<T: Float>(x: T) -> bool {
+        scalar: Ok(x.is_normal()),
+        on: {
+            let bits = maths::magnitude_bits(x);
+            bits.ge(maths::bits_of(T::MIN_POSITIVE)) & bits.lt(maths::bits_of(T::INFINITY))
+        },
+    }
+
+    fn is_subnormal<T: Float>(x: T) -> bool {
+        scalar: Ok(x.is_subnormal()),
+        on: {
+            let bits = maths::magnitude_bits(x);
+            bits.gt(0) & bits.lt(maths::bits_of(T::MIN_POSITIVE))
+        },
+    }
+
+    fn is_sign_positive<T: Float>(x: T) -> bool {
+        scalar: Ok(x.is_sign_positive()),
+        on: maths::signed_bits(x).ge(0),
+    }
+
+    fn is_sign_negative<T: Float>(x: T) -> bool {
+        scalar: Ok(x.is_sign_negative()),
+        on: maths::signed_bits(x).lt(0),
+    }
+}

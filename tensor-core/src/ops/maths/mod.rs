@@ -1,0 +1,33 @@
+//! Maths functions built from a machine's primitives, for `f32` and `f64`.
+//!
+//! `docs/numbers.md` states the bound that each one keeps. The rules that they follow:
+//!
+//! - They hold their bounds whether or not `mul_add` rounds once.
+//! - The `f32` forms use no 64-bit type, which some GPUs lack.
+//! - They rely on nothing that GPU drivers simplify, such as `x != x`, `x * 0.0` or `(x + c) - c`.
+
+mod elementary;
+mod exponential;
+mod format;
+mod polynomials;
+
+pub use elementary::*;
+pub use exponential::*;
+pub use format::{bits_of, magnitude_bits, signed_bits};
+
+/// Defines functions that are compiled once for each machine and type, not once for each call.
+macro_rules! outlined {
+    ($(
+        $(#[$doc:meta])*
+        $visibility:vis fn $name:ident($first:ident $(, $other:ident)*) $body:block
+    )*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        $visibility fn $name<M: Machine, T: Format>(
+            $first: Val<M, T> $(, $other: Val<M, T>)*
+        ) -> Val<M, T> {
+            $first.m.function(#[inline(always)] move |_| $body)
+        }
+    )*};
+}
+use outlined;
