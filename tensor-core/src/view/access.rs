@@ -4,7 +4,14 @@ use std::ops::{Index, IndexMut};
 
 use super::raw::out_of_bounds;
 use super::{Raw, Slice, SliceMut};
+use crate::ops::Coordinate;
 use crate::{Element, Tensor};
+
+/// Sign-extends, so that by invariant 1 a negative coordinate is beyond every extent.
+#[inline(always)]
+fn unsigned<C: Coordinate, const R: usize>(index: [C; R]) -> [usize; R] {
+    index.map(C::cast)
+}
 
 impl<T, const R: usize> Raw<'_, T, R> {
     /// The addresses of `W` neighbours along the last axis. Panics unless all are in bounds.
@@ -23,13 +30,14 @@ impl<T, const R: usize> Raw<'_, T, R> {
 
 macro_rules! reads {
     ($($Type:ty),*) => {$(
-        /// These calls panic on device memory, except inside a kernel.
+        /// A `Coordinate` is a `usize`, an `isize` or an `i32`. Outside a kernel, the calls that use
+        /// an element panic on device memory.
         impl<T: Element, const R: usize, S> $Type {
             /// Whether each coordinate is at least 0 and below its extent. Works on any device.
             #[inline]
             #[must_use]
-            pub fn is_in_bounds(&self, index: [usize; R]) -> bool {
-                self.raw().geometry.contains(index)
+            pub fn is_in_bounds<C: Coordinate>(&self, index: [C; R]) -> bool {
+                self.raw().geometry.contains(unsigned(index))
             }
 
             /// A reference to an element, or `None` out of bounds.
@@ -48,15 +56,18 @@ macro_rules! reads {
             #[inline]
             #[must_use]
             #[track_caller]
-            pub fn read(&self, index: [usize; R]) -> T {
-                self[index]
+            pub fn read<C: Coordinate>(&self, index: [C; R]) -> T {
+                match self.get(unsigned(index)) {
+                    Some(&element) => element,
+                    None => out_of_bounds(index, self.shape()),
+                }
             }
 
             /// An element, or zero out of bounds.
             #[inline]
             #[must_use]
             #[track_caller]
-            pub fn read_checked(&self, index: [usize; R]) -> T {
+            pub fn read_checked<C: Coordinate>(&self, index: [C; R]) -> T {
                 self.read_masked(index, T::default())
             }
 
@@ -64,8 +75,8 @@ macro_rules! reads {
             #[inline]
             #[must_use]
             #[track_caller]
-            pub fn read_masked(&self, index: [usize; R], fallback: T) -> T {
-                self.get(index).copied().unwrap_or(fallback)
+            pub fn read_masked<C: Coordinate>(&self, index: [C; R], fallback: T) -> T {
+                self.get(unsigned(index)).copied().unwrap_or(fallback)
             }
 
             /// An element, where a negative coordinate counts from the end: -1 is the last.
@@ -131,7 +142,8 @@ reads!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
 
 macro_rules! writes {
     ($($Type:ty),*) => {$(
-        /// These calls panic on device memory, except inside a kernel.
+        /// A `Coordinate` is a `usize`, an `isize` or an `i32`. Outside a kernel, the calls that use
+        /// an element panic on device memory.
         impl<T: Element, const R: usize, S> $Type {
             /// A mutable reference to an element, or `None` out of bounds.
             #[inline]
@@ -155,8 +167,8 @@ macro_rules! writes {
             /// Sets an element, or does nothing out of bounds.
             #[inline]
             #[track_caller]
-            pub fn write_checked(&mut self, index: [usize; R], value: T) {
-                if let Some(element) = self.get_mut(index) {
+            pub fn write_checked<C: Coordinate>(&mut self, index: [C; R], value: T) {
+                if let Some(element) = self.get_mut(unsigned(index)) {
                     *element = value;
                 }
             }
@@ -200,16 +212,3 @@ macro_rules! writes {
 }
 
 writes!(SliceMut<'_, T, R, S>, Tensor<T, R, S>);
-
-impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
-    /// Sets an element that other iterations of a `par` may set too: one of the values wins.
-    /// Outside a kernel it is a plain write.
-    ///
-    /// # Panics
-    /// If `index` is out of bounds, or on device memory.
-    #[inline]
-    #[track_caller]
-    pub fn scatter(&mut self, index: [usize; R], value: T) {
-        self[index] = value;
-    }
-}

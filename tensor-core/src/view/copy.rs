@@ -182,7 +182,7 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
         match (self.raw.binding(), from.raw.binding()) {
             // SAFETY: `self` is on the host, has this shape, and keeps invariants 1 to 5.
             (None, _) => unsafe { copy_to_host(self.raw, from) },
-            (Some(to), Some(from)) if to.buffer.gpu() == from.buffer.gpu() => gpu::copy(to, from),
+            (Some(to), Some(source)) if self.device() == from.device() => gpu::copy(to, source),
             (Some(_), _) => {
                 let nearby = from.to(&self.device())?;
                 self.copy_from::<super::Dyn>(nearby.view())

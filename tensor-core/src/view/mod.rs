@@ -20,6 +20,7 @@
 //! 6. Each extent that the static shape `S` gives equals the run-time extent.
 
 mod access;
+mod atomic;
 mod construct;
 mod copy;
 mod inspect;
@@ -53,7 +54,7 @@ use crate::{Element, Error};
 /// ```
 pub struct Slice<'a, T, const R: usize, S = Dyn> {
     raw: Raw<'a, T, R>,
-    marker: PhantomData<(&'a T, fn() -> S)>,
+    marker: PhantomData<(&'a T, S)>,
 }
 
 /// An exclusive view of rank `R`, in which no two indices reach the same element.
@@ -72,7 +73,7 @@ pub struct Slice<'a, T, const R: usize, S = Dyn> {
 /// ```
 pub struct SliceMut<'a, T, const R: usize, S = Dyn> {
     raw: Raw<'a, T, R>,
-    marker: PhantomData<(&'a mut T, fn() -> S)>,
+    marker: PhantomData<(&'a mut T, S)>,
 }
 
 impl<T, const R: usize, S> Clone for Slice<'_, T, R, S> {

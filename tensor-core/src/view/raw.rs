@@ -13,13 +13,15 @@ pub(crate) enum Home<'a> {
     Device(&'a Buffer),
 }
 
-impl Home<'_> {
+impl<'a> Home<'a> {
+    #[inline(always)]
+    pub fn buffer(self) -> Option<&'a Buffer> {
+        if let Self::Device(buffer) = self { Some(buffer) } else { None }
+    }
+
     #[inline]
     pub fn device(self) -> Device {
-        match self {
-            Self::Host => Device::cpu(),
-            Self::Device(buffer) => Device::from_gpu(buffer.gpu()),
-        }
+        self.buffer().map(Buffer::gpu).map_or(Device::cpu(), Device::from_gpu)
     }
 
     #[inline]
