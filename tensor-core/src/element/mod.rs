@@ -11,7 +11,7 @@ use half::{bf16, f16};
 
 pub(crate) use convert::{concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
-pub use number::{Integer, Number, Ordered, OrderedByReference};
+pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
 pub use scalar::Scalar;
 
 /// A type that a view can hold: a primitive number, [`f16`], [`bf16`] or `bool`. Sealed.

@@ -132,9 +132,15 @@ impl<T: Number> OrderedByReference for T {}
 )]
 pub trait Integer: Number {
     type Signed: Integer;
-    type Unsigned: Integer;
+    type Unsigned: Unsigned;
     const WIDTH: u32 = 8 * size_of::<Self>() as u32;
 }
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an unsigned integer type",
+    label = "expected an unsigned integer"
+)]
+pub trait Unsigned: Integer {}
 
 macro_rules! number {
     ($type:ty, $acc:ty, $zero:expr, $one:expr, |$x:ident| $abs:expr) => {
@@ -165,6 +171,8 @@ macro_rules! integers {
             type Signed = $signed;
             type Unsigned = $unsigned;
         }
+
+        impl Unsigned for $unsigned {}
 
         impl Integer for $unsigned {
             type Signed = $signed;

@@ -40,10 +40,17 @@ primitives! {
 
 functions! {
     copysign(x, sign) round(x) fract(x) recip(x) rsqrt(x) to_degrees(x) to_radians(x)
-    exp(x) tanh(x)
+    cbrt(x) hypot(x, y) powf(x, y) exp(x) exp2(x) exp_m1(x) ln(x) ln_1p(x) log(x, base) log2(x)
+    log10(x) sin(x) cos(x) tan(x) asin(x) acos(x) atan(x) atan2(y, x) sinh(x) cosh(x) tanh(x)
+    asinh(x) acosh(x) atanh(x) erf(x) erfc(x)
 }
 
 operations! {
+    fn powi<T: Float>(x: T, n: i32) -> T {
+        scalar: Ok(x.powi(n)),
+        on: in_f32_or_f64!(T, maths::powi, x; n),
+    }
+
     fn is_infinite<T: Float>(x: T) -> bool {
         scalar: Ok(x.is_infinite()),
         on: maths::magnitude_bits(x).eq(maths::bits_of(T::INFINITY)),

@@ -3,9 +3,12 @@
 //! Each is a unit struct with two definitions: `scalar`, which the reference form and uniform CPU
 //! code run, and `on`, which builds it from a [`Machine`]'s primitives for vectors and for GPUs.
 
+mod bit_methods;
 mod conversions;
 mod define;
 mod float_methods;
+mod integer_algorithms;
+mod integer_methods;
 mod loops;
 mod machine;
 mod maths;
@@ -24,8 +27,10 @@ pub use machine::Machine;
 
 /// Every operation, under the name of its method or of its operator's trait method.
 pub mod op {
+    pub use super::bit_methods::*;
     pub use super::conversions::*;
     pub use super::float_methods::*;
+    pub use super::integer_methods::*;
     pub use super::loops::*;
     pub use super::number_methods::*;
     pub use super::operators::*;

@@ -181,3 +181,15 @@ pub fn repeat<M: Machine, T: Element, const N: usize>(
     );
     last.map(|raw| Val { m, raw })
 }
+
+impl<M: Machine> Val<M, u32> {
+    #[inline(always)]
+    pub fn count_ones(self) -> Self {
+        Val { m: self.m, raw: self.m.count_ones(self.raw) }
+    }
+
+    #[inline(always)]
+    pub fn leading_zeros(self) -> Self {
+        Val { m: self.m, raw: self.m.leading_zeros(self.raw) }
+    }
+}

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::format::{Format, pick};
-use super::{outlined, polynomials};
+use super::{copysign, outlined, polynomials};
 use crate::ops::Machine;
 use crate::ops::val::Val;
 
@@ -16,6 +16,11 @@ pub(super) const fn ln_2_parts<T: Format>() -> (f64, f64) {
     }
 }
 
+/// Two to a lower power than this rounds to zero.
+pub(super) const fn vanishing_exponent<T: Format>() -> i32 {
+    T::MIN_EXP - T::MANTISSA_DIGITS.cast_signed() - 2
+}
+
 /// `x` as `n ln 2 + r` with `n` whole. `r` is within ±ln 2 / 2 unless `e^x` is far beyond `MAX`,
 /// where `n` stops growing and `r` takes the excess. A NaN always reaches `r`.
 #[inline(always)]
@@ -25,10 +30,48 @@ fn reduce<M: Machine, T: Format>(x: Val<M, T>) -> (Val<M, T>, Val<M, T>) {
     (n, n.mul_add(-tail, n.mul_add(-head, x)))
 }
 
+/// `2^-n` for a whole `n`, or something as negligible beside 1.
+#[inline(always)]
+fn inverse_power<M: Machine, T: Format>(n: Val<M, T>) -> Val<M, T> {
+    (-n).max(-64.0).power_of_two()
+}
+
+/// `(e^a + sign e^-a) / 2` for `a >= 0`, from the even and odd parts of the series.
+#[inline(always)]
+fn hyperbolic<M: Machine, T: Format>(a: Val<M, T>, sign: f64) -> Val<M, T> {
+    let (n, r) = reduce(a);
+    let square = r * r;
+    let even = square * square.evaluate(&polynomials::COSH);
+    let odd = r.odd_series(square, &polynomials::SINH);
+    let falling = inverse_power(n + n);
+    let (of_even, of_odd) = (falling.mul_add(sign, 1.0), falling.mul_add(-sign, 1.0));
+    (of_even + of_even.mul_add(even, of_odd * odd)).scaled(n - 1.0)
+}
+
 outlined! {
     pub fn exp(x) {
         let (n, r) = reduce(x);
         r.evaluate(&polynomials::EXP).scaled(n).unless(x.lt(pick::<T>(-104.0, -746.0)), 0.0)
+    }
+
+    pub fn exp2(x) {
+        let n = x.min(T::MAX_EXP + 2).round_ties_even();
+        (x - n).evaluate(&polynomials::EXP2).scaled(n).unless(x.lt(vanishing_exponent::<T>()), 0.0)
+    }
+
+    pub fn exp_m1(x) {
+        let (n, r) = reduce(x);
+        let series = (r * r).mul_add(r.evaluate(&polynomials::EXP_M1), r);
+        let result = (series - (inverse_power(n) - 1.0)).scaled(n);
+        copysign(result.unless(x.lt(pick::<T>(-17.5, -38.0)), 1.0), x)
+    }
+
+    pub fn sinh(x) {
+        hyperbolic(x.abs(), -1.0).times_sign_of(x)
+    }
+
+    pub fn cosh(x) {
+        hyperbolic(x.abs(), 1.0)
     }
 
     /// With `|x| = n ln 2 / 2 + r`, the addition formula needs only `2^n` and a short series.

@@ -1,5 +1,7 @@
 //! The layout of `f32` and `f64`, and the steps that many functions share.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use super::polynomials::Polynomial;
 use crate::element::{Integer, Real, retype};
 use crate::ops::Machine;
@@ -85,6 +87,27 @@ impl<M: Machine, T: Format> Val<M, T> {
             sum = sum.mul_add(self, coefficients[degree]);
         }
         sum
+    }
+
+    /// `self + self³ p(square)`. Keeping the first term apart hides the rounding of the rest.
+    #[inline(always)]
+    pub(super) fn odd_series(self, square: Self, p: &Polynomial) -> Self {
+        (self * square).mul_add(square.evaluate(p), self)
+    }
+
+    /// A positive normal `self` as `m * 2^n`, with `m` between √½ and √2.
+    #[inline(always)]
+    pub(super) fn split(self) -> (Self, Self) {
+        let lowest = const {
+            if T::SINGLE {
+                (FRAC_1_SQRT_2 as f32).to_bits() as u64
+            } else {
+                FRAC_1_SQRT_2.to_bits()
+            }
+        };
+        let excess = self.bits() - lowest;
+        let n = (excess >> T::FRACTION_BITS).cast::<i32>();
+        (((excess & T::FRACTION_MASK) + lowest).bit_cast(), n.cast())
     }
 
     /// `2^self` for a whole number in the range of normal exponents.

@@ -7,13 +7,24 @@
 //! - They rely on nothing that GPU drivers simplify, such as `x != x`, `x * 0.0` or `(x + c) - c`.
 
 mod elementary;
+mod error_function;
 mod exponential;
 mod format;
+mod inverse_trigonometric;
+mod logarithm;
+mod pair;
 mod polynomials;
+mod power;
+mod trigonometric;
 
 pub use elementary::*;
+pub use error_function::*;
 pub use exponential::*;
 pub use format::{bits_of, magnitude_bits, signed_bits};
+pub use inverse_trigonometric::*;
+pub use logarithm::*;
+pub use power::*;
+pub use trigonometric::*;
 
 /// Defines functions that are compiled once for each machine and type, not once for each call.
 macro_rules! outlined {
