@@ -31,6 +31,7 @@ pub mod prelude {
 /// What generated code and this workspace's tests call. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::cpu::lanes;
     pub use crate::ops::{Coordinate, highest, lowest, op};
 
     /// Gives a kernel's body every number method, whatever its module imports.

@@ -9,6 +9,8 @@ use std::fmt::{self, Debug, Display};
 
 use half::{bf16, f16};
 
+use crate::cpu::lanes::Widen;
+
 pub(crate) use convert::{concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
@@ -20,7 +22,7 @@ pub use scalar::Scalar;
     note = "the element types are the primitive numbers up to 64 bits, `f16`, `bf16` and `bool`"
 )]
 pub trait Element:
-    Bits + Copy + Default + PartialOrd + Debug + Display + Send + Sync + 'static
+    Bits + Widen + Copy + Default + PartialOrd + Debug + Display + Send + Sync + 'static
 {
     /// This type as a value.
     const TYPE: ElementType;

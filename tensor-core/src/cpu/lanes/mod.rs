@@ -1,0 +1,32 @@
+//! Explicit SIMD: what the CPU form of a kernel is written in.
+//!
+//! [`Lanes`] is one instruction set's registers and primitives. [`Wide`] gives a type to a value in
+//! each lane, and [`Active`] computes on those under a mask.
+//!
+//! Vector code is only fast once it is inlined into a function that has the target features, which
+//! [`Lanes::enter`] provides. So everything between that and the primitives is `inline(always)`,
+//! except in debug builds, where each inlined temporary would keep a stack slot of its own.
+
+mod active;
+mod arch;
+mod arithmetic;
+mod cast;
+mod element;
+mod emulated;
+mod index;
+mod level;
+mod mask;
+mod memory;
+mod primitives;
+mod register;
+mod twice;
+mod wide;
+
+pub use active::Active;
+pub use arch::Detected;
+pub use element::split;
+pub use level::Level;
+pub use mask::Mask;
+pub use primitives::Lanes;
+pub use twice::Twice;
+pub use wide::{Wide, Widen};

@@ -1,0 +1,156 @@
+//! Two registers in flight, so that one's latency hides behind the other's.
+
+use super::memory::ShortUnit;
+use super::primitives::{Lanes, Long, Sealed, lanewise_primitives, register};
+
+/// Twice the lanes of `L`. The first register holds the lower ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Twice<L>(pub L);
+
+macro_rules! on_both {
+    ($name:ident ($($parameter:ident: $type:ident),*) -> $out:ident) => {
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn $name(self, $($parameter: register!(Self, $type)),*) -> register!(Self, $out) {
+            [self.0.$name($($parameter[0]),*), self.0.$name($($parameter[1]),*)]
+        }
+    };
+}
+
+impl<L: Lanes> Sealed for Twice<L> {}
+
+impl<L: Lanes> Lanes for Twice<L> {
+    const WIDTH: usize = 2 * L::WIDTH;
+    const FUSED: bool = L::FUSED;
+
+    type Word = [L::Word; 2];
+    type Flags = [L::Flags; 2];
+
+    #[inline(always)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        self.0.enter(body)
+    }
+
+    #[inline(always)]
+    fn enter_with<A, R>(self, argument: A, body: impl FnOnce(A) -> R) -> R {
+        self.0.enter_with(argument, body)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn splat32(self, bits: u32) -> Self::Word {
+        let half = self.0.splat32(bits);
+        [half, half]
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn splat64(self, bits: u64) -> Self::Word {
+        let half = self.0.splat64(bits);
+        [half, half]
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn flags_splat(self, on: bool) -> Self::Flags {
+        let half = self.0.flags_splat(on);
+        [half, half]
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn flags_bits(self, [low, high]: Self::Flags) -> u64 {
+        self.0.flags_bits(low) | self.0.flags_bits(high) << L::WIDTH
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn flags_any(self, [low, high]: Self::Flags) -> bool {
+        self.0.flags_any(self.0.flags_or(low, high))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn flags_all(self, [low, high]: Self::Flags) -> bool {
+        self.0.flags_all(self.0.flags_and(low, high))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn slide(self, [_, below]: Self::Word, [low, high]: Self::Word, by: usize) -> Self::Word {
+        if by == L::WIDTH {
+            [below, low]
+        } else {
+            [self.0.slide(below, low, by), self.0.slide(low, high, by)]
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn reverse(self, [low, high]: Self::Word) -> Self::Word {
+        [self.0.reverse(high), self.0.reverse(low)]
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn f32_scale(self, a: Self::Word, n: Self::Word) -> Option<Self::Word> {
+        Some([self.0.f32_scale(a[0], n[0])?, self.0.f32_scale(a[1], n[1])?])
+    }
+
+    lanewise_primitives!(on_both);
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load<U: ShortUnit>(self, from: *const U) -> Self::Word {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.load(from), self.0.load(from.add(L::WIDTH))] }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn store<U: ShortUnit>(self, to: *mut U, value: Self::Word) {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe {
+            self.0.store(to, value[0]);
+            self.0.store(to.add(L::WIDTH), value[1]);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load_masked<U: ShortUnit>(self, on: Self::Flags, from: *const U) -> Self::Word {
+        let upper = from.wrapping_add(L::WIDTH);
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.load_masked(on[0], from), self.0.load_masked(on[1], upper)] }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn store_masked<U: ShortUnit>(self, on: Self::Flags, to: *mut U, value: Self::Word) {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe {
+            self.0.store_masked(on[0], to, value[0]);
+            self.0.store_masked(on[1], to.wrapping_add(L::WIDTH), value[1]);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load_long_masked(self, on: Self::Flags, from: *const u64) -> Long<Self> {
+        let upper = from.wrapping_add(L::WIDTH);
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.load_long_masked(on[0], from), self.0.load_long_masked(on[1], upper)] }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn store_long_masked(self, on: Self::Flags, to: *mut u64, value: Long<Self>) {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe {
+            self.0.store_long_masked(on[0], to, value[0]);
+            self.0.store_long_masked(on[1], to.wrapping_add(L::WIDTH), value[1]);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn gather_near(self, on: Self::Flags, base: *const u32, at: Self::Word) -> Self::Word {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.gather_near(on[0], base, at[0]), self.0.gather_near(on[1], base, at[1])] }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn gather(self, on: Self::Flags, base: *const u32, at: Long<Self>) -> Self::Word {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.gather(on[0], base, at[0]), self.0.gather(on[1], base, at[1])] }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn gather_long(self, on: Self::Flags, base: *const u64, at: Long<Self>) -> Long<Self> {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.gather_long(on[0], base, at[0]), self.0.gather_long(on[1], base, at[1])] }
+    }
+}

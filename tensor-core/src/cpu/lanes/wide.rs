@@ -1,0 +1,222 @@
+//! A value in each lane, for any type that a kernel can hold in a variable.
+
+use super::mask::{Mask, set_bits};
+use super::primitives::Lanes;
+
+/// One `T` in each lane of `L`. It is a type of its own so that rustc can infer `T` through it.
+#[repr(transparent)]
+pub struct Wide<T: Widen, L: Lanes>(pub T::Repr<L>);
+
+impl<T: Widen, L: Lanes> Clone for Wide<T, L> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Widen, L: Lanes> Copy for Wide<T, L> {}
+
+/// A type that has a [`Wide`] form: an element, or a tuple, an array or a struct of such types.
+///
+/// Nothing here takes `self`, so none of it shows up as a method on users' numbers.
+pub trait Widen: Copy + 'static {
+    #[doc(hidden)]
+    type Repr<L: Lanes>: Copy + Send + Sync;
+
+    #[doc(hidden)]
+    fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L>;
+
+    #[doc(hidden)]
+    fn __select<L: Lanes>(
+        l: L,
+        on: Mask<L>,
+        yes: Wide<Self, L>,
+        no: Wide<Self, L>,
+    ) -> Wide<Self, L>;
+
+    /// `lane` is below `WIDTH`, as with `__set_lane`.
+    #[doc(hidden)]
+    fn __lane<L: Lanes>(l: L, of: &Wide<Self, L>, lane: usize) -> Self;
+
+    #[doc(hidden)]
+    fn __set_lane<L: Lanes>(l: L, of: &mut Wide<Self, L>, lane: usize, value: Self);
+
+    /// Lane `k` gets lane `k - by`, and the lowest `by` lanes get `fill`. `by` is a power of two
+    /// below `WIDTH`, and should be constant after inlining.
+    #[doc(hidden)]
+    fn __shift_up<L: Lanes>(l: L, of: Wide<Self, L>, by: usize, fill: Self) -> Wide<Self, L>;
+
+    /// Lanes outside `mask` touch no memory, and get some valid value.
+    ///
+    /// # Safety
+    ///
+    /// `mask` is not empty, and `base.wrapping_offset(offset)` may be read for each lane in it.
+    #[doc(hidden)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn __load_at<L: Lanes>(
+        l: L,
+        mask: Mask<L>,
+        base: *const Self,
+        offsets: Wide<isize, L>,
+    ) -> Wide<Self, L> {
+        // SAFETY: it is called only for lanes in `mask`.
+        let read = |lane| unsafe { base.wrapping_offset(isize::__lane(l, &offsets, lane)).read() };
+        let mut loaded = Self::__splat(l, read(mask.bits().trailing_zeros() as usize));
+        for lane in set_bits(mask.bits()).skip(1) {
+            Self::__set_lane(l, &mut loaded, lane, read(lane));
+        }
+        loaded
+    }
+
+    /// Lanes outside `mask` touch no memory. Of two lanes with one offset, the higher one wins.
+    ///
+    /// # Safety
+    ///
+    /// `base.wrapping_offset(offset)` may be written for each lane in `mask`.
+    #[doc(hidden)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn __store_at<L: Lanes>(
+        l: L,
+        mask: Mask<L>,
+        base: *mut Self,
+        offsets: Wide<isize, L>,
+        value: Wide<Self, L>,
+    ) {
+        for lane in set_bits(mask.bits()) {
+            let to = base.wrapping_offset(isize::__lane(l, &offsets, lane));
+            // SAFETY: the lane is in `mask`.
+            unsafe { to.write(Self::__lane(l, &value, lane)) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `WIDTH` consecutive values may be read. They need only the alignment of one.
+    #[doc(hidden)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn __load<L: Lanes>(l: L, from: *const Self) -> Wide<Self, L> {
+        // SAFETY: the offsets are those of the caller's promise.
+        unsafe { Self::__load_at(l, Mask::all(l), from, Wide::consecutive()) }
+    }
+
+    /// # Safety
+    ///
+    /// `WIDTH` consecutive values may be written. They need only the alignment of one.
+    #[doc(hidden)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn __store<L: Lanes>(l: L, to: *mut Self, value: Wide<Self, L>) {
+        // SAFETY: the offsets are those of the caller's promise.
+        unsafe { Self::__store_at(l, Mask::all(l), to, Wide::consecutive(), value) }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $field:tt)*))*) => {$(
+        #[allow(unused_variables, clippy::unused_unit, reason = "`()` has no fields")]
+        impl<$($type: Widen),*> Widen for ($($type,)*) {
+            type Repr<L: Lanes> = ($(Wide<$type, L>,)*);
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L> {
+                Wide(($($type::__splat(l, value.$field),)*))
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __select<L: Lanes>(
+                l: L,
+                on: Mask<L>,
+                yes: Wide<Self, L>,
+                no: Wide<Self, L>,
+            ) -> Wide<Self, L> {
+                Wide(($($type::__select(l, on, yes.0.$field, no.0.$field),)*))
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __lane<L: Lanes>(l: L, of: &Wide<Self, L>, lane: usize) -> Self {
+                ($($type::__lane(l, &of.0.$field, lane),)*)
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __set_lane<L: Lanes>(l: L, of: &mut Wide<Self, L>, lane: usize, value: Self) {
+                $($type::__set_lane(l, &mut of.0.$field, lane, value.$field);)*
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __shift_up<L: Lanes>(
+                l: L,
+                of: Wide<Self, L>,
+                by: usize,
+                fill: Self,
+            ) -> Wide<Self, L> {
+                Wide(($($type::__shift_up(l, of.0.$field, by, fill.$field),)*))
+            }
+        }
+    )*};
+}
+
+tuples! {
+    ()
+    (A 0)
+    (A 0 B 1)
+    (A 0 B 1 C 2)
+    (A 0 B 1 C 2 D 3)
+    (A 0 B 1 C 2 D 3 E 4)
+    (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 M 11)
+}
+
+// Plain loops, since `array::from_fn` may stay out of line, where the target features are off.
+#[expect(clippy::needless_range_loop)]
+impl<T: Widen, const N: usize> Widen for [T; N] {
+    type Repr<L: Lanes> = [Wide<T, L>; N];
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L> {
+        let Some(&first) = value.first() else {
+            return Wide(std::array::from_fn(|_| unreachable!("the array is empty")));
+        };
+        let mut wide = [T::__splat(l, first); N];
+        for i in 1..N {
+            wide[i] = T::__splat(l, value[i]);
+        }
+        Wide(wide)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __select<L: Lanes>(
+        l: L,
+        on: Mask<L>,
+        yes: Wide<Self, L>,
+        mut no: Wide<Self, L>,
+    ) -> Wide<Self, L> {
+        for i in 0..N {
+            no.0[i] = T::__select(l, on, yes.0[i], no.0[i]);
+        }
+        no
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __lane<L: Lanes>(l: L, of: &Wide<Self, L>, lane: usize) -> Self {
+        std::array::from_fn(|i| T::__lane(l, &of.0[i], lane))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __set_lane<L: Lanes>(l: L, of: &mut Wide<Self, L>, lane: usize, value: Self) {
+        for i in 0..N {
+            T::__set_lane(l, &mut of.0[i], lane, value[i]);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __shift_up<L: Lanes>(l: L, mut of: Wide<Self, L>, by: usize, fill: Self) -> Wide<Self, L> {
+        for i in 0..N {
+            of.0[i] = T::__shift_up(l, of.0[i], by, fill[i]);
+        }
+        of
+    }
+}
