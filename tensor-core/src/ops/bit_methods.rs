@@ -6,13 +6,13 @@ use super::val::Val;
 use crate::element::{Integer, concretely, retype};
 
 /// The low and high 32 bits of `a`, zero-extended. There is no high word in a narrower type.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn words<M: Machine, T: Integer>(a: Val<M, T>) -> (Val<M, u32>, Option<Val<M, u32>>) {
     let bits = a.cast::<T::Unsigned>();
     (bits.cast(), if const { T::WIDTH > 32 } { Some((bits >> 32).cast()) } else { None })
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn ones<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, u32> {
     match words(a) {
         (low, None) => low.count_ones(),
@@ -21,7 +21,7 @@ fn ones<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, u32> {
 }
 
 /// The position of the highest set bit, counted from 1, or 0 if there is none.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn bit_length<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, u32> {
     let (low, high) = words(a);
     let of_low = low.like(32) - low.leading_zeros();
@@ -31,14 +31,14 @@ pub(super) fn bit_length<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, u32> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn rotated_left<M: Machine, T: Integer>(a: Val<M, T>, by: Val<M, u32>) -> Val<M, T> {
     let bits = a.cast::<T::Unsigned>();
     ((bits << (by & (T::WIDTH - 1))) | (bits >> ((by.like(0) - by) & (T::WIDTH - 1)))).cast()
 }
 
 /// Reverses the order of the groups of `size` bits, by swapping neighbours of doubling size.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn reversed<M: Machine, T: Integer>(a: Val<M, T>, mut size: u32) -> Val<M, T> {
     let mut bits = a.cast::<T::Unsigned>();
     while size < T::WIDTH {

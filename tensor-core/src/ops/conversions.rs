@@ -26,12 +26,12 @@ macro_rules! conversions {
         impl<$($T: $bound),*> Unary<$source> for $name<$U> {
             type Out = $U;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn scalar(a: $source) -> Result<$U, Problem> {
                 Ok($scalar(a))
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn on<M: Machine>(m: M, a: M::Of<$source>) -> M::Of<$U> {
                 m.$on::<$source, $U>(a)
             }

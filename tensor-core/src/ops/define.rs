@@ -20,7 +20,7 @@ macro_rules! operations {
         operations!(@arity ($($operand)+) [$($T: $bound),*] $name<$($type),+> {
             type Out = $out;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn scalar($($operand: $type),+) -> Result<$out, $crate::fault::Problem> {
                 $scalar
             }
@@ -37,13 +37,13 @@ macro_rules! operations {
         }
     };
     (@on ($m:ident) ($($operand:ident: $type:ty),+) -> $out:ty, $on:expr) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn on<M: $crate::ops::Machine>($m: M, $($operand: M::Of<$type>),+) -> M::Of<$out> {
             $on
         }
     };
     (@on () ($($operand:ident: $type:ty),+) -> $out:ty, $on:expr) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn on<M: $crate::ops::Machine>(m: M, $($operand: M::Of<$type>),+) -> M::Of<$out> {
             $(let $operand = $crate::ops::val::Val::<M, $type> { m, raw: $operand };)+
             $on.raw

@@ -6,7 +6,7 @@ use crate::Element;
 use crate::element::Unsigned;
 
 /// The upper half of the full product, without a wider type.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn high_product<M: Machine, T: Unsigned>(a: Val<M, T>, b: Val<M, T>) -> Val<M, T> {
     let half = T::WIDTH / 2;
     let mask = (1u64 << half) - 1;
@@ -18,7 +18,7 @@ pub fn high_product<M: Machine, T: Unsigned>(a: Val<M, T>, b: Val<M, T>) -> Val<
 
 /// `base` to the power `exponent`, where `T` is an integer of 32 bits or more. No product is made
 /// that the result does not need, so `multiply` may fault on overflow.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn power_by_squaring<M: Machine, T: Element>(
     base: Val<M, T>,
     exponent: Val<M, u32>,
@@ -50,7 +50,7 @@ pub fn power_by_squaring<M: Machine, T: Element>(
     )
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn squared_if<M: Machine, T: Element>(
     needed: Val<M, bool>,
     factor: Val<M, T>,

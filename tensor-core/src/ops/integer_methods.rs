@@ -11,13 +11,13 @@ use crate::element::{Integer, Unsigned, concretely, retype};
 use crate::fault::Problem;
 
 /// A result of the `overflowing_` kind: it wraps, but is a fault for `usize` and `isize`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn wrap_or_fault<T: Integer, U: Integer>((value, overflowed): (U, bool)) -> Result<T, Problem> {
     if overflowed && T::TYPE.is_index() { Err(Problem::Overflow) } else { Ok(retype(value)) }
 }
 
 /// The language's own operator, which unlike that of a [`Val`] may fault.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn apply<O: Binary<T, T, Out = T>, M: Machine, T: Number>(
     _: O,
     a: Val<M, T>,
@@ -26,13 +26,13 @@ fn apply<O: Binary<T, T, Out = T>, M: Machine, T: Number>(
     Val { m: a.m, raw: O::on(a.m, a.raw, b.raw) }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn magnitude<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, T::Unsigned> {
     if const { T::TYPE.is_signed_integer() } { a.max(-a).cast() } else { a.cast() }
 }
 
 /// `MIN` if `sign` is negative, and otherwise `MAX`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn limit_towards<M: Machine, T: Integer>(sign: Val<M, T>) -> Val<M, T> {
     if const { T::TYPE.is_signed_integer() } {
         (sign >> (T::WIDTH - 1)) ^ T::MAX
@@ -42,7 +42,7 @@ fn limit_towards<M: Machine, T: Integer>(sign: Val<M, T>) -> Val<M, T> {
 }
 
 /// The square root, rounded down, of a type of 32 or 64 bits.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn root<M: Machine, T: Unsigned>(a: Val<M, T>) -> Val<M, T> {
     // An `f32` is within one of a 16-bit root. A 32-bit root takes one of Newton's steps more.
     let mut guess = a.cast::<f32>().sqrt().cast::<T>();
@@ -118,8 +118,14 @@ operations! {
         scalar: concretely!(T as integer, (a) => wrap_or_fault(a.overflowing_pow(exponent))),
         on: {
             let base = a.cast::<T::Acc>();
-            power_by_squaring(base, exponent, base.like(1), #[inline(always)] |x, y| apply(op::mul, x, y))
-                .cast::<T>()
+            let power = power_by_squaring(
+                base,
+                exponent,
+                base.like(1),
+                #[inline(always)]
+                |x, y| apply(op::mul, x, y),
+            );
+            power.cast::<T>()
         },
     }
 

@@ -6,13 +6,13 @@ use crate::Number;
 use crate::element::{Integer, convert};
 
 /// The identity of `nan_max`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn lowest<T: Number>() -> T {
     if const { T::TYPE.is_float() } { convert(f32::NEG_INFINITY) } else { T::MIN }
 }
 
 /// The identity of `nan_min`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn highest<T: Number>() -> T {
     if const { T::TYPE.is_float() } { convert(f32::INFINITY) } else { T::MAX }
 }

@@ -109,13 +109,13 @@ pub trait Machine: Copy {
     // What some machines have an instruction for. `None` asks the caller to do without.
 
     /// `a * 2^n` for an `n` that is a whole number, with overflow and gradual underflow.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scale_by_power_of_two(self, _a: Self::Of<f32>, _n: Self::Of<f32>) -> Option<Self::Of<f32>> {
         None
     }
 
     /// `min` of floats that gives NaN if `a` is NaN. `limit` never is.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn min_keeping_nan<T: Element>(self, a: Self::Of<T>, limit: Self::Of<T>) -> Self::Of<T> {
         self.select::<T>(self.lt::<T>(limit, a), limit, a)
     }

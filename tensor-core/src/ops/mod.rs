@@ -2,6 +2,9 @@
 //!
 //! Each is a unit struct with two definitions: `scalar`, which the reference form and uniform CPU
 //! code run, and `on`, which builds it from a [`Machine`]'s primitives for vectors and for GPUs.
+//!
+//! Whatever `on` calls is inlined, so that it gets the target features of the kernel. Debug builds
+//! are exempt: unoptimised copies would only slow the build.
 
 mod bit_methods;
 mod conversions;

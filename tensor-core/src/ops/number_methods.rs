@@ -31,7 +31,7 @@ operations! {
     }
 
     fn clamp<T: Number>(a: T, low: T, high: T) -> T {
-        scalar: if low <= high { Ok(Ordered::clamp(a, low, high)) } else { Err(Problem::BadArgument) },
+        scalar: (low <= high).then(|| Ordered::clamp(a, low, high)).ok_or(Problem::BadArgument),
         on: {
             (!low.le(high)).fails(Problem::BadArgument);
             if const { T::TYPE.is_float() } {

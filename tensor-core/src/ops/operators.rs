@@ -45,7 +45,7 @@ ring_operations! {
 }
 
 /// Refuses the integer divisions on which Rust panics.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn check_division<T: Number>(a: T, b: T) -> Result<(), Problem> {
     if const { T::TYPE.is_float() } {
         Ok(())
@@ -59,7 +59,7 @@ pub(super) fn check_division<T: Number>(a: T, b: T) -> Result<(), Problem> {
 }
 
 /// [`check_division`] on a machine.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn guard_division<M: Machine, T: Number>(m: M, a: M::Of<T>, b: M::Of<T>) {
     if const { !T::TYPE.is_float() } {
         m.fail_if(m.eq::<T>(b, m.constant(T::ZERO)), Problem::DivisionByZero);
@@ -72,7 +72,7 @@ pub(super) fn guard_division<M: Machine, T: Number>(m: M, a: M::Of<T>, b: M::Of<
 }
 
 /// A shift's amount, wrapped to the width of `T`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn shift_amount<M: Machine, T: Integer, B: Integer>(m: M, by: M::Of<B>) -> M::Of<u32> {
     m.and::<u32>(m.cast::<B, u32>(by), m.constant(T::WIDTH - 1))
 }

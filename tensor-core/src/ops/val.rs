@@ -20,14 +20,14 @@ pub trait Operand<M: Machine, T: Element>: Copy {
 }
 
 impl<M: Machine, T: Element> Operand<M, T> for Val<M, T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn on(self, _: M) -> M::Of<T> {
         self.raw
     }
 }
 
 impl<M: Machine, T: Element, C: Element> Operand<M, T> for C {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn on(self, m: M) -> M::Of<T> {
         m.constant(convert(self))
     }
@@ -35,7 +35,7 @@ impl<M: Machine, T: Element, C: Element> Operand<M, T> for C {
 
 macro_rules! unary {
     ($($name:ident -> $out:ty),*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name(self) -> Val<M, $out> {
             Val { m: self.m, raw: self.m.$name::<T>(self.raw) }
         }
@@ -44,7 +44,7 @@ macro_rules! unary {
 
 macro_rules! binary {
     ($($name:ident -> $out:ty),*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name(self, other: impl Operand<M, T>) -> Val<M, $out> {
             Val { m: self.m, raw: self.m.$name::<T>(self.raw, other.on(self.m)) }
         }
@@ -58,50 +58,51 @@ impl<M: Machine, T: Element> Val<M, T> {
     binary!(eq -> bool, lt -> bool, le -> bool, min -> T, max -> T, min_keeping_nan -> T);
 
     /// `value` on the same machine.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn lift<U: Element>(self, value: impl Operand<M, U>) -> Val<M, U> {
         Val { m: self.m, raw: value.on(self.m) }
     }
 
     /// `value` on the same machine and in the same type.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn like(self, value: impl Operand<M, T>) -> Self {
         Val { m: self.m, raw: value.on(self.m) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn gt(self, other: impl Operand<M, T>) -> Val<M, bool> {
         Val { m: self.m, raw: self.m.lt::<T>(other.on(self.m), self.raw) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ge(self, other: impl Operand<M, T>) -> Val<M, bool> {
         Val { m: self.m, raw: self.m.le::<T>(other.on(self.m), self.raw) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mul_add(self, b: impl Operand<M, T>, c: impl Operand<M, T>) -> Self {
         Val { m: self.m, raw: self.m.mul_add::<T>(self.raw, b.on(self.m), c.on(self.m)) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn cast<U: Element>(self) -> Val<M, U> {
         Val { m: self.m, raw: self.m.cast::<T, U>(self.raw) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bit_cast<U: Element>(self) -> Val<M, U> {
         Val { m: self.m, raw: self.m.bit_cast::<T, U>(self.raw) }
     }
 
     /// `self`, but `value` where `on` holds.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn unless(self, on: Val<M, bool>, value: impl Operand<M, T>) -> Self {
         Val { m: self.m, raw: self.m.select::<T>(on.raw, value.on(self.m), self.raw) }
     }
 
-    /// As `unless`, for a `value` that is costly and seldom needed.
-    #[inline(always)]
+    /// As `unless`, for a `value` that is costly and seldom needed. It may be computed where `on`
+    /// does not hold, so it must neither fault nor loop for ever there.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn unless_rarely(self, on: Val<M, bool>, value: impl FnOnce() -> Self) -> Self {
         let raw = self.m.when::<T>(
             on.raw,
@@ -114,7 +115,7 @@ impl<M: Machine, T: Element> Val<M, T> {
 }
 
 impl<M: Machine> Val<M, bool> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fails(self, problem: Problem) {
         self.m.fail_if(self.raw, problem);
     }
@@ -125,7 +126,7 @@ macro_rules! operators {
         impl<M: Machine, T: Element, R: Operand<M, $right>> $trait<R> for Val<M, T> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, right: R) -> Self {
                 Val { m: self.m, raw: self.m.$primitive::<T>(self.raw, right.on(self.m)) }
             }
@@ -149,7 +150,7 @@ operators! {
 impl<M: Machine, T: Element> Neg for Val<M, T> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn neg(self) -> Self {
         Val { m: self.m, raw: self.m.neg::<T>(self.raw) }
     }
@@ -158,14 +159,14 @@ impl<M: Machine, T: Element> Neg for Val<M, T> {
 impl<M: Machine, T: Element> Not for Val<M, T> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn not(self) -> Self {
         Val { m: self.m, raw: self.m.not::<T>(self.raw) }
     }
 }
 
 /// [`Machine::repeat`] over [`Val`]s.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn repeat<M: Machine, T: Element, const N: usize>(
     state: [Val<M, T>; N],
     go: impl Fn([Val<M, T>; N]) -> Val<M, bool>,
@@ -183,12 +184,12 @@ pub fn repeat<M: Machine, T: Element, const N: usize>(
 }
 
 impl<M: Machine> Val<M, u32> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn count_ones(self) -> Self {
         Val { m: self.m, raw: self.m.count_ones(self.raw) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn leading_zeros(self) -> Self {
         Val { m: self.m, raw: self.m.leading_zeros(self.raw) }
     }

@@ -8,50 +8,50 @@ use crate::Number;
 use crate::ops::Machine;
 use crate::ops::val::{Val, repeat};
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn copysign<M: Machine, T: Format>(x: Val<M, T>, sign: Val<M, T>) -> Val<M, T> {
     ((x.bits() & T::Int::MAX) | (sign.bits() & T::Int::MIN)).bit_cast()
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn signum<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     x.like(1.0).times_sign_of(x).unless(x.is_nan(), x)
 }
 
 /// Ties go away from zero.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn round<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     // Adding a whole half would carry the float just below 0.5 up to 1.
     let almost_half = pick::<T>(0.5f32.next_down().into(), 0.5f64.next_down());
     (x + x.like(almost_half).times_sign_of(x)).trunc()
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn fract<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     x - x.trunc()
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn recip<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     x.like(1.0) / x
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn rsqrt<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     recip(x.sqrt())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn to_degrees<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     x * (180.0 / PI)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn to_radians<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     x * (PI / 180.0)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn midpoint<M: Machine, T: Format>(a: Val<M, T>, b: Val<M, T>) -> Val<M, T> {
     // Halving first cannot overflow, but would lose the last bit of a subnormal.
     let large = a.abs().max(b.abs()).gt(1.0);
@@ -59,13 +59,13 @@ pub fn midpoint<M: Machine, T: Format>(a: Val<M, T>, b: Val<M, T>) -> Val<M, T> 
     a.mul_add(before, b * before) * a.like(0.5).unless(large, 1.0)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn div_euclid<M: Machine, T: Format>(a: Val<M, T>, b: Val<M, T>) -> Val<M, T> {
     let quotient = (a / b).trunc();
     quotient.unless(remainder(a, b).lt(0.0), quotient - a.like(1.0).times_sign_of(b))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn rem_euclid<M: Machine, T: Format>(a: Val<M, T>, b: Val<M, T>) -> Val<M, T> {
     let rest = remainder(a, b);
     rest.unless(rest.lt(0.0), rest + b.abs())
@@ -96,7 +96,7 @@ outlined! {
 }
 
 /// `x % y` for finite positive numbers, one bit of the quotient at a time. Every step is exact.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn long_division<M: Machine, T: Format>(x: Val<M, T>, y: Val<M, T>) -> Val<M, T> {
     let exponent = x.max(T::MIN_POSITIVE).bits() & !T::FRACTION_MASK;
     let fraction = y.normalised().0.bits() & T::FRACTION_MASK;

@@ -23,7 +23,7 @@ pub(super) const fn vanishing_exponent<T: Format>() -> i32 {
 
 /// `x` as `n ln 2 + r` with `n` whole. `r` is within ±ln 2 / 2 unless `e^x` is far beyond `MAX`,
 /// where `n` stops growing and `r` takes the excess. A NaN always reaches `r`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn reduce<M: Machine, T: Format>(x: Val<M, T>) -> (Val<M, T>, Val<M, T>) {
     let (head, tail) = const { ln_2_parts::<T>() };
     let n = (x * LOG2_E).min(T::MAX_EXP + 2).round_ties_even();
@@ -31,13 +31,13 @@ fn reduce<M: Machine, T: Format>(x: Val<M, T>) -> (Val<M, T>, Val<M, T>) {
 }
 
 /// `2^-n` for a whole `n`, or something as negligible beside 1.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn inverse_power<M: Machine, T: Format>(n: Val<M, T>) -> Val<M, T> {
     (-n).max(-64.0).power_of_two()
 }
 
 /// `(e^a + sign e^-a) / 2` for `a >= 0`, from the even and odd parts of the series.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn hyperbolic<M: Machine, T: Format>(a: Val<M, T>, sign: f64) -> Val<M, T> {
     let (n, r) = reduce(a);
     let square = r * r;

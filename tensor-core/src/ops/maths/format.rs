@@ -36,48 +36,48 @@ pub const fn pick<T: Format>(single: f64, double: f64) -> f64 {
 type WideBits<T> = <<<T as Number>::Acc as Real>::__Bits as Integer>::Signed;
 
 /// The bits of the widened value, which are in the order of the magnitudes if it is positive.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn bits_of<T: Float>(x: T) -> WideBits<T> {
     retype(x.widen())
 }
 
 /// [`bits_of`] on a machine. Tests on bits hold even where a driver assumes that floats are finite.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn signed_bits<M: Machine, T: Float>(x: Val<M, T>) -> Val<M, WideBits<T>> {
     x.cast::<T::Acc>().bit_cast()
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn magnitude_bits<M: Machine, T: Float>(x: Val<M, T>) -> Val<M, WideBits<T>> {
     signed_bits(x) & <WideBits<T>>::MAX
 }
 
 impl<M: Machine, T: Format> Val<M, T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn bits(self) -> Val<M, T::Int> {
         self.bit_cast()
     }
 
     /// `self`, negated if the sign bit of `sign` is set.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn times_sign_of(self, sign: Self) -> Self {
         (self.bits() ^ (sign.bits() & T::Int::MIN)).bit_cast()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn is_finite(self) -> Val<M, bool> {
         magnitude_bits(self).lt(bits_of(T::INFINITY))
     }
 
     /// A positive `self` as `x * 2^n`, where `x` is not subnormal and `n` is a multiple of three.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn normalised(self) -> (Self, Self) {
         let tiny = self.lt(T::MIN_POSITIVE);
         (self.unless(tiny, self * (1u64 << 54)), self.like(0.0).unless(tiny, -54.0))
     }
 
     /// The polynomial's value at `self`, by Horner's rule.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn evaluate(self, polynomial: &Polynomial) -> Self {
         let coefficients = if const { T::SINGLE } { polynomial.single } else { polynomial.double };
         let mut degree = coefficients.len() - 1;
@@ -90,13 +90,13 @@ impl<M: Machine, T: Format> Val<M, T> {
     }
 
     /// `self + self³ p(square)`. Keeping the first term apart hides the rounding of the rest.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn odd_series(self, square: Self, p: &Polynomial) -> Self {
         (self * square).mul_add(square.evaluate(p), self)
     }
 
     /// A positive normal `self` as `m * 2^n`, with `m` between √½ and √2.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn split(self) -> (Self, Self) {
         let lowest = const {
             if T::SINGLE {
@@ -111,7 +111,7 @@ impl<M: Machine, T: Format> Val<M, T> {
     }
 
     /// `2^self` for a whole number in the range of normal exponents.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn power_of_two(self) -> Self {
         if let Some(power) = self.like(1.0).scaled_by_machine(self) {
             return power;
@@ -120,7 +120,7 @@ impl<M: Machine, T: Format> Val<M, T> {
     }
 
     /// `self * 2^n` for a whole `n` within twice the range of normal exponents.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn scaled(self, n: Self) -> Self {
         if let Some(product) = self.scaled_by_machine(n) {
             return product;
@@ -133,7 +133,7 @@ impl<M: Machine, T: Format> Val<M, T> {
             * (second << T::FRACTION_BITS).bit_cast::<T>()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scaled_by_machine(self, n: Self) -> Option<Self> {
         if const { T::SINGLE } {
             let raw = self.m.scale_by_power_of_two(self.cast::<f32>().raw, n.cast::<f32>().raw)?;

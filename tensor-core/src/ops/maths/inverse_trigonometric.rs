@@ -8,7 +8,7 @@ use crate::ops::Machine;
 use crate::ops::val::Val;
 
 /// `asin(a)` up to a half, and `acos(a) / 2` where `steep` says that `a` is beyond it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn gentle_arc<M: Machine, T: Format>(a: Val<M, T>, steep: Val<M, bool>) -> Val<M, T> {
     let square = (a * a).unless(steep, a.mul_add(-0.5, 0.5));
     let sine = a.unless(steep, square.sqrt()).unless(a.gt(1.0), f64::NAN);
@@ -16,7 +16,7 @@ fn gentle_arc<M: Machine, T: Format>(a: Val<M, T>, steep: Val<M, bool>) -> Val<M
 }
 
 /// The angle whose tangent is `ratio`, or `1 / ratio` where `steep`. `ratio` is from 0 to 1.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn first_quadrant<M: Machine, T: Format>(ratio: Val<M, T>, steep: Val<M, bool>) -> Val<M, T> {
     let angle = ratio.odd_series(ratio * ratio, &polynomials::ATAN);
     angle.unless(steep, angle.like(FRAC_PI_2) - angle)

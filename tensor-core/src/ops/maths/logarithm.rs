@@ -20,13 +20,13 @@ const LOG10_2: Constant = Constant(
 );
 
 /// `ln(1 + f)`, for `1 + f` between √½ and √2.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn near_one<M: Machine, T: Format>(f: Val<M, T>) -> Val<M, T> {
     (f * f).mul_add(f.evaluate(&polynomials::LN_1P), f)
 }
 
 /// `logarithm` where `x` is positive and finite, and what every logarithm gives elsewhere.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn on_domain<M: Machine, T: Format>(x: Val<M, T>, logarithm: Val<M, T>) -> Val<M, T> {
     logarithm
         .unless(!x.is_finite(), x)
@@ -35,7 +35,7 @@ fn on_domain<M: Machine, T: Format>(x: Val<M, T>, logarithm: Val<M, T>) -> Val<M
 }
 
 /// A logarithm of `x`, given its value at `m * 2^n`. Positive normal numbers pay for one test.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn logarithm<M: Machine, T: Format>(
     x: Val<M, T>,
     of_parts: impl Fn(Val<M, T>, Val<M, T>) -> Val<M, T>,
@@ -54,8 +54,8 @@ fn logarithm<M: Machine, T: Format>(
     )
 }
 
-/// `log2(m * 2^n)` with about ten bits to spare, as `2 atanh(s) / ln 2` for `s = (m - 1) / (m + 1)`.
-#[inline(always)]
+/// `log2(m * 2^n)` with ten bits to spare, as `2 atanh(s) / ln 2` for `s = (m - 1) / (m + 1)`.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn precise_log2<M: Machine, T: Format>(m: Val<M, T>, n: Val<M, T>) -> Pair<M, T> {
     m.m.function(
         #[inline(always)]
@@ -77,7 +77,7 @@ pub(super) fn precise_log2<M: Machine, T: Format>(m: Val<M, T>, n: Val<M, T>) ->
     )
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn log<M: Machine, T: Format>(x: Val<M, T>, base: Val<M, T>) -> Val<M, T> {
     ln(x) / ln(base)
 }

@@ -33,11 +33,17 @@ macro_rules! outlined {
         $visibility:vis fn $name:ident($first:ident $(, $other:ident)*) $body:block
     )*) => {$(
         $(#[$doc])*
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         $visibility fn $name<M: Machine, T: Format>(
             $first: Val<M, T> $(, $other: Val<M, T>)*
         ) -> Val<M, T> {
-            $first.m.function(#[inline(always)] move |_| $body)
+            let (m, $first $(, $other)*) = ($first.m, $first.raw $(, $other.raw)*);
+            let raw = m.function(#[inline(always)] move |m| {
+                let $first = Val::<M, T> { m, raw: $first };
+                $(let $other = Val::<M, T> { m, raw: $other };)*
+                $body.raw
+            });
+            Val { m, raw }
         }
     )*};
 }

@@ -16,37 +16,37 @@ pub struct Pair<M: Machine, T: Format> {
 pub struct Constant(pub [f64; 2], pub [f64; 2]);
 
 /// The leading half of the digits. Masking them, unlike rounding tricks, survives a GPU's compiler.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn head<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     (x.bits() & const { -1i64 << T::MANTISSA_DIGITS.div_ceil(2) }).bit_cast()
 }
 
 impl<M: Machine, T: Format> Pair<M, T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn sum(large: Val<M, T>, small: Val<M, T>) -> Self {
         let head = head(large + small);
         Self { head, tail: small - (head - large) }
     }
 
     /// Adds a small whole number that is zero or larger than `self`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plus(self, whole: Val<M, T>) -> Self {
         let head = head(whole + self.value());
         Self { head, tail: self.tail - ((head - whole) - self.head) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn times(self, other: Self) -> Self {
         Self::sum(self.head * other.head, self.tail.mul_add(other.head, self.value() * other.tail))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn times_constant(self, Constant(single, double): Constant) -> Self {
         let head = self.head.like(pick::<T>(single[0], double[0]));
         self.times(Self { head, tail: head.like(pick::<T>(single[1], double[1])) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn value(self) -> Val<M, T> {
         self.head + self.tail
     }

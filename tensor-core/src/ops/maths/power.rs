@@ -10,7 +10,7 @@ use crate::ops::integer_algorithms::power_by_squaring;
 use crate::ops::val::Val;
 
 /// Not outlined, so that a constant `n` leaves only its multiplications.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn powi<M: Machine, T: Format>(x: Val<M, T>, n: Val<M, i32>) -> Val<M, T> {
     let power = power_by_squaring(
         x.bits(),
@@ -36,7 +36,8 @@ outlined! {
 
         let y_head = head(y);
         let (large, small) = (y_head * log.head, (y - y_head).mul_add(log.head, y * log.tail));
-        let exponent = y * log.value().unless(!a.is_finite(), a).unless(a.eq(0.0), f64::NEG_INFINITY);
+        let rough_log = log.value().unless(!a.is_finite(), a).unless(a.eq(0.0), f64::NEG_INFINITY);
+        let exponent = y * rough_log;
         let n = exponent.round_ties_even();
         let magnitude = ((large - n) + small)
             .evaluate(&polynomials::EXP2)

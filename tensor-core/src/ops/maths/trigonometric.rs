@@ -68,7 +68,7 @@ const fn turns_word<T: Format>(index: u32) -> u64 {
 
 /// Reduces a large `a` in integers (Payne and Hanek). Its significand is multiplied by the three
 /// words of 1 / 2π that follow those which would only add whole turns.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn reduce_large<M: Machine, T: Format>(a: Val<M, T>) -> Angle<M, T> {
     let width = T::Int::WIDTH;
     let bits = a.bit_cast::<<T::Int as Integer>::Unsigned>();
@@ -106,7 +106,7 @@ fn reduce_large<M: Machine, T: Format>(a: Val<M, T>) -> Angle<M, T> {
 }
 
 /// `function` of the angle `|x|`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn of_angle<M: Machine, T: Format>(
     x: Val<M, T>,
     function: impl Fn(Angle<M, T>) -> Val<M, T>,
@@ -126,7 +126,7 @@ fn of_angle<M: Machine, T: Format>(
 }
 
 /// One copy of [`reduce_large`] serves all three functions.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn reduce_large_once<M: Machine, T: Format>(a: Val<M, T>) -> Angle<M, T> {
     a.m.function(
         #[inline(always)]
@@ -136,25 +136,25 @@ fn reduce_large_once<M: Machine, T: Format>(a: Val<M, T>) -> Angle<M, T> {
 
 impl<M: Machine, T: Format> Angle<M, T> {
     /// The sine and the cosine of `rest`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn series(self) -> (Val<M, T>, Val<M, T>) {
         let square = self.rest * self.rest;
         (self.rest.odd_series(square, &polynomials::SIN), square.evaluate(&polynomials::COS))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sine(self) -> Val<M, T> {
         let (sine, cosine) = self.series();
         let magnitude = cosine.unless((self.quarters & 1).eq(0), sine);
         (-magnitude).unless((self.quarters & 2).eq(0), magnitude)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn cosine(self) -> Val<M, T> {
         Self { quarters: self.quarters + 1, ..self }.sine()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn tangent(self) -> Val<M, T> {
         let (sine, cosine) = self.series();
         let even = (self.quarters & 1).eq(0);

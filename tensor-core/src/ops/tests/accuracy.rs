@@ -48,7 +48,15 @@ pub fn special_values<T: Float>() -> Vec<T> {
         [T::ONE + T::EPSILON, T::ONE - T::EPSILON / T::of(2.0), T::ONE / T::EPSILON + T::ONE];
     let below_half = T::of(0.5) - T::EPSILON / T::of(4.0);
     let plain = [0.0, 1e-20, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 50.0, 88.5, 89.2, 100.0, 710.0, 1e30];
-    let values = plain.map(T::of).into_iter().chain(limits).chain(near_one).chain([below_half]);
+    // The `f32` that comes closest to a multiple of π/2.
+    let hardest = [16_367_173.0 * 2f64.powi(72)];
+    let values = plain
+        .into_iter()
+        .chain(hardest)
+        .map(T::of)
+        .chain(limits)
+        .chain(near_one)
+        .chain([below_half]);
     values.flat_map(|x| [x, -x]).chain([T::NAN]).collect()
 }
 
@@ -69,7 +77,11 @@ impl Source {
 
     fn number<T: Float>(&mut self) -> T {
         T::of(match self.bits() >> 61 {
-            0 | 1 => return T::from_bits((self.bits() >> (64 - 8 * size_of::<T>())).cast()),
+            0 | 1 => {
+                // C libraries disagree about signalling NaNs.
+                let any = T::from_bits((self.bits() >> (64 - 8 * size_of::<T>())).cast());
+                return if any.is_nan() { T::NAN } else { any };
+            }
             2 => self.within(1.1),
             3 => self.within(5.0),
             4 => self.within(exponent_range::<T>() * 0.7),

@@ -51,7 +51,7 @@ fn functions_keep_their_stated_bounds() {
 }
 
 #[test]
-#[ignore = "takes minutes in a release build"]
+#[ignore = "takes half a minute in a release build"]
 fn functions_keep_their_stated_bounds_on_many_arguments() {
     check_bounds::<f32>(3_000_000);
     check_bounds::<f64>(3_000_000);
@@ -109,6 +109,14 @@ fn results_that_people_compare_with_are_exact() {
     for x in [4.0f32, 12.0, 50.0, f32::INFINITY] {
         assert_eq!(unary(op::erf, -x), [Ok(-1.0); 3]);
         assert_eq!(unary(op::tanh, 3.0 * x), [Ok(1.0); 3]);
+    }
+}
+
+/// The expected value is from mpmath: glibc is 8 ULPs out here.
+#[test]
+fn the_double_nearest_to_a_right_angle_has_an_accurate_cosine() {
+    for found in &unary(op::cos, 6_381_956_970_095_103.0 * 2f64.powi(797))[1..] {
+        assert!(ulps(found.unwrap(), -4.687_165_924_254_628e-19) <= 1.0, "{found:?}");
     }
 }
 

@@ -36,7 +36,9 @@ impl<const FUSED: bool> Lane<'_, FUSED> {
 }
 
 macro_rules! floats {
-    ($T:ty, $($rest:tt)*) => { concretely!($T as [F16 f16, Bf16 bf16, F32 f32, F64 f64], $($rest)*) };
+    ($T:ty, $($rest:tt)*) => {
+        concretely!($T as [F16 f16, Bf16 bf16, F32 f32, F64 f64], $($rest)*)
+    };
 }
 
 macro_rules! arithmetic {
@@ -50,7 +52,8 @@ macro_rules! arithmetic {
         }
 
         fn $checked<T: Element>(self, a: T, b: T) -> T {
-            let overflowed = concretely!(T as [Usize usize, Isize isize], (a, b) => a.$overflowing(b).1);
+            let overflowed =
+                concretely!(T as [Usize usize, Isize isize], (a, b) => a.$overflowing(b).1);
             self.fail_if(overflowed, Problem::Overflow);
             self.$name(a, b)
         }
@@ -237,7 +240,8 @@ macro_rules! outcomes {
                 plain.outcome(O::on(plain, $($operand),+)),
             ];
             let may_go_wide = [size_of::<O::Out>(), $(size_of::<$T>()),+].contains(&8);
-            assert!(may_go_wide || !state.went_wide.get(), "{} used 64 bits", std::any::type_name::<O>());
+            let name = std::any::type_name::<O>();
+            assert!(may_go_wide || !state.went_wide.get(), "{name} used a 64-bit type");
             outcomes
         }
     )*};
