@@ -1,0 +1,101 @@
+//! `#[shape(..)]` contracts.
+
+use quote::ToTokens;
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, Ident, Result, Token};
+
+use crate::signature::{Role, Signature, ViewType};
+use crate::source::{is_constant_name, ungrouped};
+
+pub enum Contract {
+    Axes(Vec<Entry>),
+    /// `..dims`
+    Whole(Ident),
+}
+
+pub enum Entry {
+    Any,
+    /// A name, which its first use binds.
+    Name(Ident),
+    /// A literal or an upper-case constant.
+    Constant(Expr),
+    Formula(Expr),
+}
+
+impl Contract {
+    pub fn parse(attribute: &syn::Attribute, name: &Ident, view: &ViewType) -> Result<Self> {
+        let entries = attribute.parse_args_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+        if let Some(Expr::Range(range)) = entries.iter().find(|it| matches!(it, Expr::Range(_))) {
+            if let (None, Some(Expr::Path(end)), 1) =
+                (&range.start, range.end.as_deref(), entries.len())
+                && let Some(whole) = end.path.get_ident()
+            {
+                return Ok(Self::Whole(whole.clone()));
+            }
+            let message = "`..name` stands alone for a whole shape, as in `#[shape(..dims)]`";
+            return Err(Error::new_spanned(range, message));
+        }
+        let count = entries.len();
+        let message = match view.literal_rank() {
+            Some(rank) if rank == count => {
+                return Ok(Self::Axes(entries.iter().map(Entry::of).collect()));
+            }
+            Some(rank) => format!(
+                "`{name}` has rank {rank}, but its shape lists {count}; name each axis, or write `_`"
+            ),
+            None => format!(
+                "`{name}` has the generic rank `{}`; name its whole shape with `#[shape(..dims)]`",
+                view.rank.to_token_stream()
+            ),
+        };
+        Err(Error::new_spanned(&attribute.meta, message))
+    }
+}
+
+impl Entry {
+    fn of(entry: &Expr) -> Self {
+        match ungrouped(entry) {
+            Expr::Infer(_) => Self::Any,
+            Expr::Lit(_) => Self::Constant(entry.clone()),
+            Expr::Path(path) => match path.path.get_ident() {
+                Some(name) if !is_constant_name(name) => Self::Name(name.clone()),
+                _ => Self::Constant(entry.clone()),
+            },
+            _ => Self::Formula(entry.clone()),
+        }
+    }
+}
+
+/// Where a name in a contract gets its value.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Parameter,
+    /// An axis of this view, or its whole shape.
+    View(&'a Ident, Option<usize>),
+}
+
+/// Each name that the contracts use, once, with what binds it.
+pub fn named_extents(signature: &Signature) -> Vec<(&Ident, Source<'_>)> {
+    let mut names: Vec<(&Ident, Source<'_>)> = Vec::new();
+    for (parameter, view) in signature.views() {
+        let uses: Vec<_> = match &view.contract {
+            None => Vec::new(),
+            Some(Contract::Whole(name)) => vec![(name, None)],
+            Some(Contract::Axes(entries)) => (entries.iter().enumerate())
+                .filter_map(|(axis, entry)| match entry {
+                    Entry::Name(name) => Some((name, Some(axis))),
+                    _ => None,
+                })
+                .collect(),
+        };
+        for (name, axis) in uses {
+            if names.iter().all(|(known, _)| *known != name) {
+                let is_parameter = (signature.parameters.iter())
+                    .any(|it| it.name == *name && matches!(it.role, Role::Value(_)));
+                let view = Source::View(&parameter.name, axis);
+                names.push((name, if is_parameter { Source::Parameter } else { view }));
+            }
+        }
+    }
+    names
+}

@@ -1,0 +1,445 @@
+//! The one intermediate form that every analysis and emitter reads.
+//!
+//! It is untyped, since the macro sees no types: rustc infers them again in each emitted form.
+//! Every value has a name, and statements run in order. Closures, computed tensors and views of
+//! views are already inlined, so each access names a parameter or a local array. An access never
+//! checks its own index: a `CheckIndex` before it does.
+
+mod builder;
+mod ops;
+mod variables;
+mod visit;
+
+use proc_macro2::{Span, TokenStream};
+
+pub use builder::Builder;
+pub use ops::Op;
+pub use variables::{Kind, Label, Logic, Var, Variables};
+pub use visit::{assigned_variables, for_each_statement, used_variables};
+
+#[derive(Clone)]
+pub struct Function {
+    pub variables: Variables,
+    pub memories: Vec<Memory>,
+    /// The value parameters, in order.
+    pub inputs: Vec<Var>,
+    /// The helpers that it calls.
+    pub helpers: Vec<syn::Path>,
+    pub body: Block,
+    pub result: Var,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MemoryId(pub usize);
+
+#[derive(Clone)]
+pub struct Memory {
+    pub name: syn::Ident,
+    pub origin: Origin,
+    pub element: Kind,
+    pub extents: Point,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// A kernel's view.
+    Argument,
+    /// A helper's view, which its caller supplies as functions.
+    Passed,
+    /// What `collect` stores, by a flat index.
+    Scratch,
+}
+
+/// Coordinates or extents.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Point {
+    Axes(Vec<Var>),
+    /// An array whose length is a generic rank.
+    Whole(Var),
+}
+
+impl Point {
+    pub fn vars(&self) -> &[Var] {
+        match self {
+            Self::Axes(axes) => axes,
+            Self::Whole(array) => std::slice::from_ref(array),
+        }
+    }
+}
+
+pub type Block = Vec<Statement>;
+
+#[derive(Clone)]
+pub struct Statement {
+    pub action: Action,
+    pub span: Span,
+    /// The access as the user wrote it, if this is one.
+    pub source: Option<TokenStream>,
+}
+
+#[derive(Clone)]
+pub enum Action {
+    Let {
+        var: Var,
+        value: Expr,
+    },
+    Assign {
+        place: Place,
+        value: Var,
+    },
+    Store {
+        memory: MemoryId,
+        index: Point,
+        value: Var,
+        how: Write,
+        old: Option<Var>,
+    },
+    Scratch {
+        memory: MemoryId,
+        len: Var,
+    },
+    /// Faults unless the index is inside. `derived` marks the extents of a view of a view.
+    CheckIndex {
+        index: Point,
+        extents: Point,
+        subject: String,
+        derived: bool,
+        safety: Safety,
+    },
+    Fail {
+        problem: Problem,
+        message: String,
+    },
+    /// Tells the analyses that `low + gap <= high`.
+    Assume {
+        low: Var,
+        gap: i128,
+        high: Var,
+    },
+    /// Tells rustc what the source said about a type.
+    Ascribe {
+        var: Var,
+        ty: Box<syn::Type>,
+    },
+    /// Declares a name that has a type and no value, for `SameType`.
+    Witness(Var),
+    SameType {
+        witness: Var,
+        var: Var,
+    },
+    If {
+        condition: Var,
+        then: Block,
+        otherwise: Block,
+    },
+    /// `Break` jumps to its end. `break`, `continue` and `return` all take this form.
+    Labelled {
+        label: Label,
+        body: Block,
+    },
+    Break(Label),
+    Loop(Block),
+    For {
+        axis: Axis,
+        body: Block,
+    },
+    /// `proved` is false for `par_unchecked`.
+    Par {
+        domain: Domain,
+        body: Block,
+        proved: bool,
+    },
+    Reduce(Box<Reduce>),
+    Scan(Box<Scan>),
+    /// Only the reference form runs `body` and prints.
+    Print {
+        body: Block,
+        name: syn::Ident,
+        names: Vec<(syn::Ident, Var)>,
+        arguments: TokenStream,
+    },
+    /// Only in the reference form: drives its race detector.
+    Watch(Watch),
+    /// Only in the CPU form.
+    Spread(Box<Spread>),
+    Lanes(Box<LaneLoop>),
+}
+
+#[derive(Clone)]
+pub enum Expr {
+    /// A literal or a path.
+    Constant(TokenStream),
+    /// Zero, for a variable that is assigned before it is read.
+    Blank,
+    /// The identity of a built-in reduction.
+    Identity(BuiltIn),
+    Read(Place),
+    Op {
+        op: Op,
+        operands: Vec<Var>,
+        safety: Safety,
+    },
+    Tuple(Vec<Var>),
+    Array(Vec<Var>),
+    Repeat {
+        value: Var,
+        len: TokenStream,
+    },
+    Struct {
+        path: syn::Path,
+        fields: Vec<(syn::Member, Var)>,
+    },
+    /// An array's length. It depends on types alone, so the place is not read.
+    Len(Place),
+    /// An array with its last element, if it has any, replaced.
+    WithLast {
+        array: Var,
+        last: Var,
+    },
+    /// One extent, or all of them as an array.
+    Extent {
+        memory: MemoryId,
+        axis: Option<usize>,
+    },
+    /// Whether a `CheckIndex` would pass.
+    Contains {
+        index: Point,
+        extents: Point,
+        safety: Safety,
+    },
+    Load {
+        memory: MemoryId,
+        index: Point,
+    },
+    Call {
+        helper: usize,
+        generics: Vec<syn::GenericArgument>,
+        arguments: Vec<Argument>,
+    },
+    /// Calls a helper's closure parameter.
+    Invoke {
+        closure: syn::Ident,
+        operands: Vec<Var>,
+    },
+}
+
+/// What is known of an operation that could fault, or of a bounds test.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Safety {
+    Unknown,
+    /// The user has promised in an `unsafe` block that it passes. The reference form still looks.
+    Promised,
+    /// It passes throughout the interior of the enclosing lane loop.
+    InInterior,
+    /// It passes, or its value is never used if it does not.
+    Proved,
+}
+
+#[derive(Clone, Copy)]
+pub enum Problem {
+    Assertion,
+    Race,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Write {
+    Plain,
+    Add,
+    Min,
+    Max,
+    FetchAdd,
+    Scatter,
+    /// Whichever the helper that calls this writer asks for.
+    Forwarded,
+}
+
+/// A local variable, or a part of one.
+#[derive(Clone)]
+pub struct Place {
+    pub var: Var,
+    pub path: Vec<Step>,
+}
+
+impl From<Var> for Place {
+    fn from(var: Var) -> Self {
+        Self { var, path: Vec::new() }
+    }
+}
+
+impl Place {
+    pub fn then(mut self, step: Step) -> Self {
+        self.path.push(step);
+        self
+    }
+
+    pub fn indices(&self) -> impl Iterator<Item = Var> {
+        self.path.iter().filter_map(|step| match step {
+            Step::Index(index) => Some(*index),
+            Step::Field(_) => None,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Field(syn::Member),
+    Index(Var),
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    Value(Var),
+    Mutable(Var),
+    Closure(Lambda),
+    Helper(usize),
+    /// `read` and `write` are called only with indices inside `extents`, which is an array.
+    View {
+        extents: Var,
+        read: Lambda,
+        write: Option<Lambda>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Lambda {
+    pub parameters: Vec<Var>,
+    pub body: Block,
+    pub result: Var,
+}
+
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub counter: Var,
+    pub start: Var,
+    pub end: Var,
+}
+
+#[derive(Clone)]
+pub enum Domain {
+    Axes(Vec<Axis>),
+    /// Every index below an array of extents whose length is generic.
+    Whole {
+        point: Var,
+        extents: Var,
+    },
+}
+
+impl Domain {
+    pub fn counters(&self) -> Vec<Var> {
+        match self {
+            Self::Axes(axes) => axes.iter().map(|axis| axis.counter).collect(),
+            Self::Whole { point, .. } => vec![*point],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuiltIn {
+    Sum,
+    Max,
+    Min,
+}
+
+#[derive(Clone)]
+pub struct Combiner {
+    pub built_in: Option<BuiltIn>,
+    pub identity: Var,
+    pub combine: Lambda,
+}
+
+/// The value at one point of a computed tensor.
+#[derive(Clone)]
+pub struct Elements {
+    pub body: Block,
+    pub value: Var,
+}
+
+#[derive(Clone)]
+pub struct Reduce {
+    pub domain: Domain,
+    pub elements: Elements,
+    pub combiner: Combiner,
+    pub ordered: bool,
+    pub result: Var,
+}
+
+#[derive(Clone)]
+pub struct Scan {
+    pub axis: Axis,
+    pub elements: Elements,
+    pub combiner: Combiner,
+    /// What precedes the first element.
+    pub initial: Var,
+    pub total: Var,
+    pub body: Block,
+}
+
+#[derive(Clone, Copy)]
+pub enum Watch {
+    Begin,
+    NextIteration,
+    End,
+}
+
+/// Cuts a box of iterations into smaller boxes, and runs `body` on each, on any thread.
+#[derive(Clone)]
+pub struct Spread {
+    pub cuts: Vec<Cut>,
+    /// Roughly the instructions that one iteration takes.
+    pub work: Var,
+    /// Whether the last axis goes to lanes, and so is cut only between vectors.
+    pub ends_in_lanes: bool,
+    pub body: Block,
+    /// Combines the value that each box leaves, in order, into the last variable.
+    pub merge: Option<(Combiner, Var, Var)>,
+}
+
+/// A range, and the names that one part of it has.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub start: Var,
+    pub end: Var,
+    pub part_start: Var,
+    pub part_end: Var,
+}
+
+/// A loop whose iterations run in vector lanes. It holds no parallel construct.
+#[derive(Clone)]
+pub struct LaneLoop {
+    pub axis: Axis,
+    pub body: Block,
+    pub flow: Flow,
+    /// 1, 2 or 4 independent vectors.
+    pub in_flight: usize,
+    /// The iterations for which all of these hold are the interior.
+    pub interior: Vec<Requirement>,
+}
+
+/// What passes from one iteration of a lane loop to the next.
+#[derive(Clone)]
+pub enum Flow {
+    Nothing,
+    /// Defines `result` as the combination, in any order, of each iteration's `value`.
+    Fold {
+        combiner: Combiner,
+        value: Var,
+        result: Var,
+    },
+    /// Runs `rest` with the prefix as `total`, and defines `result` as the last prefix.
+    Prefix {
+        combiner: Combiner,
+        value: Var,
+        initial: Var,
+        total: Var,
+        rest: Block,
+        result: Var,
+    },
+}
+
+/// `slope * counter + plus - minus >= 0`. `plus` and `minus` are sums that saturate.
+#[derive(Clone)]
+pub struct Requirement {
+    pub slope: i64,
+    pub plus: Var,
+    pub minus: Var,
+}

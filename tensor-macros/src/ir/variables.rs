@@ -1,0 +1,104 @@
+//! The table of a function's variables.
+
+use std::ops::{Index, IndexMut};
+
+use proc_macro2::{Span, TokenStream};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Var(pub usize);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Label(pub usize);
+
+/// As much of a type as the analyses need. Later variants win when two meet, so that a shadowed
+/// `f32` can cost a check but never remove one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Unknown,
+    Float,
+    /// An integer that wraps.
+    Wrapping,
+    Isize,
+    Usize,
+}
+
+impl Kind {
+    pub fn of_name(name: &str) -> Self {
+        match name {
+            "usize" => Self::Usize,
+            "isize" => Self::Isize,
+            "f16" | "bf16" | "f32" | "f64" => Self::Float,
+            "i8" | "i16" | "i32" | "i64" | "u8" | "u16" | "u32" | "u64" => Self::Wrapping,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn is_index(self) -> bool {
+        matches!(self, Self::Usize | Self::Isize)
+    }
+}
+
+/// How a `bool` follows from the two sides of a short circuit.
+#[derive(Clone, Copy)]
+pub enum Logic {
+    And(Var, Var),
+    Or(Var, Var),
+}
+
+#[derive(Clone)]
+pub struct Variable {
+    pub name: Option<String>,
+    pub span: Span,
+    pub mutable: bool,
+    pub kind: Kind,
+    /// Its tokens, if it is a constant.
+    pub constant: Option<TokenStream>,
+    /// Its value, if it is an integer literal.
+    pub literal: Option<i128>,
+    pub logic: Option<Logic>,
+}
+
+#[derive(Clone, Default)]
+pub struct Variables {
+    all: Vec<Variable>,
+    labels: usize,
+}
+
+impl Variables {
+    pub fn add(&mut self, kind: Kind, span: Span) -> Var {
+        self.all.push(Variable {
+            name: None,
+            span,
+            mutable: false,
+            kind,
+            constant: None,
+            literal: None,
+            logic: None,
+        });
+        Var(self.all.len() - 1)
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels - 1)
+    }
+
+    /// The variable that `add` would give next. All existing ones are below it.
+    pub fn next(&self) -> Var {
+        Var(self.all.len())
+    }
+}
+
+impl Index<Var> for Variables {
+    type Output = Variable;
+
+    fn index(&self, var: Var) -> &Variable {
+        &self.all[var.0]
+    }
+}
+
+impl IndexMut<Var> for Variables {
+    fn index_mut(&mut self, var: Var) -> &mut Variable {
+        &mut self.all[var.0]
+    }
+}

@@ -1,0 +1,213 @@
+//! Walks over statements and the variables that they mention.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Action, Argument, Block, Domain, Expr, Flow, Lambda, Place, Statement, Var};
+
+/// Gives `blocks` and `blocks_mut` one body.
+macro_rules! inner_blocks {
+    ($name:ident, $($mutable:ident)?) => {
+        /// The blocks directly inside, those of lambdas included.
+        pub fn $name(&$($mutable)? self) -> Vec<&$($mutable)? Block> {
+            match self {
+                Self::If { then, otherwise, .. } => vec![then, otherwise],
+                Self::Labelled { body, .. }
+                | Self::Loop(body)
+                | Self::For { body, .. }
+                | Self::Par { body, .. }
+                | Self::Print { body, .. } => vec![body],
+                Self::Reduce(it) => {
+                    vec![&$($mutable)? it.elements.body, &$($mutable)? it.combiner.combine.body]
+                }
+                Self::Scan(it) => vec![
+                    &$($mutable)? it.elements.body,
+                    &$($mutable)? it.combiner.combine.body,
+                    &$($mutable)? it.body,
+                ],
+                Self::Spread(it) => {
+                    let mut blocks = vec![&$($mutable)? it.body];
+                    if let Some((combiner, ..)) = &$($mutable)? it.merge {
+                        blocks.push(&$($mutable)? combiner.combine.body);
+                    }
+                    blocks
+                }
+                Self::Lanes(it) => {
+                    let mut blocks = vec![&$($mutable)? it.body];
+                    match &$($mutable)? it.flow {
+                        Flow::Nothing => {}
+                        Flow::Fold { combiner, .. } => {
+                            blocks.push(&$($mutable)? combiner.combine.body);
+                        }
+                        Flow::Prefix { combiner, rest, .. } => {
+                            blocks.extend([&$($mutable)? combiner.combine.body, rest]);
+                        }
+                    }
+                    blocks
+                }
+                Self::Let { value: Expr::Call { arguments, .. }, .. } => {
+                    let mut blocks = Vec::new();
+                    for argument in arguments {
+                        match argument {
+                            Argument::Closure(Lambda { body, .. }) => blocks.push(body),
+                            Argument::View { read, write, .. } => {
+                                blocks.push(&$($mutable)? read.body);
+                                if let Some(Lambda { body, .. }) = write {
+                                    blocks.push(body);
+                                }
+                            }
+                            _ => {}
+                        }
+                    }
+                    blocks
+                }
+                _ => Vec::new(),
+            }
+        }
+    };
+}
+
+impl Action {
+    inner_blocks!(blocks,);
+    inner_blocks!(blocks_mut, mut);
+
+    /// The variables that this statement itself reads or assigns, those that its blocks hand back
+    /// to it included.
+    pub fn operands(&self) -> Vec<Var> {
+        let bounds = |domain: &Domain| match domain {
+            Domain::Axes(axes) => axes.iter().flat_map(|axis| [axis.start, axis.end]).collect(),
+            Domain::Whole { extents, .. } => vec![*extents],
+        };
+        match self {
+            Self::Let { value, .. } => value.operands(),
+            Self::Assign { place, value } => place.indices().chain([place.var, *value]).collect(),
+            Self::Store { index, value, .. } => [index.vars(), &[*value]].concat(),
+            Self::CheckIndex { index, extents, .. } => [index.vars(), extents.vars()].concat(),
+            Self::Scratch { len: var, .. }
+            | Self::Ascribe { var, .. }
+            | Self::If { condition: var, .. } => vec![*var],
+            Self::SameType { witness: a, var: b } | Self::Assume { low: a, high: b, .. } => {
+                vec![*a, *b]
+            }
+            Self::For { axis, .. } => vec![axis.start, axis.end],
+            Self::Par { domain, .. } => bounds(domain),
+            Self::Reduce(it) => {
+                let own = [it.elements.value, it.combiner.identity, it.combiner.combine.result];
+                [&bounds(&it.domain)[..], &own].concat()
+            }
+            Self::Scan(it) => vec![
+                it.axis.start,
+                it.axis.end,
+                it.elements.value,
+                it.combiner.identity,
+                it.combiner.combine.result,
+                it.initial,
+            ],
+            Self::Print { names, .. } => names.iter().map(|(_, var)| *var).collect(),
+            Self::Spread(it) => {
+                let mut all: Vec<_> = it.cuts.iter().flat_map(|cut| [cut.start, cut.end]).collect();
+                all.push(it.work);
+                if let Some((combiner, value, _)) = &it.merge {
+                    all.extend([combiner.identity, combiner.combine.result, *value]);
+                }
+                all
+            }
+            Self::Lanes(it) => {
+                let mut all = vec![it.axis.start, it.axis.end];
+                all.extend(it.interior.iter().flat_map(|needed| [needed.plus, needed.minus]));
+                if let Flow::Fold { combiner, value, .. } | Flow::Prefix { combiner, value, .. } =
+                    &it.flow
+                {
+                    all.extend([combiner.identity, combiner.combine.result, *value]);
+                }
+                if let Flow::Prefix { initial, .. } = &it.flow {
+                    all.push(*initial);
+                }
+                all
+            }
+            Self::Fail { .. }
+            | Self::Labelled { .. }
+            | Self::Break(_)
+            | Self::Loop(_)
+            | Self::Witness(_)
+            | Self::Watch(_) => Vec::new(),
+        }
+    }
+
+    /// The variables that this statement assigns, or lends to a helper that may.
+    pub fn assigned(&self) -> Vec<Var> {
+        match self {
+            Self::Assign { place, .. } => vec![place.var],
+            Self::Let { value: Expr::Call { arguments, .. }, .. } => arguments
+                .iter()
+                .filter_map(|argument| match argument {
+                    Argument::Mutable(var) => Some(*var),
+                    _ => None,
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Expr {
+    pub fn operands(&self) -> Vec<Var> {
+        match self {
+            Self::Constant(_) | Self::Blank | Self::Identity(_) | Self::Extent { .. } => Vec::new(),
+            Self::Read(place) => place.indices().chain([place.var]).collect(),
+            Self::Op { operands, .. }
+            | Self::Invoke { operands, .. }
+            | Self::Tuple(operands)
+            | Self::Array(operands) => operands.clone(),
+            Self::Repeat { value: var, .. } | Self::Len(Place { var, .. }) => vec![*var],
+            Self::WithLast { array, last } => vec![*array, *last],
+            Self::Struct { fields, .. } => fields.iter().map(|(_, var)| *var).collect(),
+            Self::Contains { index, extents, .. } => [index.vars(), extents.vars()].concat(),
+            Self::Load { index, .. } => index.vars().to_vec(),
+            Self::Call { arguments, .. } => arguments
+                .iter()
+                .flat_map(|argument| match argument {
+                    Argument::Value(var) | Argument::Mutable(var) => vec![*var],
+                    Argument::Closure(lambda) => vec![lambda.result],
+                    Argument::Helper(_) => Vec::new(),
+                    Argument::View { extents, read, write } => {
+                        let results = [read].into_iter().chain(write).map(|lambda| lambda.result);
+                        results.chain([*extents]).collect()
+                    }
+                })
+                .collect(),
+        }
+    }
+}
+
+/// Visits each statement before the ones inside it.
+pub fn for_each_statement<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) {
+    for statement in block {
+        visit(statement);
+        for inner in statement.action.blocks() {
+            for_each_statement(inner, visit);
+        }
+    }
+}
+
+/// The variables from outside `block` that it assigns.
+pub fn assigned_variables(block: &Block) -> HashSet<Var> {
+    let (mut assigned, mut own) = (HashSet::new(), HashSet::new());
+    for_each_statement(block, &mut |statement| {
+        assigned.extend(statement.action.assigned());
+        if let Action::Let { var, .. } = &statement.action {
+            own.insert(*var);
+        }
+    });
+    &assigned - &own
+}
+
+/// How often each variable is mentioned.
+pub fn used_variables(block: &Block) -> HashMap<Var, usize> {
+    let mut uses = HashMap::new();
+    for_each_statement(block, &mut |statement| {
+        for var in statement.action.operands() {
+            *uses.entry(var).or_default() += 1;
+        }
+    });
+    uses
+}

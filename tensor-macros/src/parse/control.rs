@@ -1,0 +1,350 @@
+//! Blocks, branches, loops and jumps.
+
+use syn::Expr as Source;
+
+use super::value::Val;
+use super::{Parsed, Parser, Stop};
+use crate::ir::{Action, Block, Expr, Kind, Label, Var};
+use crate::source::ungrouped;
+
+/// A construct that a jump can leave, or cannot cross.
+pub struct Frame {
+    role: Role,
+    name: Option<syn::Lifetime>,
+    label: Label,
+    is_left: bool,
+    result: Option<Var>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A function's or a closure's body, which `return` leaves.
+    Function,
+    Block,
+    /// A whole loop, which `break` leaves.
+    Loop,
+    /// A loop's body, which `continue` leaves.
+    Iteration,
+    /// The same for a `par`, which nothing else leaves.
+    ParallelIteration,
+}
+
+impl Parser<'_> {
+    pub(super) fn function_body(&mut self, body: &syn::Block) -> Parsed<Var> {
+        let value = self.frame(Role::Function, None, |p| p.statements(&body.stmts, true));
+        match value {
+            Ok(value) => self.data(value, &body.stmts.last()),
+            Err(Stop::Diverged) => Ok(self.blank()),
+            Err(Stop::Reported) => Err(Stop::Reported),
+        }
+    }
+
+    pub(super) fn block(&mut self, block: &syn::Block) -> Parsed<Val> {
+        self.scoped(|p| p.statements(&block.stmts, false))
+    }
+
+    /// Goes on after a mistake, to report the independent ones too.
+    fn statements(&mut self, statements: &[syn::Stmt], is_outermost: bool) -> Parsed<Val> {
+        let (mut last, mut failed) = (Val::UNIT, false);
+        for statement in statements {
+            let value = match statement {
+                _ if has_cfg(statement) => self.error(
+                    statement,
+                    "`#[cfg]` cannot stand inside a kernel; put it on a constant, and test that with `if`",
+                ),
+                syn::Stmt::Local(local) => {
+                    let bound = self.local(local);
+                    if bound.is_err() {
+                        self.poison(&local.pat);
+                    }
+                    bound.map(|()| Val::UNIT)
+                }
+                syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_)) if is_outermost => {
+                    Ok(Val::UNIT)
+                }
+                syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_)) => {
+                    self.error(statement, "move this to the top level of the kernel, or out of it")
+                }
+                syn::Stmt::Item(_) => self.error(statement, "an item cannot be declared in a kernel; move it out"),
+                syn::Stmt::Expr(expr, None) => self.eval(expr),
+                syn::Stmt::Expr(expr, Some(_)) => self.eval(expr).map(|_| Val::UNIT),
+                syn::Stmt::Macro(call) => {
+                    self.expand(&call.mac).map(|value| if call.semi_token.is_some() { Val::UNIT } else { value })
+                }
+            };
+            match value {
+                Ok(value) => last = value,
+                Err(Stop::Reported) => failed = true,
+                Err(Stop::Diverged) => {
+                    return Err(if failed { Stop::Reported } else { Stop::Diverged });
+                }
+            }
+        }
+        if failed { Err(Stop::Reported) } else { Ok(last) }
+    }
+
+    fn local(&mut self, local: &syn::Local) -> Parsed<()> {
+        let Some(init) = &local.init else {
+            return self.declare(&local.pat);
+        };
+        let value = self.eval(&init.expr)?;
+        let Some((_, diverge)) = &init.diverge else {
+            return self.bind_pattern(&local.pat, value);
+        };
+        let before = self.scope.clone();
+        let condition = self.test_pattern(&local.pat, value)?;
+        let (otherwise, parsed) = self.inner(|p| {
+            p.scope = before;
+            p.eval(diverge)
+        });
+        self.b.push(Action::If { condition, then: Block::new(), otherwise });
+        reported(&parsed)
+    }
+
+    /// Parses something that jumps may leave.
+    pub(super) fn frame(
+        &mut self,
+        role: Role,
+        name: Option<&syn::Label>,
+        parse: impl FnOnce(&mut Self) -> Parsed<Val>,
+    ) -> Parsed<Val> {
+        let label = self.b.variables.label();
+        let name = name.map(|it| it.name.clone());
+        self.frames.push(Frame { role, name, label, is_left: false, result: None });
+        let (mut body, value) = self.inner(parse);
+        let Some(Frame { is_left: true, mut result, .. }) = self.frames.pop() else {
+            self.b.extend(body);
+            return value;
+        };
+        reported(&value)?;
+        if let Ok(value) = value {
+            let at = syn::Token![return](self.b.span);
+            let (tail, merged) = self.inner(|p| p.merge(&mut result, value, &at));
+            merged?;
+            body.extend(tail);
+        }
+        Ok(self.with_result(result, Action::Labelled { label, body }))
+    }
+
+    /// Makes `value` the outcome of one path through a construct.
+    fn merge(
+        &mut self,
+        result: &mut Option<Var>,
+        value: Val,
+        at: &impl quote::ToTokens,
+    ) -> Parsed<()> {
+        if !value.is_unit() {
+            let value = self.data(value, at)?;
+            let result = *result.get_or_insert_with(|| self.b.fresh(Kind::Unknown));
+            let lengths = self.lengths_of(&value.into());
+            self.lengths.insert(result, lengths);
+            self.b.assign(result, value);
+        }
+        Ok(())
+    }
+
+    fn with_result(&mut self, result: Option<Var>, action: Action) -> Val {
+        if let Some(var) = result {
+            self.b.variables[var].mutable = true;
+            self.b.push(Action::Let { var, value: Expr::Blank });
+        }
+        self.b.push(action);
+        result.map_or(Val::UNIT, |var| Val::Data(self.read_place(var.into())))
+    }
+
+    pub(super) fn labelled_block(&mut self, block: &syn::ExprBlock) -> Parsed<Val> {
+        match &block.label {
+            None => self.block(&block.block),
+            name => self.frame(Role::Block, name.as_ref(), |p| p.block(&block.block)),
+        }
+    }
+
+    pub(super) fn branch(&mut self, branch: &syn::ExprIf) -> Parsed<Val> {
+        let before = self.scope.clone();
+        self.scoped(|p| {
+            let condition = p.eval_data(&branch.cond);
+            p.b.span = branch.if_token.span;
+            let then = |p: &mut Self| p.block(&branch.then_branch);
+            p.either(condition?, &branch.then_branch.stmts.last(), then, |p| {
+                p.scope = before;
+                branch.else_branch.as_ref().map_or(Ok(Val::UNIT), |(_, other)| p.eval(other))
+            })
+        })
+    }
+
+    pub(super) fn either(
+        &mut self,
+        condition: Var,
+        at: &impl quote::ToTokens,
+        then: impl FnOnce(&mut Self) -> Parsed<Val>,
+        otherwise: impl FnOnce(&mut Self) -> Parsed<Val>,
+    ) -> Parsed<Val> {
+        let mut result = None;
+        let (then, first) = self.inner(|p| then(p).and_then(|it| p.merge(&mut result, it, at)));
+        reported(&first)?;
+        let (otherwise, second) =
+            self.inner(|p| otherwise(p).and_then(|it| p.merge(&mut result, it, at)));
+        reported(&second)?;
+        let value = self.with_result(result, Action::If { condition, then, otherwise });
+        first.or(second).map(|()| value)
+    }
+
+    pub(super) fn choice(&mut self, choice: &syn::ExprMatch) -> Parsed<Val> {
+        let value = self.eval(&choice.expr)?;
+        self.arms(&choice.arms, &value)
+    }
+
+    fn arms(&mut self, arms: &[syn::Arm], value: &Val) -> Parsed<Val> {
+        let Some((arm, rest)) = arms.split_first() else {
+            return Err(Stop::Diverged);
+        };
+        let before = self.scope.clone();
+        self.scoped(|p| {
+            let mut condition = p.test_pattern(&arm.pat, value.clone())?;
+            if let Some((_, guard)) = &arm.guard {
+                condition = p.short_circuit(condition, true, |p| p.eval_data(guard))?;
+            } else if rest.is_empty() {
+                // rustc checks that the arms are exhaustive.
+                return p.eval(&arm.body);
+            }
+            p.either(
+                condition,
+                &arm.body,
+                |p| p.eval(&arm.body),
+                |p| {
+                    p.scope = before;
+                    p.arms(rest, value)
+                },
+            )
+        })
+    }
+
+    pub(super) fn endless_loop(
+        &mut self,
+        name: Option<&syn::Label>,
+        condition: Option<&Source>,
+        body: &syn::Block,
+    ) -> Parsed<Val> {
+        self.frame(Role::Loop, name, |p| {
+            let own = p.frames.len() - 1;
+            let (body, parsed) = p.inner(|p| {
+                p.iteration(Role::Iteration, name, |p| {
+                    if let Some(condition) = condition {
+                        let condition = p.eval_data(condition)?;
+                        p.frames[own].is_left = true;
+                        let exit = p.frames[own].label;
+                        let otherwise = p.b.nested(|b| b.push(Action::Break(exit)));
+                        p.b.push(Action::If { condition, then: Block::new(), otherwise });
+                    }
+                    p.block(body)
+                })
+            });
+            parsed?;
+            p.b.push(Action::Loop(body));
+            Err(Stop::Diverged)
+        })
+    }
+
+    pub(super) fn iteration(
+        &mut self,
+        role: Role,
+        name: Option<&syn::Label>,
+        parse: impl FnOnce(&mut Self) -> Parsed<Val>,
+    ) -> Parsed<()> {
+        reported(&self.frame(role, name, |p| parse(p).map(|_| Val::UNIT)))
+    }
+
+    pub(super) fn for_loop(&mut self, source: &syn::ExprForLoop) -> Parsed<()> {
+        let over = self.eval(&source.expr)?;
+        self.b.span = source.for_token.span;
+        let name = source.label.as_ref();
+        let run = |p: &mut Self, role, item| {
+            p.iteration(role, name, |p| {
+                p.bind_pattern(&source.pat, item)?;
+                p.block(&source.body)
+            })
+        };
+        match over {
+            Val::View(view) if view.space.is_some() => {
+                self.parallel_loop(&view, source, |p, item| run(p, Role::ParallelIteration, item))
+            }
+            Val::Prefixes(scan) => {
+                self.scan_loop(&scan, |p, item| run(p, Role::ParallelIteration, item))
+            }
+            Val::View(_) => self.error(
+                &source.expr,
+                "a view cannot be looped over; loop over its indices, as in `for i in par(n)`",
+            ),
+            other => {
+                let sequence = self.sequence_of(other, &source.expr)?;
+                let whole = |p: &mut Self| {
+                    p.serial_loop(&sequence, |p, item| run(p, Role::Iteration, item))
+                };
+                self.iteration(Role::Loop, name, |p| whole(p).map(|()| Val::UNIT))
+            }
+        }
+    }
+
+    pub(super) fn jump(&mut self, jump: &Source) -> Parsed<Val> {
+        use Role::{Block, Function, Iteration, Loop, ParallelIteration};
+        let (word, name, value, roles): (_, _, _, &[Role]) = match jump {
+            Source::Break(it) if it.label.is_some() => {
+                ("break", &it.label, &it.expr, &[Loop, Block])
+            }
+            Source::Break(it) => ("break", &None, &it.expr, &[Loop]),
+            Source::Continue(it) => ("continue", &it.label, &None, &[Iteration, ParallelIteration]),
+            Source::Return(it) => ("return", &None, &it.expr, &[Function]),
+            _ => unreachable!("only jumps are passed here"),
+        };
+        let outcome = value.as_ref().map_or(Ok(Val::UNIT), |value| self.eval(value))?;
+        for position in (0..self.frames.len()).rev() {
+            let frame = &mut self.frames[position];
+            if roles.contains(&frame.role) && (name.is_none() || frame.name == *name) {
+                frame.is_left = true;
+                let (label, mut result) = (frame.label, frame.result);
+                self.merge(&mut result, outcome, value)?;
+                self.frames[position].result = result;
+                self.b.push(Action::Break(label));
+                return Err(Stop::Diverged);
+            }
+            match frame.role {
+                ParallelIteration => {
+                    let message = format!(
+                        "`{word}` cannot leave a `par` loop, whose iterations have no order; \
+                         `continue` ends one iteration, and a reduction can find a value"
+                    );
+                    return self.error(jump, message);
+                }
+                Function => break,
+                _ => {}
+            }
+        }
+        self.error(jump, format!("this `{word}` has no loop to leave"))
+    }
+}
+
+/// Passes on a mistake, and nothing else.
+fn reported<T>(parsed: &Parsed<T>) -> Parsed<()> {
+    if matches!(parsed, Err(Stop::Reported)) { Err(Stop::Reported) } else { Ok(()) }
+}
+
+fn has_cfg(statement: &syn::Stmt) -> bool {
+    let attributes = match statement {
+        syn::Stmt::Local(local) => &local.attrs[..],
+        syn::Stmt::Macro(call) => &call.attrs,
+        syn::Stmt::Item(_) => &[],
+        syn::Stmt::Expr(expr, _) => {
+            let leading = |input: syn::parse::ParseStream| {
+                let attributes = input.call(syn::Attribute::parse_outer)?;
+                input.parse::<proc_macro2::TokenStream>()?;
+                Ok(attributes)
+            };
+            let attributes = syn::parse::Parser::parse2(
+                leading,
+                quote::ToTokens::to_token_stream(ungrouped(expr)),
+            );
+            return attributes.is_ok_and(|all| all.iter().any(|it| it.path().is_ident("cfg")));
+        }
+    };
+    attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
+}

@@ -1,0 +1,363 @@
+//! Expressions, other than calls and control flow.
+
+use std::rc::Rc;
+
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{BinOp, Expr as Source};
+
+use super::value::{Closure, Len, Val};
+use super::{Parsed, Parser, Stop};
+use crate::ir::{Action, Expr, Kind, Logic, Op, Place, Step, Var};
+use crate::signature::bare;
+use crate::source::{is_constant_name, ungrouped};
+
+impl Parser<'_> {
+    pub(super) fn eval(&mut self, expr: &Source) -> Parsed<Val> {
+        match ungrouped(expr) {
+            Source::Lit(literal) => self.literal(&literal.lit, false).map(Val::Data),
+            Source::Path(path) => match self.path(path)? {
+                Val::Variable(var) => {
+                    Ok(Val::Data(self.sourced(path, |p| p.read_place(var.into()))))
+                }
+                other => Ok(other),
+            },
+            Source::Field(_)
+            | Source::Index(_)
+            | Source::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), .. }) => {
+                let located = self.locate(expr)?;
+                self.settle(located)
+            }
+            Source::Reference(reference) => self.reference(reference),
+            Source::Unary(unary) => self.unary(unary).map(Val::Data),
+            Source::Binary(binary) => self.binary(binary),
+            Source::Cast(cast) => self.cast(cast).map(Val::Data),
+            Source::Assign(assign) => {
+                let value = self.eval(&assign.right)?;
+                self.assign(&assign.left, value).map(|()| Val::UNIT)
+            }
+            Source::Tuple(tuple) => {
+                Ok(Val::Tuple(tuple.elems.iter().map(|it| self.eval(it)).collect::<Parsed<_>>()?))
+            }
+            Source::Array(array) => {
+                let elements = self.eval_all(&array.elems)?;
+                Ok(Val::Data(self.array(elements)))
+            }
+            Source::Repeat(repeat) => {
+                let value = self.eval_data(&repeat.expr)?;
+                let len = repeat.len.to_token_stream();
+                let array = self.b.define(Kind::Unknown, Expr::Repeat { value, len });
+                let lengths = [vec![Len::of(&repeat.len)], self.lengths_of(&value.into())];
+                self.lengths.insert(array, lengths.concat());
+                Ok(Val::Data(array))
+            }
+            Source::Struct(literal) => self.structure(literal).map(Val::Data),
+            Source::Const(block) => Ok(Val::Data(self.b.constant(Kind::Unknown, quote!((#block))))),
+            Source::Closure(closure) => self.closure(closure),
+            Source::Range(range) => self.range(range).map(Val::Sequence),
+            Source::Call(call) => self.call(call),
+            Source::MethodCall(call) => self.method(call),
+            Source::Macro(call) => self.expand(&call.mac),
+            Source::Try(attempt) => match self.eval(&attempt.expr)? {
+                Val::Fallible(value) => Ok(*value),
+                Val::Poison => Err(Stop::Reported),
+                _ => {
+                    self.error(attempt.question_token, "`?` works only on view methods in a kernel")
+                }
+            },
+            Source::Block(block) => self.labelled_block(block),
+            Source::Unsafe(block) => self.block(&block.block),
+            Source::If(branch) => self.branch(branch),
+            Source::Let(test) => {
+                let value = self.eval(&test.expr)?;
+                self.test_pattern(&test.pat, value).map(Val::Data)
+            }
+            Source::Match(choice) => self.choice(choice),
+            Source::Loop(it) => self.endless_loop(it.label.as_ref(), None, &it.body),
+            Source::While(it) => self.endless_loop(it.label.as_ref(), Some(&it.cond), &it.body),
+            Source::ForLoop(it) => self.for_loop(it).map(|()| Val::UNIT),
+            Source::Break(_) | Source::Continue(_) | Source::Return(_) => {
+                self.jump(ungrouped(expr))
+            }
+            Source::Async(_) | Source::Await(_) => {
+                self.error(expr, "a kernel cannot be asynchronous")
+            }
+            Source::RawAddr(_) => self.error(expr, "a kernel has no pointers; index a view"),
+            _ => self.error(expr, "the kernel language has no such expression"),
+        }
+    }
+
+    /// A local name, a constant or a function.
+    pub(super) fn path(&mut self, path: &syn::ExprPath) -> Parsed<Val> {
+        if let Some(value) = path.path.get_ident().and_then(|name| self.scope.find(name)) {
+            return if matches!(value, Val::Poison) { Err(Stop::Reported) } else { Ok(value) };
+        }
+        let Some(last) = path.path.segments.last().map(|segment| &segment.ident) else {
+            return self.error(path, "this path names nothing");
+        };
+        if last == "None" {
+            return self.error(path, NO_ENUMS);
+        }
+        if !is_constant_name(last)
+            && self.signature.generics.const_params().all(|it| it.ident != *last)
+        {
+            return Ok(Val::Function(Box::new(path.clone())));
+        }
+        self.b.span = last.span();
+        Ok(Val::Data(self.b.constant(Kind::Unknown, path.to_token_stream())))
+    }
+
+    pub(super) fn literal(&mut self, literal: &syn::Lit, negative: bool) -> Parsed<Var> {
+        self.b.span = literal.span();
+        let kind = match literal {
+            syn::Lit::Int(_) if literal.suffix().ends_with("128") => {
+                return self.error(literal, "the widest integers in a kernel are `i64` and `u64`");
+            }
+            syn::Lit::Int(_) => Kind::of_name(literal.suffix()),
+            syn::Lit::Float(_) => Kind::Float,
+            syn::Lit::Byte(_) => Kind::Wrapping,
+            syn::Lit::Bool(_) => Kind::Unknown,
+            _ => {
+                return self
+                    .error(literal, "a kernel has no text; its literals are numbers and `bool`s");
+            }
+        };
+        let sign = negative.then(|| syn::Token![-](literal.span()));
+        let var = self.b.constant(kind, quote!(#sign #literal));
+        if let (syn::Lit::Int(int), false) = (literal, kind == Kind::Float) {
+            let magnitude = int.base10_parse::<u64>().ok().map(i128::from);
+            self.b.variables[var].literal = magnitude.map(|it| if negative { -it } else { it });
+        }
+        Ok(var)
+    }
+
+    /// An operation that the user wrote.
+    pub(super) fn operate(&mut self, op: impl Into<Op>, operands: &[Var]) -> Var {
+        let op = op.into();
+        let target = op.target.clone();
+        let result = self.b.op(op, operands);
+        if let Some(target) = target {
+            self.note_type(result, &target);
+        }
+        self.inherit_fixedness(result, operands);
+        result
+    }
+
+    fn reference(&mut self, reference: &syn::ExprReference) -> Parsed<Val> {
+        match (self.locate(&reference.expr)?, reference.mutability) {
+            (Val::View(view), None) => Ok(Val::View(Rc::new(view.read_only()))),
+            (located, None) => self.settle(located),
+            (Val::Data(_), Some(_)) if matches!(ungrouped(&reference.expr), Source::Path(_)) => {
+                self.not_mutable(&reference.expr)
+            }
+            (value @ (Val::Data(_) | Val::Tuple(_)), Some(_)) => {
+                let initial = self.data(value, reference)?;
+                let temporary = self.b.mutable(initial);
+                Ok(Val::Reference(super::location::Location::local(temporary.into(), reference)))
+            }
+            (located, Some(_)) => Ok(located),
+        }
+    }
+
+    fn unary(&mut self, unary: &syn::ExprUnary) -> Parsed<Var> {
+        let negates = matches!(unary.op, syn::UnOp::Neg(_));
+        if let (true, Source::Lit(literal)) = (negates, ungrouped(&unary.expr)) {
+            return self.literal(&literal.lit, true);
+        }
+        let operand = self.eval_data(&unary.expr)?;
+        self.b.span = unary.op.span();
+        Ok(self.operate(if negates { "neg" } else { "not" }, &[operand]))
+    }
+
+    fn binary(&mut self, binary: &syn::ExprBinary) -> Parsed<Val> {
+        let (name, assigns) = match binary.op {
+            BinOp::And(_) | BinOp::Or(_) => {
+                let left = self.eval_data(&binary.left)?;
+                let is_and = matches!(binary.op, BinOp::And(_));
+                return self
+                    .short_circuit(left, is_and, |p| p.eval_data(&binary.right))
+                    .map(Val::Data);
+            }
+            BinOp::Add(_) => ("add", false),
+            BinOp::Sub(_) => ("sub", false),
+            BinOp::Mul(_) => ("mul", false),
+            BinOp::Div(_) => ("div", false),
+            BinOp::Rem(_) => ("rem", false),
+            BinOp::BitXor(_) => ("xor", false),
+            BinOp::BitAnd(_) => ("and", false),
+            BinOp::BitOr(_) => ("or", false),
+            BinOp::Shl(_) => ("shl", false),
+            BinOp::Shr(_) => ("shr", false),
+            BinOp::Eq(_) => ("eq", false),
+            BinOp::Ne(_) => ("ne", false),
+            BinOp::Lt(_) => ("lt", false),
+            BinOp::Le(_) => ("le", false),
+            BinOp::Gt(_) => ("gt", false),
+            BinOp::Ge(_) => ("ge", false),
+            BinOp::AddAssign(_) => ("add", true),
+            BinOp::SubAssign(_) => ("sub", true),
+            BinOp::MulAssign(_) => ("mul", true),
+            BinOp::DivAssign(_) => ("div", true),
+            BinOp::RemAssign(_) => ("rem", true),
+            BinOp::BitXorAssign(_) => ("xor", true),
+            BinOp::BitAndAssign(_) => ("and", true),
+            BinOp::BitOrAssign(_) => ("or", true),
+            BinOp::ShlAssign(_) => ("shl", true),
+            BinOp::ShrAssign(_) => ("shr", true),
+            _ => return self.error(binary.op, "the kernel language has no such operator"),
+        };
+        if !assigns {
+            let operands = self.eval_all([&*binary.left, &*binary.right])?;
+            self.b.span = binary.op.span();
+            return Ok(Val::Data(self.operate(name, &operands)));
+        }
+        // For numbers, Rust evaluates the right side first.
+        let right = self.eval_data(&binary.right)?;
+        let location = self.locate_mutable(&binary.left)?;
+        let left = self.load(&location)?;
+        self.b.span = binary.op.span();
+        let updated = self.b.op(name, &[left, right]);
+        self.store(&location, updated).map(|()| Val::UNIT)
+    }
+
+    /// `left && right()` or `left || right()`.
+    pub(super) fn short_circuit(
+        &mut self,
+        left: Var,
+        is_and: bool,
+        right: impl FnOnce(&mut Self) -> Parsed<Var>,
+    ) -> Parsed<Var> {
+        let outcome = self.b.mutable(left);
+        let visible = self.scope.bindings().count();
+        let (mut body, right) = self.inner(|p| {
+            let right = right(p)?;
+            p.b.assign(outcome, right);
+            Ok((right, p.scope.clone()))
+        });
+        let right = match right {
+            Ok((right, scope)) => {
+                self.carry_bindings_out(&scope, visible, &mut body);
+                Some(right)
+            }
+            Err(Stop::Diverged) => None,
+            Err(Stop::Reported) => return Err(Stop::Reported),
+        };
+        let (then, otherwise) = if is_and { (body, Vec::new()) } else { (Vec::new(), body) };
+        self.b.push(Action::If { condition: left, then, otherwise });
+        let result = self.b.read(outcome);
+        let logic = if is_and { Logic::And } else { Logic::Or };
+        self.b.variables[result].logic = right.map(|right| logic(left, right));
+        Ok(result)
+    }
+
+    /// In `a && let (x, 0) = b`, `x` is bound inside `body` and used after it.
+    fn carry_bindings_out(
+        &mut self,
+        inner: &super::value::Scope,
+        visible: usize,
+        body: &mut crate::ir::Block,
+    ) {
+        let added = inner.bindings().count() - visible;
+        for (name, value) in inner.bindings().take(added).collect::<Vec<_>>().into_iter().rev() {
+            let carried = self.blank();
+            let (copy, copied) =
+                self.inner(|p| p.data(value.clone(), name).map(|it| p.b.assign(carried, it)));
+            body.extend(copy);
+            self.bind(name, if copied.is_ok() { Val::Variable(carried) } else { Val::Poison });
+        }
+    }
+
+    /// A mutable variable that is assigned before it is read.
+    pub(super) fn blank(&mut self) -> Var {
+        let var = self.b.define(Kind::Unknown, Expr::Blank);
+        self.b.variables[var].mutable = true;
+        var
+    }
+
+    fn cast(&mut self, cast: &syn::ExprCast) -> Parsed<Var> {
+        let name = match bare(&cast.ty) {
+            syn::Type::Path(path) => path.path.get_ident().map(ToString::to_string),
+            syn::Type::Infer(_) => None,
+            _ => return self.error(&cast.ty, "a kernel casts only between numbers"),
+        };
+        if matches!(name.as_deref(), Some("i128" | "u128" | "char")) {
+            return self.error(&cast.ty, "a kernel casts only between numbers of up to 64 bits");
+        }
+        let operand = self.eval_data(&cast.expr)?;
+        self.b.span = cast.as_token.span;
+        // Rust gives a bare literal the type that it is cast to, when that can be.
+        let target = self.signature.kind_of(&cast.ty);
+        let takes_type = match ungrouped(without_sign(&cast.expr)) {
+            Source::Lit(syn::ExprLit { lit: lit @ syn::Lit::Int(_), .. }) => {
+                lit.suffix().is_empty() && target >= Kind::Wrapping
+            }
+            Source::Lit(syn::ExprLit { lit: lit @ syn::Lit::Float(_), .. }) => {
+                lit.suffix().is_empty() && target == Kind::Float
+            }
+            _ => false,
+        };
+        if takes_type {
+            self.ascribe(Val::Data(operand), &cast.ty)?;
+            return Ok(operand);
+        }
+        Ok(self.operate(Op::conversion("cast", (*cast.ty).clone()), &[operand]))
+    }
+
+    fn structure(&mut self, literal: &syn::ExprStruct) -> Parsed<Var> {
+        let fields = (literal.fields.iter())
+            .map(|field| Ok((field.member.clone(), self.eval_data(&field.expr)?)))
+            .collect::<Parsed<Vec<_>>>()?;
+        let Some(base) = &literal.rest else {
+            self.b.span = literal.path.span();
+            return Ok(self
+                .b
+                .define(Kind::Unknown, Expr::Struct { path: literal.path.clone(), fields }));
+        };
+        let base = self.eval_data(base)?;
+        let updated = self.b.mutable(base);
+        for (member, value) in fields {
+            self.b.assign(Place::from(updated).then(Step::Field(member)), value);
+        }
+        Ok(self.b.read(updated))
+    }
+
+    fn closure(&mut self, closure: &syn::ExprClosure) -> Parsed<Val> {
+        if closure.asyncness.is_some() {
+            return self.error(closure.asyncness, "a kernel cannot be asynchronous");
+        }
+        let mut scope = self.scope.clone();
+        if closure.capture.is_some() {
+            // `move` copies each variable now, and the original may change afterwards.
+            let mut mentioned = Vec::new();
+            names_in(closure.body.to_token_stream(), &mut mentioned);
+            for name in mentioned {
+                if let Some(Val::Variable(var)) = scope.find(&name) {
+                    let copy = self.sourced(&name, |p| p.read_place(var.into()));
+                    scope = scope.with(name, Val::Data(copy));
+                }
+            }
+        }
+        Ok(Val::Closure(Rc::new(Closure { source: closure.clone(), scope, witnesses: Vec::new() })))
+    }
+}
+
+pub const NO_ENUMS: &str = "a kernel has no `Option` or other enum; pair a `bool` with the value";
+
+fn without_sign(expr: &Source) -> &Source {
+    match ungrouped(expr) {
+        Source::Unary(syn::ExprUnary {
+            op: syn::UnOp::Neg(_) | syn::UnOp::Not(_), expr, ..
+        }) => expr,
+        other => other,
+    }
+}
+
+fn names_in(tokens: proc_macro2::TokenStream, names: &mut Vec<syn::Ident>) {
+    for token in tokens {
+        match token {
+            proc_macro2::TokenTree::Ident(name) => names.push(name),
+            proc_macro2::TokenTree::Group(group) => names_in(group.stream(), names),
+            _ => {}
+        }
+    }
+}

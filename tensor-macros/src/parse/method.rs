@@ -1,0 +1,152 @@
+//! Method calls, and the number methods however they are spelled.
+
+use syn::Expr as Source;
+
+use super::value::Val;
+use super::{Parsed, Parser, Stop};
+use crate::ir::{Kind, Op};
+use crate::methods;
+
+impl Parser<'_> {
+    pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Parsed<Val> {
+        let receiver = self.locate(&call.receiver)?;
+        let name = call.method.to_string();
+        self.b.span = call.method.span();
+        match (receiver, name.as_str()) {
+            (Val::Poison, _) => Err(Stop::Reported),
+            (Val::View(view), _) => self.view_method(&view, call),
+            (Val::Sequence(sequence), _) => self.sequence_method(sequence, call),
+            (Val::Fallible(value), "unwrap" | "expect") => Ok(*value),
+            (array, "len") if call.args.is_empty() => {
+                let array = self.place_of(array, &call.receiver)?;
+                Ok(Val::Data(self.length(&array)))
+            }
+            (array, "iter" | "into_iter") => {
+                let array = self.settle(array)?;
+                self.sequence_of(array, &call.receiver).map(Val::Sequence)
+            }
+            (value, "clone") => self.settle(value),
+            (receiver, _) => {
+                let receiver = self.data(receiver, &call.receiver)?;
+                if !is_number_method(&name) {
+                    return self.unknown_method(&call.method);
+                }
+                let rest = self.eval_all(&call.args)?;
+                let operands = [receiver].into_iter().chain(rest).map(Val::Data).collect();
+                let target = call.turbofish.as_ref().and_then(|it| match it.args.first() {
+                    Some(syn::GenericArgument::Type(ty)) => Some(ty.clone()),
+                    _ => None,
+                });
+                self.number_method(&call.method, target, operands)
+            }
+        }
+    }
+
+    fn unknown_method<T>(&mut self, name: &syn::Ident) -> Parsed<T> {
+        let message = format!(
+            "a kernel has no method `{name}`; it has the number methods, and calls any function \
+             that is marked `#[kernel(inline)]`"
+        );
+        self.error(name, message)
+    }
+
+    /// `target` is the type that a conversion gives, where the source names it.
+    fn number_method(
+        &mut self,
+        name: &syn::Ident,
+        target: Option<syn::Type>,
+        operands: Vec<Val>,
+    ) -> Parsed<Val> {
+        let operands =
+            operands.into_iter().map(|it| self.data(it, name)).collect::<Parsed<Vec<_>>>()?;
+        let word = name.to_string();
+        let arity = methods::arity(&word).unwrap_or(1);
+        if operands.len() != arity {
+            let message = format!(
+                "`{name}` works on {arity} number(s), its receiver included, not {}",
+                operands.len()
+            );
+            return self.error(name, message);
+        }
+        self.b.span = name.span();
+        let target = target.unwrap_or_else(|| syn::parse_quote!(_));
+        let op = match word.as_str() {
+            "sin_cos" => {
+                return Ok(Val::Tuple(
+                    ["sin", "cos"].map(|op| Val::Data(self.operate(op, &operands))).into(),
+                ));
+            }
+            "cast" | "into" | "from" | "from_f32" | "from_f64" => Op::conversion("cast", target),
+            "to_f32" => Op::conversion("cast", syn::parse_quote!(f32)),
+            "to_f64" => Op::conversion("cast", syn::parse_quote!(f64)),
+            "of" | "from_bits" => Op::conversion(&word, target),
+            other => other.into(),
+        };
+        if word == "from_f32" {
+            self.ascribe(Val::Data(operands[0]), &syn::parse_quote!(f32))?;
+        }
+        Ok(Val::Data(self.operate(op, &operands)))
+    }
+
+    /// The type in `f32::max`, `T::of` or `<T::Acc>::of`, if the path is a number's function.
+    pub(super) fn number_type(&self, path: &syn::ExprPath) -> Option<syn::Type> {
+        if let Some(qself) = &path.qself {
+            return Some((*qself.ty).clone());
+        }
+        let mut owner = path.path.clone();
+        let function = owner.segments.pop()?.into_value().ident.to_string();
+        owner.segments.pop_punct();
+        let last = &owner.segments.last()?.ident;
+        if ["Number", "Float", "Ord", "cmp"].iter().any(|it| last == it) {
+            return Some(syn::parse_quote!(_));
+        }
+        let is_primitive = Kind::of_name(&last.to_string()) != Kind::Unknown;
+        let is_generic = self.signature.is_type_parameter(&owner.segments[0].ident);
+        let is_alias = crate::source::is_constant_name(last) && is_number_function(&function);
+        (is_primitive || is_generic || is_alias).then(|| syn::parse_quote!(#owner))
+    }
+
+    pub(super) fn number_function(
+        &mut self,
+        path: &syn::ExprPath,
+        ty: syn::Type,
+        mut operands: Vec<Val>,
+    ) -> Parsed<Val> {
+        let Some(last) = path.path.segments.last() else {
+            return self.error(path, "this path names nothing");
+        };
+        let name = last.ident.to_string();
+        if !is_number_function(&name) {
+            return self.unknown_method(&last.ident);
+        }
+        if !is_number_method(&name) {
+            return self.number_method(&last.ident, Some(ty), operands);
+        }
+        if let Some(receiver) = operands.first_mut() {
+            *receiver = self.ascribe(receiver.clone(), &ty)?;
+        }
+        let target = match &last.arguments {
+            syn::PathArguments::AngleBracketed(it) => {
+                it.args.first().and_then(|it| syn::parse2(quote::quote!(#it)).ok())
+            }
+            _ => None,
+        };
+        self.number_method(&last.ident, target, operands)
+    }
+
+    pub(super) fn eval_arguments<'e>(
+        &mut self,
+        all: impl IntoIterator<Item = &'e Source>,
+    ) -> Parsed<Vec<Val>> {
+        all.into_iter().map(|argument| self.eval(argument)).collect()
+    }
+}
+
+fn is_number_method(name: &str) -> bool {
+    methods::arity(name).is_some()
+        || matches!(name, "sin_cos" | "cast" | "into" | "to_f32" | "to_f64")
+}
+
+fn is_number_function(name: &str) -> bool {
+    is_number_method(name) || matches!(name, "of" | "from" | "from_bits" | "from_f32" | "from_f64")
+}

@@ -1,0 +1,416 @@
+//! `par`, and what is done with a computed tensor.
+
+use std::rc::Rc;
+
+use quote::ToTokens;
+use syn::Expr as Source;
+
+use super::value::{Len, Val};
+use super::view::{Backing, View};
+use super::{Parsed, Parser, Stop};
+use crate::ir::{
+    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Memory, MemoryId,
+    Origin, Point, Problem, Reduce, Safety, Scan, Var, Write,
+};
+use crate::source::ungrouped;
+
+/// The points of a `par`. The view that holds it has their counts as its extents.
+#[derive(Clone)]
+pub struct Space {
+    /// Empty if the rank is generic.
+    ranges: Vec<Range>,
+    /// Whether a point is a bare `usize`, as in `par(n)`.
+    pub is_scalar: bool,
+    proved: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Range {
+    start: Var,
+    end: Var,
+    step: Option<Var>,
+}
+
+/// A scan that waits for its `for`.
+pub struct Prefixes {
+    view: Rc<View>,
+    combiner: Combiner,
+    source: proc_macro2::TokenStream,
+}
+
+impl Parser<'_> {
+    pub(super) fn par(&mut self, extents: &Source, proved: bool) -> Parsed<Val> {
+        let values = match ungrouped(extents) {
+            Source::Array(axes) => {
+                axes.elems.iter().map(|it| self.eval(it)).collect::<Parsed<_>>()?
+            }
+            _ => match self.eval(extents)? {
+                Val::Data(var) => match self.lengths_of(&var.into()).first() {
+                    Some(Len::Literal(rank)) => {
+                        self.elements(var, *rank).into_iter().map(Val::Data).collect()
+                    }
+                    Some(Len::Constant(_)) => {
+                        let space = Space { ranges: Vec::new(), is_scalar: false, proved };
+                        return Ok(Val::View(Rc::new(View::of_points(space, Point::Whole(var)))));
+                    }
+                    None => return self.space(vec![Val::Data(var)], true, proved, extents),
+                },
+                Val::Tuple(_) => {
+                    return self
+                        .error(extents, "`par` takes its axes as an array, as in `par([m, n])`");
+                }
+                other => return self.space(vec![other], true, proved, extents),
+            },
+        };
+        self.space(values, false, proved, extents)
+    }
+
+    fn space(&mut self, axes: Vec<Val>, is_scalar: bool, proved: bool, at: &Source) -> Parsed<Val> {
+        let ranges = axes.into_iter().map(|axis| {
+            let (start, end) = match axis {
+                Val::Sequence(range) if range.is_plain_range() && range.inclusive => {
+                    let one = self.b.index(1);
+                    (range.start, self.operate("add", &[range.end, one]))
+                }
+                Val::Sequence(range) if range.is_plain_range() => (range.start, range.end),
+                Val::Sequence(_) => {
+                    return self.error(at, "step the `par` itself, as in `par(0..n).step_by(2)`");
+                }
+                other => (self.b.index(0), self.data(other, at)?),
+            };
+            Ok(Range { start: self.as_index(start), end: self.as_index(end), step: None })
+        });
+        let ranges = ranges.collect::<Parsed<_>>()?;
+        Ok(self.points(Space { ranges, is_scalar, proved }))
+    }
+
+    fn points(&mut self, space: Space) -> Val {
+        let counts = space.ranges.iter().map(|range| {
+            let count = self.b.count(range.start, range.end);
+            self.inherit_fixedness(count, &[range.start, range.end]);
+            range.step.map_or(count, |step| self.stepped_count(count, step))
+        });
+        let extents = Point::Axes(counts.collect());
+        Val::View(Rc::new(View::of_points(space, extents)))
+    }
+
+    /// The methods of `par(..)` and of computed tensors, other than those of every view.
+    pub(super) fn parallel_method(
+        &mut self,
+        view: &Rc<View>,
+        space: &Space,
+        call: &syn::ExprMethodCall,
+    ) -> Option<Parsed<Val>> {
+        let arguments: Vec<_> = call.args.iter().collect();
+        let is_bare = matches!(view.backing, Backing::Points);
+        Some(match (call.method.to_string().as_str(), &arguments[..]) {
+            ("step_by", [steps]) if is_bare => self.step_by(view, space, steps),
+            ("map", [_]) if !space.proved => self.error(
+                &call.method,
+                "a computed tensor writes nothing, so plain `par` serves here",
+            ),
+            ("map", [function]) => self.eval(function).map(|function| {
+                let backing = Backing::Mapped {
+                    parent: view.clone(),
+                    function,
+                    source: call.args.to_token_stream(),
+                };
+                Val::View(Rc::new(View {
+                    backing,
+                    name: "the computed tensor".into(),
+                    ..(**view).clone()
+                }))
+            }),
+            (name, _) if is_bare => {
+                let message = format!(
+                    "`par(..)` has `step_by` and `map`, and no `{name}`; loop over it with `for`"
+                );
+                self.error(&call.method, message)
+            }
+            ("sum", []) => self.built_in(view, BuiltIn::Sum, call),
+            ("max", []) => self.built_in(view, BuiltIn::Max, call),
+            ("min", []) => self.built_in(view, BuiltIn::Min, call),
+            (name @ ("reduce" | "reduce_ordered"), [identity, op]) => (self.combiner(identity, op))
+                .and_then(|combiner| self.reduce(view, combiner, name == "reduce_ordered", call)),
+            ("scan", [_, _]) if !space.is_scalar => self.error(
+                &call.method,
+                "`scan` runs along one axis, as in `par(n)`; nest it in a `par` over the others",
+            ),
+            ("scan", [identity, op]) => self.combiner(identity, op).map(|combiner| {
+                let source = call.to_token_stream();
+                Val::Prefixes(Rc::new(Prefixes { view: view.clone(), combiner, source }))
+            }),
+            ("collect", []) => self.collect(view, call),
+            _ => return None,
+        })
+    }
+
+    fn step_by(&mut self, view: &View, space: &Space, steps: &Source) -> Parsed<Val> {
+        if matches!(view.extents, Point::Whole(_))
+            || space.ranges.iter().any(|it| it.step.is_some())
+        {
+            return self.error(steps, "`step_by` goes once on a `par` whose axes are written out");
+        }
+        let steps = if space.is_scalar {
+            vec![self.eval_index(steps)?]
+        } else {
+            self.eval_point(steps, view)?.vars().to_vec()
+        };
+        let ranges = space.ranges.iter().zip(steps).map(|(range, step)| Range {
+            step: (self.b.variables[step].literal != Some(1)).then_some(step),
+            ..*range
+        });
+        let ranges = ranges.collect();
+        Ok(self.points(Space { ranges, ..*space }))
+    }
+
+    /// Parses a loop body over the points of `view`, given each as the user counts it.
+    fn over_points<T>(
+        &mut self,
+        view: &View,
+        parse: impl FnOnce(&mut Self, &Point) -> Parsed<T>,
+    ) -> Parsed<(Domain, crate::ir::Block, T)> {
+        let ranges = view.space.as_ref().map_or(&[][..], |space| &space.ranges);
+        if let Point::Whole(extents) = view.extents {
+            let point = self.b.fresh(Kind::Unknown);
+            let lengths = self.lengths_of(&extents.into());
+            self.lengths.insert(point, lengths);
+            self.whole_points.insert(point, extents);
+            let (body, parsed) = self.inner(|p| parse(p, &Point::Whole(point)));
+            return Ok((Domain::Whole { point, extents }, body, parsed?));
+        }
+        let axes: Vec<_> = (ranges.iter().zip(view.extents.vars()))
+            .map(|(range, count)| match range.step {
+                Some(_) => self.b.axis_below(*count),
+                None => {
+                    Axis { counter: self.b.fresh(Kind::Usize), start: range.start, end: range.end }
+                }
+            })
+            .collect();
+        let (body, parsed) = self.inner(|p| {
+            let coordinates = ranges.iter().zip(&axes).map(|(range, axis)| {
+                let Some(step) = range.step else { return axis.counter };
+                let distance = p.b.exact("mul", &[axis.counter, step]);
+                let coordinate = p.b.exact("add", &[range.start, distance]);
+                p.b.push(Action::Assume { low: coordinate, gap: 1, high: range.end });
+                coordinate
+            });
+            let point = Point::Axes(coordinates.collect());
+            parse(p, &point)
+        });
+        Ok((Domain::Axes(axes), body, parsed?))
+    }
+
+    pub(super) fn parallel_loop(
+        &mut self,
+        view: &Rc<View>,
+        source: &syn::ExprForLoop,
+        run: impl FnOnce(&mut Self, Val) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let Some(space) = view.space.as_ref().filter(|_| matches!(view.backing, Backing::Points))
+        else {
+            let message =
+                "a computed tensor cannot be looped over; loop over `par(..)`, and `read` it";
+            return self.error(&source.expr, message);
+        };
+        if let syn::Pat::Slice(names) = &*source.pat
+            && !names.elems.iter().any(|name| matches!(name, syn::Pat::Rest(_)))
+            && let Point::Axes(axes) = &view.extents
+            && (space.is_scalar || axes.len() != names.elems.len())
+        {
+            let message = if space.is_scalar {
+                "this `par` gives a bare index; list its axes, as in `par([m, n])`, to get an array"
+                    .into()
+            } else {
+                format!(
+                    "this `par` has {} axes, and the pattern names {}",
+                    axes.len(),
+                    names.elems.len()
+                )
+            };
+            return self.error(names, message);
+        }
+        let (domain, body, ()) = self.over_points(view, |p, point| {
+            let item = p.load_element(view, point)?;
+            run(p, item)
+        })?;
+        self.b.push(Action::Par { domain, body, proved: space.proved });
+        Ok(())
+    }
+
+    fn combiner(&mut self, identity: &Source, op: &Source) -> Parsed<Combiner> {
+        let identity = self.eval_data(identity)?;
+        let function = self.eval(op)?;
+        let lengths = self.lengths_of(&identity.into());
+        let combine = self.lambda(2, |p, operands| {
+            p.lengths.extend(operands.iter().map(|it| (*it, lengths.clone())));
+            let value =
+                p.apply(&function, operands.iter().map(|it| Val::Data(*it)).collect(), op)?;
+            p.data(value, op)
+        })?;
+        Ok(Combiner { built_in: None, identity, combine })
+    }
+
+    pub(super) fn lambda(
+        &mut self,
+        arity: usize,
+        parse: impl FnOnce(&mut Self, &[Var]) -> Parsed<Var>,
+    ) -> Parsed<Lambda> {
+        let parameters: Vec<_> = (0..arity).map(|_| self.b.fresh(Kind::Unknown)).collect();
+        let (body, result) = self.inner(|p| parse(p, &parameters));
+        Ok(Lambda { parameters, body, result: result? })
+    }
+
+    fn built_in(
+        &mut self,
+        view: &Rc<View>,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        self.b.span = call.method.span();
+        let identity = self.b.define(Kind::Unknown, Expr::Identity(which));
+        let op = match which {
+            BuiltIn::Sum => "add",
+            BuiltIn::Max => "nan_max",
+            BuiltIn::Min => "nan_min",
+        };
+        let combine = self.lambda(2, |p, operands| Ok(p.b.op(op, operands)))?;
+        self.reduce(view, Combiner { built_in: Some(which), identity, combine }, false, call)
+    }
+
+    fn reduce(
+        &mut self,
+        view: &Rc<View>,
+        combiner: Combiner,
+        ordered: bool,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        self.b.span = call.method.span();
+        let (domain, body, value) = self.over_points(view, |p, point| {
+            let element = p.load_element(view, point)?;
+            let element = p.data(element, call)?;
+            let widens = combiner.built_in == Some(BuiltIn::Sum);
+            Ok(if widens { p.b.op("widen", &[element]) } else { element })
+        })?;
+        let result = self.b.fresh(Kind::Unknown);
+        let lengths = self.lengths_of(&value.into());
+        self.lengths.insert(result, lengths);
+        let elements = Elements { body, value };
+        self.b.push(Action::Reduce(Box::new(Reduce {
+            domain,
+            elements,
+            combiner,
+            ordered,
+            result,
+        })));
+        Ok(Val::Data(result))
+    }
+
+    pub(super) fn scan_loop(
+        &mut self,
+        scan: &Prefixes,
+        run: impl FnOnce(&mut Self, Val) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let Prefixes { view, combiner, source } = scan;
+        let total = self.b.fresh(Kind::Unknown);
+        // Both blocks need the user's coordinate, so each starts with the statements that give it.
+        let (domain, prologue, (elements, body)) = self.over_points(view, |p, point| {
+            let (body, value) =
+                p.inner(|p| p.load_element(view, point).and_then(|it| p.data(it, source)));
+            let elements = Elements { body, value: value? };
+            let item = Val::Tuple(vec![Val::Data(point.vars()[0]), Val::Data(total)]);
+            let (body, parsed) = p.inner(|p| run(p, item));
+            parsed.map(|()| (elements, body))
+        })?;
+        let Domain::Axes(axes) = domain else {
+            unreachable!("a scan has one axis");
+        };
+        self.b.push(Action::Scan(Box::new(Scan {
+            axis: axes[0],
+            elements: Elements { body: [prologue.clone(), elements.body].concat(), ..elements },
+            combiner: combiner.clone(),
+            initial: combiner.identity,
+            total,
+            body: [prologue, body].concat(),
+        })));
+        Ok(())
+    }
+
+    fn collect(&mut self, view: &Rc<View>, call: &syn::ExprMethodCall) -> Parsed<Val> {
+        if !view.extents.vars().iter().all(|extent| self.is_fixed_at_launch(*extent)) {
+            let message = "the size of a `collect` must follow from shapes and scalar parameters, so \
+                           that it is known at the launch; without `collect`, elements are recomputed";
+            return self.error(&call.method, message);
+        }
+        self.b.span = call.method.span();
+        let len = self.product(&view.extents);
+        let memory = MemoryId(self.memories.len());
+        let name = syn::Ident::new("scratch", call.method.span());
+        let extents = Point::Axes(vec![len]);
+        self.memories.push(Memory {
+            name,
+            origin: Origin::Scratch,
+            element: Kind::Unknown,
+            extents,
+        });
+        self.b.push(Action::Scratch { memory, len });
+        let (domain, body, ()) = self.over_points(view, |p, point| {
+            let element = p.load_element(view, point)?;
+            let value = p.data(element, call)?;
+            let index = p.flat_index(view, point);
+            p.b.push(Action::Store { memory, index, value, how: Write::Plain, old: None });
+            Ok::<_, Stop>(())
+        })?;
+        self.b.push(Action::Par { domain, body, proved: true });
+        Ok(Val::View(Rc::new(View { backing: Backing::Collected(memory), ..(**view).clone() })))
+    }
+
+    /// The position of each coordinate among the points of its axis.
+    fn positions_in(&mut self, space: &Space, index: &Point) -> Point {
+        let Point::Axes(coordinates) = index else { return index.clone() };
+        let positions = space.ranges.iter().zip(coordinates).map(|(range, &coordinate)| {
+            let from_start = self.distance(range.start, coordinate);
+            range.step.map_or(from_start, |step| self.b.exact("div", &[from_start, step]))
+        });
+        Point::Axes(positions.collect())
+    }
+
+    fn distance(&mut self, start: Var, coordinate: Var) -> Var {
+        if self.b.is_zero(start) { coordinate } else { self.b.exact("sub", &[coordinate, start]) }
+    }
+
+    pub(super) fn flat_index(&mut self, view: &View, index: &Point) -> Point {
+        let positions =
+            view.space.as_ref().map_or_else(|| index.clone(), |it| self.positions_in(it, index));
+        Point::Axes(vec![self.row_major(&positions, &view.extents)])
+    }
+
+    /// Whether the points of a computed tensor are simply the indices below its extents.
+    pub(super) fn counts_from_zero(&self, space: &Space) -> bool {
+        space.ranges.iter().all(|range| range.step.is_none() && self.b.is_zero(range.start))
+    }
+
+    /// Faults unless `index` is one of the points of a space that does not count from zero.
+    pub(super) fn check_point(&mut self, space: &Space, index: &Point, subject: &str) {
+        let extents = Point::Axes(space.ranges.iter().map(|range| range.end).collect());
+        let (subject, safety) = (subject.to_owned(), Safety::Unknown);
+        self.b.push(Action::CheckIndex {
+            index: index.clone(),
+            extents,
+            subject,
+            derived: true,
+            safety,
+        });
+        let message = "a computed tensor was read at a point that its `par` does not have";
+        for (range, &coordinate) in space.ranges.iter().zip(index.vars()) {
+            let started = self.b.op("ge", &[coordinate, range.start]);
+            self.b.require(started, Problem::Assertion, message.into());
+            if let Some(step) = range.step {
+                let from_start = self.distance(range.start, coordinate);
+                let (left_over, zero) = (self.b.exact("rem", &[from_start, step]), self.b.index(0));
+                let on_grid = self.b.op("eq", &[left_over, zero]);
+                self.b.require(on_grid, Problem::Assertion, message.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Patterns: taking values apart, and testing them.
+
+use std::rc::Rc;
+
+use quote::ToTokens;
+use syn::Pat;
+use syn::visit::Visit;
+
+use super::value::{Closure, Len, Val};
+use super::{Parsed, Parser};
+use crate::ir::{Action, Place, Step, Var};
+use crate::source::is_constant_name;
+
+impl Parser<'_> {
+    /// Binds a pattern that always matches.
+    pub(super) fn bind_pattern(&mut self, pattern: &Pat, value: Val) -> Parsed<()> {
+        self.destructure(pattern, value, &mut Vec::new())
+    }
+
+    /// Binds a pattern's names, which cannot fault, and gives whether it matches.
+    pub(super) fn test_pattern(&mut self, pattern: &Pat, value: Val) -> Parsed<Var> {
+        let mut tests = Vec::new();
+        self.destructure(pattern, value, &mut tests)?;
+        let all = tests.into_iter().reduce(|a, b| self.b.op("and", &[a, b]));
+        Ok(all.unwrap_or_else(|| self.b.boolean(true)))
+    }
+
+    pub(super) fn poison(&mut self, pattern: &Pat) {
+        for name in names_in(pattern) {
+            self.bind(name, Val::Poison);
+        }
+    }
+
+    /// `let pattern;`, to be assigned later.
+    pub(super) fn declare(&mut self, pattern: &Pat) -> Parsed<()> {
+        for name in names_in(pattern) {
+            let var = self.blank();
+            self.b.variables[var].name = Some(name.to_string());
+            self.bind(name, Val::Variable(var));
+            if let Pat::Type(typed) = pattern
+                && matches!(*typed.pat, Pat::Ident(_))
+            {
+                self.ascribe(Val::Data(var), &typed.ty)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn destructure(&mut self, pattern: &Pat, value: Val, tests: &mut Vec<Var>) -> Parsed<()> {
+        match pattern {
+            Pat::Wild(_) => Ok(()),
+            Pat::Paren(inner) => self.destructure(&inner.pat, value, tests),
+            Pat::Reference(inner) => {
+                let value = self.settle(value)?;
+                self.destructure(&inner.pat, value, tests)
+            }
+            Pat::Type(typed) => {
+                let value = self.ascribe(value, &typed.ty)?;
+                self.destructure(&typed.pat, value, tests)
+            }
+            Pat::Ident(name) if is_constant_name(&name.ident) => {
+                let ident = &name.ident;
+                self.compare("eq", value, &syn::parse_quote!(#ident), tests)
+            }
+            Pat::Ident(name) => {
+                if name.by_ref.is_some() && name.mutability.is_some() {
+                    return self.error(
+                        name,
+                        "`ref mut` is not in the kernel language; write `&mut` on the value",
+                    );
+                }
+                if let Some((_, inner)) = &name.subpat {
+                    self.destructure(inner, value.clone(), tests)?;
+                }
+                self.bind_one(&name.ident, name.mutability.is_some(), value)
+            }
+            Pat::Tuple(tuple) => self.positional(&tuple.elems, value, pattern, tests),
+            Pat::TupleStruct(tuple)
+                if ["Some", "Ok", "Err"].iter().any(|it| tuple.path.is_ident(it)) =>
+            {
+                self.error(&tuple.path, super::expression::NO_ENUMS)
+            }
+            Pat::TupleStruct(tuple) => self.positional(&tuple.elems, value, pattern, tests),
+            Pat::Struct(named) => {
+                let whole = self.whole(value, pattern)?;
+                named.fields.iter().try_for_each(|field| {
+                    let part =
+                        self.read_place(Place::from(whole).then(Step::Field(field.member.clone())));
+                    self.destructure(&field.pat, Val::Data(part), tests)
+                })
+            }
+            Pat::Slice(slice) => {
+                let array = self.whole(value, pattern)?;
+                let known = match self.lengths_of(&array.into()).first() {
+                    Some(Len::Literal(len)) => Some(*len),
+                    _ => None,
+                };
+                for (position, part) in self.positions(&slice.elems, known)? {
+                    let index = self.b.index(position);
+                    let element = self.read_place(Place::from(array).then(Step::Index(index)));
+                    self.destructure(part, Val::Data(element), tests)?;
+                }
+                Ok(())
+            }
+            Pat::Lit(literal) => {
+                // A pattern's minus sign is part of its literal.
+                let tokens = literal.to_token_stream().to_string();
+                let constant = match tokens.strip_prefix('-').map(syn::parse_str::<syn::Lit>) {
+                    Some(Ok(mut magnitude)) => {
+                        magnitude.set_span(literal.lit.span());
+                        syn::parse_quote!(-#magnitude)
+                    }
+                    _ => syn::Expr::Lit(literal.clone()),
+                };
+                self.compare("eq", value, &constant, tests)
+            }
+            Pat::Path(path) => self.compare("eq", value, &syn::Expr::Path(path.clone()), tests),
+            Pat::Range(range) => {
+                let below =
+                    if matches!(range.limits, syn::RangeLimits::Closed(_)) { "le" } else { "lt" };
+                let mut ends = [("ge", &range.start), (below, &range.end)].into_iter();
+                ends.try_for_each(|(op, end)| match end {
+                    Some(end) => self.compare(op, value.clone(), end, tests),
+                    None => Ok(()),
+                })
+            }
+            Pat::Or(cases) => {
+                if let Some(name) = names_in(pattern).first() {
+                    return self.error(
+                        name,
+                        "a pattern with `|` cannot bind a name here; give each case its own arm",
+                    );
+                }
+                let mut any = self.b.boolean(false);
+                for case in &cases.cases {
+                    let matches = self.test_pattern(case, value.clone())?;
+                    any = self.b.op("or", &[any, matches]);
+                }
+                tests.push(any);
+                Ok(())
+            }
+            _ => self.error(pattern, "the kernel language has no such pattern"),
+        }
+    }
+
+    fn bind_one(&mut self, name: &syn::Ident, mutable: bool, value: Val) -> Parsed<()> {
+        self.b.span = name.span();
+        let value = match value {
+            Val::Data(_) | Val::Tuple(_) if mutable => {
+                let initial = self.data(value, name)?;
+                let var = self.b.mutable(initial);
+                let lengths = self.lengths_of(&initial.into());
+                self.lengths.insert(var, lengths);
+                Val::Variable(var)
+            }
+            Val::Closure(closure) if closure.witnesses.is_empty() => {
+                let witnesses = closure.source.inputs.iter().map(|_| self.witness()).collect();
+                let (source, scope) = (closure.source.clone(), closure.scope.clone());
+                Val::Closure(Rc::new(Closure { source, scope, witnesses }))
+            }
+            other => other,
+        };
+        if let Val::Data(var) | Val::Variable(var) = value {
+            self.b.variables[var].name.get_or_insert_with(|| name.to_string());
+        }
+        self.bind(name, value);
+        Ok(())
+    }
+
+    fn witness(&mut self) -> Var {
+        let var = self.b.fresh(crate::ir::Kind::Unknown);
+        self.b.push(Action::Witness(var));
+        var
+    }
+
+    fn compare(
+        &mut self,
+        op: &str,
+        value: Val,
+        with: &syn::Expr,
+        tests: &mut Vec<Var>,
+    ) -> Parsed<()> {
+        let operands = [self.data(value, with)?, self.eval_data(with)?];
+        tests.push(self.b.op(op, &operands));
+        Ok(())
+    }
+
+    /// The value that a pattern takes apart. Its parts are copies, so it must not be a `&mut`.
+    fn whole(&mut self, value: Val, at: &impl ToTokens) -> Parsed<Var> {
+        if matches!(value, Val::Reference(_)) {
+            return self.error(at, "a pattern cannot take a `&mut` apart; write `*` before the value, or use its fields");
+        }
+        self.data(value, at)
+    }
+
+    fn positional(
+        &mut self,
+        parts: &syn::punctuated::Punctuated<Pat, syn::Token![,]>,
+        value: Val,
+        whole: &Pat,
+        tests: &mut Vec<Var>,
+    ) -> Parsed<()> {
+        let known = if let Val::Tuple(fields) = &value { Some(fields.len()) } else { None };
+        let positions = self.positions(parts, known)?;
+        let count = known.filter(|_| positions.len() < parts.len()).unwrap_or(positions.len());
+        let fields = self.fields(value, count, whole)?;
+        positions
+            .into_iter()
+            .try_for_each(|(at, part)| self.destructure(part, fields[at].clone(), tests))
+    }
+
+    /// Each part with its position, given that one may be `..`.
+    fn positions<'p>(
+        &mut self,
+        parts: &'p syn::punctuated::Punctuated<Pat, syn::Token![,]>,
+        len: Option<usize>,
+    ) -> Parsed<Vec<(usize, &'p Pat)>> {
+        let rest =
+            parts.iter().position(|part| matches!(part, Pat::Rest(_))).unwrap_or(parts.len());
+        let after = parts.len().saturating_sub(rest + 1);
+        let resume = match len.and_then(|len| len.checked_sub(after)) {
+            Some(resume) if resume >= rest => resume,
+            _ if after == 0 => rest,
+            _ => {
+                return self.error(
+                    &parts[rest],
+                    "`..` must come last here; write `_` for each value skipped",
+                );
+            }
+        };
+        let before = parts.iter().take(rest).enumerate();
+        Ok(before.chain((resume..).zip(parts.iter().skip(rest + 1))).collect())
+    }
+
+    /// The first `count` fields of a tuple.
+    pub(super) fn fields(
+        &mut self,
+        value: Val,
+        count: usize,
+        at: &impl ToTokens,
+    ) -> Parsed<Vec<Val>> {
+        if let Val::Tuple(fields) = value {
+            if fields.len() == count {
+                return Ok(fields);
+            }
+            return self.error(
+                at,
+                format!("this pattern has {count} parts, and the tuple has {}", fields.len()),
+            );
+        }
+        let whole = self.whole(value, at)?;
+        let field = |position: usize| Place::from(whole).then(Step::Field(position.into()));
+        Ok((0..count).map(|position| Val::Data(self.read_place(field(position)))).collect())
+    }
+}
+
+fn names_in(pattern: &Pat) -> Vec<&syn::Ident> {
+    struct Names<'a>(Vec<&'a syn::Ident>);
+    impl<'a> Visit<'a> for Names<'a> {
+        fn visit_pat_ident(&mut self, name: &'a syn::PatIdent) {
+            if !is_constant_name(&name.ident) {
+                self.0.push(&name.ident);
+            }
+            syn::visit::visit_pat_ident(self, name);
+        }
+    }
+    let mut names = Names(Vec::new());
+    names.visit_pat(pattern);
+    names.0
+}

@@ -1,0 +1,168 @@
+//! Binds the parameters, and the extents that their contracts name.
+
+use std::rc::Rc;
+
+use quote::ToTokens;
+
+use super::location::Location;
+use super::value::{Len, Val};
+use super::view::View;
+use super::{Parsed, Parser};
+use crate::contract::{Contract, Entry};
+use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Origin, Point, Problem, Var};
+use crate::signature::{Parameter, Role, ViewType};
+use crate::source::text;
+
+/// The launcher refuses a longer axis, so small sums of indices provably cannot overflow.
+const MAX_EXTENT: usize = 1 << 56;
+
+impl Parser<'_> {
+    /// Gives the variables that hold the value parameters.
+    pub(super) fn prologue(&mut self) -> Parsed<Vec<Var>> {
+        let mut inputs = Vec::new();
+        for parameter in &self.signature.parameters {
+            self.b.span = parameter.name.span();
+            let value = match &parameter.role {
+                Role::View(_) => continue,
+                Role::Device => Val::Device,
+                Role::Closure { inputs, .. } => Val::Callback(parameter.name.clone(), inputs.len()),
+                Role::Value(ty) | Role::Mutable(ty) => {
+                    let var = self.b.fresh(Kind::Unknown);
+                    self.note_type(var, ty);
+                    inputs.push(var);
+                    if matches!(parameter.role, Role::Mutable(_)) {
+                        self.b.variables[var].mutable = true;
+                        Val::Reference(Location::local(var.into(), &parameter.name))
+                    } else {
+                        self.fixed_at_launch.insert(var);
+                        Val::Data(var)
+                    }
+                }
+            };
+            self.bind_pattern(&parameter.pattern, value)?;
+        }
+        for (parameter, ty) in self.signature.views() {
+            self.b.span = parameter.name.span();
+            let memory = MemoryId(self.memories.len());
+            let extents = self.bind_extents(memory, parameter, ty)?;
+            self.memories.push(Memory {
+                name: parameter.name.clone(),
+                origin: if self.signature.is_helper { Origin::Passed } else { Origin::Argument },
+                element: self.signature.kind_of(&ty.element),
+                extents: extents.clone(),
+            });
+            let view = View::of_memory(memory, &parameter.name, extents, ty.writable);
+            self.bind_pattern(&parameter.pattern, Val::View(Rc::new(view)))?;
+        }
+        Ok(inputs)
+    }
+
+    fn bind_extents(
+        &mut self,
+        memory: MemoryId,
+        parameter: &Parameter,
+        ty: &ViewType,
+    ) -> Parsed<Point> {
+        let name = &parameter.name;
+        if let Some(Contract::Whole(whole)) = &ty.contract
+            && let Some(known) = self.scope.find(whole)
+        {
+            let array = self.data(known, whole)?;
+            let extents = match ty.literal_rank() {
+                Some(rank) => self.axes_of(array, rank),
+                None => Point::Whole(array),
+            };
+            if self.signature.is_helper {
+                let actual = self.extent(memory, None);
+                let axis = self.axes_below(array);
+                let (body, ()) = self.inner(|p| {
+                    let [a, b] = [array, actual].map(|it| p.b.coordinate(it, axis.counter));
+                    p.require_equal(a, b, format!("the shape of `{name}` is not `{whole}`"));
+                });
+                self.b.push(Action::For { axis, body });
+            }
+            return Ok(extents);
+        }
+        let extents = match (ty.literal_rank(), &ty.contract) {
+            (_, Some(Contract::Axes(entries))) => {
+                let axes = entries
+                    .iter()
+                    .enumerate()
+                    .map(|(axis, it)| self.bind_axis(memory, name, axis, it));
+                Point::Axes(axes.collect::<Parsed<_>>()?)
+            }
+            (Some(rank), _) => {
+                Point::Axes((0..rank).map(|axis| self.extent(memory, Some(axis))).collect())
+            }
+            (None, _) => {
+                let array = self.extent(memory, None);
+                self.lengths.insert(array, vec![Len::Constant(ty.rank.to_token_stream())]);
+                Point::Whole(array)
+            }
+        };
+        if let Some(Contract::Whole(whole)) = &ty.contract {
+            let array = self.point_as_array(&extents);
+            self.bind_name(whole, array);
+        }
+        Ok(extents)
+    }
+
+    fn bind_axis(
+        &mut self,
+        memory: MemoryId,
+        view: &syn::Ident,
+        axis: usize,
+        entry: &Entry,
+    ) -> Parsed<Var> {
+        let (expected, written) = match entry {
+            Entry::Any => return Ok(self.extent(memory, Some(axis))),
+            Entry::Name(name) => {
+                let Some(known) = self.scope.find(name) else {
+                    let extent = self.extent(memory, Some(axis));
+                    self.bind_name(name, extent);
+                    return Ok(extent);
+                };
+                (self.data(known, name)?, name.to_string())
+            }
+            Entry::Constant(expr) | Entry::Formula(expr) => (self.eval_data(expr)?, text(expr)),
+        };
+        let expected = self.as_index(expected);
+        // A kernel's launcher has compared them already.
+        if self.signature.is_helper {
+            let actual = self.extent(memory, Some(axis));
+            self.require_equal(
+                expected,
+                actual,
+                format!("axis {axis} of `{view}` is not `{written}`"),
+            );
+        } else {
+            self.assume_addressable(expected);
+        }
+        Ok(expected)
+    }
+
+    fn bind_name(&mut self, name: &syn::Ident, var: Var) {
+        self.b.variables[var].name = Some(name.to_string());
+        self.bind(name, Val::Data(var));
+    }
+
+    fn extent(&mut self, memory: MemoryId, axis: Option<usize>) -> Var {
+        let kind = if axis.is_some() { Kind::Usize } else { Kind::Unknown };
+        let extent = self.b.define(kind, Expr::Extent { memory, axis });
+        self.fixed_at_launch.insert(extent);
+        if axis.is_some() && !self.signature.is_helper {
+            self.assume_addressable(extent);
+        }
+        extent
+    }
+
+    fn assume_addressable(&mut self, extent: Var) {
+        let high = self.b.index(MAX_EXTENT);
+        self.b.push(Action::Assume { low: extent, gap: 0, high });
+    }
+
+    fn require_equal(&mut self, a: Var, b: Var, message: String) {
+        let equal = self.b.op("eq", &[a, b]);
+        self.b.require(equal, Problem::Assertion, message);
+    }
+}

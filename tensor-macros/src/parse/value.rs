@@ -1,0 +1,259 @@
+//! What an expression stands for while the body is read.
+
+use std::rc::Rc;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+
+use super::location::Location;
+use super::parallel::Prefixes;
+use super::sequence::Sequence;
+use super::view::View;
+use super::{Parsed, Parser, Stop};
+use crate::ir::{Action, Expr, Kind, Place, Step, Var};
+use crate::signature::bare;
+use crate::source::same_hygiene;
+
+#[derive(Clone)]
+pub enum Val {
+    /// A value that never changes.
+    Data(Var),
+    /// Kept apart, so that each field is analysed alone and may be a view.
+    Tuple(Vec<Val>),
+    /// A `let mut`. Only a scope holds one.
+    Variable(Var),
+    Reference(Location),
+    View(Rc<View>),
+    /// What a view method gives on the host: a `Result` that has yet to be unwrapped.
+    Fallible(Box<Val>),
+    Sequence(Sequence),
+    Prefixes(Rc<Prefixes>),
+    Closure(Rc<Closure>),
+    /// A helper or a number method, by name.
+    Function(Box<syn::ExprPath>),
+    /// A helper's closure parameter, with its number of arguments.
+    Callback(syn::Ident, usize),
+    Device,
+    /// Its definition was refused, so its uses add no error.
+    Poison,
+}
+
+impl Val {
+    pub const UNIT: Self = Self::Tuple(Vec::new());
+
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Tuple(fields) if fields.is_empty())
+    }
+
+    fn is_data(&self) -> bool {
+        match self {
+            Self::Data(_) => true,
+            Self::Tuple(fields) => fields.iter().all(Self::is_data),
+            _ => false,
+        }
+    }
+}
+
+pub struct Closure {
+    pub source: syn::ExprClosure,
+    pub scope: Scope,
+    /// One for each parameter. Each expansion is tied to them, so all get the same types.
+    pub witnesses: Vec<Var>,
+}
+
+/// The length of an array, as far as the source shows it.
+#[derive(Clone)]
+pub enum Len {
+    Literal(usize),
+    Constant(TokenStream),
+}
+
+impl Len {
+    pub fn of(len: &impl ToTokens) -> Self {
+        match syn::parse2::<syn::LitInt>(len.to_token_stream()).and_then(|it| it.base10_parse()) {
+            Ok(len) => Self::Literal(len),
+            Err(_) => Self::Constant(len.to_token_stream()),
+        }
+    }
+
+    pub fn of_type(ty: &syn::Type) -> Vec<Self> {
+        match bare(ty) {
+            syn::Type::Array(array) if !matches!(array.len, syn::Expr::Infer(_)) => {
+                [vec![Self::of(&array.len)], Self::of_type(&array.elem)].concat()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The names in scope, innermost first. A closure keeps the one from where it was written.
+#[derive(Clone, Default)]
+pub struct Scope(Option<Rc<(syn::Ident, Val, Scope)>>);
+
+impl Scope {
+    pub fn with(&self, name: syn::Ident, value: Val) -> Self {
+        Self(Some(Rc::new((name, value, self.clone()))))
+    }
+
+    pub fn bindings(&self) -> impl Iterator<Item = (&syn::Ident, &Val)> {
+        std::iter::successors(self.0.as_deref(), |link| link.2.0.as_deref())
+            .map(|(name, value, _)| (name, value))
+    }
+
+    pub fn find(&self, name: &syn::Ident) -> Option<Val> {
+        let mut named = self.bindings().filter(|(other, _)| *other == name);
+        let innermost = named.next()?;
+        let mut candidates = [innermost].into_iter().chain(named);
+        let (_, value) =
+            candidates.find(|(other, _)| same_hygiene(other, name)).unwrap_or(innermost);
+        Some(value.clone())
+    }
+}
+
+impl Parser<'_> {
+    /// The one variable that holds `value`.
+    pub(super) fn data(&mut self, value: Val, at: &impl ToTokens) -> Parsed<Var> {
+        let what = match value {
+            Val::Data(var) => return Ok(var),
+            Val::Variable(var) => return Ok(self.read_place(var.into())),
+            Val::Reference(location) => return self.load(&location),
+            Val::Tuple(fields) => {
+                let fields =
+                    fields.into_iter().map(|it| self.data(it, at)).collect::<Parsed<_>>()?;
+                return Ok(self.b.define(Kind::Unknown, Expr::Tuple(fields)));
+            }
+            Val::Poison => return Err(Stop::Reported),
+            Val::Function(path) => {
+                let name = crate::source::text(&path);
+                return self.error(path, format!("there is no variable `{name}` here"));
+            }
+            Val::View(view) if view.space.is_some() => {
+                "a computed tensor; take one element with `.read(..)`, or reduce it, as with `.sum()`"
+            }
+            Val::View(_) => "a view; index it, as in `x[[i]]`, or name it with a plain `let`",
+            Val::Fallible(_) => "a `Result`; add `.unwrap()`, which makes a failure a fault",
+            Val::Sequence(_) => "a range; ranges go in `for`, `par` and `narrow`",
+            Val::Prefixes(_) => "a scan; loop over it with `for (i, total) in ..`",
+            Val::Closure(_) | Val::Callback(..) => {
+                "a closure; call it, or name it with a plain `let`"
+            }
+            Val::Device => "the device, which only says where the kernel runs",
+        };
+        self.error(at, format!("a plain value is needed here, and this is {what}"))
+    }
+
+    pub(super) fn eval_data(&mut self, expr: &syn::Expr) -> Parsed<Var> {
+        let value = self.eval(expr)?;
+        self.data(value, expr)
+    }
+
+    pub(super) fn eval_all<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e syn::Expr>,
+    ) -> Parsed<Vec<Var>> {
+        exprs.into_iter().map(|expr| self.eval_data(expr)).collect()
+    }
+
+    /// Evaluates something that only `usize` can stand for.
+    pub(super) fn eval_index(&mut self, expr: &syn::Expr) -> Parsed<Var> {
+        let var = self.eval_data(expr)?;
+        Ok(self.as_index(var))
+    }
+
+    pub(super) fn as_index(&mut self, var: Var) -> Var {
+        self.b.variables[var].kind = Kind::Usize;
+        var
+    }
+
+    pub(super) fn array(&mut self, elements: Vec<Var>) -> Var {
+        let array = self.b.define(Kind::Unknown, Expr::Array(elements.clone()));
+        let inner =
+            elements.first().map_or_else(Vec::new, |first| self.lengths_of(&(*first).into()));
+        self.lengths.insert(array, [vec![Len::Literal(elements.len())], inner].concat());
+        self.inherit_fixedness(array, &elements);
+        self.parts.insert(array, elements);
+        array
+    }
+
+    /// The first `count` elements of an array that has that many.
+    pub(super) fn elements(&mut self, array: Var, count: usize) -> Vec<Var> {
+        (0..count)
+            .map(|position| {
+                let index = self.b.index(position);
+                self.read_place(Place::from(array).then(Step::Index(index)))
+            })
+            .collect()
+    }
+
+    pub(super) fn lengths_of(&self, place: &Place) -> Vec<Len> {
+        let known = self.lengths.get(&place.var).map_or(&[][..], Vec::as_slice);
+        let only_indices = place.indices().count() == place.path.len();
+        known.get(place.path.len()..).filter(|_| only_indices).unwrap_or_default().to_vec()
+    }
+
+    pub(super) fn length(&mut self, array: &Place) -> Var {
+        let len = match self.lengths_of(array).into_iter().next() {
+            Some(Len::Literal(len)) => self.b.index(len),
+            Some(Len::Constant(tokens)) => self.b.constant(Kind::Usize, tokens),
+            None => self.b.define(Kind::Usize, Expr::Len(array.clone())),
+        };
+        self.fixed_at_launch.insert(len);
+        len
+    }
+
+    pub(super) fn read_place(&mut self, mut place: Place) -> Var {
+        while let Some(&Step::Index(index)) = place.path.first()
+            && let Some(position) = self.b.variables[index].literal
+            && let Some(parts) = self.parts.get(&place.var)
+            && let Some(part) = usize::try_from(position).ok().and_then(|at| parts.get(at))
+        {
+            place = Place { var: *part, path: place.path[1..].to_vec() };
+        }
+        if place.path.is_empty() && !self.b.variables[place.var].mutable {
+            return place.var;
+        }
+        let lengths = self.lengths_of(&place);
+        let sources: Vec<_> = place.indices().chain([place.var]).collect();
+        let var = self.b.read(place);
+        self.lengths.insert(var, lengths);
+        self.inherit_fixedness(var, &sources);
+        var
+    }
+
+    pub(super) fn is_fixed_at_launch(&self, var: Var) -> bool {
+        self.fixed_at_launch.contains(&var) || self.b.variables[var].constant.is_some()
+    }
+
+    pub(super) fn inherit_fixedness(&mut self, var: Var, sources: &[Var]) {
+        if sources.iter().all(|source| self.is_fixed_at_launch(*source)) {
+            self.fixed_at_launch.insert(var);
+        }
+    }
+
+    /// Passes on a type that the source gives, if it is the type of a plain value.
+    pub(super) fn ascribe(&mut self, value: Val, ty: &syn::Type) -> Parsed<Val> {
+        match (bare(ty), value) {
+            (syn::Type::Reference(reference), value) => self.ascribe(value, &reference.elem),
+            (syn::Type::Tuple(types), Val::Tuple(fields)) if types.elems.len() == fields.len() => {
+                let fields = fields.into_iter().zip(&types.elems);
+                Ok(Val::Tuple(fields.map(|(it, ty)| self.ascribe(it, ty)).collect::<Parsed<_>>()?))
+            }
+            (_, value) if value.is_data() => {
+                let var = self.data(value, ty)?;
+                self.note_type(var, ty);
+                self.b.push(Action::Ascribe { var, ty: Box::new(ty.clone()) });
+                Ok(Val::Data(var))
+            }
+            (_, value) => Ok(value),
+        }
+    }
+
+    pub(super) fn note_type(&mut self, var: Var, ty: &syn::Type) {
+        let kind = &mut self.b.variables[var].kind;
+        *kind = self.signature.kind_of(ty).max(*kind);
+        let lengths = Len::of_type(ty);
+        if !lengths.is_empty() {
+            self.lengths.insert(var, lengths);
+        }
+    }
+}

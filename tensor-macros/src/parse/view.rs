@@ -1,0 +1,325 @@
+//! Views, and how an access to one reaches the parameter behind it.
+
+use std::rc::Rc;
+
+use proc_macro2::TokenStream;
+
+use super::parallel::Space;
+use super::value::Val;
+use super::{Parsed, Parser};
+use crate::ir::{Action, Expr, Kind, MemoryId, Point, Safety, Var, Write};
+use crate::source::ungrouped;
+
+/// A parameter, a view of a view, a `par` or a computed tensor.
+#[derive(Clone)]
+pub struct View {
+    pub name: String,
+    pub extents: Point,
+    pub writable: bool,
+    pub backing: Backing,
+    /// Set for a `par` and for what is computed over one.
+    pub space: Option<Space>,
+}
+
+#[derive(Clone)]
+pub enum Backing {
+    Memory(MemoryId),
+    /// One entry for each axis of the parent.
+    Derived {
+        parent: Rc<View>,
+        coordinates: Vec<Coordinate>,
+    },
+    Reshaped(Rc<View>),
+    /// Each element is its own index.
+    Points,
+    Mapped {
+        parent: Rc<View>,
+        function: Val,
+        source: TokenStream,
+    },
+    Collected(MemoryId),
+}
+
+/// How one coordinate of the parent follows from an index.
+#[derive(Clone, Copy)]
+pub enum Coordinate {
+    Fixed(Var),
+    Same(usize),
+    Shifted(usize, Var),
+    Flipped(usize),
+    /// Zero if the parent's extent is one.
+    Broadcast(usize),
+}
+
+impl View {
+    pub fn of_memory(memory: MemoryId, name: &syn::Ident, extents: Point, writable: bool) -> Self {
+        Self {
+            name: name.to_string(),
+            extents,
+            writable,
+            backing: Backing::Memory(memory),
+            space: None,
+        }
+    }
+
+    pub fn of_points(space: Space, extents: Point) -> Self {
+        Self {
+            name: "par".into(),
+            extents,
+            writable: false,
+            backing: Backing::Points,
+            space: Some(space),
+        }
+    }
+
+    pub fn read_only(&self) -> Self {
+        Self { writable: false, ..self.clone() }
+    }
+}
+
+impl Parser<'_> {
+    /// Evaluates one value for each axis of `view`, of any type.
+    pub(super) fn eval_coordinates(&mut self, expr: &syn::Expr, view: &View) -> Parsed<Point> {
+        let Point::Axes(axes) = &view.extents else {
+            return Ok(Point::Whole(self.eval_data(expr)?));
+        };
+        let (name, rank) = (&view.name, axes.len());
+        let given = match ungrouped(expr) {
+            syn::Expr::Array(array) if array.elems.len() == rank => {
+                return Ok(Point::Axes(self.eval_all(&array.elems)?));
+            }
+            syn::Expr::Array(array) => array.elems.len(),
+            syn::Expr::Range(_) => {
+                return self.error(expr, "take a range of a view with `narrow(axis, range)`");
+            }
+            other => {
+                let value = self.eval(other)?;
+                let is_tuple = matches!(value, Val::Tuple(_));
+                let array = self.data(value, expr)?;
+                let is_number = self.b.variables[array].kind != Kind::Unknown
+                    || self.b.variables[array].literal.is_some();
+                if is_tuple || is_number {
+                    let example =
+                        ["i", "j", "k", "l", "m", "n", "o", "p"][..rank.min(8)].join(", ");
+                    let message = format!(
+                        "`{name}` has rank {rank}, and takes its indices as an array: `[[{example}]]`"
+                    );
+                    return self.error(expr, message);
+                }
+                match self.parts.get(&array) {
+                    Some(parts) if parts.len() != rank => parts.len(),
+                    _ => return Ok(Point::Axes(self.elements(array, rank))),
+                }
+            }
+        };
+        let indices = if rank == 1 { "index" } else { "indices" };
+        self.error(
+            expr,
+            format!("`{name}` has rank {rank}, so it takes {rank} {indices}, not {given}"),
+        )
+    }
+
+    pub(super) fn eval_point(&mut self, expr: &syn::Expr, view: &View) -> Parsed<Point> {
+        let point = if view.space.as_ref().is_some_and(|space| space.is_scalar) {
+            Point::Axes(vec![self.eval_data(expr)?])
+        } else {
+            self.eval_coordinates(expr, view)?
+        };
+        Ok(self.as_point(point))
+    }
+
+    fn as_point(&mut self, point: Point) -> Point {
+        if let Point::Axes(axes) = &point {
+            for axis in axes {
+                self.as_index(*axis);
+            }
+        }
+        point
+    }
+
+    pub(super) fn axes_of(&mut self, array: Var, rank: usize) -> Point {
+        let axes = self.elements(array, rank);
+        self.as_point(Point::Axes(axes))
+    }
+
+    pub(super) fn point_as_array(&mut self, point: &Point) -> Var {
+        match point {
+            Point::Axes(axes) if axes.is_empty() => {
+                let value = self.b.index(0);
+                let array =
+                    self.b.define(Kind::Unknown, Expr::Repeat { value, len: quote::quote!(0) });
+                self.lengths.insert(array, vec![super::value::Len::Literal(0)]);
+                array
+            }
+            Point::Axes(axes) => self.array(axes.clone()),
+            Point::Whole(array) => *array,
+        }
+    }
+
+    pub(super) fn check_index(&mut self, view: &View, index: &Point, safety: Safety) {
+        match (&view.space, index, &view.extents) {
+            (Some(space), ..) if !self.counts_from_zero(space) => {
+                self.check_point(space, index, &view.name)
+            }
+            (_, Point::Whole(point), Point::Whole(extents))
+                if self.whole_points.get(point) == Some(extents) => {}
+            _ => self.b.push(Action::CheckIndex {
+                index: index.clone(),
+                extents: view.extents.clone(),
+                subject: view.name.clone(),
+                derived: !matches!(view.backing, Backing::Memory(_)),
+                safety,
+            }),
+        }
+    }
+
+    /// `index` is inside the view.
+    pub(super) fn load_element(&mut self, view: &View, index: &Point) -> Parsed<Val> {
+        let (memory, index) = match &view.backing {
+            Backing::Points if view.space.as_ref().is_some_and(|space| space.is_scalar) => {
+                return Ok(Val::Data(index.vars()[0]));
+            }
+            Backing::Points => return Ok(Val::Data(self.point_as_array(index))),
+            Backing::Mapped { parent, function, source } => {
+                let input = self.load_element(parent, index)?;
+                return self.apply(function, vec![input], source);
+            }
+            Backing::Collected(memory) => (*memory, self.flat_index(view, index)),
+            Backing::Memory(_) | Backing::Derived { .. } | Backing::Reshaped(_) => {
+                self.resolve(view, index)
+            }
+        };
+        Ok(Val::Data(self.b.define(self.memories[memory.0].element, Expr::Load { memory, index })))
+    }
+
+    /// `index` is inside the view, which is writable. Gives the old value, if `how` has one.
+    pub(super) fn store_element(
+        &mut self,
+        view: &View,
+        index: &Point,
+        value: Var,
+        how: Write,
+    ) -> Option<Var> {
+        let (memory, index) = self.resolve(view, index);
+        let gives_old = matches!(how, Write::FetchAdd | Write::Forwarded);
+        let old = gives_old.then(|| self.b.fresh(self.memories[memory.0].element));
+        self.b.push(Action::Store { memory, index, value, how, old });
+        old
+    }
+
+    fn resolve(&mut self, view: &View, index: &Point) -> (MemoryId, Point) {
+        let (own, extents) = (index.vars(), view.extents.vars());
+        match &view.backing {
+            Backing::Memory(memory) => (*memory, index.clone()),
+            Backing::Derived { parent, coordinates } => {
+                let outer =
+                    coordinates.iter().zip(parent.extents.vars()).map(|(it, &extent)| match *it {
+                        Coordinate::Fixed(at) => at,
+                        Coordinate::Same(axis) => own[axis],
+                        Coordinate::Shifted(axis, by) => self.b.exact("add", &[by, own[axis]]),
+                        Coordinate::Flipped(axis) => {
+                            let last = self.last_below(extents[axis]);
+                            self.b.exact("sub", &[last, own[axis]])
+                        }
+                        Coordinate::Broadcast(axis) => {
+                            let last = self.last_below(extent);
+                            self.b.op("min", &[own[axis], last])
+                        }
+                    });
+                let outer = Point::Axes(outer.collect());
+                self.resolve(parent, &outer)
+            }
+            Backing::Reshaped(parent) => {
+                let mut rest = self.row_major(index, &view.extents);
+                let mut outer = Vec::new();
+                for (axis, &extent) in parent.extents.vars().iter().enumerate().rev() {
+                    if axis == 0 {
+                        outer.insert(0, rest);
+                    } else {
+                        outer.insert(0, self.b.exact("rem", &[rest, extent]));
+                        rest = self.b.exact("div", &[rest, extent]);
+                    }
+                }
+                self.resolve(parent, &Point::Axes(outer))
+            }
+            Backing::Points | Backing::Mapped { .. } | Backing::Collected(_) => {
+                unreachable!("a computed tensor is neither written nor the parent of a view")
+            }
+        }
+    }
+
+    fn last_below(&mut self, extent: Var) -> Var {
+        let one = self.b.index(1);
+        self.b.exact("sub", &[extent, one])
+    }
+
+    /// Folds `step` over each axis of some points, whose rank may be generic.
+    pub(super) fn fold_axes(
+        &mut self,
+        initial: Var,
+        points: &[&Point],
+        step: impl Fn(&mut Self, Var, &[Var]) -> Var,
+    ) -> Var {
+        let Point::Whole(first) = points[0] else {
+            return (0..points[0].vars().len()).fold(initial, |so_far, axis| {
+                let coordinates: Vec<_> = points.iter().map(|point| point.vars()[axis]).collect();
+                step(self, so_far, &coordinates)
+            });
+        };
+        let (state, axis) = (self.b.mutable(initial), self.axes_below(*first));
+        let (body, ()) = self.inner(|p| {
+            let coordinates: Vec<_> =
+                points.iter().map(|it| p.b.coordinate(it.vars()[0], axis.counter)).collect();
+            let so_far = p.b.read(state);
+            let next = step(p, so_far, &coordinates);
+            p.b.assign(state, next);
+        });
+        self.b.push(Action::For { axis, body });
+        self.b.read(state)
+    }
+
+    pub(super) fn product(&mut self, extents: &Point) -> Var {
+        let one = self.b.index(1);
+        let product =
+            self.fold_axes(one, &[extents], |p, so_far, it| p.b.op("mul", &[so_far, it[0]]));
+        self.inherit_fixedness(product, extents.vars());
+        product
+    }
+
+    /// The position of `index` in row-major order. The product of `extents` fits in a `usize`.
+    pub(super) fn row_major(&mut self, index: &Point, extents: &Point) -> Var {
+        let zero = self.b.index(0);
+        self.fold_axes(zero, &[index, extents], |p, so_far, it| {
+            if p.b.is_zero(so_far) {
+                return it[0];
+            }
+            let scaled = p.b.exact("mul", &[so_far, it[1]]);
+            p.b.exact("add", &[scaled, it[0]])
+        })
+    }
+
+    /// Applies `step` to each coordinate and its extent.
+    pub(super) fn map_axes(
+        &mut self,
+        point: &Point,
+        extents: &Point,
+        step: impl Fn(&mut Self, Var, Var) -> Var,
+    ) -> Point {
+        let (Point::Whole(point), Point::Whole(extents)) = (point, extents) else {
+            let pairs = point.vars().iter().zip(extents.vars());
+            return Point::Axes(pairs.map(|(it, extent)| step(self, *it, *extent)).collect());
+        };
+        let (mapped, axis) = (self.b.mutable(*extents), self.axes_below(*extents));
+        let (body, ()) = self.inner(|p| {
+            let at = |array: Var| {
+                crate::ir::Place::from(array).then(crate::ir::Step::Index(axis.counter))
+            };
+            let (coordinate, extent) =
+                (p.b.read(at(*point)), p.b.coordinate(*extents, axis.counter));
+            let value = step(p, coordinate, extent);
+            p.b.assign(at(mapped), value);
+        });
+        self.b.push(Action::For { axis, body });
+        Point::Whole(self.b.read(mapped))
+    }
+}

@@ -1,0 +1,382 @@
+//! The methods of views: reading, writing, and making views of them.
+
+use std::rc::Rc;
+
+use syn::Expr as Source;
+
+use super::value::{Len, Val};
+use super::view::{Backing, Coordinate, View};
+use super::{Parsed, Parser};
+use crate::ir::{Action, Expr, Kind, Op, Place, Point, Problem, Safety, Step, Var, Write};
+use crate::source::{text, ungrouped};
+
+impl Parser<'_> {
+    pub(super) fn view_method(
+        &mut self,
+        view: &Rc<View>,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        if let Some(space) = &view.space
+            && let Some(parsed) = self.parallel_method(view, space, call)
+        {
+            return parsed;
+        }
+        let arguments: Vec<_> = call.args.iter().collect();
+        let name = call.method.to_string();
+        let value = match (name.as_str(), &arguments[..]) {
+            ("shape", []) if view.space.as_ref().is_some_and(|space| space.is_scalar) => {
+                self.array(view.extents.vars().to_vec())
+            }
+            ("shape", []) => self.point_as_array(&view.extents),
+            ("dim", [axis]) => {
+                let (shape, axis) = (self.point_as_array(&view.extents), self.eval_index(axis)?);
+                let extent =
+                    self.checked_element(shape.into(), axis, format!("{}.shape()", view.name));
+                let extent = self.read_place(extent);
+                self.as_index(extent)
+            }
+            ("len", []) => self.product(&view.extents),
+            ("is_empty", []) => {
+                let operands = [self.product(&view.extents), self.b.index(0)];
+                self.b.op("eq", &operands)
+            }
+            ("read" | "read_unchecked", [at]) => {
+                let index = self.eval_point(at, view)?;
+                let safety = if name == "read" { Safety::Unknown } else { Safety::Promised };
+                return self.sourced(call, |p| {
+                    p.check_index(view, &index, safety);
+                    p.load_element(view, &index)
+                });
+            }
+            _ if view.space.is_some() => {
+                let message = format!(
+                    "a computed tensor has no `{name}` like this; it has `read(p)`, `map(f)`, `sum()`, \
+                     `max()`, `min()`, `collect()`, and `reduce`, `reduce_ordered` and `scan`, \
+                     which take an identity and an operation"
+                );
+                return self.error(&call.method, message);
+            }
+            _ => return self.sourced(call, |p| p.access_method(view, call, &arguments)),
+        };
+        Ok(Val::Data(value))
+    }
+
+    fn access_method(
+        &mut self,
+        view: &Rc<View>,
+        call: &syn::ExprMethodCall,
+        arguments: &[&Source],
+    ) -> Parsed<Val> {
+        let name = call.method.to_string();
+        let how = match name.as_str() {
+            "write" | "write_unchecked" => Some(Write::Plain),
+            "atomic_add" => Some(Write::Add),
+            "atomic_min" => Some(Write::Min),
+            "atomic_max" => Some(Write::Max),
+            "fetch_add" => Some(Write::FetchAdd),
+            "scatter" => Some(Write::Scatter),
+            _ => None,
+        };
+        if how.is_some() || matches!(name.as_str(), "write_checked" | "store") {
+            self.require_writable(view, call)?;
+        }
+        match (name.as_str(), arguments, how) {
+            (_, [at, value], Some(how)) => {
+                let (index, value) = (self.eval_point(at, view)?, self.eval_data(value)?);
+                self.b.span = call.method.span();
+                let safety =
+                    if name == "write_unchecked" { Safety::Promised } else { Safety::Unknown };
+                self.check_index(view, &index, safety);
+                Ok(self.store_element(view, &index, value, how).map_or(Val::UNIT, Val::Data))
+            }
+            ("is_in_bounds", [at], _) => Ok(Val::Data(self.contains(view, at)?.1)),
+            ("read_masked", [at, _], _) | ("read_checked", [at], _) => {
+                let (index, inside) = self.contains(view, at)?;
+                let fallback = match arguments.get(1) {
+                    Some(fallback) => self.eval_data(fallback)?,
+                    None => self.b.define(Kind::Unknown, Expr::Blank),
+                };
+                self.either(
+                    inside,
+                    call,
+                    |p| p.load_element(view, &index),
+                    |_| Ok(Val::Data(fallback)),
+                )
+            }
+            ("write_checked", [at, value], _) => {
+                let ((index, inside), value) = (self.contains(view, at)?, self.eval_data(value)?);
+                let write = |p: &mut Self| {
+                    p.store_element(view, &index, value, Write::Plain);
+                    Ok(Val::UNIT)
+                };
+                self.either(inside, call, write, |_| Ok(Val::UNIT))
+            }
+            ("read_wrapped", [at], _) => {
+                let signed = self.eval_coordinates(at, view)?;
+                let index = self.map_axes(&signed, &view.extents, Self::wrapped);
+                self.check_index(view, &index, Safety::Unknown);
+                self.load_element(view, &index)
+            }
+            ("load", [at], _) => self.load_run(view, at, call),
+            ("store", [at, values], _) => {
+                let (first, values) = (self.eval_point(at, view)?, self.eval_data(values)?);
+                let width = self.width(call).unwrap_or_else(|| self.length(&values.into()));
+                self.along_run(view, &first, width, call, |p, index, position| {
+                    let value = p.b.read(Place::from(values).then(Step::Index(position)));
+                    p.store_element(view, index, value, Write::Plain);
+                    Ok(())
+                })?;
+                Ok(Val::UNIT)
+            }
+            ("view", [], _) => Ok(Val::View(Rc::new(view.read_only()))),
+            ("reborrow" | "view_mut" | "clone" | "into_dyn", [], _) => Ok(Val::View(view.clone())),
+            _ => self.derived_view(view, call, arguments),
+        }
+    }
+
+    /// Signed coordinates as `usize`, and whether they are inside.
+    fn contains(&mut self, view: &View, at: &Source) -> Parsed<(Point, Var)> {
+        let signed = self.eval_coordinates(at, view)?;
+        if let Point::Axes(axes) = &signed
+            && matches!(ungrouped(at), Source::Array(_))
+        {
+            // The coordinates share one type, which only the array shows.
+            self.array(axes.clone());
+        }
+        let index = self.map_axes(&signed, &view.extents, |p, it, _| p.b.op("signed", &[it]));
+        let test = Expr::Contains {
+            index: index.clone(),
+            extents: view.extents.clone(),
+            safety: Safety::Unknown,
+        };
+        Ok((index, self.b.define(Kind::Unknown, test)))
+    }
+
+    fn wrapped(&mut self, coordinate: Var, extent: Var) -> Var {
+        self.b.variables[coordinate].kind = Kind::Isize;
+        let to_index = || Op::conversion("cast", syn::parse_quote!(usize));
+        let negative = self.b.op("is_negative", &[coordinate]);
+        let [times, unsigned] = [negative, coordinate].map(|it| self.operate(to_index(), &[it]));
+        let shift = self.b.op("wrapping_mul", &[times, extent]);
+        self.b.op("wrapping_add", &[unsigned, shift])
+    }
+
+    fn width(&mut self, call: &syn::ExprMethodCall) -> Option<Var> {
+        let width = call.turbofish.as_ref()?.args.first()?;
+        Some(match Len::of(width) {
+            Len::Literal(width) => self.b.index(width),
+            Len::Constant(width) => self.b.constant(Kind::Usize, width),
+        })
+    }
+
+    fn load_run(&mut self, view: &View, at: &Source, call: &syn::ExprMethodCall) -> Parsed<Val> {
+        let first = self.eval_point(at, view)?;
+        let (Some(width), Some(len)) =
+            (self.width(call), call.turbofish.as_ref().map(|it| &it.args[0]))
+        else {
+            return self.error(&call.method, "say how many elements to load, as in `load::<4>(p)`");
+        };
+        let value = self.b.define(Kind::Unknown, Expr::Blank);
+        let zeros = self.b.define(Kind::Unknown, Expr::Repeat { value, len: quote::quote!(#len) });
+        let run = self.b.mutable(zeros);
+        self.lengths.insert(run, vec![Len::of(len)]);
+        self.along_run(view, &first, width, call, |p, index, position| {
+            let element = p.load_element(view, index)?;
+            let element = p.data(element, call)?;
+            p.b.assign(Place::from(run).then(Step::Index(position)), element);
+            Ok(())
+        })?;
+        Ok(Val::Data(self.read_place(run.into())))
+    }
+
+    /// Visits `width` elements along the last axis, from `first`.
+    fn along_run(
+        &mut self,
+        view: &View,
+        first: &Point,
+        width: Var,
+        call: &syn::ExprMethodCall,
+        visit: impl FnOnce(&mut Self, &Point, Var) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let Some((&last, leading)) = self.written_axes(first, call)?.split_last() else {
+            return self.error(&call.method, "a view of rank 0 has no axis to run along");
+        };
+        let axis = self.b.axis_below(width);
+        let (body, visited) = self.inner(|p| {
+            let index = Point::Axes([leading, &[p.b.op("add", &[last, axis.counter])]].concat());
+            p.check_index(view, &index, Safety::Unknown);
+            visit(p, &index, axis.counter)
+        });
+        self.b.push(Action::For { axis, body });
+        visited
+    }
+
+    fn written_axes<'p>(
+        &mut self,
+        point: &'p Point,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<&'p [Var]> {
+        match point {
+            Point::Axes(axes) => Ok(axes),
+            Point::Whole(_) => {
+                let name = &call.method;
+                self.error(
+                    name,
+                    format!("in a kernel, `{name}` needs a view whose rank is a number"),
+                )
+            }
+        }
+    }
+
+    fn derived_view(
+        &mut self,
+        parent: &Rc<View>,
+        call: &syn::ExprMethodCall,
+        arguments: &[&Source],
+    ) -> Parsed<Val> {
+        const DERIVING: &str =
+            "at at_mut narrow window window_mut transpose permute flip reshape broadcast_to";
+        let name = call.method.to_string();
+        if !DERIVING.split(' ').any(|it| it == name) {
+            let message = format!(
+                "a kernel cannot call `{name}` like this on a view; index it inside a `par` loop, \
+                 or reduce it, as in `par(n).map(|i| x[[i]]).sum()`"
+            );
+            return self.error(&call.method, message);
+        }
+        let mut extents = self.written_axes(&parent.extents, call)?.to_vec();
+        let rank = extents.len();
+        let mut coordinates: Vec<_> = (0..rank).map(Coordinate::Same).collect();
+        let subject = &parent.name;
+        match (name.as_str(), arguments) {
+            ("at" | "at_mut", [_]) if rank == 0 => {
+                return self.error(
+                    &call.method,
+                    format!("`{subject}` has rank 0, so it has no axis to drop"),
+                );
+            }
+            ("at" | "at_mut", [at]) => {
+                let at = self.eval_index(at)?;
+                let leading =
+                    View { extents: Point::Axes(vec![extents.remove(0)]), ..(**parent).clone() };
+                self.check_index(&leading, &Point::Axes(vec![at]), Safety::Unknown);
+                coordinates.pop();
+                coordinates.insert(0, Coordinate::Fixed(at));
+            }
+            ("narrow", [axis, range]) => {
+                let axis = self.axis_number(axis, parent)?;
+                let (start, end) = match self.eval(range)? {
+                    Val::Sequence(it) if it.is_plain_range() && !it.inclusive => (it.start, it.end),
+                    _ => return self.error(range, "`narrow` takes a range such as `2..5`"),
+                };
+                for pair in [[start, end], [end, extents[axis]]] {
+                    let ordered = self.b.op("le", &pair);
+                    let message =
+                        format!("the range of `narrow` is outside axis {axis} of `{subject}`");
+                    self.b.require(ordered, Problem::Assertion, message);
+                }
+                let (start, end) = (self.as_index(start), self.as_index(end));
+                extents[axis] = self.b.exact("sub", &[end, start]);
+                coordinates[axis] = Coordinate::Shifted(axis, start);
+            }
+            ("window" | "window_mut", [at, size]) => {
+                let (at, size) = (self.eval_point(at, parent)?, self.eval_point(size, parent)?);
+                for (axis, (&start, &size)) in at.vars().iter().zip(size.vars()).enumerate() {
+                    let room = self.b.op("span", &[start, extents[axis]]);
+                    extents[axis] = self.b.op("min", &[size, room]);
+                    coordinates[axis] = Coordinate::Shifted(axis, start);
+                }
+            }
+            ("transpose", [a, b]) => {
+                let (a, b) = (self.axis_number(a, parent)?, self.axis_number(b, parent)?);
+                extents.swap(a, b);
+                coordinates.swap(a, b);
+            }
+            ("permute", [Source::Array(order)]) => {
+                let order = order
+                    .elems
+                    .iter()
+                    .map(|it| self.axis_number(it, parent))
+                    .collect::<Parsed<Vec<_>>>()?;
+                if order.len() != rank || (0..rank).any(|axis| !order.contains(&axis)) {
+                    return self.error(
+                        arguments[0],
+                        format!("name each of the {rank} axes of `{subject}` once"),
+                    );
+                }
+                for (axis, &from) in order.iter().enumerate() {
+                    extents[axis] = parent.extents.vars()[from];
+                    coordinates[from] = Coordinate::Same(axis);
+                }
+            }
+            ("flip", [axis]) => {
+                let axis = self.axis_number(axis, parent)?;
+                coordinates[axis] = Coordinate::Flipped(axis);
+            }
+            ("reshape", [Source::Array(shape)]) => {
+                let axes =
+                    shape.elems.iter().map(|it| self.eval_index(it)).collect::<Parsed<_>>()?;
+                let extents = Point::Axes(axes);
+                let sizes = [self.product(&extents), self.product(&parent.extents)];
+                let same = self.b.op("eq", &sizes);
+                self.b.require(
+                    same,
+                    Problem::Assertion,
+                    format!("`reshape` changes the size of `{subject}`"),
+                );
+                let backing = Backing::Reshaped(parent.clone());
+                let view = View { name: text(call), extents, backing, ..(**parent).clone() };
+                return Ok(Val::Fallible(Box::new(Val::View(Rc::new(view)))));
+            }
+            ("broadcast_to", [Source::Array(shape)]) if shape.elems.len() >= rank => {
+                let old = extents;
+                extents =
+                    shape.elems.iter().map(|it| self.eval_index(it)).collect::<Parsed<_>>()?;
+                for (from, axis) in (extents.len() - rank..extents.len()).enumerate() {
+                    let one = self.b.index(1);
+                    let [same, single] =
+                        [extents[axis], one].map(|it| self.b.op("eq", &[old[from], it]));
+                    let fits = self.b.op("or", &[same, single]);
+                    self.b.require(
+                        fits,
+                        Problem::Assertion,
+                        format!("axis {from} of `{subject}` cannot be broadcast"),
+                    );
+                    coordinates[from] = Coordinate::Broadcast(axis);
+                }
+            }
+            _ => {
+                return self.error(
+                    call,
+                    format!(
+                        "in a kernel, `{name}` takes its arguments written out, as on the host"
+                    ),
+                );
+            }
+        }
+        let writable =
+            parent.writable && !matches!(name.as_str(), "at" | "window" | "broadcast_to");
+        let backing = Backing::Derived { parent: parent.clone(), coordinates };
+        let view = Val::View(Rc::new(View {
+            name: text(call),
+            extents: Point::Axes(extents),
+            writable,
+            backing,
+            space: None,
+        }));
+        let is_infallible = name.starts_with("at") || name.starts_with("window");
+        Ok(if is_infallible { view } else { Val::Fallible(Box::new(view)) })
+    }
+
+    fn axis_number(&mut self, axis: &Source, view: &View) -> Parsed<usize> {
+        let (name, rank) = (&view.name, view.extents.vars().len());
+        match Len::of(ungrouped(axis)) {
+            Len::Literal(number) if number < rank => Ok(number),
+            Len::Literal(number) => {
+                self.error(axis, format!("`{name}` has rank {rank}, so it has no axis {number}"))
+            }
+            Len::Constant(_) => self
+                .error(axis, "in a kernel, an axis is a literal number; choose it in the caller"),
+        }
+    }
+}

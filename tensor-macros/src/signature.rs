@@ -1,0 +1,390 @@
+//! Reads a kernel's or a helper's parameters, generics and attribute arguments.
+
+use proc_macro2::{Span, TokenStream};
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, PathArguments, Result, Token, Type};
+
+use crate::contract::Contract;
+use crate::ir::Kind;
+
+pub struct Signature {
+    pub is_helper: bool,
+    /// Constants that each device sets for itself.
+    pub tuned: Vec<Tuned>,
+    pub parameters: Vec<Parameter>,
+    /// Without those that stand for a closure or a view.
+    pub generics: syn::Generics,
+    pub output: Type,
+}
+
+pub struct Tuned {
+    pub name: Ident,
+    pub cpu: syn::Expr,
+    pub gpu: syn::Expr,
+}
+
+pub struct Parameter {
+    pub pattern: syn::Pat,
+    /// The pattern's name, or a made-up one.
+    pub name: Ident,
+    pub ty: Type,
+    pub role: Role,
+}
+
+pub enum Role {
+    /// A value of this type, which the source may take by shared reference.
+    Value(Type),
+    /// A helper's `&mut` to a value of this type.
+    Mutable(Type),
+    View(Box<ViewType>),
+    Closure {
+        inputs: Vec<Type>,
+        output: Type,
+    },
+    Device,
+}
+
+pub struct ViewType {
+    pub element: Type,
+    /// A literal or a constant, as it can stand among generic arguments.
+    pub rank: GenericArgument,
+    pub static_shape: Option<Type>,
+    pub writable: bool,
+    pub contract: Option<Contract>,
+}
+
+impl ViewType {
+    pub fn literal_rank(&self) -> Option<usize> {
+        match &self.rank {
+            GenericArgument::Const(syn::Expr::Lit(syn::ExprLit {
+                lit: syn::Lit::Int(n), ..
+            })) => n.base10_parse().ok(),
+            _ => None,
+        }
+    }
+}
+
+const MAX_RANK: usize = 8;
+
+impl Signature {
+    pub fn parse(arguments: TokenStream, item: &syn::ItemFn) -> Result<Self> {
+        let (is_helper, tuned) = parse_arguments.parse2(arguments)?;
+        let sig = &item.sig;
+        let qualifiers = [
+            sig.constness.map(|it| (it.span, "`const`")),
+            sig.asyncness.map(|it| (it.span, "`async`")),
+            sig.unsafety.map(|it| (it.span, "`unsafe`")),
+            sig.abi.as_ref().map(|it| (it.span(), "`extern`")),
+        ];
+        if let Some((span, what)) = qualifiers.into_iter().flatten().next() {
+            return Err(Error::new(span, format!("a kernel cannot be {what}; write a plain `fn`")));
+        }
+        for constant in &tuned {
+            if !sig.generics.const_params().any(|param| param.ident == constant.name) {
+                let name = &constant.name;
+                let message = format!("this kernel has no `{name}`; declare `const {name}: usize`");
+                return Err(Error::new(name.span(), message));
+            }
+        }
+        let parameters = (sig.inputs.iter().enumerate())
+            .map(|(position, input)| parse_parameter(position, input, &sig.generics, is_helper))
+            .collect::<Result<_>>()?;
+        let output = match &sig.output {
+            syn::ReturnType::Default => syn::parse_quote!(()),
+            syn::ReturnType::Type(_, ty) => {
+                refuse_non_value(ty, "returned")?;
+                (**ty).clone()
+            }
+        };
+        Ok(Self { is_helper, tuned, parameters, generics: value_generics(&sig.generics), output })
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = (&Parameter, &ViewType)> {
+        self.parameters.iter().filter_map(|parameter| match &parameter.role {
+            Role::View(view) => Some((parameter, &**view)),
+            _ => None,
+        })
+    }
+
+    pub fn is_type_parameter(&self, name: &Ident) -> bool {
+        self.generics.type_params().any(|param| param.ident == *name)
+    }
+
+    pub fn kind_of(&self, ty: &Type) -> Kind {
+        let Type::Path(syn::TypePath { qself: None, path }) = bare(ty) else {
+            return Kind::Unknown;
+        };
+        let first = &path.segments[0].ident;
+        let is_float = bounds_of(first, &self.generics).any(|bound| bound.ident == "Float");
+        match path.segments.len() {
+            1 if self.is_type_parameter(first) && !is_float => Kind::Unknown,
+            1 if is_float => Kind::Float,
+            1 => Kind::of_name(&first.to_string()),
+            2 if is_float && path.segments[1].ident == "Acc" => Kind::Float,
+            _ => Kind::Unknown,
+        }
+    }
+}
+
+/// A type without its parentheses and the invisible groups that `macro_rules` adds.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(inner) => bare(&inner.elem),
+        Type::Paren(inner) => bare(&inner.elem),
+        _ => ty,
+    }
+}
+
+fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
+    match bare(ty) {
+        Type::Path(path) => path.path.segments.last(),
+        _ => None,
+    }
+}
+
+fn parse_arguments(input: ParseStream) -> Result<(bool, Vec<Tuned>)> {
+    let (mut is_helper, mut cpu, mut gpu) = (false, Vec::new(), Vec::new());
+    while !input.is_empty() {
+        let option: Ident = input.parse()?;
+        if option == "inline" {
+            is_helper = true;
+        } else if option == "cpu" || option == "gpu" {
+            let list;
+            syn::parenthesized!(list in input);
+            let pairs = Punctuated::<_, Token![,]>::parse_terminated_with(&list, |pair| {
+                let name: Ident = pair.parse()?;
+                pair.parse::<Token![=]>()?;
+                Ok((name, pair.parse::<syn::Expr>()?))
+            })?;
+            if option == "cpu" { &mut cpu } else { &mut gpu }.extend(pairs);
+        } else {
+            let message =
+                format!("unknown option `{option}`; use `inline`, `cpu(..)` or `gpu(..)`");
+            return Err(Error::new(option.span(), message));
+        }
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+    }
+    let value_in = |list: &[(Ident, syn::Expr)], name: &Ident, device: &str| {
+        let found = list.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone());
+        found.ok_or_else(|| {
+            Error::new(name.span(), format!("`{name}` needs a value in `{device}(..)` too"))
+        })
+    };
+    for (name, _) in &gpu {
+        value_in(&cpu, name, "cpu")?;
+    }
+    if let (true, Some((name, _))) = (is_helper, cpu.first()) {
+        let message = "a helper takes its constants from its caller; set this one on the kernel";
+        return Err(Error::new(name.span(), message));
+    }
+    let tuned = cpu.into_iter().map(|(name, cpu)| {
+        let gpu = value_in(&gpu, &name, "gpu")?;
+        Ok(Tuned { name, cpu, gpu })
+    });
+    Ok((is_helper, tuned.collect::<Result<_>>()?))
+}
+
+fn parse_parameter(
+    position: usize,
+    input: &FnArg,
+    generics: &syn::Generics,
+    is_helper: bool,
+) -> Result<Parameter> {
+    let FnArg::Typed(input) = input else {
+        return Err(Error::new(input.span(), "a kernel is a free function, so it has no `self`"));
+    };
+    let name = match &*input.pat {
+        syn::Pat::Ident(pattern) => pattern.ident.clone(),
+        _ => Ident::new(&format!("argument_{position}"), Span::mixed_site()),
+    };
+    let mut role = role_of(&input.ty, generics, is_helper)?;
+    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("shape")) {
+        let Role::View(view) = &mut role else {
+            let message = format!("`#[shape]` goes on a view, and `{name}` is not one");
+            return Err(Error::new_spanned(attribute, message));
+        };
+        if view.contract.is_some() {
+            return Err(Error::new_spanned(
+                attribute,
+                format!("`{name}` already has a `#[shape]`"),
+            ));
+        }
+        view.contract = Some(Contract::parse(attribute, &name, view)?);
+    }
+    Ok(Parameter { pattern: (*input.pat).clone(), name, ty: (*input.ty).clone(), role })
+}
+
+fn role_of(ty: &Type, generics: &syn::Generics, is_helper: bool) -> Result<Role> {
+    let (target, reference) = match bare(ty) {
+        Type::Reference(reference) => (bare(&reference.elem), Some(reference)),
+        other => (other, None),
+    };
+    let borrowed_mutably = reference.is_some_and(|it| it.mutability.is_some());
+    let helpers_only = |what: &str, fix: &str| {
+        if is_helper {
+            return Ok(());
+        }
+        Err(Error::new_spanned(
+            ty,
+            format!("only a `#[kernel(inline)]` helper takes {what}; {fix}"),
+        ))
+    };
+    let bounds: Vec<_> = match target {
+        Type::ImplTrait(it) => it.bounds.iter().filter_map(bound_name).collect(),
+        Type::Path(it) => {
+            it.path.get_ident().into_iter().flat_map(|name| bounds_of(name, generics)).collect()
+        }
+        _ => Vec::new(),
+    };
+    for bound in bounds {
+        if let PathArguments::Parenthesized(call) = &bound.arguments {
+            helpers_only("a closure", "pass the values that it would capture")?;
+            if bound.ident != "Fn" {
+                return Err(Error::new(bound.ident.span(), "a closure is pure here; write `Fn`"));
+            }
+            let output = match &call.output {
+                syn::ReturnType::Default => syn::parse_quote!(()),
+                syn::ReturnType::Type(_, output) => (**output).clone(),
+            };
+            return Ok(Role::Closure { inputs: call.inputs.iter().cloned().collect(), output });
+        }
+        if bound.ident == "View" {
+            helpers_only("`impl View`", "write `Slice<T, R>`")?;
+            return view_of(bound, false);
+        }
+    }
+    match last_segment(target) {
+        Some(name) if name.ident == "Slice" || name.ident == "SliceMut" => {
+            if reference.is_some() {
+                helpers_only("a reference to a view", "remove the `&`")?;
+            }
+            view_of(name, name.ident == "SliceMut" && (borrowed_mutably || reference.is_none()))
+        }
+        Some(name) if name.ident == "Device" && reference.is_some() && !is_helper => {
+            Ok(Role::Device)
+        }
+        _ => {
+            refuse_non_value(target, "passed")?;
+            if borrowed_mutably {
+                helpers_only("`&mut`", "return the value, or write it to a `SliceMut`")?;
+                return Ok(Role::Mutable(target.clone()));
+            }
+            if reference.is_some() {
+                helpers_only("a reference", "take the value itself")?;
+            }
+            Ok(Role::Value(target.clone()))
+        }
+    }
+}
+
+fn view_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
+    let arguments: Vec<_> = match &segment.arguments {
+        PathArguments::AngleBracketed(list) => {
+            list.args.iter().filter(|it| !matches!(it, GenericArgument::Lifetime(_))).collect()
+        }
+        _ => Vec::new(),
+    };
+    let (element, rank, static_shape) = match arguments[..] {
+        [GenericArgument::Type(element), rank] => (element, rank, None),
+        [GenericArgument::Type(element), rank, GenericArgument::Type(shape)] => {
+            (element, rank, Some(shape.clone()))
+        }
+        _ => {
+            let name = &segment.ident;
+            let message = format!("give the element type and the rank, as in `{name}<f32, 2>`");
+            return Err(Error::new_spanned(segment, message));
+        }
+    };
+    let view = ViewType {
+        element: element.clone(),
+        rank: rank.clone(),
+        static_shape,
+        writable,
+        contract: None,
+    };
+    if view.literal_rank().is_some_and(|rank| rank > MAX_RANK) {
+        return Err(Error::new_spanned(rank, format!("the highest rank is {MAX_RANK}")));
+    }
+    Ok(Role::View(Box::new(view)))
+}
+
+/// Refuses the types that are plainly not values. rustc finds the rest.
+fn refuse_non_value(ty: &Type, verb: &str) -> Result<()> {
+    let name = last_segment(ty).map(|segment| segment.ident.to_string());
+    let fix = match (bare(ty), name.as_deref()) {
+        (Type::Slice(_), _) | (_, Some("Vec" | "Tensor")) if verb == "passed" => {
+            "declare a `Slice<T, R>` or a `SliceMut<T, R>`"
+        }
+        (_, Some("Vec" | "Tensor" | "Slice" | "SliceMut")) => "write to a `SliceMut` parameter",
+        (_, Some("Result")) => "name the value's type alone, and a call wraps it in a `Result`",
+        (_, Some("String" | "str" | "Box" | "Option" | "char" | "i128" | "u128"))
+        | (
+            Type::Ptr(_)
+            | Type::Reference(_)
+            | Type::BareFn(_)
+            | Type::TraitObject(_)
+            | Type::ImplTrait(_),
+            _,
+        ) => "use numbers up to 64 bits, tuples, arrays and `#[derive(Value)]` structs",
+        _ => return Ok(()),
+    };
+    Err(Error::new_spanned(ty, format!("this type cannot be {verb} in a kernel; {fix}")))
+}
+
+fn bound_name(bound: &syn::TypeParamBound) -> Option<&syn::PathSegment> {
+    match bound {
+        syn::TypeParamBound::Trait(bound) => bound.path.segments.last(),
+        _ => None,
+    }
+}
+
+/// The traits that bound a type parameter, in its declaration or in the `where` clause.
+pub fn bounds_of<'a>(
+    name: &'a Ident,
+    generics: &'a syn::Generics,
+) -> impl Iterator<Item = &'a syn::PathSegment> {
+    let declared = generics.type_params().filter(move |it| it.ident == *name).map(|it| &it.bounds);
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let in_clause = predicates.filter_map(move |predicate| match predicate {
+        syn::WherePredicate::Type(it) if is_named(&it.bounded_ty, name) => Some(&it.bounds),
+        _ => None,
+    });
+    declared.chain(in_clause).flatten().filter_map(bound_name)
+}
+
+fn is_named(ty: &Type, name: &Ident) -> bool {
+    matches!(bare(ty), Type::Path(path) if path.path.is_ident(name))
+}
+
+fn value_generics(all: &syn::Generics) -> syn::Generics {
+    let is_inlined = |name: &Ident| {
+        bounds_of(name, all).any(|bound| bound.ident == "Fn" || bound.ident == "View")
+    };
+    let inlined: Vec<_> =
+        all.type_params().map(|it| &it.ident).filter(|it| is_inlined(it)).collect();
+    let mut generics = all.clone();
+    generics.params = (all.params.iter())
+        .filter(|param| match param {
+            GenericParam::Type(it) => !inlined.contains(&&it.ident),
+            GenericParam::Const(_) => true,
+            GenericParam::Lifetime(_) => false,
+        })
+        .cloned()
+        .collect();
+    if let Some(clause) = &mut generics.where_clause {
+        clause.predicates = (clause.predicates.iter())
+            .filter(|predicate| match predicate {
+                syn::WherePredicate::Type(it) => {
+                    !inlined.iter().any(|name| is_named(&it.bounded_ty, name))
+                }
+                _ => false,
+            })
+            .cloned()
+            .collect();
+    }
+    generics
+}
