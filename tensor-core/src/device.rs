@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
+use crate::cpu::lanes::Level;
 use crate::gpu::Gpu;
 use crate::{Element, Error};
 
@@ -96,7 +97,7 @@ impl fmt::Display for Device {
         }
         let threads = rayon_core::current_num_threads();
         let plural = if threads == 1 { "" } else { "s" };
-        f.pad(&format!("CPU ({threads} thread{plural})"))
+        f.pad(&format!("CPU ({threads} thread{plural}, {})", Level::current()))
     }
 }
 

@@ -27,6 +27,14 @@ pub enum ErrorKind {
     Assertion,
     /// The reference form saw two iterations of a `par_unchecked` conflict.
     Race,
+    /// A tensor whose element type or rank is not the one that was asked for.
+    Type,
+    /// A write to storage that is shared, or was lent for reading only.
+    ReadOnly,
+    /// A file that could not be opened, read or written.
+    Io,
+    /// A file or a foreign tensor that is malformed, cut short, or lacks what was asked for.
+    Format,
 }
 
 impl Error {

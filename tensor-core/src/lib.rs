@@ -8,6 +8,7 @@ mod fault;
 mod geometry;
 mod gpu;
 mod ops;
+mod print;
 mod program;
 mod tensor;
 mod view;
@@ -15,16 +16,20 @@ mod view;
 pub use device::Device;
 pub use element::{Element, ElementType, Float, Number};
 pub use error::{Error, ErrorKind};
-pub use geometry::{MAX_RANK, Order};
+pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
 pub use half::{bf16, f16};
-pub use tensor::Tensor;
-pub use view::{Const, Dyn, Extent, HasAxis, Location, OneAbove, Rank, Shape, Slice, SliceMut};
+pub use tensor::{DynTensor, Spec, Tensor};
+pub use view::{
+    Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
+    SliceMut,
+};
 
 /// Everything that a kernel and its caller need.
 pub mod prelude {
     pub use crate::element::OrderedFloat as _;
     pub use crate::{
-        Device, Element, Error, Float, Number, Slice, SliceMut, Tensor, bf16, f16, shape,
+        Device, DynTensor, Element, Error, Float, Number, Slice, SliceMut, Tensor, bf16, f16, s,
+        shape,
     };
 }
 

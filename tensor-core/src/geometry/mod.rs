@@ -1,4 +1,4 @@
-//! The arithmetic of extents and strides, free of pointers and devices.
+//! The arithmetic of extents and strides, free of devices and of `unsafe`.
 //!
 //! It works on slices, so that constant and run-time ranks share it. Inlined on arrays, the loops
 //! unroll.
@@ -6,14 +6,17 @@
 mod change;
 mod order;
 mod rows;
+mod selection;
 
 use std::ops::Range;
+use std::ptr::NonNull;
 
 pub(crate) use change::{
     broadcast, check_axis, check_permutation, narrow, reshape, step, transpose,
 };
 pub use order::Order;
-pub(crate) use rows::Rows;
+pub(crate) use rows::{Rows, indices};
+pub use selection::{NewAxis, Selection};
 
 use crate::{Error, ErrorKind};
 
@@ -133,6 +136,13 @@ impl Axes<'_> {
         })
     }
 
+    /// For a geometry that keeps invariant 2.
+    #[inline]
+    pub fn span(self) -> usize {
+        let Range { start, end } = self.reach();
+        (end - start) as usize
+    }
+
     /// The origin's offset in the smallest buffer that holds every element, and that buffer's
     /// length.
     #[inline]
@@ -148,6 +158,26 @@ impl Axes<'_> {
             return Err(Error::new(ErrorKind::Limit, message));
         }
         Ok((-start as usize, (end - start) as usize))
+    }
+
+    /// The base of foreign memory, taken to be the lowest element, and the origin's offset from it.
+    /// The base is aligned and not null, as invariant 3 asks.
+    pub fn locate(
+        self,
+        origin: *mut u8,
+        element_size: usize,
+    ) -> Result<(NonNull<u8>, usize), Error> {
+        let (offset, span) = self.footprint(element_size)?;
+        if span == 0 {
+            return Ok((NonNull::<u64>::dangling().cast(), 0));
+        }
+        let usable = !origin.is_null() && origin.addr().is_multiple_of(element_size);
+        match NonNull::new(origin.wrapping_sub(offset * element_size)) {
+            Some(base) if usable => Ok((base, offset)),
+            _ => Err(shape_error!(
+                "the pointer {origin:p} is null or not aligned to {element_size} bytes"
+            )),
+        }
     }
 
     /// Establishes invariant 2 for a buffer of `len` elements with the origin at `offset`.

@@ -68,3 +68,22 @@ impl<const R: usize, const N: usize> Iterator for Rows<R, N> {
 }
 
 impl<const R: usize, const N: usize> ExactSizeIterator for Rows<R, N> {}
+
+/// Every index of a shape that keeps invariant 1, in row-major order.
+#[inline]
+pub(crate) fn indices<const R: usize>(
+    shape: [usize; R],
+) -> impl ExactSizeIterator<Item = [usize; R]> {
+    let mut next = [0; R];
+    (0..shape.iter().product::<usize>()).map(move |_| {
+        let index = next;
+        for axis in (0..R).rev() {
+            next[axis] += 1;
+            if next[axis] < shape[axis] {
+                break;
+            }
+            next[axis] = 0;
+        }
+        index
+    })
+}

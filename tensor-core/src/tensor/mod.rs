@@ -1,12 +1,17 @@
 //! Tensors that own their storage.
 
+mod dynamic;
+mod spec;
 mod storage;
 
 use std::marker::PhantomData;
 
-pub(crate) use storage::{Storage, try_with_capacity};
+pub use dynamic::DynTensor;
+pub(crate) use dynamic::with_type;
+pub use spec::Spec;
+pub(crate) use storage::{ALIGNMENT, Storage, try_with_capacity};
 
-use crate::geometry::Geometry;
+use crate::geometry::{Geometry, indices};
 use crate::view::{Raw, check_static};
 use crate::{Device, Dyn, Element, Error, Order, Shape, Slice, SliceMut};
 
@@ -70,10 +75,27 @@ impl<T: Element, const R: usize> Tensor<T, R> {
         strides: [isize; R],
         device: &Device,
     ) -> Result<Self, Error> {
+        Self::allocate(shape, strides, |span| Storage::zeros(T::TYPE, span, device))
+    }
+
+    /// As [`zeros_with_strides`](Self::zeros_with_strides), in [pinned](crate::Location::Pinned)
+    /// host memory.
+    ///
+    /// # Errors
+    /// As for `zeros_with_strides`, or if the system will not lock that much memory.
+    pub fn zeros_pinned(shape: [usize; R], strides: [isize; R]) -> Result<Self, Error> {
+        Self::allocate(shape, strides, |span| Storage::pinned_zeros(T::TYPE, span))
+    }
+
+    fn allocate(
+        shape: [usize; R],
+        strides: [isize; R],
+        zeros: impl FnOnce(usize) -> Result<Storage, Error>,
+    ) -> Result<Self, Error> {
         let geometry = Geometry::new(shape, strides)?;
         geometry.axes().check_distinct()?;
         let (offset, span) = geometry.axes().footprint(size_of::<T>())?;
-        let storage = Storage::zeros(T::TYPE, span, device)?;
+        let storage = zeros(span)?;
         // SAFETY: the storage covers the footprint (invariant 2), zero is valid for every element
         // type (3), and 5 was checked.
         Ok(unsafe { Self::from_parts(storage, offset, geometry) })
@@ -109,20 +131,9 @@ impl<T: Element, const R: usize> Tensor<T, R> {
         shape: [usize; R],
         mut element: impl FnMut([usize; R]) -> T,
     ) -> Result<Self, Error> {
-        let tensor = Self::zeros(shape, &Device::cpu())?;
-        // SAFETY: the tensor is dense and no view of it exists, so invariants 2 to 4 cover the slice.
-        let slots = unsafe { std::slice::from_raw_parts_mut(tensor.raw().origin, tensor.len()) };
-        let mut index = [0; R];
-        for slot in slots {
-            *slot = element(index);
-            for axis in (0..R).rev() {
-                index[axis] += 1;
-                if index[axis] < shape[axis] {
-                    break;
-                }
-                index[axis] = 0;
-            }
-        }
+        let mut tensor = Self::zeros(shape, &Device::cpu())?;
+        let slots = tensor.as_mut_slice().expect("it is dense and on the host");
+        slots.iter_mut().zip(indices(shape)).for_each(|(slot, index)| *slot = element(index));
         Ok(tensor)
     }
 }

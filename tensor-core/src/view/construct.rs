@@ -27,19 +27,8 @@ impl<T, const R: usize> Raw<'_, T, R> {
 
     /// Takes the lowest element that is reached as the allocation's base.
     pub(crate) fn foreign(origin: *mut T, geometry: Geometry<R>) -> Result<Self, Error> {
-        let (offset, span) = geometry.axes().footprint(size_of::<T>())?;
-        if span == 0 {
-            return Ok(Self::host(NonNull::dangling(), 0, geometry));
-        }
-        match NonNull::new(origin.wrapping_sub(offset)) {
-            Some(base) if !origin.is_null() && base.is_aligned() => {
-                Ok(Self::host(base, offset, geometry))
-            }
-            _ => Err(shape_error!(
-                "the pointer {origin:p} is null or not aligned to {} bytes",
-                align_of::<T>()
-            )),
-        }
+        let (base, offset) = geometry.axes().locate(origin.cast(), size_of::<T>())?;
+        Ok(Self::host(base.cast(), offset, geometry))
     }
 }
 

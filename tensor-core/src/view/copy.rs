@@ -59,14 +59,13 @@ fn slowest_first<const R: usize>(strides: [isize; R]) -> [usize; R] {
     axes
 }
 
-impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
-    /// The elements as one slice, if they are on the host and [contiguous](Self::is_contiguous).
-    #[inline]
-    #[must_use]
-    pub fn as_slice(&self) -> Option<&'a [T]> {
-        let whole = self.raw.binding().is_none() && self.is_contiguous();
-        // SAFETY: a contiguous view has no gaps, so invariants 2 to 4 cover the whole slice.
-        whole.then(|| unsafe { std::slice::from_raw_parts(self.raw.origin, self.len()) })
+impl<T: Element, const R: usize, S> Slice<'_, T, R, S> {
+    /// Calls `f` with these elements on the host, copying them there if need be.
+    pub(crate) fn on_host<U>(self, f: impl FnOnce(Slice<'_, T, R>) -> U) -> Result<U, Error> {
+        if self.raw.home.buffer().is_none() {
+            return Ok(f(self.into_dyn()));
+        }
+        Ok(f(self.copy_to(&Device::cpu())?.view()))
     }
 
     fn copy_to(self, device: &Device) -> Result<Tensor<T, R>, Error> {
@@ -91,7 +90,7 @@ impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
 }
 
 pub(crate) fn bytes_of<T: Element>(elements: &[T]) -> &[u8] {
-    // SAFETY: no `Element` has padding.
+    // SAFETY: no `Element` has padding, so valid elements (invariant 3) are initialised bytes.
     unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) }
 }
 
@@ -114,6 +113,19 @@ macro_rules! copies {
             /// If the device cannot hold them.
             pub fn to_contiguous(&self) -> Result<Tensor<T, R, S>, Error> {
                 self.to(&self.device())
+            }
+
+            /// Copies the elements into a new row-major tensor in
+            /// [pinned](crate::Location::Pinned) host memory.
+            ///
+            /// # Errors
+            /// If the system will not lock that much memory, or a kernel that wrote them faulted.
+            pub fn to_pinned(&self) -> Result<Tensor<T, R, S>, Error> {
+                let shape = self.shape();
+                let mut copy = Tensor::zeros_pinned(shape, Order::RowMajor.strides(shape)?)?;
+                copy.copy_from(self.view())?;
+                // SAFETY: the copy has this shape, so invariant 6 carries over.
+                Ok(unsafe { copy.assume_shape() })
             }
 
             /// Copies the elements to the host, in row-major order of their indices.

@@ -1,7 +1,7 @@
 //! What every view and tensor tells about itself, on any device.
 
 use super::{HasAxis, Memory, Rank, Slice, SliceMut};
-use crate::{Device, Element, ElementType, Order, Tensor};
+use crate::{Device, Element, ElementType, Order, Spec, Tensor};
 
 /// The kind of memory that holds a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -9,6 +9,8 @@ use crate::{Device, Element, ElementType, Order, Tensor};
 pub enum Location {
     /// Ordinary host memory.
     Host,
+    /// Host memory that the operating system keeps resident. Its device is the CPU.
+    Pinned,
     /// A GPU's memory.
     Device,
 }
@@ -95,7 +97,21 @@ macro_rules! inspection {
                 self.raw().geometry.axes().is_empty()
             }
 
-            /// `T` as a value. Its [`size`](ElementType::size) is the bytes in one element.
+            /// The element type and the shape, as a value.
+            #[inline]
+            #[must_use]
+            pub fn spec(&self) -> Spec {
+                Spec::new(T::TYPE, &self.shape()).expect("a view keeps invariant 1")
+            }
+
+            /// The bytes that one element takes.
+            #[inline]
+            #[must_use]
+            pub fn element_size(&self) -> usize {
+                size_of::<T>()
+            }
+
+            /// `T` as a value.
             #[inline]
             #[must_use]
             pub fn element_type(&self) -> ElementType {

@@ -21,9 +21,12 @@
 
 mod access;
 mod atomic;
+mod compare;
 mod construct;
 mod copy;
 mod inspect;
+mod iter;
+mod placement;
 mod rank;
 mod raw;
 mod shape;
@@ -31,7 +34,12 @@ mod transform;
 
 use std::marker::PhantomData;
 
+#[cfg(feature = "npy")]
+pub(crate) use copy::bytes_of;
 pub use inspect::Location;
+pub use iter::{Iter, IterMut};
+pub(crate) use placement::Placement;
+pub use placement::Region;
 pub use rank::{HasAxis, OneAbove, Rank};
 pub(crate) use raw::{Home, Memory, Raw};
 pub(crate) use shape::check_static;
@@ -87,7 +95,7 @@ impl<T, const R: usize, S> Copy for Slice<'_, T, R, S> {}
 
 // SAFETY: by invariant 4 it shares its elements as `&[T]` does, and device buffers are `Sync`.
 unsafe impl<T: Sync, const R: usize, S> Send for Slice<'_, T, R, S> {}
-// SAFETY: as for `Send`.
+// SAFETY: as for `Send`, by invariant 4.
 unsafe impl<T: Sync, const R: usize, S> Sync for Slice<'_, T, R, S> {}
 // SAFETY: by invariant 4 it holds its elements as `&mut [T]` does, and device buffers are `Sync`.
 unsafe impl<T: Send, const R: usize, S> Send for SliceMut<'_, T, R, S> {}

@@ -10,6 +10,7 @@ use crate::{Device, Location};
 #[derive(Clone, Copy)]
 pub(crate) enum Home<'a> {
     Host,
+    Pinned,
     Device(&'a Buffer),
 }
 
@@ -28,6 +29,7 @@ impl<'a> Home<'a> {
     pub fn location(self) -> Location {
         match self {
             Self::Host => Location::Host,
+            Self::Pinned => Location::Pinned,
             Self::Device(_) => Location::Device,
         }
     }
@@ -73,7 +75,7 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     pub fn memory(self) -> Memory<'a, T> {
         match self.home {
             Home::Device(buffer) => Memory::Device { buffer, offset: self.offset },
-            _ => Memory::Host(self.origin),
+            Home::Host | Home::Pinned => Memory::Host(self.origin),
         }
     }
 

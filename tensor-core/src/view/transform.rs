@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{OneAbove, Rank, Raw, Slice, SliceMut};
 use crate::geometry::{self, Geometry, check_axis, check_permutation, shape_error};
-use crate::{Element, Error};
+use crate::{Element, Error, Selection};
 
 /// Each result reaches some of the same elements, and none twice that was not reached twice before.
 /// A view may therefore hand its own claim on to it.
@@ -25,7 +25,11 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     }
 
     #[inline]
-    fn index_axis<const Q: usize>(self, axis: usize, index: usize) -> Result<Raw<'a, T, Q>, Error>
+    pub(super) fn index_axis<const Q: usize>(
+        self,
+        axis: usize,
+        index: usize,
+    ) -> Result<Raw<'a, T, Q>, Error>
     where
         Rank<R>: OneAbove<Q>,
     {
@@ -80,7 +84,8 @@ macro_rules! transforms {
                 check_permutation(&axes, R)?;
                 let Geometry { shape, strides } = self.raw.geometry;
                 let (shape, strides) = (axes.map(|a| shape[a]), axes.map(|a| strides[a]));
-                Ok($View { raw: self.raw.moved(0, Geometry { shape, strides }), marker: PhantomData })
+                let raw = self.raw.moved(0, Geometry { shape, strides });
+                Ok($View { raw, marker: PhantomData })
             }
 
             /// Keeps a range of one axis.
@@ -94,6 +99,19 @@ macro_rules! transforms {
                 range: Range<usize>,
             ) -> Result<$View<'a, T, R>, Error> {
                 Ok($View { raw: self.raw.narrow(axis, range)?, marker: PhantomData })
+            }
+
+            /// Keeps a range or an index of each axis, as [`s!`](crate::s) gives them.
+            ///
+            /// # Errors
+            /// If a position is out of bounds, or a step is 0.
+            #[inline]
+            pub fn slice<const Q: usize>(
+                self,
+                selection: Selection<R, Q>,
+            ) -> Result<$View<'a, T, Q>, Error> {
+                let (distance, new) = selection.apply(self.raw.geometry.axes())?;
+                Ok($View { raw: self.raw.moved(distance, new), marker: PhantomData })
             }
 
             /// Reverses one axis.
@@ -186,7 +204,8 @@ macro_rules! transforms {
                 let low = self.raw.narrow(axis, 0..index)?;
                 let high = self.raw.narrow(axis, index..self.dim(axis))?;
                 // The halves share no index, so by invariant 5 mutable ones share no element.
-                Ok(($View { raw: low, marker: PhantomData }, $View { raw: high, marker: PhantomData }))
+                let half = |raw| $View { raw, marker: PhantomData };
+                Ok((half(low), half(high)))
             }
         }
     )*};

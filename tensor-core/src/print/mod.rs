@@ -1,0 +1,123 @@
+//! `Display` as NumPy's `print` lays arrays out, and `Debug`, which adds a heading.
+
+mod words;
+
+use std::fmt::{self, Debug, Display, Formatter};
+
+use crate::element::Scalar;
+use crate::geometry::indices;
+use crate::{Device, Element, Slice, SliceMut, Spec, Tensor};
+
+// NumPy's default print options.
+const LINE_WIDTH: usize = 75;
+const SUMMARISE_ABOVE: usize = 1000;
+const EDGE_ITEMS: usize = 3;
+const PRECISION: usize = 8;
+
+pub(crate) fn heading(
+    spec: Spec,
+    strides: &[isize],
+    device: &Device,
+    f: &mut Formatter<'_>,
+) -> fmt::Result {
+    write!(f, "{spec} with strides {strides:?}")?;
+    if device.is_gpu() { writeln!(f, " on {device}") } else { writeln!(f) }
+}
+
+/// Prints the first `rank` axes. Any others have extent 1.
+pub(crate) fn values<T: Element, const R: usize>(
+    view: Slice<'_, T, R>,
+    rank: usize,
+    f: &mut Formatter<'_>,
+) -> fmt::Result {
+    let shape = view.shape();
+    let axes = shape.map(|extent| Axis::new(extent, view.len()));
+    let shown = view.on_host(|view| {
+        let pick = |place: [usize; R]| view[std::array::from_fn(|a| axes[a].index(place[a]))];
+        indices(axes.map(Axis::shown)).map(pick).map(Scalar::new).collect::<Vec<_>>()
+    });
+    match shown {
+        Ok(shown) => f.write_str(&lay_out(&shown, &axes[..rank], f.precision())),
+        Err(error) => write!(f, "<unreadable: {error}>"),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Axis {
+    extent: usize,
+    /// Whether its middle is left out.
+    summarised: bool,
+}
+
+impl Axis {
+    fn new(extent: usize, elements: usize) -> Self {
+        Self { extent, summarised: elements > SUMMARISE_ABOVE && extent > 2 * EDGE_ITEMS }
+    }
+
+    fn shown(self) -> usize {
+        if self.summarised { 2 * EDGE_ITEMS } else { self.extent }
+    }
+
+    fn index(self, place: usize) -> usize {
+        if place < EDGE_ITEMS { place } else { self.extent - (self.shown() - place) }
+    }
+}
+
+fn lay_out(shown: &[Scalar], axes: &[Axis], precision: Option<usize>) -> String {
+    match shown {
+        [] => "[]".into(),
+        &[only] if axes.is_empty() => words::lone(only, precision),
+        _ => nest(&words::aligned(shown, precision.unwrap_or(PRECISION)), axes, 1),
+    }
+}
+
+/// One block in its brackets, which are the `depth`th pair from the outside.
+fn nest(words: &[String], axes: &[Axis], depth: usize) -> String {
+    let (axis, inner) = axes.split_first().expect("a block has an axis");
+    let mut items: Vec<String> = if inner.is_empty() {
+        words.to_vec()
+    } else {
+        words.chunks(words.len() / axis.shown()).map(|part| nest(part, inner, depth + 1)).collect()
+    };
+    if axis.summarised {
+        items.insert(EDGE_ITEMS, "...".into());
+    }
+    let indent = " ".repeat(depth);
+    if !inner.is_empty() {
+        return format!("[{}]", items.join(&("\n".repeat(inner.len()) + &indent)));
+    }
+    // The brackets take `depth` columns on either side.
+    let room = LINE_WIDTH - 2 * depth;
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + 1 + item.len() <= room => *line += &format!(" {item}"),
+            Some(line) => {
+                line.truncate(line.trim_end().len());
+                lines.push(item);
+            }
+            None => lines.push(item),
+        }
+    }
+    format!("[{}]", lines.join(&format!("\n{indent}")))
+}
+
+macro_rules! printing {
+    ($($Type:ty),*) => {$(
+        /// Prints as NumPy does, with `{:.3}` as its `precision`. Device memory is copied first.
+        impl<T: Element, const R: usize, S> Display for $Type {
+            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+                values(self.view().into_dyn(), R, f)
+            }
+        }
+
+        impl<T: Element, const R: usize, S> Debug for $Type {
+            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+                heading(self.spec(), &self.strides(), &self.device(), f)?;
+                Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
+printing!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
