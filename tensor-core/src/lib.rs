@@ -1,5 +1,6 @@
 //! A kernel language for Rust.
 
+mod convert;
 mod cpu;
 mod device;
 mod element;
@@ -13,6 +14,8 @@ mod program;
 mod tensor;
 mod view;
 
+#[cfg(feature = "safetensors")]
+pub use convert::SafeTensors;
 pub use device::Device;
 pub use element::{Element, ElementType, Float, Number};
 pub use error::{Error, ErrorKind};
