@@ -7,7 +7,8 @@ use crate::fault::Problem;
 ///
 /// Methods are grouped by the types that they take, and callers keep to those groups. Every
 /// primitive is total: an input outside its domain gives some value, and never a trap. `f16` and
-/// `bf16` values may hold extra precision until they are cast or stored.
+/// `bf16` values may hold the precision and range of `f32` until they are stored or
+/// `bit_cast`. A `cast` to one of them from another type rounds, and a `cast` from one does not.
 pub trait Machine: Copy {
     type Of<T: Element>: Copy;
 
