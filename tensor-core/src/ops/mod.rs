@@ -18,7 +18,7 @@ mod maths;
 mod number_methods;
 mod operators;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod val;
 
 use crate::Element;

@@ -53,7 +53,7 @@ macro_rules! binary {
 
 #[allow(clippy::wrong_self_convention)]
 impl<M: Machine, T: Element> Val<M, T> {
-    unary!(sqrt -> T, abs -> T, floor -> T, trunc -> T, round_ties_even -> T);
+    unary!(sqrt -> T, abs -> T, trunc -> T, round_ties_even -> T);
     unary!(is_nan -> bool, to_i32_in_range -> i32);
     binary!(eq -> bool, lt -> bool, le -> bool, min -> T, max -> T, min_keeping_nan -> T);
 

@@ -19,6 +19,9 @@ mod mask;
 mod memory;
 mod primitives;
 mod register;
+// The tests take a value's bytes for the low bytes of an integer.
+#[cfg(all(test, target_endian = "little"))]
+mod tests;
 mod twice;
 mod wide;
 

@@ -61,10 +61,10 @@ pub fn special_values<T: Float>() -> Vec<T> {
 }
 
 /// A seeded stream of awkward numbers.
-struct Source(u64);
+pub struct Source(pub u64);
 
 impl Source {
-    fn bits(&mut self) -> u64 {
+    pub fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 31)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         (mixed ^ (mixed >> 29)).wrapping_mul(0x94d0_49bb_1331_11eb)
@@ -95,6 +95,11 @@ impl Source {
 /// A little beyond the binary exponent of the smallest subnormal.
 fn exponent_range<T: Float>() -> f64 {
     f64::from(T::MAX_EXP) + f64::from(T::MANTISSA_DIGITS)
+}
+
+/// `usual`, unless the environment asks for a longer search.
+pub fn argument_count(usual: usize) -> usize {
+    std::env::var("TENSOR_TEST_ARGUMENTS").map_or(usual, |count| count.parse().expect("a count"))
 }
 
 pub fn arguments<T: Float>(count: usize) -> Vec<T> {

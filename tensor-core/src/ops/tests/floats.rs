@@ -1,4 +1,6 @@
-use super::accuracy::{argument_pairs, arguments, special_values, stated_bound, ulps, worst};
+use super::accuracy::{
+    argument_count, argument_pairs, arguments, special_values, stated_bound, ulps, worst,
+};
 use super::machine::{agree, binary, ternary, unary};
 use crate::fault::Problem;
 use crate::ops::{Binary, Unary, highest, lowest, op};
@@ -20,6 +22,7 @@ fn judge<T: Float, A: Copy + std::fmt::Debug>(
 }
 
 fn check_bounds<T: Float>(count: usize) {
+    let count = argument_count(count);
     let (singles, pairs) = (arguments::<T>(count), argument_pairs::<T>(count));
     let mut excesses = Vec::new();
     macro_rules! unary {
@@ -48,13 +51,6 @@ fn functions_keep_their_stated_bounds() {
     check_bounds::<f64>(4000);
     check_bounds::<f16>(500);
     check_bounds::<bf16>(500);
-}
-
-#[test]
-#[ignore = "takes half a minute in a release build"]
-fn functions_keep_their_stated_bounds_on_many_arguments() {
-    check_bounds::<f32>(3_000_000);
-    check_bounds::<f64>(3_000_000);
 }
 
 fn check_exact<T: Float>() {

@@ -1,6 +1,6 @@
 //! Checks each operation's `on` against its `scalar` and against `f64`, one value at a time.
 
-mod accuracy;
+pub mod accuracy;
 mod floats;
 mod inference;
 mod integers;

@@ -1,5 +1,4 @@
 //! Accesses for which there is no instruction, one lane at a time and under the same contract.
-#![expect(clippy::missing_safety_doc, reason = "the parent module states the contract")]
 
 use super::Unit;
 use crate::cpu::lanes::mask::set_bits;

@@ -14,7 +14,6 @@ use super::register::{lanes32, lanes32_mut, lanes64, lanes64_mut, out_of_line};
 use super::twice::Twice;
 
 /// An unsigned integer that stands for every element of its size.
-#[expect(clippy::missing_safety_doc, reason = "the module states the contract")]
 pub trait Unit: Copy + Default + 'static {
     /// The register that holds one in each lane, zero-extended.
     type Register<L: Lanes>: Copy;
