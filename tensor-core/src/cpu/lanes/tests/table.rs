@@ -68,7 +68,9 @@ pub struct Table {
 
 /// Adds primitives to `$table`, for each type and with the operands at the listed positions.
 macro_rules! enter {
-    ($table:ident, [$($type:ty)*] $primitives:tt) => { $(enter!(@type $table, $type, $primitives);)* };
+    ($table:ident, [$($type:ty)*] $primitives:tt) => {
+        $(enter!(@type $table, $type, $primitives);)*
+    };
     (@type $table:ident, $type:ty, { $($($name:ident)+: $operands:tt;)* }) => {
         $($(enter!(@one $table, $name::<$type>, $type, $type, $operands);)+)*
     };
@@ -149,7 +151,8 @@ impl Table {
     fn full<L: Lanes>(l: L) -> Self {
         let mut table = Self::basic(l);
         numbers!(table, [f16 bf16 f64] [i8 u8 i16 u16 i64 u64]);
-        conversions!(table, cast [bool f32 i32 u32 isize usize] [f16 bf16 f64 i8 u8 i16 u16 i64 u64]);
+        conversions!(table, cast [bool f32 i32 u32 isize usize]
+            [f16 bf16 f64 i8 u8 i16 u16 i64 u64]);
         conversions!(table, cast [f16 bf16 f64 i8 u8 i16 u16 i64 u64]
             [f16 bf16 f32 f64 i8 u8 i16 u16 i32 u32 i64 u64 isize usize]);
         conversions!(table, bit_cast [i8 u8] [i8 u8]);

@@ -34,7 +34,7 @@ pub fn edges(ty: ElementType) -> Vec<u64> {
     near.chain([2, 7, 2u64.wrapping_neg(), u64::MAX << (width / 2)]).collect()
 }
 
-/// The neighbours of each power of two and of some squares, ties of `f32` and `f64`, and any others.
+/// The neighbours of each power of two, of some squares and of ties in floats, and any others.
 pub fn integers(ty: ElementType) -> Vec<Row> {
     let mut source = Source(3);
     let width = 8 * ty.size();
