@@ -65,6 +65,23 @@ impl<const R: usize, const N: usize> Iterator for Rows<R, N> {
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.left, Some(self.left))
     }
+
+    /// Carries once for each run of rows along the fastest outer axis, and not once for each row.
+    #[inline]
+    fn fold<B, F: FnMut(B, [isize; N]) -> B>(mut self, mut so_far: B, mut f: F) -> B {
+        let (extent, strides) = self.outer.first().copied().unwrap_or((1, [0; N]));
+        let after = |start: [isize; N], rows: usize| -> [isize; N] {
+            std::array::from_fn(|n| start[n] + rows.cast_signed() * strides[n])
+        };
+        while self.left > 0 {
+            let index = self.index.first_mut().map_or(0, |at| std::mem::replace(at, extent - 1));
+            let (first, run) = (self.next, extent - index);
+            (self.next, self.left) = (after(first, run - 1), self.left - (run - 1));
+            self.next();
+            so_far = (0..run).map(|row| after(first, row)).fold(so_far, &mut f);
+        }
+        so_far
+    }
 }
 
 impl<const R: usize, const N: usize> ExactSizeIterator for Rows<R, N> {}

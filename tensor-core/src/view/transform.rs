@@ -34,18 +34,25 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
         Rank<R>: OneAbove<Q>,
     {
         check_axis(axis, R)?;
-        let Geometry { shape, strides } = self.geometry;
-        let extent = shape[axis];
+        let extent = self.geometry.shape[axis];
         if index >= extent {
-            return Err(shape_error!(
-                "index {index} is out of bounds for axis {axis}, whose extent is {extent}"
-            ));
+            return Err(no_such_index(axis, index, extent));
         }
+        Ok(self.drop_axis(axis, index))
+    }
+
+    /// `index` must be in bounds.
+    #[inline(always)]
+    fn drop_axis<const Q: usize>(self, axis: usize, index: usize) -> Raw<'a, T, Q>
+    where
+        Rank<R>: OneAbove<Q>,
+    {
+        let Geometry { shape, strides } = self.geometry;
         let rest = Geometry {
             shape: Rank::<R>::__remove(&shape, axis),
             strides: Rank::<R>::__remove(&strides, axis),
         };
-        Ok(self.moved(index.cast_signed().wrapping_mul(strides[axis]), rest))
+        self.moved(index.cast_signed().wrapping_mul(strides[axis]), rest)
     }
 
     #[inline]
@@ -54,11 +61,15 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     where
         Rank<R>: OneAbove<Q>,
     {
-        match self.index_axis(0, index) {
-            Ok(rest) => rest,
-            Err(error) => panic!("{error}"),
-        }
+        let extent = self.geometry.shape[0];
+        assert!(index < extent, "{}", no_such_index(0, index, extent));
+        self.drop_axis(0, index)
     }
+}
+
+#[cold]
+fn no_such_index(axis: usize, index: usize, extent: usize) -> Error {
+    shape_error!("index {index} is out of bounds for axis {axis}, whose extent is {extent}")
 }
 
 macro_rules! transforms {
