@@ -21,9 +21,9 @@ fn every_form_of_entry_means_what_it_does_in_ndarray() -> Result<(), Error> {
     let array = ndarray::ArrayView3::try_from(tensor.view())?;
     macro_rules! compare {
         ($([$($entries:tt)*])*) => {$(
+            #[allow(clippy::reversed_empty_ranges, unused_imports)]
             let expected = {
                 use ndarray::NewAxis;
-                let _ = NewAxis;
                 array.slice(ndarray::s![$($entries)*])
             };
             assert_eq!(tensor.view().slice(s![$($entries)*])?, Slice::from(expected));
