@@ -72,7 +72,8 @@ impl DynTensor {
 /// # Safety
 /// As for `DynTensor::from_dlpack`.
 unsafe fn import<M: ManagedTensorBase + 'static>(managed: *mut M) -> Result<DynTensor, Error> {
-    // SAFETY: the caller owns a valid managed tensor. From here on, dropping it runs its deleter.
+    // SAFETY: the caller owns a valid managed tensor. Dropping this runs its deleter, so holding it
+    // keeps invariant 3.
     let managed = unsafe { Managed::from_raw(managed) }.map_err(malformed)?;
     let tensor = managed.validate().map_err(malformed)?;
     let DLDevice { device_type, device_id } = tensor.device();

@@ -78,7 +78,7 @@ impl<'a, T: Element, const R: usize> Slice<'a, T, R> {
     /// # Safety
     /// As for [`from_raw_parts_strided`](Self::from_raw_parts_strided).
     pub unsafe fn from_raw_parts(origin: *const T, shape: [usize; R]) -> Result<Self, Error> {
-        // SAFETY: the caller makes the same promises.
+        // SAFETY: the caller makes the same promises, which give invariants 2 to 4.
         unsafe { Self::from_raw_parts_strided(origin, shape, Order::RowMajor.strides(shape)?) }
     }
 
@@ -149,7 +149,7 @@ impl<'a, T: Element, const R: usize> SliceMut<'a, T, R> {
     /// # Safety
     /// As for [`from_raw_parts_strided`](Self::from_raw_parts_strided).
     pub unsafe fn from_raw_parts(origin: *mut T, shape: [usize; R]) -> Result<Self, Error> {
-        // SAFETY: the caller makes the same promises.
+        // SAFETY: the caller makes the same promises, which give invariants 2 to 4.
         unsafe { Self::from_raw_parts_strided(origin, shape, Order::RowMajor.strides(shape)?) }
     }
 
