@@ -1,0 +1,323 @@
+//! Chooses who runs an iteration, and along which axis neighbouring units lie.
+
+use std::collections::BTreeMap;
+
+use super::Ranges;
+use crate::gpu::Binding;
+use crate::gpu::capabilities::Capabilities;
+use crate::gpu::plan::{Plan, Stage, walk};
+use crate::program::{Address, Axis, Operand, Primitive, Statement, Var};
+
+/// Units this many elements apart share no memory transaction, so farther costs no more.
+const FAR: u64 = 32;
+/// Inner loops up to this length cost less than the exchanges that sharing them would need.
+const SERIAL_POINTS: u64 = 16;
+/// Iterations that keep a large GPU busy with a unit each, and with a plane each.
+const MANY_FOR_UNITS: u64 = 1 << 14;
+const MANY_FOR_PLANES: u64 = 1 << 10;
+/// Arrays of more elements than this would not stay in one unit's registers.
+pub const REGISTER_ELEMENTS: u64 = 256;
+const VECTOR_BYTES: usize = 16;
+/// A vectorised body is repeated for each element, up to about this many operations.
+const MOST_UNROLLED: usize = 2048;
+
+/// Who runs one iteration of a stage's loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Team {
+    Unit,
+    /// A small cube stands in where planes are missing or would need a barrier.
+    Plane,
+    Cube,
+}
+
+/// As much of a stride as code is specialised to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stride {
+    Zero,
+    One,
+    Other,
+}
+
+/// All that a compiled stage depends on, apart from its facts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    pub team: Team,
+    /// The counters of each parallel construct, with the one that neighbours differ in last.
+    pub order: Vec<Var>,
+    /// How many consecutive iterations a unit takes, to move them as one vector.
+    pub width: usize,
+    /// Empty for a view that the stage does not use.
+    pub strides: Vec<Vec<Stride>>,
+    /// For each view, the first one that lies in the same buffer. A buffer is bound once.
+    pub owners: Vec<usize>,
+    /// For each view, whether it is moved as vectors.
+    pub vectors: Vec<bool>,
+    pub wide_addresses: bool,
+}
+
+impl Mapping {
+    /// `counts` has the number of iterations along each of the stage's axes.
+    pub fn choose(
+        (plan, stage): (&Plan, &Stage),
+        device: &Capabilities,
+        views: &[Binding<'_>],
+        ranges: &Ranges,
+        counts: &[u64],
+    ) -> Self {
+        let mut survey = Survey { views, ..Survey::default() };
+        survey.counters(&stage.axes);
+        survey.block(&stage.body, Place { weight: 1, inner: None, conditional: false });
+
+        let mut order = Vec::new();
+        for axes in std::iter::once(&stage.axes[..]).chain(survey.inner.iter().copied()) {
+            let first = order.len();
+            order.extend(axes.iter().map(|axis| axis.counter));
+            order[first..]
+                .sort_by_key(|&counter| std::cmp::Reverse(survey.cost(counter, |_| true)));
+        }
+        let mut mapping = Self {
+            team: survey.team(stage, device, ranges, counts.iter().product()),
+            order,
+            width: 1,
+            strides: vec![Vec::new(); views.len()],
+            owners: (0..views.len()).collect(),
+            vectors: vec![false; views.len()],
+            wide_addresses: stage
+                .views()
+                .any(|view| views[view].buffer.bytes() > u32::MAX as usize),
+        };
+        for view in stage.views() {
+            let class = |&stride| match stride {
+                0 => Stride::Zero,
+                1 => Stride::One,
+                _ => Stride::Other,
+            };
+            mapping.strides[view] = views[view].strides.iter().map(class).collect();
+            let shares = |&other: &usize| std::ptr::eq(views[other].buffer, views[view].buffer);
+            mapping.owners[view] = stage.views().find(shares).unwrap_or(view);
+        }
+        if !ranges.may_fault
+            && let Some((width, vectors)) = survey.vectors((plan, stage), &mapping, counts)
+        {
+            (mapping.width, mapping.vectors) = (width, vectors);
+        }
+        mapping
+    }
+
+    /// The positions of `axes`, with the one that neighbours differ in last.
+    pub fn arrange(&self, axes: &[Axis]) -> Vec<usize> {
+        let mut positions: Vec<usize> = (0..axes.len()).collect();
+        positions.sort_by_key(|&at| self.order.iter().position(|&var| var == axes[at].counter));
+        positions
+    }
+}
+
+/// About how far a value moves when each counter takes one step.
+type Slopes = BTreeMap<Var, u64>;
+
+#[derive(Clone, Copy)]
+struct Place {
+    /// Greater inside loops.
+    weight: u64,
+    /// A position in [`Survey::inner`].
+    inner: Option<usize>,
+    conditional: bool,
+}
+
+struct Access<'a> {
+    view: usize,
+    index: &'a [Operand],
+    place: Place,
+    statement: &'a Statement,
+}
+
+#[derive(Default)]
+struct Survey<'a> {
+    views: &'a [Binding<'a>],
+    slopes: BTreeMap<Var, Slopes>,
+    accesses: Vec<Access<'a>>,
+    /// The axes of the parallel constructs directly inside the stage's loop.
+    inner: Vec<&'a [Axis]>,
+    statements: usize,
+}
+
+impl<'a> Survey<'a> {
+    fn slope(&self, operand: Operand, counter: Var) -> u64 {
+        let slopes = walk::variable(operand).and_then(|var| self.slopes.get(&var));
+        slopes.and_then(|slopes| slopes.get(&counter)).copied().unwrap_or(0)
+    }
+
+    fn derive(&mut self, to: Var, from: Operand, factor: u64) {
+        let Some(from) = walk::variable(from).and_then(|var| self.slopes.get(&var).cloned()) else {
+            return;
+        };
+        for (counter, slope) in from {
+            let entry = self.slopes.entry(to).or_default().entry(counter).or_default();
+            *entry = (slope * factor).clamp(*entry, FAR);
+        }
+    }
+
+    fn counters(&mut self, axes: &[Axis]) {
+        for axis in axes {
+            self.slopes.entry(axis.counter).or_default().insert(axis.counter, factor(axis.step));
+            self.derive(axis.counter, axis.start, 1);
+        }
+    }
+
+    fn block(&mut self, block: &'a [Statement], place: Place) {
+        for statement in block {
+            self.statements += 1;
+            let mut inside = Place { conditional: true, ..place };
+            match statement {
+                Statement::Let {
+                    to, op: Primitive::Mul | Primitive::CheckedMul, inputs, ..
+                } => {
+                    self.derive(*to, inputs[0], factor(inputs[1]));
+                    self.derive(*to, inputs[1], factor(inputs[0]));
+                }
+                Statement::Let { to, .. }
+                | Statement::Declare { var: to, .. }
+                | Statement::Assign { var: to, .. }
+                | Statement::For { counter: to, .. } => {
+                    walk::reads(statement).for_each(|var| self.derive(*to, Operand::Var(var), 1));
+                }
+                Statement::Load { to, .. } => {
+                    walk::reads(statement).for_each(|var| self.derive(*to, Operand::Var(var), FAR));
+                }
+                _ => {}
+            }
+            if let Some(Address::View { view, index }) = walk::address(statement) {
+                self.accesses.push(Access { view: *view, index, place, statement });
+            }
+            let axes = walk::axes(statement);
+            if let Some(axes) = axes {
+                self.counters(axes);
+                if inside.inner.is_none() {
+                    inside.inner = Some(self.inner.len());
+                    self.inner.push(axes);
+                }
+            }
+            if axes.is_some() || matches!(statement, Statement::Loop(_) | Statement::For { .. }) {
+                inside.weight = (place.weight * 8).min(1 << 24);
+            }
+            walk::blocks(statement).into_iter().for_each(|inner| self.block(inner, inside));
+        }
+    }
+
+    /// The memory traffic of the chosen accesses if neighbouring units differ in `counter`.
+    fn cost(&self, counter: Var, chosen: impl Fn(&Access<'_>) -> bool) -> u64 {
+        let cost = |access: &Access<'_>| {
+            let strides = self.views[access.view].strides;
+            let distance = (access.index.iter().zip(strides))
+                .map(|(&at, stride)| {
+                    self.slope(at, counter) * FAR.min(stride.unsigned_abs() as u64)
+                })
+                .sum::<u64>();
+            // A scattered store also makes the device read what it does not cover.
+            let kind = if matches!(access.statement, Statement::Load { .. }) { 1 } else { 2 };
+            distance.min(FAR) * kind * access.place.weight
+        };
+        self.accesses.iter().filter(|access| chosen(access)).map(cost).sum()
+    }
+
+    fn team(&self, stage: &Stage, device: &Capabilities, ranges: &Ranges, iterations: u64) -> Team {
+        if self.inner.is_empty() {
+            return Team::Unit;
+        }
+        let least = |axes: &[Axis], chosen: &dyn Fn(&Access<'_>) -> bool| {
+            axes.iter().map(|axis| self.cost(axis.counter, chosen)).min()
+        };
+        let across = least(&stage.axes, &|access| access.place.inner.is_some()).unwrap_or(0);
+        let along: u64 = (self.inner.iter().enumerate())
+            .filter_map(|(at, axes)| least(axes, &|access| access.place.inner == Some(at)))
+            .sum();
+        let plane = u64::from(device.plane_size.unwrap_or(32));
+        let points = ranges.inner_points;
+        // A bound that comes from memory says little. Such rows are usually short and uneven.
+        let unknown = points >= i32::MAX as u64 && iterations >= MANY_FOR_PLANES;
+        let large_arrays = ranges.array_lens.values().any(|&len| len > REGISTER_ELEMENTS);
+
+        let prefers_units = points <= SERIAL_POINTS
+            || (across < along && iterations >= plane)
+            || (across == along && iterations >= MANY_FOR_UNITS);
+        if prefers_units && !large_arrays {
+            Team::Unit
+        } else if unknown
+            || points <= 4 * plane
+            || (points <= 32 * plane && iterations >= MANY_FOR_PLANES)
+        {
+            Team::Plane
+        } else {
+            Team::Cube
+        }
+    }
+
+    /// The width and the vector views of an elementwise stage whose layouts allow them.
+    fn vectors(
+        &self,
+        (plan, stage): (&Plan, &Stage),
+        mapping: &Mapping,
+        counts: &[u64],
+    ) -> Option<(usize, Vec<bool>)> {
+        let position = *mapping.arrange(&stage.axes).last()?;
+        let axis = &stage.axes[position];
+        let counter = Operand::Var(axis.counter);
+        let mut vectors = vec![false; self.views.len()];
+        for access in &self.accesses {
+            vectors[access.view] |= access.index.contains(&counter);
+        }
+        let sizes = || stage.views().filter(|&v| vectors[v]).map(|v| plan.views[v].element.size());
+        let width = VECTOR_BYTES / sizes().max()?;
+
+        let is_fixed = |at: Operand| {
+            walk::variable(at).is_none_or(|var| {
+                var.0 < stage.inputs.len() || stage.axes.iter().any(|axis| axis.counter == var)
+            })
+        };
+        let is_aligned = |access: &Access<'_>| {
+            let Binding { offset, strides, .. } = self.views[access.view];
+            let mut coordinates = access.index.iter().zip(strides);
+            offset % width == 0
+                && access.index.iter().filter(|&&at| at == counter).count() == 1
+                && coordinates.all(|(&at, &stride)| match at == counter {
+                    true => stride == 1,
+                    false => is_fixed(at) && stride % width as isize == 0,
+                })
+        };
+        // Elements wait in registers between the load and the store, so none may have two names.
+        let has_one_name = |access: &Access<'_>| {
+            !stage.effects.views_written.contains(&access.view)
+                || self.accesses.iter().all(|it| it.view != access.view || it.index == access.index)
+        };
+        let suits = |access: &Access<'_>| {
+            let is_atomic = matches!(access.statement, Statement::Atomic { .. });
+            let is_store = matches!(access.statement, Statement::Store { .. });
+            vectors[access.view] == vectors[mapping.owners[access.view]]
+                && match vectors[access.view] {
+                    true => {
+                        !(is_atomic || access.place.conditional)
+                            && is_aligned(access)
+                            && has_one_name(access)
+                    }
+                    false => !is_store,
+                }
+        };
+        let is_constant =
+            |bound: Operand, value| matches!(bound, Operand::Constant(it) if it.raw == value);
+        let allowed = !(stage.effects.parallel || stage.effects.loops)
+            && is_constant(axis.start, 0)
+            && is_constant(axis.step, 1)
+            && counts[position].is_multiple_of(width as u64)
+            && sizes().all(|size| size * width >= size_of::<u32>())
+            && self.statements * width <= MOST_UNROLLED
+            && self.accesses.iter().all(suits);
+        allowed.then_some((width, vectors))
+    }
+}
+
+fn factor(operand: Operand) -> u64 {
+    match operand {
+        Operand::Constant(value) => value.raw.clamp(1, FAR),
+        Operand::Var(_) => FAR,
+    }
+}

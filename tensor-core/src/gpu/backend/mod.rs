@@ -1,0 +1,25 @@
+//! All contact with CubeCL.
+
+mod client;
+#[cfg(feature = "cuda")]
+mod cuda;
+#[cfg(feature = "hip")]
+mod hip;
+mod translate;
+#[cfg(feature = "wgpu")]
+mod wgpu;
+
+use super::device::Adapter;
+
+/// The devices of every back end that has a driver here, the fastest first.
+pub fn adapters() -> Vec<Adapter> {
+    let probes: &[fn() -> Vec<Adapter>] = &[
+        #[cfg(feature = "cuda")]
+        cuda::adapters,
+        #[cfg(feature = "hip")]
+        hip::adapters,
+        #[cfg(feature = "wgpu")]
+        wgpu::adapters,
+    ];
+    probes.iter().flat_map(|probe| std::panic::catch_unwind(probe).unwrap_or_default()).collect()
+}

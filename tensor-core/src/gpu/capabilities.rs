@@ -1,0 +1,29 @@
+//! What a device can do, as far as the compiler cares.
+
+use crate::element::ElementType;
+
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    /// The units in a full cube. A power of two.
+    pub cube_size: u32,
+    /// Known only if the device has plane operations and one plane size.
+    pub plane_size: Option<u32>,
+    pub max_cubes: u32,
+    pub shared_bytes: usize,
+    pub max_bindings: usize,
+    pub max_buffer_bytes: usize,
+    pub int64: bool,
+    pub float64: bool,
+    /// Whether it stores 8- and 16-bit values singly, and converts `f16`.
+    pub small_types: bool,
+    pub atomic_int64: bool,
+    /// The float types that it can add atomically without a loop.
+    pub atomic_floats: Vec<ElementType>,
+}
+
+impl Capabilities {
+    /// Narrower types are emulated where they are missing. Those of 64 bits are not.
+    pub fn supports(&self, ty: ElementType) -> bool {
+        ty.size() < 8 || (self.int64 && (self.float64 || ty != ElementType::F64))
+    }
+}

@@ -1,0 +1,222 @@
+//! Launches one stage: finds or makes a shader for its arguments, and binds them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use super::analysis::{Mapping, Place, Placement, Ranges};
+use super::device::lock;
+use super::driver::{Allocation, Kernel};
+use super::explain::explanation;
+use super::host::Call;
+use super::lower::{Specialisation, lower, stored_type};
+use super::plan::Stage;
+use super::shader::{Parameter, Source};
+use crate::element::Scalar;
+use crate::program::{Array, Operand};
+use crate::{Error, ErrorKind};
+
+/// Fewer teams are launched if their copies of an array would take more than this.
+const SCRATCH_BYTES: u64 = 64 << 20;
+/// A stage forgets the arguments that it has seen, though not its shaders, when they are this many.
+const MOST_REMEMBERED: usize = 256;
+
+/// What one device has compiled, by stage.
+#[derive(Default)]
+pub struct Cache(Mutex<HashMap<usize, Compiled>>);
+
+#[derive(Default)]
+struct Compiled {
+    variants: Vec<Arc<Variant>>,
+    /// Spares a launch the analysis if its arguments have been seen.
+    choices: HashMap<Vec<u64>, Arc<Choice>>,
+}
+
+struct Variant {
+    special: Specialisation,
+    kernel: Arc<Kernel>,
+    first_check: usize,
+}
+
+impl Variant {
+    fn serves(&self, wanted: &Specialisation) -> bool {
+        self.special.mapping == wanted.mapping
+            && self.special.placement == wanted.placement
+            && (self.special.heeds_faults || !wanted.heeds_faults)
+            && wanted.facts.imply(&self.special.facts)
+    }
+}
+
+struct Choice {
+    variant: Arc<Variant>,
+    /// As [`Parameter`] describes them.
+    counts: Vec<u64>,
+    teams: u64,
+    /// The length and the number of copies of each array that is kept in a buffer.
+    scratch: BTreeMap<Array, (u64, u64)>,
+}
+
+impl Call<'_> {
+    pub fn dispatch(&mut self, position: usize) -> Result<(), Error> {
+        let stage = &self.plan.stages[position];
+        let inputs: Vec<Scalar> = stage.inputs.iter().map(|var| self.values[var.0]).collect();
+        let signature = self.signature(stage, &inputs);
+        let cache = &self.context.cache.0;
+        let known = lock(cache).get(&stage.id).and_then(|it| it.choices.get(&signature).cloned());
+        if let Some(choice) = known {
+            return self.launch(&choice, &inputs);
+        }
+        let Some(counts) = self.counts(stage, &inputs)? else { return Ok(()) };
+        let choice = Arc::new(self.choose(position, &inputs, counts)?);
+        {
+            let mut cache = lock(cache);
+            let choices = &mut cache.entry(stage.id).or_default().choices;
+            if choices.len() == MOST_REMEMBERED {
+                choices.clear();
+            }
+            choices.insert(signature, choice.clone());
+        }
+        self.launch(&choice, &inputs)
+    }
+
+    /// All that [`Self::choose`] looks at.
+    fn signature(&self, stage: &Stage, inputs: &[Scalar]) -> Vec<u64> {
+        let mut signature = vec![u64::from(self.ticket.is_some())];
+        signature.extend(inputs.iter().filter(|input| !input.ty.is_float()).map(|input| input.raw));
+        for view in stage.views().map(|view| self.views[view]) {
+            let owner =
+                stage.views().position(|it| std::ptr::eq(self.views[it].buffer, view.buffer));
+            let layout = [owner.unwrap_or(0), view.offset % 16, view.buffer.bytes() >> 32];
+            signature.extend(layout.map(|it| it as u64));
+            signature.extend(view.strides.iter().map(|&stride| stride as u64));
+        }
+        signature
+    }
+
+    /// The iterations along each axis, unless there are none.
+    fn counts(&self, stage: &Stage, inputs: &[Scalar]) -> Result<Option<Vec<u64>>, Error> {
+        let number = |operand| match operand {
+            Operand::Var(var) => inputs[var.0].raw,
+            Operand::Constant(value) => value.raw,
+        };
+        let counts: Vec<u64> = (stage.axes.iter())
+            .map(|axis| {
+                number(axis.end).saturating_sub(number(axis.start)).div_ceil(number(axis.step))
+            })
+            .collect();
+        if counts.contains(&0) {
+            return Ok(None);
+        }
+        match counts.iter().try_fold(1u64, |all, &count| all.checked_mul(count)) {
+            Some(_) => Ok(Some(counts)),
+            None => Err(self
+                .over_limit(format!("has a loop over {counts:?}, which is 2^64 points or more"))),
+        }
+    }
+
+    fn over_limit(&self, what: String) -> Error {
+        Error::new(ErrorKind::Limit, format!("kernel `{}` {what}", self.plan.name))
+    }
+
+    fn choose(
+        &self,
+        position: usize,
+        inputs: &[Scalar],
+        mut counts: Vec<u64>,
+    ) -> Result<Choice, Error> {
+        let (plan, device) = (self.plan, &self.context.capabilities);
+        let stage = &plan.stages[position];
+        let ranges = Ranges::of(stage, inputs);
+        let mapping = Mapping::choose((plan, stage), device, self.views, &ranges, &counts);
+        let placement = Placement::choose((plan, stage), device, mapping.team, &ranges);
+        if let Some(&last) = mapping.arrange(&stage.axes).last() {
+            counts[last] /= mapping.width as u64;
+        }
+        let heeds_faults = ranges.may_fault || self.ticket.is_some();
+        let wanted = Specialisation { facts: ranges.facts, mapping, placement, heeds_faults };
+        let variant = self.variant(position, wanted)?;
+
+        let shader = &variant.kernel.shader;
+        let cubes = device.max_cubes.min(i32::MAX as u32 / shader.units);
+        let mut teams = u64::from(cubes * shader.teams).min(counts.iter().product());
+        let mut scratch = BTreeMap::new();
+        for (&array, &place) in &variant.special.placement.arrays {
+            let Place::Scratch { per_unit } = place else { continue };
+            let len = ranges.array_lens.get(&array).copied().unwrap_or(0).max(1);
+            let per_team = if per_unit { u64::from(shader.units / shader.teams) } else { 1 };
+            let bytes =
+                len.saturating_mul(per_team * stored_type(plan.arrays[array.0]).size() as u64);
+            teams = teams.min(SCRATCH_BYTES.min(device.max_buffer_bytes as u64) / bytes).max(1);
+            scratch.insert(array, (len, per_team));
+        }
+        scratch.values_mut().for_each(|(_, copies)| *copies *= teams);
+        Ok(Choice { variant, counts, teams, scratch })
+    }
+
+    fn variant(&self, position: usize, wanted: Specialisation) -> Result<Arc<Variant>, Error> {
+        let (plan, context) = (self.plan, self.context);
+        let stage = &plan.stages[position];
+        let mut cache = lock(&context.cache.0);
+        let variants = &mut cache.entry(stage.id).or_default().variants;
+        if let Some(variant) = variants.iter().find(|variant| variant.serves(&wanted)) {
+            return Ok(variant.clone());
+        }
+        let shader = lower((plan, stage), &context.capabilities, &wanted)?;
+        let (needed, limit) = (shader.buffers.len(), context.capabilities.max_bindings);
+        if needed > limit {
+            let what =
+                format!("binds {needed} buffers at once, and the limit of {} is {limit}", self.gpu);
+            return Err(self.over_limit(what));
+        }
+        let explanation = explanation(self.gpu, plan, position, &wanted, &shader);
+        let first_check = context.log.register(&shader);
+        let kernel = Arc::new(Kernel::new(shader, explanation));
+        variants.push(Arc::new(Variant { special: wanted, kernel, first_check }));
+        Ok(variants[variants.len() - 1].clone())
+    }
+
+    fn launch(&mut self, choice: &Choice, inputs: &[Scalar]) -> Result<(), Error> {
+        let Variant { special, kernel, first_check } = &*choice.variant;
+        let context = self.context;
+        let mut scratch = BTreeMap::new();
+        for (&array, &(len, copies)) in &choice.scratch {
+            scratch.insert(array, self.scratch(array, len.saturating_mul(copies))?);
+        }
+        let log =
+            special.heeds_faults.then(|| context.log.open(self.gpu, context, &mut self.ticket));
+        let log = log.transpose()?;
+        self.launches = self.launches.checked_add(1).unwrap_or(1);
+
+        let value = |parameter| match parameter {
+            Parameter::Input(position) => inputs[position].raw,
+            Parameter::Offset { view } => self.views[view].offset as u64,
+            Parameter::Stride { view, axis } => self.views[view].strides[axis] as u64,
+            Parameter::Count { axis } => choice.counts[axis],
+            Parameter::Iterations => choice.counts.iter().product(),
+            Parameter::Teams => choice.teams,
+            Parameter::ScratchLen(array) => choice.scratch[&array].0,
+            Parameter::Record => self.ticket.as_ref().map_or(0, |ticket| ticket.record as u64),
+            Parameter::Sequence => self.launches.into(),
+            Parameter::FirstCheck => *first_check as u64,
+        };
+        let parameters: Vec<u32> = (kernel.shader.parameters.iter())
+            .map(|&(parameter, high)| (value(parameter) >> if high { 32 } else { 0 }) as u32)
+            .collect();
+        let log_buffers = log.as_ref().and_then(|log| log.buffers.as_ref());
+        let bound = |source| match source {
+            Source::View(view) => Some(&self.views[view].buffer.allocation),
+            Source::Array(array) => self.arrays.get(&array),
+            Source::Scratch(array) => scratch.get(&array),
+            Source::Slots => self.slots.as_ref(),
+            Source::Claims => log_buffers.map(|[claims, _]| claims),
+            Source::Records => log_buffers.map(|[_, records]| records),
+        };
+        let buffers: Vec<&Allocation> = (kernel.shader.buffers.iter())
+            .map(|buffer| bound(buffer.source).expect("a call has what its stages use"))
+            .collect();
+        let cubes = choice.teams.div_ceil(kernel.shader.teams.into()) as u32;
+        // SAFETY: a program's addresses are in bounds wherever they are reached, and a `Binding`
+        // keeps those inside its buffer. The shader leaves out only the checks that the facts of
+        // these very arguments make needless, and does nothing after an earlier stage's fault.
+        unsafe { context.driver.launch(kernel, cubes, &buffers, &parameters) }
+    }
+}

@@ -1,0 +1,56 @@
+//! What `TENSOR_EXPLAIN` says about a shader.
+
+use std::fmt::Write;
+
+use super::Gpu;
+use super::analysis::{Place, Stride, Team};
+use super::lower::Specialisation;
+use super::plan::Plan;
+use super::shader::Shader;
+
+/// `None` unless the variable is set.
+pub fn explanation(
+    gpu: Gpu,
+    plan: &Plan,
+    position: usize,
+    special: &Specialisation,
+    shader: &Shader,
+) -> Option<String> {
+    std::env::var_os("TENSOR_EXPLAIN").filter(|value| !value.is_empty() && value != "0")?;
+    let (stage, mapping) = (&plan.stages[position], &special.mapping);
+    let (name, stages) = (plan.name, plan.stages.len());
+    let mut text = format!("kernel `{name}`, stage {} of {stages}, on {gpu}\n", position + 1);
+    let mut line = |line: String| _ = writeln!(text, "  {line}");
+
+    let size = shader.units / shader.teams;
+    line(match (mapping.team, mapping.width) {
+        (Team::Unit, 1) => "one unit for each iteration".into(),
+        (Team::Unit, width) => format!("one unit for each {width} iterations"),
+        _ if shader.teams > 1 => format!("a plane of {size} units for each iteration"),
+        _ => format!("a cube of {size} units for each iteration"),
+    });
+    if let [_, .., last] = mapping.arrange(&stage.axes)[..] {
+        line(format!("neighbouring iterations differ in axis {last} of the loop"));
+    }
+    for view in stage.views() {
+        let symbol = |stride: &Stride| match stride {
+            Stride::Zero => "0",
+            Stride::One => "1",
+            Stride::Other => "_",
+        };
+        let strides: Vec<&str> = mapping.strides[view].iter().map(symbol).collect();
+        let moved = if mapping.vectors[view] { ", moved as vectors" } else { "" };
+        line(format!("`{}` has strides [{}]{moved}", plan.views[view].name, strides.join(", ")));
+    }
+    for (array, place) in &special.placement.arrays {
+        let ty = plan.arrays[array.0];
+        line(match place {
+            Place::Private(len) => format!("each unit has an array of {len} `{ty}`"),
+            Place::Shared(len) => format!("an array of {len} `{ty}` is in shared memory"),
+            Place::Scratch { .. } => format!("an array of `{ty}` is in device memory"),
+        });
+    }
+    let bits = if shader.wide_addresses { 64 } else { 32 };
+    line(format!("{bits}-bit addresses; checks left on the device: {}", shader.checks.len()));
+    Some(text)
+}

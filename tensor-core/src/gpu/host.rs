@@ -1,0 +1,231 @@
+//! Runs the host's share of a kernel, which launches the rest.
+
+use std::any::TypeId;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use super::device::{Context, lock};
+use super::driver::Allocation;
+use super::faults::{Taint, Ticket};
+use super::lower::stored_type;
+use super::plan::evaluate::{evaluate, to_integer, wrapped};
+use super::plan::{Plan, SLOT_WORDS, Step};
+use super::{Binding, Gpu};
+use crate::element::{ElementType, Scalar};
+use crate::fault::{Cause, Fault, Problem};
+use crate::program::{Array, Label, Operand, Program, Statement};
+use crate::{Error, ErrorKind};
+
+/// Names a program.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Kernel(TypeId),
+    Transfer { ty: ElementType, rank: usize, copies: bool },
+    LongLoop,
+}
+
+/// Runs a kernel and gives its results. `record` is called the first time that `kernel` is seen.
+pub fn launch(
+    gpu: Gpu,
+    kernel: TypeId,
+    record: &dyn Fn() -> Program,
+    scalars: &[Scalar],
+    views: &[Binding<'_>],
+) -> Result<Vec<Scalar>, Error> {
+    run(gpu, Key::Kernel(kernel), record, scalars, views)
+}
+
+pub fn run(
+    gpu: Gpu,
+    key: Key,
+    record: &dyn Fn() -> Program,
+    scalars: &[Scalar],
+    views: &[Binding<'_>],
+) -> Result<Vec<Scalar>, Error> {
+    static PLANS: LazyLock<Mutex<HashMap<Key, Arc<Plan>>>> = LazyLock::new(Mutex::default);
+    let known = lock(&PLANS).get(&key).cloned();
+    let plan = known.unwrap_or_else(|| {
+        let plan = Arc::new(Plan::new(&record()));
+        lock(&PLANS).entry(key).or_insert(plan).clone()
+    });
+    call(gpu, &plan, scalars, views)
+}
+
+pub fn call(
+    gpu: Gpu,
+    plan: &Plan,
+    scalars: &[Scalar],
+    views: &[Binding<'_>],
+) -> Result<Vec<Scalar>, Error> {
+    let context = gpu.context()?;
+    if let Some(ty) = plan.device_types.iter().find(|&&ty| !context.capabilities.supports(ty)) {
+        let message = format!("kernel `{}` uses `{ty}`, which {gpu} does not support", plan.name);
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    let mut call = Call {
+        gpu,
+        context,
+        plan,
+        views,
+        values: vec![Scalar::new(false); plan.variables.len()],
+        arrays: BTreeMap::new(),
+        slots: None,
+        fetched: Vec::new(),
+        ticket: None,
+        launches: 0,
+    };
+    plan.parameters.iter().zip(scalars).for_each(|(var, &value)| call.values[var.0] = value);
+    if !plan.slots.is_empty() {
+        call.slots = Some(context.allocate(ElementType::U32, plan.slots.len() * SLOT_WORDS)?);
+    }
+    let outcome = call.steps(&plan.steps);
+    let mut taint = call.taint();
+    for &view in &plan.views_written {
+        lock(&views[view].buffer.taint).merge(taint.clone());
+    }
+    // A fault of the host's comes second to one that the device met on the way there.
+    if outcome.is_err() || !plan.results.is_empty() {
+        taint.check(context)?;
+    }
+    outcome?;
+    Ok(plan.results.iter().map(|&result| call.value(result)).collect())
+}
+
+/// One call of a kernel.
+pub struct Call<'a> {
+    pub gpu: Gpu,
+    pub context: &'a Context,
+    pub plan: &'a Plan,
+    pub views: &'a [Binding<'a>],
+    /// Of the variables that the host knows.
+    pub values: Vec<Scalar>,
+    pub arrays: BTreeMap<Array, Allocation>,
+    pub slots: Option<Allocation>,
+    /// The slots as they were last read. Empty if a launch has come since.
+    fetched: Vec<u64>,
+    /// Taken by the first launch that may fault.
+    pub ticket: Option<Ticket>,
+    pub launches: u32,
+}
+
+impl Call<'_> {
+    fn value(&self, operand: Operand) -> Scalar {
+        match operand {
+            Operand::Var(var) => self.values[var.0],
+            Operand::Constant(value) => value,
+        }
+    }
+
+    /// Of all that the call has computed so far.
+    fn taint(&self) -> Taint {
+        let mut taint = Taint::default();
+        for &view in &self.plan.views_read {
+            taint.merge(lock(&self.views[view].buffer.taint).clone());
+        }
+        self.ticket.iter().for_each(|ticket| taint.merge(ticket.taint()));
+        taint
+    }
+
+    /// Gives the label that a `Break` is on its way to.
+    fn steps(&mut self, steps: &[Step]) -> Result<Option<Label>, Error> {
+        for step in steps {
+            if let Some(label) = self.step(step)? {
+                return Ok(Some(label));
+            }
+        }
+        Ok(None)
+    }
+
+    fn step(&mut self, step: &Step) -> Result<Option<Label>, Error> {
+        match step {
+            Step::Scalar(Statement::Break(label)) => return Ok(Some(*label)),
+            Step::Scalar(statement) => {
+                self.scalar(statement).map_err(|fault| fault.into_error(self.plan.name))?;
+            }
+            Step::If { condition, then, otherwise } => {
+                return self.steps(if self.value(*condition).raw != 0 { then } else { otherwise });
+            }
+            Step::Labelled { label, body } => {
+                return Ok(self.steps(body)?.filter(|it| it != label));
+            }
+            Step::Loop(body) => loop {
+                if let Some(label) = self.steps(body)? {
+                    return Ok(Some(label));
+                }
+            },
+            Step::For { counter, start, end, body } => {
+                let (start, end) = (self.value(*start), self.value(*end));
+                for turn in to_integer(start)..to_integer(end) {
+                    self.values[counter.0] = wrapped(start.ty, turn);
+                    if let Some(label) = self.steps(body)? {
+                        return Ok(Some(label));
+                    }
+                }
+            }
+            Step::Allocate { array, len } => {
+                let allocation = self.scratch(*array, self.value(*len).raw)?;
+                self.arrays.insert(*array, allocation);
+            }
+            Step::Launch(stage) => {
+                self.fetched.clear();
+                self.dispatch(*stage)?;
+            }
+            Step::Fetch { var, slot } => {
+                let bits = self.fetch(*slot)?;
+                self.values[var.0] = wrapped(self.plan.variables[var.0], bits.into());
+            }
+        }
+        Ok(None)
+    }
+
+    fn scalar(&mut self, statement: &Statement) -> Result<(), Fault> {
+        match statement {
+            Statement::Let { to, op, inputs, site } => {
+                let values = [0, 1, 2].map(|at| self.value(inputs[at.min(inputs.len() - 1)]));
+                let result = evaluate(*op, self.plan.variables[to.0], &values[..inputs.len()]);
+                let overflow = Fault { site, cause: Cause::Problem(Problem::Overflow) };
+                self.values[to.0] = result.ok_or(overflow)?;
+            }
+            Statement::Declare { var, initial: value } | Statement::Assign { var, value } => {
+                self.values[var.0] = self.value(*value);
+            }
+            Statement::CheckIndex { index, extents, site } => {
+                let number = |operand: &Operand| self.value(*operand).get::<usize>();
+                if index.iter().zip(extents).any(|(at, extent)| number(at) >= number(extent)) {
+                    let [index, shape] = [index, extents].map(|it| it.iter().map(number).collect());
+                    return Err(Fault { site, cause: Cause::OutOfBounds { index, shape } });
+                }
+            }
+            Statement::Fail { problem, site } => {
+                return Err(Fault { site, cause: Cause::Problem(*problem) });
+            }
+            _ => unreachable!("the host is given no {statement:?}"),
+        }
+        Ok(())
+    }
+
+    fn fetch(&mut self, slot: usize) -> Result<u64, Error> {
+        if let Some(slots) = self.slots.as_ref().filter(|_| self.fetched.is_empty()) {
+            self.taint().check(self.context)?;
+            let bytes = 0..self.plan.slots.len() * SLOT_WORDS * 4;
+            self.context.driver.read(slots, bytes, &mut |bytes| {
+                self.fetched.extend(bytes.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it)));
+            })?;
+        }
+        Ok(self.fetched[slot])
+    }
+
+    /// Room for `len` elements of an array. Shaders index it with 32 bits.
+    pub fn scratch(&self, array: Array, len: u64) -> Result<Allocation, Error> {
+        let kernel = self.plan.name;
+        if len > u32::MAX.into() {
+            let message = format!(
+                "kernel `{kernel}` needs an array of {len} elements, over the limit of 2^32"
+            );
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let allocation =
+            self.context.allocate(stored_type(self.plan.arrays[array.0]), len as usize);
+        allocation.map_err(|error| Error::new(error.kind(), format!("kernel `{kernel}`: {error}")))
+    }
+}

@@ -1,0 +1,81 @@
+//! Statements, branches and serial loops.
+
+use super::Lowering;
+use crate::gpu::analysis::Fact;
+use crate::gpu::plan::walk::{self, Effects};
+use crate::gpu::shader::{Check, Span, Target};
+use crate::program::{Label, Statement};
+
+impl Lowering<'_> {
+    pub(super) fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            self.statement(statement, None);
+        }
+    }
+
+    /// `exit` leads to the end of the statement, if it is a serial loop.
+    fn statement(&mut self, statement: &Statement, exit: Option<Target>) {
+        let c = self.code;
+        match statement {
+            Statement::Let { to, op, inputs, site } => self.primitive(*to, *op, inputs, site),
+            &Statement::Declare { var, initial } => {
+                self.cells.insert(var, c.cell(self.value_as(initial, self.held_as(var))));
+            }
+            Statement::Assign { var, value } => {
+                let cell = self.cells[var];
+                c.set(cell, self.value_as(*value, cell.ty));
+            }
+            Statement::DeclareArray { .. } => {}
+            Statement::Load { to, from } => self.load(*to, from),
+            Statement::Store { to, value } => self.store(to, *value),
+            Statement::Atomic { op, to, value, old } => self.atomic(*op, to, *value, *old),
+            Statement::CheckIndex { index, extents, site } => {
+                let check = Check::Index { rank: index.len(), site };
+                self.fault(check, &[&index[..], extents].concat());
+            }
+            Statement::Fail { problem, site } => self.fault(Check::Problem(*problem, site), &[]),
+            Statement::If { condition, then, otherwise } => {
+                let guard = walk::guard_condition(statement);
+                if !guard.is_some_and(|guard| self.facts.hold(guard, Fact::NeverFaults)) {
+                    let condition = self.value(*condition);
+                    c.branch(condition, |holds| self.block(if holds { then } else { otherwise }));
+                }
+            }
+            Statement::Labelled { label, body } => self.labelled(*label, body),
+            Statement::Break(label) => c.leave(Target::Label(*label)),
+            Statement::Loop(body) => c.repeat(exit, || {
+                self.block(body);
+                Vec::new()
+            }),
+            &Statement::For { counter, start, end, ref body } => {
+                let (ty, signed) = self.domain(&[start, end]);
+                let span = Span::new(self.value_as(start, ty), self.value_as(end, ty));
+                c.count_with(Span { signed, ..span }, exit, |value| {
+                    self.define(counter, value, signed);
+                    self.block(body);
+                    Vec::new()
+                });
+            }
+            Statement::Par { axes, body } => self.par(axes, body),
+            Statement::Reduce { axes, elements, combiner, ordered, results } => {
+                self.reduce(axes, elements, (combiner, results), *ordered);
+            }
+            Statement::Scan { axis, elements, combiner, totals, body } => {
+                self.scan(axis, elements, (combiner, totals), body);
+            }
+        }
+    }
+
+    fn labelled(&mut self, label: Label, body: &[Statement]) {
+        match body.split_last() {
+            // A loop's own exit serves for a block that ends with it.
+            Some((last @ (Statement::Loop(_) | Statement::For { .. }), before))
+                if !Effects::of(before).breaks.contains(&label) =>
+            {
+                self.block(before);
+                self.statement(last, Some(Target::Label(label)));
+            }
+            _ => self.code.labelled(Target::Label(label), || self.block(body)),
+        }
+    }
+}

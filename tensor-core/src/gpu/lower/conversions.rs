@@ -1,0 +1,47 @@
+//! Casts with the meaning of Rust's `as`.
+
+use super::Lowering;
+use super::formats::register_type;
+use crate::element::ElementType::{self, Bool, I32, I64, U32, U64};
+use crate::gpu::plan::evaluate::{limits, rounded, wrapped};
+use crate::gpu::shader::{Value, word};
+use crate::program::{Operand, Primitive, Var};
+
+impl Lowering<'_> {
+    pub(super) fn convert(&mut self, to: Var, op: Primitive, input: Operand) {
+        let (c, device, held) = (self.code, self.device, self.held_as(to));
+        let (from, ty) = (self.stage.type_of(input), self.stage.variables[to.0]);
+        let result = match (from.is_float(), ty.is_float()) {
+            (true, _) | (_, true) if op == Primitive::BitCast => {
+                c.decode(ty, c.encode(from, self.value(input), device), device)
+            }
+            _ if op == Primitive::ToI32InRange => c.cast(c.cast(self.value(input), I32), U32),
+            (true, true) => c.round(ty, c.cast(self.value(input), held), device),
+            (true, false) => self.saturate(self.value(input), ty),
+            _ if from == Bool => c.cast(c.select(self.value(input), word(1), 0), held),
+            (false, true) => {
+                let (domain, signed) = self.domain(&[input]);
+                let value = self.value_as(input, domain);
+                c.round(ty, c.cast(if signed { c.signed(value) } else { value }, held), device)
+            }
+            (false, false) => c.wrap(ty, self.value_as(input, held)),
+        };
+        self.define(to, result, false);
+    }
+
+    /// Devices disagree about values that do not fit, so none reaches the conversion itself.
+    fn saturate(&self, value: Value, ty: ElementType) -> Value {
+        let (c, held) = (self.code, register_type(ty));
+        let (least, greatest) = limits(ty);
+        let float = |number: i128| Value::Constant(rounded(value.ty(), number as f64));
+        let below = c.select(c.lt(value, float(greatest + 1)), value, float(0));
+        let native = match (ty.is_signed_integer(), held) {
+            (true, U64) => I64,
+            (true, _) => I32,
+            (false, _) => held,
+        };
+        let converted = c.cast(c.cast(c.max(below, float(least)), native), held);
+        let greatest_value = Value::Constant(wrapped(held, greatest));
+        c.select(c.le(float(greatest + 1), value), greatest_value, converted)
+    }
+}

@@ -1,0 +1,7 @@
+//! Hand-made programs, run on every device and compared with their sequential meaning.
+
+mod elements;
+mod harness;
+mod nesting;
+mod oracle;
+mod writer;
