@@ -6,8 +6,9 @@ use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use ndarray::{ArrayView2, ArrayViewMut2};
 use tensor_core::prelude::*;
 
-/// Small enough for the cache, so that the loops are timed and not the memory.
-const SIDE: usize = 128;
+/// The loops are timed and not the memory: the matrix fits the cache, and a side that is not a power
+/// of two spreads each column over the cache's sets.
+const SIDE: usize = 120;
 
 fn operations(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("operation");

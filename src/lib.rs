@@ -1,1 +1,9 @@
-//! x
+//! Holds the workspace's tests, benchmarks and examples, and runs the manual's code as doctests.
+
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/conversions.md")]
+    struct Conversions;
+    #[doc = include_str!("../docs/views.md")]
+    struct Views;
+}
