@@ -32,7 +32,7 @@ pub fn text(tokens: &impl ToTokens) -> String {
             from = found + 1;
         }
     }
-    text
+    text.replace("& mut ", "&mut ")
 }
 
 /// Whether two names come from one `macro_rules` expansion, so that one can refer to the other.

@@ -12,7 +12,7 @@ pub struct Label(pub usize);
 
 /// As much of a type as the analyses need. Later variants win when two meet, so that a shadowed
 /// `f32` can cost a check but never remove one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
     Unknown,
     Float,
