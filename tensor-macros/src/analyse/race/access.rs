@@ -1,0 +1,165 @@
+//! Records the reads and writes inside parallel loops.
+
+use proc_macro2::{Span, TokenStream};
+
+use crate::analyse::atoms::fits;
+use crate::analyse::polynomial::{Level, Poly};
+use crate::analyse::prover::Fact;
+use crate::analyse::walk::{Counter, Walker};
+use crate::ir::{Action, Expr, Kind, MemoryId, Origin, Place, Point, Statement, Step, Var, Write};
+use crate::source::text;
+
+/// What an access counts against.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Root {
+    Memory(MemoryId),
+    Local(Var),
+}
+
+/// One step from a root towards an element. A short path reaches all that lies beyond it.
+enum Part {
+    Field(syn::Member),
+    Coordinate(Poly),
+}
+
+pub struct Access {
+    pub root: Root,
+    pub declared_at: Level,
+    path: Vec<Part>,
+    /// `None` for a read.
+    pub how: Option<Write>,
+    /// The level of the innermost parallel loop around it.
+    parallel_level: Level,
+    /// All that holds when it happens.
+    pub facts: Vec<Fact>,
+    pub counters: Vec<Counter>,
+    /// Whether it is the work of a helper that was lent the root, or a part of it.
+    pub is_lent: bool,
+    pub source: TokenStream,
+    pub is_reported: bool,
+}
+
+impl Access {
+    pub fn text(&self) -> String {
+        text(&self.source)
+    }
+
+    /// Whether it reaches a local variable, or a field of one, rather than an element.
+    pub fn is_variable(&self) -> bool {
+        matches!(self.root, Root::Local(_))
+            && self.path.iter().all(|it| matches!(it, Part::Field(_)))
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        !matches!(self.how, None | Some(Write::Plain | Write::Forwarded))
+    }
+
+    pub fn is_atomic_in(&self, level: Level) -> bool {
+        self.is_atomic() && self.parallel_level == level
+    }
+
+    /// Whether the two are atomic updates that may meet at one element.
+    pub fn commutes_with(&self, other: &Self) -> bool {
+        let adds = |it: &Self| matches!(it.how, Some(Write::Add | Write::FetchAdd));
+        self.is_atomic() && (self.how == other.how || (adds(self) && adds(other)))
+    }
+
+    /// What is zero if this meets `other` in another iteration, unless they are different fields.
+    pub fn equations(&self, other: &Self, level: Level) -> Option<Vec<Poly>> {
+        let mut equations = Vec::new();
+        for pair in self.path.iter().zip(&other.path) {
+            match pair {
+                (Part::Coordinate(a), Part::Coordinate(b)) => equations.push(a - &b.twin(level)),
+                (Part::Field(a), Part::Field(b)) if a != b => return None,
+                _ => {}
+            }
+        }
+        Some(equations)
+    }
+}
+
+impl Walker<'_> {
+    /// Records what `statement` itself reads and writes, before it takes effect.
+    pub fn note_accesses(&mut self, statement: &Statement) {
+        if self.races.as_ref().is_none_or(|races| races.open.is_empty()) {
+            return;
+        }
+        match &statement.action {
+            Action::Store { memory, index, how, .. } => {
+                self.note_element(*memory, index, Some(*how), statement);
+            }
+            Action::Let { value: Expr::Load { memory, index }, .. } => {
+                self.note_element(*memory, index, None, statement);
+            }
+            Action::Assign { place, .. } => self.note_place(place, Some(Write::Plain), statement),
+            Action::Let { value: Expr::Read(place), .. } => self.note_place(place, None, statement),
+            call @ Action::Let { value: Expr::Call { .. }, .. } => {
+                for var in call.assigned() {
+                    self.note_place(&var.into(), Some(Write::Forwarded), statement);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_element(&mut self, id: MemoryId, index: &Point, how: Option<Write>, at: &Statement) {
+        if !self.is_steady[id.0] && self.memories[id.0].origin != Origin::Scratch {
+            let path = self.coordinates(index).into_iter().map(|it| self.coordinate(it)).collect();
+            self.note(Root::Memory(id), path, how, at);
+        }
+    }
+
+    fn note_place(&mut self, place: &Place, how: Option<Write>, at: &Statement) {
+        let innermost = self.races.as_ref().and_then(|it| it.open.last()).map_or(0, |it| it.level);
+        if self.variables[place.var].mutable && self.declared_at(place.var) < innermost {
+            let path = place.path.iter().map(|step| match step {
+                Step::Field(member) => Part::Field(member.clone()),
+                Step::Index(index) => {
+                    let index = self.number(*index, Kind::Usize);
+                    self.coordinate(index)
+                }
+            });
+            let path = path.collect();
+            self.note(Root::Local(place.var), path, how, at);
+        }
+    }
+
+    /// A test since the coordinate was computed may have shown that it did not wrap.
+    fn coordinate(&mut self, value: Poly) -> Part {
+        let exact = self.prover.atoms.unwrapped(&value);
+        let is_exact = exact != value && self.prover.proves_all(&fits(&exact, Kind::Usize));
+        Part::Coordinate(if is_exact { exact } else { value })
+    }
+
+    fn note(&mut self, root: Root, path: Vec<Part>, how: Option<Write>, at: &Statement) {
+        let declared_at = match root {
+            Root::Memory(_) => 0,
+            Root::Local(var) => self.declared_at(var),
+        };
+        let source = at.source.clone().unwrap_or_else(|| self.name_of(root, at.span));
+        let Some(races) = &mut self.races else { return };
+        races.accesses.push(Access {
+            root,
+            declared_at,
+            path,
+            how,
+            parallel_level: races.open.last().map_or(0, |it| it.level),
+            facts: self.prover.facts().to_vec(),
+            counters: self.counters.clone(),
+            is_lent: how == Some(Write::Forwarded),
+            source,
+            is_reported: false,
+        });
+    }
+
+    fn name_of(&self, root: Root, span: Span) -> TokenStream {
+        let name = match root {
+            Root::Memory(memory) => Some(self.memories[memory.0].name.to_string()),
+            Root::Local(var) => self.variables[var].name.clone(),
+        };
+        let name = name.and_then(|name| syn::parse_str::<syn::Ident>(&name).ok());
+        let mut name = name.unwrap_or_else(|| syn::Ident::new("_", span));
+        name.set_span(span);
+        quote::quote!(#name)
+    }
+}
