@@ -161,6 +161,37 @@ pub enum Statement {
         totals: Vec<Var>,
         body: Block,
     },
+    /// Fills `to`, in row-major order, with the block of the view's last two axes that starts at
+    /// `origin`. An element with any coordinate at or past its entry in `ends` is zero, so this
+    /// never faults. `ends` are no greater than the view's extents, and `to` has the view's type.
+    ///
+    /// A `Par` can do the same, but only this is moved as vectors and fetched ahead of its turn.
+    LoadTile {
+        to: Array,
+        view: usize,
+        origin: Vec<Operand>,
+        ends: Vec<Operand>,
+        shape: [usize; 2],
+    },
+    /// `accumulator += left * right`, of shapes `[m, n]`, `[m, k]` and `[k, n]`, in any order of
+    /// additions. The operands share an element type and are cast to the accumulator's, whose array
+    /// is neither of theirs. Integers wrap. If `tf32`, `f32` operands may lose their low 13 bits.
+    Mma {
+        accumulator: Matrix,
+        left: Matrix,
+        right: Matrix,
+        m: usize,
+        n: usize,
+        k: usize,
+        tf32: bool,
+    },
+}
+
+/// Element `[row, column]` is at `row * strides[0] + column * strides[1]` in `array`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Matrix {
+    pub array: Array,
+    pub strides: [usize; 2],
 }
 
 /// `counter` takes `start`, `start + step` and so on while below `end`. All are `usize`, `step` is

@@ -19,6 +19,17 @@ pub struct Capabilities {
     pub atomic_int64: bool,
     /// The float types that it can add atomically without a loop.
     pub atomic_floats: Vec<ElementType>,
+    /// The best first.
+    pub tensor_cores: Vec<TensorCore>,
+}
+
+/// A product of small matrices that a plane adds to `f32`s in one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TensorCore {
+    /// `F16`, `Bf16`, or `F32` for TF32.
+    pub operands: ElementType,
+    /// `[m, n, k]`.
+    pub shape: [usize; 3],
 }
 
 impl Capabilities {

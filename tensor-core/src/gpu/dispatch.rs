@@ -87,6 +87,7 @@ impl Call<'_> {
                 stage.views().position(|it| std::ptr::eq(self.views[it].buffer, view.buffer));
             let layout = [owner.unwrap_or(0), view.offset % 16, view.buffer.bytes() >> 32];
             signature.extend(layout.map(|it| it as u64));
+            signature.extend(view.shape.iter().map(|&extent| extent as u64));
             signature.extend(view.strides.iter().map(|&stride| stride as u64));
         }
         signature
@@ -126,10 +127,11 @@ impl Call<'_> {
         let (plan, device) = (self.plan, &self.context.capabilities);
         let stage = &plan.stages[position];
         let ranges = Ranges::of(stage, inputs);
-        let mapping = Mapping::choose((plan, stage), device, self.views, &ranges, &counts);
-        let placement = Placement::choose((plan, stage), device, mapping.team, &ranges);
+        let mapping = Mapping::choose(stage, device, (self.views, inputs), &ranges, &counts);
+        let placement = Placement::choose((plan, stage), device, mapping.team, &ranges)
+            .map_err(|why| self.over_limit(why))?;
         if let Some(&last) = mapping.arrange(&stage.axes).last() {
-            counts[last] /= mapping.width as u64;
+            counts[last] /= mapping.vectors.width_along(stage.axes[last].counter) as u64;
         }
         let heeds_faults = ranges.may_fault || self.ticket.is_some();
         let wanted = Specialisation { facts: ranges.facts, mapping, placement, heeds_faults };

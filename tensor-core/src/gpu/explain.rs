@@ -23,7 +23,7 @@ pub fn explanation(
     let mut line = |line: String| _ = writeln!(text, "  {line}");
 
     let size = shader.units / shader.teams;
-    line(match (mapping.team, mapping.width) {
+    line(match (mapping.team, mapping.vectors.width) {
         (Team::Unit, 1) => "one unit for each iteration".into(),
         (Team::Unit, width) => format!("one unit for each {width} iterations"),
         _ if shader.teams > 1 => format!("a plane of {size} units for each iteration"),
@@ -39,16 +39,25 @@ pub fn explanation(
             Stride::Other => "_",
         };
         let strides: Vec<&str> = mapping.strides[view].iter().map(symbol).collect();
-        let moved = if mapping.vectors[view] { ", moved as vectors" } else { "" };
+        let moved = match mapping.vectors.views[view] {
+            1 => String::new(),
+            width => format!(", moved as vectors of {width}"),
+        };
         line(format!("`{}` has strides [{}]{moved}", plan.views[view].name, strides.join(", ")));
     }
     for (array, place) in &special.placement.arrays {
         let ty = plan.arrays[array.0];
         line(match place {
             Place::Private(len) => format!("each unit has an array of {len} `{ty}`"),
-            Place::Shared(len) => format!("an array of {len} `{ty}` is in shared memory"),
+            Place::Shared { len, doubled, .. } => {
+                let twice = if *doubled { " twice" } else { "" };
+                format!("an array of {len} `{ty}` is in shared memory{twice}")
+            }
             Place::Scratch { .. } => format!("an array of `{ty}` is in device memory"),
         });
+    }
+    if let Some(fragment) = shader.fragments.first() {
+        line(format!("`mma` runs on tensor cores of shape {:?}", fragment.core.shape));
     }
     let bits = if shader.wide_addresses { 64 } else { 32 };
     line(format!("{bits}-bit addresses; checks left on the device: {}", shader.checks.len()));

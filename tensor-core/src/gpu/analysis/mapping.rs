@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Ranges;
+use super::{Ranges, Vectors};
+use crate::element::Scalar;
 use crate::gpu::Binding;
 use crate::gpu::capabilities::Capabilities;
-use crate::gpu::plan::{Plan, Stage, walk};
+use crate::gpu::plan::{Stage, walk};
 use crate::program::{Address, Axis, Operand, Primitive, Statement, Var};
 
 /// Units this many elements apart share no memory transaction, so farther costs no more.
@@ -17,9 +18,6 @@ const MANY_FOR_UNITS: u64 = 1 << 14;
 const MANY_FOR_PLANES: u64 = 1 << 10;
 /// Arrays of more elements than this would not stay in one unit's registers.
 pub const REGISTER_ELEMENTS: u64 = 256;
-const VECTOR_BYTES: usize = 16;
-/// A vectorised body is repeated for each element, up to about this many operations.
-const MOST_UNROLLED: usize = 2048;
 
 /// Who runs one iteration of a stage's loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,29 +42,26 @@ pub struct Mapping {
     pub team: Team,
     /// The counters of each parallel construct, with the one that neighbours differ in last.
     pub order: Vec<Var>,
-    /// How many consecutive iterations a unit takes, to move them as one vector.
-    pub width: usize,
     /// Empty for a view that the stage does not use.
     pub strides: Vec<Vec<Stride>>,
     /// For each view, the first one that lies in the same buffer. A buffer is bound once.
     pub owners: Vec<usize>,
-    /// For each view, whether it is moved as vectors.
-    pub vectors: Vec<bool>,
+    pub vectors: Vectors,
     pub wide_addresses: bool,
 }
 
 impl Mapping {
     /// `counts` has the number of iterations along each of the stage's axes.
     pub fn choose(
-        (plan, stage): (&Plan, &Stage),
+        stage: &Stage,
         device: &Capabilities,
-        views: &[Binding<'_>],
+        (views, inputs): (&[Binding<'_>], &[Scalar]),
         ranges: &Ranges,
         counts: &[u64],
     ) -> Self {
         let mut survey = Survey { views, ..Survey::default() };
         survey.counters(&stage.axes);
-        survey.block(&stage.body, Place { weight: 1, inner: None, conditional: false });
+        survey.block(&stage.body, Place { weight: 1, inner: None });
 
         let mut order = Vec::new();
         for axes in std::iter::once(&stage.axes[..]).chain(survey.inner.iter().copied()) {
@@ -78,10 +73,9 @@ impl Mapping {
         let mut mapping = Self {
             team: survey.team(stage, device, ranges, counts.iter().product()),
             order,
-            width: 1,
             strides: vec![Vec::new(); views.len()],
             owners: (0..views.len()).collect(),
-            vectors: vec![false; views.len()],
+            vectors: Vectors::none(views.len()),
             wide_addresses: stage
                 .views()
                 .any(|view| views[view].buffer.bytes() > u32::MAX as usize),
@@ -96,12 +90,16 @@ impl Mapping {
             let shares = |&other: &usize| std::ptr::eq(views[other].buffer, views[view].buffer);
             mapping.owners[view] = stage.views().find(shares).unwrap_or(view);
         }
-        if !ranges.may_fault
-            && let Some((width, vectors)) = survey.vectors((plan, stage), &mapping, counts)
-        {
-            (mapping.width, mapping.vectors) = (width, vectors);
-        }
+        mapping.vectors = Vectors::choose(stage, &mapping, views, inputs, ranges.may_fault);
         mapping
+    }
+
+    /// Which side of a tile of `view` lies along memory: 0 for its columns, 1 for its rows.
+    pub fn dense_side(&self, view: usize) -> usize {
+        match self.strides[view][..] {
+            [.., Stride::One, Stride::Zero | Stride::Other] => 0,
+            _ => 1,
+        }
     }
 
     /// The positions of `axes`, with the one that neighbours differ in last.
@@ -121,7 +119,6 @@ struct Place {
     weight: u64,
     /// A position in [`Survey::inner`].
     inner: Option<usize>,
-    conditional: bool,
 }
 
 struct Access<'a> {
@@ -138,7 +135,7 @@ struct Survey<'a> {
     accesses: Vec<Access<'a>>,
     /// The axes of the parallel constructs directly inside the stage's loop.
     inner: Vec<&'a [Axis]>,
-    statements: usize,
+    has_tiles: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -166,8 +163,8 @@ impl<'a> Survey<'a> {
 
     fn block(&mut self, block: &'a [Statement], place: Place) {
         for statement in block {
-            self.statements += 1;
-            let mut inside = Place { conditional: true, ..place };
+            self.has_tiles |= place.inner.is_none() && walk::tile_points(statement).is_some();
+            let mut inside = place;
             match statement {
                 Statement::Let {
                     to, op: Primitive::Mul | Primitive::CheckedMul, inputs, ..
@@ -221,7 +218,7 @@ impl<'a> Survey<'a> {
     }
 
     fn team(&self, stage: &Stage, device: &Capabilities, ranges: &Ranges, iterations: u64) -> Team {
-        if self.inner.is_empty() {
+        if self.inner.is_empty() && !self.has_tiles {
             return Team::Unit;
         }
         let least = |axes: &[Axis], chosen: &dyn Fn(&Access<'_>) -> bool| {
@@ -240,7 +237,9 @@ impl<'a> Survey<'a> {
         let prefers_units = points <= SERIAL_POINTS
             || (across < along && iterations >= plane)
             || (across == along && iterations >= MANY_FOR_UNITS);
-        if prefers_units && !large_arrays {
+        if self.has_tiles && points > SERIAL_POINTS {
+            if points <= 4 * plane { Team::Plane } else { Team::Cube }
+        } else if prefers_units && !large_arrays {
             Team::Unit
         } else if unknown
             || points <= 4 * plane
@@ -250,68 +249,6 @@ impl<'a> Survey<'a> {
         } else {
             Team::Cube
         }
-    }
-
-    /// The width and the vector views of an elementwise stage whose layouts allow them.
-    fn vectors(
-        &self,
-        (plan, stage): (&Plan, &Stage),
-        mapping: &Mapping,
-        counts: &[u64],
-    ) -> Option<(usize, Vec<bool>)> {
-        let position = *mapping.arrange(&stage.axes).last()?;
-        let axis = &stage.axes[position];
-        let counter = Operand::Var(axis.counter);
-        let mut vectors = vec![false; self.views.len()];
-        for access in &self.accesses {
-            vectors[access.view] |= access.index.contains(&counter);
-        }
-        let sizes = || stage.views().filter(|&v| vectors[v]).map(|v| plan.views[v].element.size());
-        let width = VECTOR_BYTES / sizes().max()?;
-
-        let is_fixed = |at: Operand| {
-            walk::variable(at).is_none_or(|var| {
-                var.0 < stage.inputs.len() || stage.axes.iter().any(|axis| axis.counter == var)
-            })
-        };
-        let is_aligned = |access: &Access<'_>| {
-            let Binding { offset, strides, .. } = self.views[access.view];
-            let mut coordinates = access.index.iter().zip(strides);
-            offset % width == 0
-                && access.index.iter().filter(|&&at| at == counter).count() == 1
-                && coordinates.all(|(&at, &stride)| match at == counter {
-                    true => stride == 1,
-                    false => is_fixed(at) && stride % width as isize == 0,
-                })
-        };
-        // Elements wait in registers between the load and the store, so none may have two names.
-        let has_one_name = |access: &Access<'_>| {
-            !stage.effects.views_written.contains(&access.view)
-                || self.accesses.iter().all(|it| it.view != access.view || it.index == access.index)
-        };
-        let suits = |access: &Access<'_>| {
-            let is_atomic = matches!(access.statement, Statement::Atomic { .. });
-            let is_store = matches!(access.statement, Statement::Store { .. });
-            vectors[access.view] == vectors[mapping.owners[access.view]]
-                && match vectors[access.view] {
-                    true => {
-                        !(is_atomic || access.place.conditional)
-                            && is_aligned(access)
-                            && has_one_name(access)
-                    }
-                    false => !is_store,
-                }
-        };
-        let is_constant =
-            |bound: Operand, value| matches!(bound, Operand::Constant(it) if it.raw == value);
-        let allowed = !(stage.effects.parallel || stage.effects.loops)
-            && is_constant(axis.start, 0)
-            && is_constant(axis.step, 1)
-            && counts[position].is_multiple_of(width as u64)
-            && sizes().all(|size| size * width >= size_of::<u32>())
-            && self.statements * width <= MOST_UNROLLED
-            && self.accesses.iter().all(suits);
-        allowed.then_some((width, vectors))
     }
 }
 

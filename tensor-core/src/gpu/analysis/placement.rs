@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::mapping::REGISTER_ELEMENTS;
-use super::{Ranges, Team};
+use super::{Padding, Ranges, Team, tiles};
+use crate::element::ElementType;
 use crate::gpu::capabilities::Capabilities;
+use crate::gpu::lower::stored_type;
 use crate::gpu::plan::walk::{self, Effects};
 use crate::gpu::plan::{Plan, Stage};
 use crate::program::{Array, Operand, Statement};
@@ -13,16 +15,23 @@ use crate::program::{Array, Operand, Statement};
 const SMALL_CUBE: u32 = 32;
 /// Drivers reserve a unit's own arrays for every unit that could be running, so they stay small.
 const MOST_PRIVATE_ELEMENTS: u64 = 1024;
+/// What tensor cores and copy engines ask of an array in shared memory.
+pub const SHARED_ALIGNMENT: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     /// Each unit has a copy of this length.
     Private(usize),
-    Shared(usize),
-    /// In a buffer, with a copy for each team or for each unit.
-    Scratch {
-        per_unit: bool,
+    Shared {
+        /// With the padding.
+        len: usize,
+        stored: ElementType,
+        padding: Padding,
+        /// Whether there is a second copy, so that one can be filled while the other is read.
+        doubled: bool,
     },
+    /// In a buffer, with a copy for each team or for each unit.
+    Scratch { per_unit: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,12 +42,13 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// The error says why the device cannot run the stage.
     pub fn choose(
         (plan, stage): (&Plan, &Stage),
         device: &Capabilities,
         team: Team,
         ranges: &Ranges,
-    ) -> Self {
+    ) -> Result<Self, String> {
         let mut team_size = match team {
             Team::Unit => 1,
             Team::Plane => device.plane_size.unwrap_or(0).max(SMALL_CUBE).min(device.cube_size),
@@ -54,7 +64,19 @@ impl Placement {
         while team_size > 2 && exchange(team_size) > device.shared_bytes / 2 {
             team_size /= 2;
         }
-        let mut room = device.shared_bytes.saturating_sub(exchange(team_size)) as u64;
+        let reserved = exchange(team_size) + 2 * SHARED_ALIGNMENT;
+        let mut room = Room(device.shared_bytes.saturating_sub(reserved));
+
+        let products = if team == Team::Unit { Vec::new() } else { tiles::products(&stage.body) };
+        if let Some(why) = products.iter().find_map(|&it| tiles::refusal(device, &plan.arrays, it))
+        {
+            return Err(why);
+        }
+        let wishes = tiles::wishes(device, &plan.arrays, &products);
+        // Operands come first, since an accumulator spends its loop in registers.
+        survey.arrays.sort_by_key(|(array, ..)| {
+            wishes.get(array).map_or(1, |it| if it.is_operand { 0 } else { 2 })
+        });
 
         let mut place = |&(array, len, per_unit): &(Array, Operand, bool)| {
             // Rounding up lets one shader serve many lengths.
@@ -65,19 +87,38 @@ impl Placement {
                     len.max(16).checked_next_power_of_two().unwrap_or(u64::MAX)
                 }
             };
-            let bytes = len.saturating_mul(plan.arrays[array.0].size().max(4) as u64);
             let is_copied = !survey.written_apart.contains(&array) && len <= REGISTER_ELEMENTS;
-            let place = if is_copied || (per_unit && len <= MOST_PRIVATE_ELEMENTS) {
-                Place::Private(len as usize)
-            } else if !per_unit && bytes <= room {
-                room -= bytes.next_multiple_of(16).min(room);
-                Place::Shared(len as usize)
-            } else {
-                Place::Scratch { per_unit }
-            };
-            (array, place)
+            if is_copied || (per_unit && len <= MOST_PRIVATE_ELEMENTS) {
+                return (array, Place::Private(len as usize));
+            }
+            let wish = wishes.get(&array).map(|wish| (wish.stored, wish.padding));
+            let (stored, padding) =
+                wish.unwrap_or((stored_type(plan.arrays[array.0]), Padding::NONE));
+            let shared = [padding, Padding::NONE].into_iter().find_map(|padding| {
+                let len = padding.len(len.min(u32::MAX.into()) as usize);
+                let fits = !per_unit && room.take(len, stored);
+                fits.then_some(Place::Shared { len, stored, padding, doubled: false })
+            });
+            (array, shared.unwrap_or(Place::Scratch { per_unit }))
         };
-        Self { team_size, arrays: survey.arrays.iter().map(&mut place).collect() }
+        let mut arrays: BTreeMap<_, _> = survey.arrays.iter().map(&mut place).collect();
+        for array in &survey.reloaded {
+            if let Some(Place::Shared { len, stored, doubled, .. }) = arrays.get_mut(array) {
+                *doubled = room.take(*len, *stored);
+            }
+        }
+        Ok(Self { team_size, arrays })
+    }
+}
+
+/// The bytes of shared memory that are left.
+struct Room(usize);
+
+impl Room {
+    fn take(&mut self, len: usize, ty: ElementType) -> bool {
+        let left = self.0.checked_sub((len * ty.size()).next_multiple_of(SHARED_ALIGNMENT));
+        self.0 = left.unwrap_or(self.0);
+        left.is_some()
     }
 }
 
@@ -87,6 +128,8 @@ struct Survey {
     arrays: Vec<(Array, Operand, bool)>,
     /// The arrays that a team declares and its units write separately.
     written_apart: Vec<Array>,
+    /// The tiles that each turn of a team's loop loads afresh.
+    reloaded: Vec<Array>,
     /// The most values that a team combines at once.
     fields: usize,
 }
@@ -94,13 +137,23 @@ struct Survey {
 impl Survey {
     fn block(&mut self, block: &[Statement], apart: bool) {
         for statement in block {
-            let is_parallel = walk::axes(statement).is_some();
+            let is_parallel =
+                walk::axes(statement).is_some() || walk::tile_points(statement).is_some();
             if is_parallel && !apart {
                 self.written_apart.extend(Effects::of_one(statement).arrays_written);
             }
             match statement {
                 Statement::DeclareArray { array, len, .. } => {
                     self.arrays.push((*array, *len, apart));
+                }
+                Statement::For { body, .. } if !apart => {
+                    let declares = |array| {
+                        body.iter().any(|it| matches!(*it, Statement::DeclareArray { array: it, .. } if it == array))
+                    };
+                    self.reloaded.extend(body.iter().filter_map(|it| match *it {
+                        Statement::LoadTile { to, .. } if declares(to) => Some(to),
+                        _ => None,
+                    }));
                 }
                 Statement::Reduce { combiner, .. } | Statement::Scan { combiner, .. } if !apart => {
                     self.fields = self.fields.max(combiner.left.len());

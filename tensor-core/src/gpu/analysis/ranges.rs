@@ -328,6 +328,10 @@ impl<'a> Analysis<'a> {
                 self.define_any(*to);
             }
             Statement::Store { .. } | Statement::Atomic { .. } | Statement::Break(_) => {}
+            Statement::LoadTile { .. } | Statement::Mma { .. } => {
+                let points = walk::tile_points(statement).filter(|_| self.depth == 0);
+                self.found.inner_points = self.found.inner_points.max(points.unwrap_or(0) as u64);
+            }
             Statement::CheckIndex { .. } | Statement::Fail { .. } => self.found.may_fault = true,
             Statement::If { condition, then, otherwise } => {
                 if let Some(guard) = walk::guard_condition(statement) {

@@ -3,6 +3,7 @@
 //! CubeCL works on a thread of its own. It swallows panics there, and keeps errors until somebody
 //! flushes. So whatever is likely to fail runs as one exclusive task that ends with a flush.
 
+use std::cmp::Reverse;
 use std::fmt::Display;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,9 +21,9 @@ use cubecl::server::{Handle, KernelArguments};
 use cubecl::stream_id::StreamId;
 use cubecl::{CompilationError, Compiler, CubeTask, InfoBuilder, Runtime};
 
-use super::translate::{self, address_type, element};
-use crate::element::ElementType::{self, F32, F64, U32, U64};
-use crate::gpu::capabilities::Capabilities;
+use super::translate::{self, address_type, element, operand_type};
+use crate::element::ElementType::{self, Bf16, F16, F32, F64, U32, U64};
+use crate::gpu::capabilities::{Capabilities, TensorCore};
 use crate::gpu::driver::{Allocation, Driver, Kernel};
 use crate::{Error, ErrorKind};
 
@@ -117,6 +118,20 @@ impl<R: Runtime> Driver for Client<R> {
             1 << CUBE_SIZE.min(hardware.max_units_per_cube).min(hardware.max_cube_dim.0).ilog2();
         let plane_size = has_planes.then_some(hardware.plane_size_min).or(self.plane_size);
         let addressable = if is_cpp { u64::MAX } else { u32::MAX.into() };
+        let mut tensor_cores = Vec::new();
+        // SPIR-V's `bf16` gives wrong values.
+        for operands in [F16, Bf16, F32].into_iter().filter(|&ty| is_cpp || ty == F16) {
+            let types = [operand_type(operands), operand_type(operands), element(F32)]
+                .map(StorageType::from);
+            let offered = properties.features.matmul.cmma.iter();
+            let suitable = offered.filter(|it| [it.a_type, it.b_type, it.cd_type] == types);
+            tensor_cores.extend(suitable.map(|it| TensorCore {
+                operands,
+                shape: [it.m, it.n, it.k].map(|it| it as usize),
+            }));
+        }
+        tensor_cores
+            .sort_by_key(|&TensorCore { shape: [m, n, k], .. }| Reverse((m.min(n), m * n * k, m)));
         Capabilities {
             cube_size,
             plane_size: plane_size
@@ -130,6 +145,7 @@ impl<R: Runtime> Driver for Client<R> {
             small_types: is_cpp,
             atomic_int64: adds_atomically(&U64),
             atomic_floats: [F32, F64].into_iter().filter(adds_atomically).collect(),
+            tensor_cores,
         }
     }
 

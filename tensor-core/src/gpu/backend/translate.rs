@@ -4,15 +4,19 @@ use std::collections::HashMap;
 
 use cubecl::ir::{
     self, AddressType, Arithmetic, AtomicOp, BinaryOperator, Bitwise, Branch, Builtin, Comparison,
-    ConstantValue, ElemType, FloatKind, IntKind, ManagedVariable, Operation, Operator, Plane,
-    Scope, StorageType, Synchronization, Type, UIntKind, UnaryOperator, Variable,
+    ConstantValue, CoopMma, ElemType, FloatKind, IntKind, ManagedVariable, MatrixIdent,
+    MatrixLayout, Operation, Operator, Plane, Scope, StorageType, Synchronization, Type, UIntKind,
+    UnaryOperator, Variable,
 };
 use cubecl::prelude::{CubeDim, KernelBuilder, KernelDefinition, KernelSettings};
 
 use super::client::Dialect;
 use crate::element::{ElementType, Scalar};
+use crate::gpu::analysis::SHARED_ALIGNMENT;
 use crate::gpu::plan::evaluate::{to_float, to_integer};
-use crate::gpu::shader::{Cell, Input, Instruction, Memory, Register, Shader, Update, Value};
+use crate::gpu::shader::{
+    Cell, Fragment, Input, Instruction, Memory, Register, Role, Shader, Update, Value, word,
+};
 use crate::program::Primitive;
 
 pub fn element(ty: ElementType) -> ElemType {
@@ -53,7 +57,8 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
         memory.insert(Memory::Buffer(position), *array);
     }
     for (position, &(ty, len)) in shader.shared.iter().enumerate() {
-        let array = builder.scope.create_shared_array(scalar_type(ty), len, None);
+        let alignment = (dialect == Dialect::Cpp).then_some(SHARED_ALIGNMENT);
+        let array = builder.scope.create_shared_array(scalar_type(ty), len, alignment);
         memory.insert(Memory::Shared(position), *array);
     }
     for (position, &(ty, len)) in shader.private.iter().enumerate() {
@@ -62,8 +67,10 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
     }
     let word = element(ElementType::U32).into();
     let parameters = shader.parameters.iter().map(|_| *builder.scalar(word)).collect();
-    let mut translator =
-        Translator { dialect, memory, parameters, variables: HashMap::new(), mutables: Vec::new() };
+    let fragments =
+        shader.fragments.iter().map(|&it| (it, *builder.scope.create_matrix(matrix(it)))).collect();
+    let (variables, mutables) = (HashMap::new(), Vec::new());
+    let mut translator = Translator { dialect, memory, parameters, fragments, variables, mutables };
     translator.block(&mut builder.scope, &shader.body);
 
     // The prefix keeps the name clear of every target's keywords.
@@ -74,10 +81,32 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
         .build(settings.cube_dim(CubeDim::new_1d(shader.units)).address_type(address_type(shader)))
 }
 
+/// What a tensor core is said to take.
+pub fn operand_type(ty: ElementType) -> ElemType {
+    if ty == ElementType::F32 { ElemType::Float(FloatKind::TF32) } else { element(ty) }
+}
+
+fn layout(fragment: Fragment) -> MatrixLayout {
+    if fragment.by_columns { MatrixLayout::ColMajor } else { MatrixLayout::RowMajor }
+}
+
+fn matrix(fragment: Fragment) -> ir::Matrix {
+    let ([m, n, k], operand) = (fragment.core.shape, operand_type(fragment.core.operands));
+    let (ident, ty, layout) = match fragment.role {
+        Role::Left => (MatrixIdent::A, operand, layout(fragment)),
+        Role::Right => (MatrixIdent::B, operand, layout(fragment)),
+        Role::Accumulator => {
+            (MatrixIdent::Accumulator, element(ElementType::F32), MatrixLayout::Undefined)
+        }
+    };
+    ir::Matrix { ident, m, n, k, storage: ty.into(), layout }
+}
+
 struct Translator {
     dialect: Dialect,
     memory: HashMap<Memory, Variable>,
     parameters: Vec<Variable>,
+    fragments: Vec<(Fragment, Variable)>,
     /// By the id of a register or a cell.
     variables: HashMap<usize, Variable>,
     /// CubeCL reuses a mutable variable once its handle is dropped.
@@ -122,6 +151,9 @@ impl Translator {
             ConstantValue::Int(to_integer(constant) as i64)
         } else if !ty.is_float() {
             ConstantValue::UInt(raw)
+        } else if ty.size() == 2 {
+            let input = self.value(scope, Value::Constant(Scalar::new(to_float(constant) as f32)));
+            return compute(scope, scalar_type(ty), Operator::Cast(UnaryOperator { input }));
         } else if raw == 0 || (1e-30..1e30).contains(&to_float(constant).abs()) {
             ConstantValue::Float(to_float(constant))
         } else {
@@ -200,6 +232,24 @@ impl Translator {
             Instruction::Any { to, value } => {
                 let input = self.value(scope, value);
                 self.define(scope, to, Plane::Any(UnaryOperator { input }));
+            }
+            Instruction::MoveFragment { fragment, memory, index, pitch, stores } => {
+                let ((fragment, mat), list) = (self.fragments[fragment], self.memory[&memory]);
+                let (offset, stride) = (self.value(scope, index), self.value(scope, word(pitch)));
+                let layout = layout(fragment);
+                scope.register(if stores {
+                    ir::Instruction::new(CoopMma::Store { mat, stride, offset, layout }, list)
+                } else {
+                    let layout = (fragment.role == Role::Accumulator).then_some(layout);
+                    ir::Instruction::new(CoopMma::Load { value: list, stride, offset, layout }, mat)
+                });
+            }
+            Instruction::MultiplyFragments(fragments) => {
+                let [mat_c, mat_a, mat_b] = fragments.map(|fragment| self.fragments[fragment].1);
+                scope.register(ir::Instruction::new(
+                    CoopMma::Execute { mat_a, mat_b, mat_c },
+                    mat_c,
+                ));
             }
             Instruction::Barrier { buffers } => {
                 scope.register(Synchronization::SyncCube);

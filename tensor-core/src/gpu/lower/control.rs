@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use crate::gpu::analysis::Fact;
-use crate::gpu::plan::walk::{self, Effects};
+use crate::gpu::plan::walk::{self, Effects, Product};
 use crate::gpu::shader::{Check, Span, Target};
 use crate::program::{Label, Statement};
 
@@ -43,19 +43,9 @@ impl Lowering<'_> {
             }
             Statement::Labelled { label, body } => self.labelled(*label, body),
             Statement::Break(label) => c.leave(Target::Label(*label)),
-            Statement::Loop(body) => c.repeat(exit, || {
-                self.block(body);
-                Vec::new()
-            }),
-            &Statement::For { counter, start, end, ref body } => {
-                let (ty, signed) = self.domain(&[start, end]);
-                let span = Span::new(self.value_as(start, ty), self.value_as(end, ty));
-                c.count_with(Span { signed, ..span }, exit, |value| {
-                    self.define(counter, value, signed);
-                    self.block(body);
-                    Vec::new()
-                });
-            }
+            Statement::Loop(_) | Statement::For { .. } => self.serial_loop(statement, exit),
+            Statement::LoadTile { .. } => self.load_tile(statement),
+            Statement::Mma { .. } => Product::of(statement).into_iter().for_each(|it| self.mma(it)),
             Statement::Par { axes, body } => self.par(axes, body),
             Statement::Reduce { axes, elements, combiner, ordered, results } => {
                 self.reduce(axes, elements, (combiner, results), *ordered);
@@ -64,6 +54,28 @@ impl Lowering<'_> {
                 self.scan(axis, elements, (combiner, totals), body);
             }
         }
+    }
+
+    fn serial_loop(&mut self, whole: &Statement, exit: Option<Target>) {
+        let ends_here = || {
+            Effects::of_one(whole)
+                .breaks
+                .into_iter()
+                .all(|label| exit == Some(Target::Label(label)))
+        };
+        let products =
+            if self.together && ends_here() { self.accumulated_in(whole) } else { Vec::new() };
+        self.holding(&products, |this| match *whole {
+            Statement::For { counter, start, end, ref body } => {
+                let (ty, signed) = this.domain(&[start, end]);
+                let span = Span::new(this.value_as(start, ty), this.value_as(end, ty));
+                this.count(counter, Span { signed, ..span }, exit, body);
+            }
+            _ => this.code.repeat(exit, || {
+                this.block(walk::blocks(whole)[0]);
+                Vec::new()
+            }),
+        });
     }
 
     fn labelled(&mut self, label: Label, body: &[Statement]) {

@@ -16,17 +16,32 @@ impl Lowering<'_> {
                 c.decode(ty, c.encode(from, self.value(input), device), device)
             }
             _ if op == Primitive::ToI32InRange => c.cast(c.cast(self.value(input), I32), U32),
-            (true, true) => c.round(ty, c.cast(self.value(input), held), device),
-            (true, false) => self.saturate(self.value(input), ty),
+            (true, _) => self.cast(self.value(input), from, ty),
             _ if from == Bool => c.cast(c.select(self.value(input), word(1), 0), held),
             (false, true) => {
                 let (domain, signed) = self.domain(&[input]);
-                let value = self.value_as(input, domain);
-                c.round(ty, c.cast(if signed { c.signed(value) } else { value }, held), device)
+                self.integer_to_float(self.value_as(input, domain), signed, ty)
             }
             (false, false) => c.wrap(ty, self.value_as(input, held)),
         };
         self.define(to, result, false);
+    }
+
+    /// Converts a number that is held at its full width.
+    pub(super) fn cast(&self, value: Value, from: ElementType, to: ElementType) -> Value {
+        let (c, held, signed) = (self.code, register_type(to), from.is_signed_integer());
+        match (from.is_float(), to.is_float()) {
+            (true, true) => c.round(to, c.cast(value, held), self.device),
+            (true, false) => self.saturate(value, to),
+            (false, true) => self.integer_to_float(value, signed, to),
+            (false, false) => c.wrap(to, c.resize(value, held, signed)),
+        }
+    }
+
+    fn integer_to_float(&self, value: Value, signed: bool, to: ElementType) -> Value {
+        let c = self.code;
+        let number = if signed { c.signed(value) } else { value };
+        c.round(to, c.cast(number, register_type(to)), self.device)
     }
 
     /// Devices disagree about values that do not fit, so none reaches the conversion itself.

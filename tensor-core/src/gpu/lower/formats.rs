@@ -47,10 +47,14 @@ impl Builder {
         }
     }
 
-    /// Wraps a `u32` to an integer type that may be narrower.
+    pub fn zero(&self, ty: ElementType) -> Value {
+        Value::Constant(Scalar { ty, raw: 0 })
+    }
+
+    /// Wraps a `u32` to an integer type that may be narrower. Other types stay as they are.
     pub fn wrap(&self, ty: ElementType, value: Value) -> Value {
         let unused = 32u32.saturating_sub(ty.size() as u32 * 8);
-        if unused == 0 || ty == Bool {
+        if unused == 0 || ty == Bool || ty.is_float() {
             value
         } else if ty.is_signed_integer() {
             self.with_sign(Primitive::Shr, true, self.shl(value, word(unused)), word(unused))

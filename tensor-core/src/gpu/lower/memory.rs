@@ -1,9 +1,9 @@
 //! Loads and stores, and the buffers and arrays that they reach.
 
 use super::Lowering;
-use super::formats::{register_type, stored_type};
-use crate::element::ElementType::{self, Bool, U8, U16, U32, U64};
-use crate::gpu::analysis::{Place, Stride};
+use super::formats::register_type;
+use crate::element::ElementType::{self, U8, U16, U32, U64};
+use crate::gpu::analysis::Stride;
 use crate::gpu::plan::SLOT_WORDS;
 use crate::gpu::shader::{BufferLayout, Memory, Parameter, Source, Update, Value, word};
 use crate::program::{Address, Array, Operand, Primitive, Var};
@@ -65,11 +65,12 @@ impl Lowering<'_> {
 
     /// Elements are bound as their bits, so that moving them changes none.
     fn view_layout(&mut self, owner: usize) -> BufferLayout {
-        let size = self.plan.views[owner].element.size();
+        let (size, width) =
+            (self.plan.views[owner].element.size(), self.mapping.vectors.views[owner]);
         let mut writers = self.stage.effects.views_written.iter();
         let written = writers.any(|&view| self.mapping.owners[view] == owner);
-        let (ty, lanes, atomic) = if self.mapping.vectors[owner] {
-            (U32, size * self.mapping.width / 4, false)
+        let (ty, lanes, atomic) = if width > 1 {
+            (U32, size * width / 4, false)
         } else if let Some(ty) = self.atomic_type(owner) {
             (ty, 1, true)
         } else {
@@ -85,19 +86,28 @@ impl Lowering<'_> {
         BufferLayout { source: Source::View(owner), ty, lanes, atomic, written }
     }
 
-    /// Negative strides wrap, and the sum comes out right because the element exists.
+    pub(super) fn address_type(&self) -> ElementType {
+        if self.mapping.wide_addresses { U64 } else { U32 }
+    }
+
     pub(super) fn element(&mut self, view: usize, index: &[Operand]) -> Element {
+        let index: Vec<Value> =
+            index.iter().map(|&at| self.value_as(at, self.address_type())).collect();
+        self.element_at(view, &index)
+    }
+
+    /// Negative strides wrap, and the sum comes out right because the element exists.
+    pub(super) fn element_at(&mut self, view: usize, index: &[Value]) -> Element {
         let (c, owner) = (self.code, self.mapping.owners[view]);
         let buffer = self.buffer(Source::View(owner), |this| this.view_layout(owner));
-        let ty = if self.mapping.wide_addresses { U64 } else { U32 };
+        let ty = self.address_type();
         let mut position = self.parameter(Parameter::Offset { view }, ty);
         for (axis, &coordinate) in index.iter().enumerate() {
             let distance = match self.mapping.strides[view][axis] {
                 Stride::Zero => continue,
-                Stride::One => self.value_as(coordinate, ty),
+                Stride::One => coordinate,
                 Stride::Other => {
-                    let stride = self.parameter(Parameter::Stride { view, axis }, ty);
-                    c.mul(self.value_as(coordinate, ty), stride)
+                    c.mul(coordinate, self.parameter(Parameter::Stride { view, axis }, ty))
                 }
             };
             position = c.add(position, distance);
@@ -114,7 +124,7 @@ impl Lowering<'_> {
     }
 
     /// Bits above a packed element's own may be set.
-    fn load_bits(&self, element: Element) -> Value {
+    pub(super) fn load_bits(&self, element: Element) -> Value {
         let (c, Element { memory, layout, position, .. }) = (self.code, element);
         let read = |index| match layout.atomic {
             true => c.atomic(layout.ty, memory, index, Update::Load),
@@ -154,32 +164,6 @@ impl Lowering<'_> {
         }
     }
 
-    fn array_element(&mut self, array: Array, index: Operand) -> (Memory, Value) {
-        let (c, ty) = (self.code, stored_type(self.plan.arrays[array.0]));
-        let index = self.value_as(index, U32);
-        let declare = |list: &mut Vec<_>, len| {
-            list.push((ty, len));
-            list.len() - 1
-        };
-        let memory = match self.placement.arrays.get(&array) {
-            Some(&Place::Private(len)) => *(self.arrays.entry(array))
-                .or_insert_with(|| Memory::Private(declare(&mut self.shader.private, len))),
-            Some(&Place::Shared(len)) => *(self.arrays.entry(array))
-                .or_insert_with(|| Memory::Shared(declare(&mut self.shader.shared, len))),
-            Some(&Place::Scratch { per_unit }) => {
-                let copy =
-                    if per_unit { self.members.unit_in_launch(c) } else { self.members.team };
-                let start = c.mul(copy, self.parameter(Parameter::ScratchLen(array), U32));
-                return (self.plain_buffer(Source::Scratch(array), ty, true), c.add(start, index));
-            }
-            None => {
-                let written = self.stage.effects.arrays_written.contains(&array);
-                self.plain_buffer(Source::Array(array), ty, written)
-            }
-        };
-        (memory, index)
-    }
-
     /// The buffer of slots and the first word of `array` in it, if that is a slot.
     fn slot(&mut self, array: Array) -> Option<(Memory, u32)> {
         let slots = &self.plan.slots;
@@ -191,7 +175,7 @@ impl Lowering<'_> {
     pub(super) fn load(&mut self, to: Var, from: &Address) {
         let (c, ty) = (self.code, self.stage.variables[to.0]);
         let value = match *from {
-            Address::View { view, ref index } if self.mapping.vectors[view] => {
+            Address::View { view, ref index } if self.mapping.vectors.views[view] > 1 => {
                 c.decode(ty, self.load_lane(view, index), self.device)
             }
             Address::View { view, ref index } => {
@@ -204,9 +188,8 @@ impl Lowering<'_> {
                     let bits = if ty.size() == 8 { c.join(read(0), read(1)) } else { read(0) };
                     c.decode(ty, bits, self.device)
                 } else {
-                    let (memory, index) = self.array_element(array, index);
-                    let stored = c.load(stored_type(ty), memory, index);
-                    if ty == Bool { c.assemble(Bool, || stored) } else { stored }
+                    let entry = self.entry(array, self.value_as(index, U32));
+                    self.load_entry(entry)
                 }
             }
         };
@@ -218,7 +201,7 @@ impl Lowering<'_> {
         match *to {
             Address::View { view, ref index } => {
                 let bits = c.encode(ty, self.value(value), device);
-                if self.mapping.vectors[view] {
+                if self.mapping.vectors.views[view] > 1 {
                     return self.store_lane(view, index, bits);
                 }
                 let element = self.element(view, index);
@@ -234,14 +217,11 @@ impl Lowering<'_> {
                         (start..).zip(words).for_each(|(at, it)| c.store(slots, word(at), it));
                     });
                 }
-                let (memory, index) = self.array_element(array, index);
-                let stored = match ty {
-                    Bool => c.encode(Bool, self.value(value), device),
-                    _ => c.round(ty, self.value(value), device),
-                };
-                match memory {
-                    Memory::Private(_) => c.store(memory, index, stored),
-                    _ => self.once(|_| c.store(memory, index, stored)),
+                let (entry, value) =
+                    (self.entry(array, self.value_as(index, U32)), self.value(value));
+                match entry.memory {
+                    Memory::Private(_) => self.store_entry(entry, value),
+                    _ => self.once(|this| this.store_entry(entry, value)),
                 }
             }
         }

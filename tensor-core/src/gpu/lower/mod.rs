@@ -4,6 +4,7 @@
 //! same values, and the first of them writes. They share the points of each construct directly
 //! inside the iteration, and anything deeper runs serially in one unit.
 
+mod arrays;
 mod atomics;
 mod checks;
 mod control;
@@ -12,13 +13,16 @@ mod formats;
 mod memory;
 mod numbers;
 mod parallel;
+mod products;
 mod team;
+mod tiles;
 mod vectors;
 
 use std::collections::HashMap;
 
+use self::products::Held;
 use self::team::Members;
-use self::vectors::Vectors;
+use self::vectors::Lanes;
 use super::analysis::{Fact, Facts, Mapping, Placement, Team};
 use super::capabilities::Capabilities;
 use super::plan::{Plan, Stage};
@@ -106,7 +110,9 @@ fn build(
         cells: HashMap::new(),
         parameters: HashMap::new(),
         arrays: HashMap::new(),
-        vectors: Vectors::default(),
+        second_copies: Vec::new(),
+        held: HashMap::new(),
+        lanes: Lanes::default(),
         refusal: None,
     };
     if special.heeds_faults {
@@ -140,8 +146,12 @@ struct Lowering<'a> {
     values: Vec<Option<Value>>,
     cells: HashMap<Var, Cell>,
     parameters: HashMap<(Parameter, ElementType), Value>,
-    arrays: HashMap<Array, Memory>,
-    vectors: Vectors,
+    /// By the array, and whether it is the second copy.
+    arrays: HashMap<(Array, bool), Memory>,
+    /// The doubled arrays whose second copy is in use.
+    second_copies: Vec<Array>,
+    held: HashMap<Array, Held>,
+    lanes: Lanes,
     /// Why the device cannot run the stage.
     refusal: Option<String>,
 }
@@ -183,7 +193,7 @@ impl Lowering<'_> {
         let may_wrap = !self.facts.hold(stage.axes[0].counter, Fact::ShortLoop);
         c.count_with(span.step_by(c.cast(teams, ty), may_wrap), None, |point| {
             self.locate(&stage.axes, &order, &counts, point);
-            self.in_vectors(stage.axes[order[order.len() - 1]].counter, |it| it.block(&stage.body));
+            self.in_lanes(&stage.axes, &order, |this| this.block(&stage.body));
             let buffers = self.shader.buffers.iter().enumerate();
             let arguments = buffers.filter(|(_, it)| !matches!(it.source, Source::Scratch(_)));
             arguments.map(|(position, _)| Memory::Buffer(position)).collect()

@@ -31,8 +31,8 @@ impl Lowering<'_> {
     fn counts(&self, axes: &[Axis]) -> Vec<Value> {
         let (c, ty) = (self.code, self.counter_type(axes));
         let count = |axis: &Axis| {
-            let [start, end, step] =
-                [axis.start, axis.end, axis.step].map(|it| self.value_as(it, ty));
+            let [start, end] = [axis.start, axis.end].map(|it| self.value_as(it, ty));
+            let step = self.step(axis, ty);
             let is = |bound: Value, number| bound.constant().is_some_and(|it| it.raw == number);
             let span = if is(start, 0) { end } else { c.sub(c.max(start, end), start) };
             c.add(c.div(span, step), c.min(c.rem(span, step), 1))
@@ -40,10 +40,16 @@ impl Lowering<'_> {
         axes.iter().map(count).collect()
     }
 
+    /// A unit that takes several points at once counts them as one.
+    fn step(&self, axis: &Axis, ty: ElementType) -> Value {
+        let width = self.mapping.vectors.width_along(axis.counter);
+        self.code.mul(self.value_as(axis.step, ty), width as u64)
+    }
+
     /// Defines an axis's counter at its step number `along`.
     fn step_to(&mut self, axis: &Axis, along: Value) {
         let (c, ty) = (self.code, along.ty());
-        let offset = c.mul(along, self.value_as(axis.step, ty));
+        let offset = c.mul(along, self.step(axis, ty));
         self.define(axis.counter, c.add(self.value_as(axis.start, ty), offset), false);
     }
 
@@ -92,7 +98,7 @@ impl Lowering<'_> {
         self.apart(ALWAYS, |this| {
             c.count(this.interleaved(axes, &counts), |point| {
                 this.locate(axes, &order, &counts, point);
-                this.block(body);
+                this.in_lanes(axes, &order, |this| this.block(body));
             });
         });
         self.rejoin();
@@ -137,6 +143,22 @@ impl Lowering<'_> {
         self.define_like(&combiner.right, right, like);
         self.block(&combiner.body);
         self.held_like(&combiner.combined, like)
+    }
+
+    /// The running combinations of the points that a unit takes at once.
+    fn prefixes(
+        &mut self,
+        (axes, order): (&[Axis], &[usize]),
+        elements: &Elements,
+        how: Combination<'_>,
+    ) -> Vec<Vec<Value>> {
+        let mut prefixes: Vec<Vec<Value>> = Vec::new();
+        self.in_lanes(axes, order, |this| {
+            let values = this.evaluate(elements, how);
+            let total = prefixes.last().map(|before| this.combine(how, before, &values));
+            prefixes.push(total.unwrap_or(values));
+        });
+        prefixes
     }
 
     fn append(&mut self, how: Combination<'_>, total: &[Cell], values: &[Value]) {
@@ -216,7 +238,7 @@ impl Lowering<'_> {
             let share = if ordered { Self::consecutive } else { Self::interleaved };
             let total = this.fold(how, share(this, axes, &counts), &mut |this, point| {
                 this.locate(axes, &order, &counts, point);
-                this.evaluate(elements, how)
+                this.prefixes((axes, &order), elements, how).pop().expect("a unit takes a point")
             });
             c.set_all(&own, &total);
         });
@@ -271,13 +293,21 @@ impl Lowering<'_> {
         c.count_with(rounds, None, |first| {
             let active = c.lt(member, c.sub(span.end, first));
             self.step_to(axis, c.add(first, member));
-            let own = self.identity(how);
-            self.apart(active, |this| c.set_all(&own, &this.evaluate(elements, how)));
-            let before = self.scan_team(how, &own, &carry);
+            let width = self.mapping.vectors.width_along(axis.counter);
+            let own: Vec<Vec<Cell>> = (0..width).map(|_| self.identity(how)).collect();
             self.apart(active, |this| {
-                let values = this.combine(how, &before, &c.get_all(&own));
-                this.define_like(totals, &values, totals);
-                this.block(body);
+                let prefixes = this.prefixes((axes, &[0]), elements, how);
+                own.iter().zip(prefixes).for_each(|(cells, values)| c.set_all(cells, &values));
+            });
+            let before = self.scan_team(how, &c.cells(&c.get_all(&own[width - 1])), &carry);
+            self.apart(active, |this| {
+                let mut lanes = own.iter();
+                this.in_lanes(axes, &[0], |this| {
+                    let within = c.get_all(lanes.next().expect("each lane has a prefix"));
+                    let values = this.combine(how, &before, &within);
+                    this.define_like(totals, &values, totals);
+                    this.block(body);
+                });
             });
             let buffers = (0..self.shader.buffers.len()).map(Memory::Buffer);
             let arrays = (0..self.shader.shared.len()).map(Memory::Shared);
@@ -287,7 +317,7 @@ impl Lowering<'_> {
     }
 
     /// Scans `own` within each group, and appends the whole team's values to `carry`. Gives the
-    /// combination of all that comes before this unit's group.
+    /// combination of all that comes before this unit.
     fn scan_team(&mut self, how: Combination<'_>, own: &[Cell], carry: &[Cell]) -> Vec<Value> {
         let (c, lane, groups) = (self.code, self.members.lane, self.members.groups());
         let last_lane = word(self.members.group_size - 1);
@@ -311,6 +341,8 @@ impl Lowering<'_> {
                 });
             });
         }
+        let earlier = self.read_lane(&values, c.and(c.sub(lane, 1), last_lane));
+        self.apart(c.lt(word(0), lane), |this| this.append(how, &before, &earlier));
         c.get_all(&before)
     }
 }

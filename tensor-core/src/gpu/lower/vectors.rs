@@ -1,15 +1,15 @@
-//! Runs several consecutive iterations in one unit, so that their elements move as one vector.
+//! Runs several consecutive points of a loop in one unit, so that their elements move as one vector.
 //!
 //! The mapping allows this only where every access to a vector view is aligned and unconditional.
 
 use super::Lowering;
 use super::memory::Element;
-use crate::gpu::shader::{Instruction, Value, word};
-use crate::program::{Operand, Var};
+use crate::gpu::shader::{Builder, Instruction, Value, word};
+use crate::program::{Axis, Operand};
 
 #[derive(Default)]
-pub struct Vectors {
-    /// Which of the unit's iterations is being written.
+pub struct Lanes {
+    /// Which of the unit's points is being written.
     lane: usize,
     held: Vec<Vector>,
 }
@@ -23,20 +23,39 @@ struct Vector {
     written: bool,
 }
 
+impl Builder {
+    /// Gives an element of `size` bytes in the low bits of the result.
+    pub fn lane_of(&self, words: &[Value], size: usize, lane: usize) -> Value {
+        match size {
+            8 => self.join(words[2 * lane], words[2 * lane + 1]),
+            _ => self.shr(words[lane * size / 4], (lane * size % 4 * 8) as u64),
+        }
+    }
+}
+
 impl Lowering<'_> {
-    /// Writes `body` once for each lane. `counter` counts vectors before, and elements inside.
-    pub(super) fn in_vectors(&mut self, counter: Var, mut body: impl FnMut(&mut Self)) {
-        let (c, width) = (self.code, self.mapping.width);
-        let first =
-            c.mul(self.value_as(Operand::Var(counter), self.held_as(counter)), width as u64);
-        for lane in 0..width {
-            self.vectors.lane = lane;
+    /// Writes `body` once for each point that a unit takes, starting with the counters' own.
+    pub(super) fn in_lanes(
+        &mut self,
+        axes: &[Axis],
+        order: &[usize],
+        mut body: impl FnMut(&mut Self),
+    ) {
+        let (c, vectors) = (self.code, &self.mapping.vectors);
+        let counter = order.last().map(|&last| axes[last].counter);
+        let Some(counter) = counter.filter(|it| vectors.loops.contains(it)) else {
+            return body(self);
+        };
+        let first = self.value_as(Operand::Var(counter), self.held_as(counter));
+        for lane in 0..vectors.width {
+            self.lanes.lane = lane;
             self.define(counter, c.add(first, lane as u64), false);
             body(self);
         }
-        for Vector { first, lanes, written, .. } in std::mem::take(&mut self.vectors.held) {
+        self.define(counter, first, false);
+        for Vector { first, lanes, written, .. } in std::mem::take(&mut self.lanes.held) {
             if written {
-                let index = c.div(first.position, width as u64);
+                let index = c.div(first.position, vectors.width as u64);
                 let values = self.pack(first.ty.size(), &lanes);
                 c.emit(Instruction::Store { to: first.memory, index, values });
             }
@@ -57,38 +76,29 @@ impl Lowering<'_> {
 
     /// The first lane meets every access, so that is where a vector gets its address.
     fn vector(&mut self, view: usize, index: &[Operand]) -> &mut Vector {
-        let found = self.vectors.held.iter().position(|it| it.view == view && it.index == index);
+        let found = self.lanes.held.iter().position(|it| it.view == view && it.index == index);
         let position = found.unwrap_or_else(|| {
             let (first, index) = (self.element(view, index), index.to_vec());
-            self.vectors.held.push(Vector {
-                view,
-                index,
-                first,
-                lanes: Vec::new(),
-                written: false,
-            });
-            self.vectors.held.len() - 1
+            self.lanes.held.push(Vector { view, index, first, lanes: Vec::new(), written: false });
+            self.lanes.held.len() - 1
         });
-        &mut self.vectors.held[position]
+        &mut self.lanes.held[position]
     }
 
     pub(super) fn load_lane(&mut self, view: usize, index: &[Operand]) -> Value {
-        let (c, width, lane) = (self.code, self.mapping.width, self.vectors.lane);
+        let (c, width, lane) = (self.code, self.mapping.vectors.width, self.lanes.lane);
         let Vector { first, lanes, .. } = self.vector(view, index);
         if lanes.is_empty() {
             let index = c.div(first.position, width as u64);
             let (words, size) =
                 (c.load_words(first.layout.lanes, first.memory, index), first.ty.size());
-            lanes.extend((0..width).map(|at| match size {
-                8 => c.join(words[2 * at], words[2 * at + 1]),
-                _ => c.shr(words[at * size / 4], (at * size % 4 * 8) as u64),
-            }));
+            lanes.extend((0..width).map(|lane| c.lane_of(&words, size, lane)));
         }
         lanes[lane]
     }
 
     pub(super) fn store_lane(&mut self, view: usize, index: &[Operand], bits: Value) {
-        let (width, lane) = (self.mapping.width, self.vectors.lane);
+        let (width, lane) = (self.mapping.vectors.width, self.lanes.lane);
         let vector = self.vector(view, index);
         vector.lanes.resize(width, bits);
         (vector.lanes[lane], vector.written) = (bits, true);

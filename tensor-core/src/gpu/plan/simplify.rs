@@ -307,7 +307,11 @@ impl<'a> Simplifier<'a> {
                 extents: self.operands(extents),
                 site,
             },
-            Statement::Fail { .. } | Statement::Break(_) => old.clone(),
+            &Statement::LoadTile { to, view, ref origin, ref ends, shape } => {
+                let (origin, ends) = (self.operands(origin), self.operands(ends));
+                Statement::LoadTile { to, view, origin, ends, shape }
+            }
+            Statement::Fail { .. } | Statement::Break(_) | Statement::Mma { .. } => old.clone(),
             Statement::If { condition, then, otherwise } => {
                 return self.branch(old, *condition, then, otherwise);
             }

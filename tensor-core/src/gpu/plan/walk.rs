@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::program::{Address, Array, Axis, Block, Label, Operand, Primitive, Statement, Var};
+use crate::program::{
+    Address, Array, Axis, Block, Label, Matrix, Operand, Primitive, Statement, Var,
+};
 
 /// The blocks directly inside a statement.
 pub fn blocks(statement: &Statement) -> Vec<&Block> {
@@ -56,6 +58,51 @@ pub fn axes(statement: &Statement) -> Option<&[Axis]> {
     }
 }
 
+/// The fields of an `Mma`.
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub accumulator: Matrix,
+    pub left: Matrix,
+    pub right: Matrix,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub tf32: bool,
+}
+
+impl Product {
+    pub fn of(statement: &Statement) -> Option<Self> {
+        let &Statement::Mma { accumulator, left, right, m, n, k, tf32 } = statement else {
+            return None;
+        };
+        Some(Self { accumulator, left, right, m, n, k, tf32 })
+    }
+
+    /// The accumulator and then the operands, with their shapes.
+    pub fn matrices(self) -> [(Matrix, [usize; 2]); 3] {
+        let Self { accumulator, left, right, m, n, k, .. } = self;
+        [(accumulator, [m, n]), (left, [m, k]), (right, [k, n])]
+    }
+}
+
+/// How many elements a statement on tiles writes. A team shares them as it does a loop's points.
+pub fn tile_points(statement: &Statement) -> Option<usize> {
+    match *statement {
+        Statement::LoadTile { shape: [m, n], .. } | Statement::Mma { m, n, .. } => Some(m * n),
+        _ => None,
+    }
+}
+
+/// Calls `each` on the statements that lie in no parallel construct of `block`, those included.
+pub fn visit_serial<'a>(block: &'a [Statement], each: &mut impl FnMut(&'a Statement)) {
+    for statement in block {
+        each(statement);
+        for inner in blocks(statement).into_iter().filter(|_| axes(statement).is_none()) {
+            visit_serial(inner, each);
+        }
+    }
+}
+
 pub fn bounds(axes: &[Axis]) -> impl Iterator<Item = Operand> {
     axes.iter().flat_map(|axis| [axis.start, axis.end, axis.step])
 }
@@ -86,6 +133,7 @@ pub fn reads(statement: &Statement) -> impl Iterator<Item = Var> + use<> {
         | Statement::Atomic { value: one, .. }
         | Statement::If { condition: one, .. } => vec![*one],
         Statement::CheckIndex { index, extents, .. } => [&index[..], extents].concat(),
+        Statement::LoadTile { origin, ends, .. } => [&origin[..], ends].concat(),
         Statement::For { start, end, .. } => vec![*start, *end],
         Statement::Reduce { elements, combiner, .. }
         | Statement::Scan { elements, combiner, .. } => {
@@ -199,6 +247,17 @@ impl Effects {
             Statement::Loop(_) | Statement::For { .. } => self.loops = true,
             Statement::CheckIndex { .. } | Statement::Fail { .. } => self.may_fault = true,
             Statement::Let { op, .. } => self.may_fault |= is_checked(*op),
+            Statement::LoadTile { to, view, .. } => {
+                self.loops = true;
+                self.views_read.insert(*view);
+                self.arrays_used.insert(*to);
+                self.arrays_written.insert(*to);
+            }
+            Statement::Mma { accumulator, left, right, .. } => {
+                self.loops = true;
+                self.arrays_used.extend([accumulator.array, left.array, right.array]);
+                self.arrays_written.insert(accumulator.array);
+            }
             _ => {}
         }
         let loads = !matches!(statement, Statement::Store { .. });

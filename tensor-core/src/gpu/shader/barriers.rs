@@ -45,12 +45,13 @@ impl Placer {
                     let mut inside = pending.clone();
                     self.block(body, &mut inside);
                     if !matches!(body.last(), Some(Instruction::Break | Instruction::Return)) {
-                        let mut carried = all.clone();
-                        carried.retain(|access| !independent.contains(&access.memory));
-                        separate(body, &mut inside, &carried);
+                        // What one turn leaves pending meets the next.
+                        inside.retain(|access| !independent.contains(&access.memory));
+                        self.block(body, &mut inside);
                     }
                     pending.extend(all);
                 }
+                &mut Instruction::Barrier { buffers } => order(pending, buffers),
                 other => {
                     let next = self.accesses(std::slice::from_ref(other), false);
                     separate(block, pending, &next);
@@ -68,6 +69,7 @@ impl Placer {
                 Instruction::Load { from, .. } => (from, false),
                 Instruction::Store { to, .. } => (to, true),
                 Instruction::Atomic { to, update, .. } => (to, update != Update::Load),
+                Instruction::MoveFragment { memory, stores, .. } => (memory, stores),
                 _ => {
                     let inside = leader_only
                         || matches!(instruction, Instruction::Apart { leader_only: true, .. });
@@ -94,9 +96,17 @@ fn separate(block: &mut Block, pending: &mut Accesses, next: &Accesses) {
             a.memory == b.memory && (a.writes || b.writes) && !(a.leader_only && b.leader_only)
         })
     };
-    let is_buffer = |access: &Access| matches!(access.memory, Memory::Buffer(_));
     if let Some(buffers) = pending.iter().filter(conflicts).map(is_buffer).max() {
         block.push(Instruction::Barrier { buffers });
-        pending.retain(|access| is_buffer(access) && !buffers);
+        order(pending, buffers);
     }
+}
+
+fn is_buffer(access: &Access) -> bool {
+    matches!(access.memory, Memory::Buffer(_))
+}
+
+/// Forgets what a barrier orders.
+fn order(pending: &mut Accesses, buffers: bool) {
+    pending.retain(|access| is_buffer(access) && !buffers);
 }

@@ -10,6 +10,7 @@ pub use builder::{Builder, Span, Target, word};
 
 use crate::element::{ElementType, Scalar};
 use crate::fault::{Problem, Site};
+use crate::gpu::capabilities::TensorCore;
 use crate::program::{Array, Primitive};
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -24,6 +25,7 @@ pub struct Shader {
     /// The type and the length of each array.
     pub shared: Vec<(ElementType, usize)>,
     pub private: Vec<(ElementType, usize)>,
+    pub fragments: Vec<Fragment>,
     /// The `u32`s that a launch passes: a value, and whether this is its high half.
     pub parameters: Vec<(Parameter, bool)>,
     pub checks: Vec<Check>,
@@ -39,6 +41,33 @@ pub struct BufferLayout {
     /// If so, only [`Instruction::Atomic`] reaches it.
     pub atomic: bool,
     pub written: bool,
+}
+
+/// A small matrix that the units of a plane hold between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fragment {
+    pub core: TensorCore,
+    pub role: Role,
+    /// Whether its columns lie along memory.
+    pub by_columns: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Accumulator,
+    Left,
+    Right,
+}
+
+impl Fragment {
+    pub fn shape(self) -> [usize; 2] {
+        let [m, n, k] = self.core.shape;
+        match self.role {
+            Role::Accumulator => [m, n],
+            Role::Left => [m, k],
+            Role::Right => [k, n],
+        }
+    }
 }
 
 /// What a launch binds to a buffer.
@@ -196,6 +225,17 @@ pub enum Instruction {
         to: Register,
         value: Value,
     },
+    /// Loads or stores a fragment whose rows, or columns, are `pitch` apart. The whole plane must
+    /// reach it, with one `index`.
+    MoveFragment {
+        fragment: usize,
+        memory: Memory,
+        index: Value,
+        pitch: u32,
+        stores: bool,
+    },
+    /// Adds the product of the last two fragments to the first. The whole plane must reach it.
+    MultiplyFragments([usize; 3]),
     /// Waits for the whole cube, and orders its accesses to shared memory or to all memory.
     Barrier {
         buffers: bool,

@@ -4,4 +4,5 @@ mod elements;
 mod harness;
 mod nesting;
 mod oracle;
+mod tiles;
 mod writer;

@@ -7,8 +7,9 @@ use crate::Error;
 use crate::element::Scalar;
 use crate::fault::{Cause, Fault, Problem};
 use crate::gpu::plan::evaluate::{evaluate, to_integer, wrapped};
+use crate::gpu::plan::walk::Product;
 use crate::program::{
-    Address, Array, Atomic, Axis, Combiner, Elements, Label, Operand, Primitive, Program,
+    Address, Array, Atomic, Axis, Combiner, Elements, Label, Matrix, Operand, Primitive, Program,
     Statement, Var,
 };
 
@@ -103,6 +104,28 @@ impl Oracle<'_> {
         Ok(())
     }
 
+    fn multiply(&mut self, Product { accumulator, left, right, m, n, k, .. }: Product) {
+        let ty = self.program.arrays[accumulator.array.0];
+        let compute = |op, inputs: &[Scalar]| evaluate(op, ty, inputs).unwrap();
+        let position =
+            |of: Matrix, row: usize, column: usize| row * of.strides[0] + column * of.strides[1];
+        let mut sums = self.arrays.remove(&accumulator.array).unwrap();
+        let [a, b] = [left, right].map(|it| {
+            self.arrays[&it.array]
+                .iter()
+                .map(|&it| compute(Primitive::Cast, &[it]))
+                .collect::<Vec<_>>()
+        });
+        for (row, column) in (0..m * n).map(|at| (at / n, at % n)) {
+            let sum = &mut sums[position(accumulator, row, column)];
+            for step in 0..k {
+                let factors = [a[position(left, row, step)], b[position(right, step, column)]];
+                *sum = compute(Primitive::Add, &[*sum, compute(Primitive::Mul, &factors)]);
+            }
+        }
+        self.arrays.insert(accumulator.array, sums);
+    }
+
     fn statement(&mut self, statement: &Statement) -> Result<(), Exit> {
         let fault = |site, cause| Exit::Fault(Fault { site, cause });
         match statement {
@@ -155,6 +178,25 @@ impl Oracle<'_> {
                     self.block(body)?;
                 }
             }
+            Statement::LoadTile { to, view, origin, ends, shape: [rows, columns] } => {
+                let (origin, ends, view) =
+                    (self.indices(origin), self.indices(ends), &self.arguments[*view]);
+                let element = |at: usize| {
+                    let mut index = origin.clone();
+                    for (start, offset) in index.iter_mut().rev().zip([at % columns, at / columns])
+                    {
+                        *start = start.saturating_add(offset);
+                    }
+                    let is_inside = index.iter().zip(&ends).all(|(at, end)| at < end);
+                    if is_inside {
+                        view.data[view.position(&index)]
+                    } else {
+                        Scalar { ty: view.ty, raw: 0 }
+                    }
+                };
+                self.arrays.insert(*to, (0..rows * columns).map(element).collect());
+            }
+            Statement::Mma { .. } => self.multiply(Product::of(statement).unwrap()),
             Statement::Par { axes, body } => self.points(axes, &mut |this| this.block(body))?,
             Statement::Reduce { axes, elements, combiner, results, .. } => {
                 self.bind(results, &self.values(&combiner.identity));

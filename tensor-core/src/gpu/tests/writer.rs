@@ -7,8 +7,8 @@ use crate::element::{Element, Scalar};
 use crate::fault::{Problem, Site};
 use crate::gpu::plan::evaluate::{limits, rounded, wrapped};
 use crate::program::{
-    Address, Array, Atomic, Axis, Block, BuiltIn, Combiner, Elements, Label, Operand, Primitive,
-    Program, Statement, Var, View,
+    Address, Array, Atomic, Axis, Block, BuiltIn, Combiner, Elements, Label, Matrix, Operand,
+    Primitive, Program, Statement, Var, View,
 };
 
 static SITE: Site = Site { file: "test.rs", line: 7, subject: "x" };
@@ -180,6 +180,17 @@ impl Writer {
 
     pub fn set(&self, array: (Array, Operand), index: Operand, value: Operand) {
         self.push(Statement::Store { to: self.checked_in(array, index), value });
+    }
+
+    pub fn tile(&self, view: usize, origin: &[Operand], shape: [usize; 2]) -> Matrix {
+        let View { extents: ends, element, .. } = self.program.borrow().views[view].clone();
+        let (to, _) = self.array(element, at(shape[0] * shape[1]));
+        self.push(Statement::LoadTile { to, view, origin: origin.to_vec(), ends, shape });
+        Matrix { array: to, strides: [shape[1], 1] }
+    }
+
+    pub fn mma(&self, [accumulator, left, right]: [Matrix; 3], [m, n, k]: [usize; 3], tf32: bool) {
+        self.push(Statement::Mma { accumulator, left, right, m, n, k, tf32 });
     }
 
     pub fn branch(&self, condition: Operand, then: impl FnOnce(), otherwise: impl FnOnce()) {
