@@ -7,3 +7,4 @@ mod manual {
     #[doc = include_str!("../docs/views.md")]
     struct Views;
 }
+pub mod examples;

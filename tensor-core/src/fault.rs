@@ -37,6 +37,10 @@ pub enum Cause {
         index: Vec<usize>,
         other: &'static Site,
     },
+    /// The host has no room for a tile or for what `collect` stores.
+    Allocation {
+        bytes: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +66,9 @@ impl Fault {
                     other.line
                 ),
             ),
+            Cause::Allocation { bytes } => {
+                (ErrorKind::Limit, format!("cannot allocate {bytes} bytes of scratch memory"))
+            }
             Cause::Problem(Problem::Overflow) => (ErrorKind::Arithmetic, "integer overflow".into()),
             Cause::Problem(Problem::DivisionByZero) => {
                 (ErrorKind::Arithmetic, "integer division by zero".into())

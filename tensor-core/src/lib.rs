@@ -1,5 +1,8 @@
 //! A kernel language for Rust.
 
+// Generated code names this crate by its absolute path.
+extern crate self as tensor_core;
+
 mod convert;
 mod cpu;
 mod device;
@@ -8,10 +11,15 @@ mod error;
 mod fault;
 mod geometry;
 mod gpu;
+mod launch;
 mod ops;
+mod par;
 mod print;
+#[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads a program"))]
 mod program;
+mod record;
 mod tensor;
+mod value;
 mod view;
 
 #[cfg(feature = "safetensors")]
@@ -21,26 +29,47 @@ pub use element::{Element, ElementType, Float, Number};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
 pub use half::{bf16, f16};
+pub use launch::{Input, Output, reference};
+pub use par::{Computed, Domain, Par, Point, Points, par, par_unchecked};
 pub use tensor::{DynTensor, Spec, Tensor};
+pub use tensor_macros::{Value, kernel};
+pub use value::Value;
 pub use view::{
     Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
-    SliceMut,
+    SliceMut, View,
 };
 
 /// Everything that a kernel and its caller need.
 pub mod prelude {
     pub use crate::element::OrderedFloat as _;
     pub use crate::{
-        Device, DynTensor, Element, Error, Float, Number, Slice, SliceMut, Tensor, bf16, f16, s,
-        shape,
+        Device, DynTensor, Element, Error, Float, Number, Slice, SliceMut, Tensor, Value, View,
+        bf16, f16, kernel, par, par_unchecked, reference, s, shape,
     };
 }
 
 /// What generated code and this workspace's tests call. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::cpu::lanes;
-    pub use crate::ops::{Coordinate, highest, lowest, op};
+    pub use std::marker::PhantomData;
+    pub use std::option::Option::{self, None, Some};
+
+    pub type Usize = usize;
+
+    pub use crate::__with_lanes as with_lanes;
+    pub use crate::Dyn;
+    pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
+    pub use crate::cpu::{Context, HostView, Vector, Write};
+    pub use crate::element::Scalar;
+    pub use crate::fault::{Problem, Site};
+    pub use crate::launch::{
+        AxisOf, Form, Gated, Helper, Launch, NotAHelper, SameDim, SameShape, StaticShape,
+        accessors, any, check_helper, check_value,
+    };
+    pub use crate::ops::{Coordinate, op};
+    pub use crate::program::BuiltIn;
+    pub use crate::record::{Recorder, Symbol};
+    pub use crate::value::{Field, Structure};
 
     /// Gives a kernel's body every number method, whatever its module imports.
     pub mod traits {

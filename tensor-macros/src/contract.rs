@@ -1,10 +1,12 @@
 //! `#[shape(..)]` contracts.
 
+use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, Result, Token};
 
-use crate::signature::{Role, Signature, ViewType};
+use crate::ir::Var;
+use crate::signature::ViewType;
 use crate::source::{is_constant_name, ungrouped};
 
 pub enum Contract {
@@ -66,36 +68,25 @@ impl Entry {
     }
 }
 
-/// Where a name in a contract gets its value.
-#[derive(Clone, Copy)]
-pub enum Source<'a> {
-    Parameter,
-    /// An axis of this view, or its whole shape.
-    View(&'a Ident, Option<usize>),
+/// What a launcher compares before a kernel runs.
+pub struct Comparison {
+    /// The contract's entry.
+    pub written: TokenStream,
+    pub actual: Extents,
+    pub expected: Expected,
 }
 
-/// Each name that the contracts use, once, with what binds it.
-pub fn named_extents(signature: &Signature) -> Vec<(&Ident, Source<'_>)> {
-    let mut names: Vec<(&Ident, Source<'_>)> = Vec::new();
-    for (parameter, view) in signature.views() {
-        let uses: Vec<_> = match &view.contract {
-            None => Vec::new(),
-            Some(Contract::Whole(name)) => vec![(name, None)],
-            Some(Contract::Axes(entries)) => (entries.iter().enumerate())
-                .filter_map(|(axis, entry)| match entry {
-                    Entry::Name(name) => Some((name, Some(axis))),
-                    _ => None,
-                })
-                .collect(),
-        };
-        for (name, axis) in uses {
-            if names.iter().all(|(known, _)| *known != name) {
-                let is_parameter = (signature.parameters.iter())
-                    .any(|it| it.name == *name && matches!(it.role, Role::Value(_)));
-                let view = Source::View(&parameter.name, axis);
-                names.push((name, if is_parameter { Source::Parameter } else { view }));
-            }
-        }
-    }
-    names
+/// One axis of a view, or its whole shape.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Extents {
+    /// A position among the view parameters.
+    pub view: usize,
+    pub axis: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Expected {
+    /// The first use of the same name.
+    SameAs(Extents),
+    Value(Var),
 }

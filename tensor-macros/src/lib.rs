@@ -1,10 +1,56 @@
 //! The compiler behind `#[kernel]`. Use it through `tensor-core`.
+//!
+//! A function goes through `signature`, `parse`, `analyse`, `lower` and `emit`, in that order.
 
 mod analyse;
 mod contract;
+mod emit;
 mod errors;
 mod ir;
+mod lower;
 mod methods;
 mod parse;
 mod signature;
 mod source;
+
+use proc_macro2::TokenStream;
+use syn::{Error, ItemFn, Result};
+
+use emit::kernel::Contracts;
+use signature::Signature;
+
+/// Compiles a function for SIMD threads and for GPUs, or with `inline`, a helper that kernels call.
+#[proc_macro_attribute]
+pub fn kernel(
+    arguments: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    expand(arguments.into(), item.into()).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Lets kernels take, hold and return a `Copy` struct whose fields are values.
+#[proc_macro_derive(Value)]
+pub fn derive_value(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(item);
+    emit::derive::value(&input).unwrap_or_else(Error::into_compile_error).into()
+}
+
+fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    let item: ItemFn = syn::parse2(item)?;
+    let signature = Signature::parse(arguments, &item)?;
+    Ok(compile(&item, &signature).unwrap_or_else(|error| {
+        let placeholder =
+            if signature.is_helper { emit::helper::placeholder } else { emit::kernel::placeholder };
+        [error.into_compile_error(), placeholder(&item, &signature)].into_iter().collect()
+    }))
+}
+
+fn compile(item: &ItemFn, signature: &Signature) -> Result<TokenStream> {
+    let mut function = parse::parse(item, signature)?;
+    analyse::analyse(&mut function)?;
+    if signature.is_helper {
+        return Ok(emit::helper::emit(item, signature, &function));
+    }
+    let (expected, comparisons) = parse::contracts(item, signature)?;
+    Ok(emit::kernel::emit(item, signature, &function, &Contracts { expected, comparisons }))
+}

@@ -8,6 +8,7 @@ use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, PathArguments, Res
 
 use crate::contract::Contract;
 use crate::ir::Kind;
+use crate::source::mention;
 
 pub struct Signature {
     pub is_helper: bool,
@@ -52,6 +53,8 @@ pub struct ViewType {
     pub rank: GenericArgument,
     pub static_shape: Option<Type>,
     pub writable: bool,
+    /// Whether it is `impl View`.
+    pub is_any: bool,
     pub contract: Option<Contract>,
 }
 
@@ -91,6 +94,18 @@ impl Signature {
         let parameters = (sig.inputs.iter().enumerate())
             .map(|(position, input)| parse_parameter(position, input, &sig.generics, is_helper))
             .collect::<Result<_>>()?;
+        let attributes = sig.inputs.iter().filter_map(|input| match input {
+            FnArg::Typed(input) => Some(&input.attrs),
+            FnArg::Receiver(_) => None,
+        });
+        for attribute in attributes.flatten() {
+            if let Some(name) = tuned.iter().find_map(|constant| mention(attribute, &constant.name))
+            {
+                let message =
+                    format!("`{name}` differs between devices, so a shape cannot depend on it");
+                return Err(Error::new(name.span(), message));
+            }
+        }
         let output = match &sig.output {
             syn::ReturnType::Default => syn::parse_quote!(()),
             syn::ReturnType::Type(_, ty) => {
@@ -106,6 +121,10 @@ impl Signature {
             Role::View(view) => Some((parameter, &**view)),
             _ => None,
         })
+    }
+
+    pub fn tuned(&self, name: &Ident) -> Option<&Tuned> {
+        self.tuned.iter().find(|constant| constant.name == *name)
     }
 
     pub fn is_type_parameter(&self, name: &Ident) -> bool {
@@ -304,6 +323,7 @@ fn view_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
         rank: rank.clone(),
         static_shape,
         writable,
+        is_any: segment.ident == "View",
         contract: None,
     };
     if view.literal_rank().is_some_and(|rank| rank > MAX_RANK) {

@@ -1,5 +1,6 @@
 //! Small questions about the user's tokens.
 
+use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::{Expr, Ident};
 
@@ -33,6 +34,15 @@ pub fn text(tokens: &impl ToTokens) -> String {
         }
     }
     text.replace("& mut ", "&mut ")
+}
+
+/// The first place where `tokens` have `name`.
+pub fn mention(tokens: &impl ToTokens, name: &Ident) -> Option<Ident> {
+    tokens.to_token_stream().into_iter().find_map(|token| match token {
+        TokenTree::Ident(found) if found == *name => Some(found),
+        TokenTree::Group(group) => mention(&group.stream(), name),
+        _ => None,
+    })
 }
 
 /// Whether two names come from one `macro_rules` expansion, so that one can refer to the other.

@@ -1,4 +1,19 @@
-//! The run time of the CPU form.
+//! The run time of the CPU form and of the reference form.
+//!
+//! Generated code computes single values through a [`Context`], and a value in each SIMD lane
+//! through a [`Vector`]. Whatever can fault gives `None`, and leaves the cause in the context.
 
 pub mod atomic;
+mod context;
+mod fold;
 pub mod lanes;
+mod memory;
+mod scratch;
+mod threads;
+mod vector;
+mod walk;
+mod watch;
+
+pub use context::Context;
+pub use memory::{HostView, Write};
+pub use vector::Vector;

@@ -9,7 +9,7 @@ use std::fmt::{self, Debug, Display};
 
 use half::{bf16, f16};
 
-use crate::cpu::lanes::Widen;
+use crate::Value;
 
 pub(crate) use convert::{concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
@@ -21,9 +21,7 @@ pub use scalar::Scalar;
     message = "a view cannot hold `{Self}`",
     note = "the element types are the primitive numbers up to 64 bits, `f16`, `bf16` and `bool`"
 )]
-pub trait Element:
-    Bits + Widen + Copy + Default + PartialOrd + Debug + Display + Send + Sync + 'static
-{
+pub trait Element: Bits + Value + Default + PartialOrd + Debug + Display {
     /// This type as a value.
     const TYPE: ElementType;
 }

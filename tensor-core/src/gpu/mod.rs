@@ -50,6 +50,7 @@ pub use {buffer::Buffer, device::Gpu, host::launch, transfer::copy, transfer::fi
 
 /// A view of device memory. Every index below `shape` reaches an element of `buffer`.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads it"))]
 pub struct Binding<'a> {
     pub buffer: &'a Buffer,
     /// Of index `[0, 0, ..]`, in elements, as the strides are.

@@ -160,6 +160,17 @@ operations! {
         },
     }
 
+    /// `total + (a * b).widen()`, as in a sum of products.
+    fn add_product<T: Number>(a: T, b: T, total: T::Acc) -> T::Acc {
+        scalar: add::scalar(total, mul::scalar(a, b)?.widen()),
+        on(m): if const { T::TYPE.is_float() } {
+            m.mul_add::<T::Acc>(m.cast::<T, T::Acc>(a), m.cast::<T, T::Acc>(b), total)
+        } else {
+            let product = m.cast::<T, T::Acc>(<mul as Binary<T, T>>::on(m, a, b));
+            <add as Binary<T::Acc, T::Acc>>::on(m, total, product)
+        },
+    }
+
     fn not<T: Element>(a: T) -> T {
         scalar: Ok(if const { is_bool::<T>() } {
             retype(!retype::<T, bool>(a))

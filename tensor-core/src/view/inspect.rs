@@ -1,6 +1,6 @@
 //! What every view and tensor tells about itself, on any device.
 
-use super::{HasAxis, Memory, Rank, Slice, SliceMut};
+use super::{HasAxis, Rank, Slice, SliceMut};
 use crate::{Device, Element, ElementType, Order, Spec, Tensor};
 
 /// The kind of memory that holds a tensor.
@@ -151,11 +151,6 @@ macro_rules! inspection {
             /// again. The elements may be partly written. Host memory holds no fault.
             pub fn clear_error(&self) {
                 self.raw().home.clear_error();
-            }
-
-            #[inline(always)]
-            pub(crate) fn memory(&self) -> Memory<'_, T> {
-                self.raw().memory()
             }
         }
     )*};

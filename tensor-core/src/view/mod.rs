@@ -20,6 +20,7 @@
 //! 6. Each extent that the static shape `S` gives equals the run-time extent.
 
 mod access;
+mod any;
 mod atomic;
 mod compare;
 mod construct;
@@ -34,6 +35,8 @@ mod transform;
 
 use std::marker::PhantomData;
 
+pub(crate) use any::SealedView;
+pub use any::View;
 #[cfg(feature = "npy")]
 pub(crate) use copy::bytes_of;
 pub use inspect::Location;
@@ -41,7 +44,7 @@ pub use iter::{Iter, IterMut};
 pub(crate) use placement::Placement;
 pub use placement::Region;
 pub use rank::{HasAxis, OneAbove, Rank};
-pub(crate) use raw::{Home, Memory, Raw};
+pub(crate) use raw::{Home, Raw};
 pub(crate) use shape::check_static;
 pub use shape::{Const, Dyn, Extent, Shape};
 

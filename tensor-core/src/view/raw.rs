@@ -41,12 +41,6 @@ impl<'a> Home<'a> {
     }
 }
 
-/// Where index `[0, 0, ..]` of a view is.
-pub(crate) enum Memory<'a, T> {
-    Host(*mut T),
-    Device { buffer: &'a Buffer, offset: usize },
-}
-
 /// It keeps invariants 1 and 2. The view that holds it answers for the others.
 pub(crate) struct Raw<'a, T, const R: usize> {
     pub home: Home<'a>,
@@ -69,14 +63,6 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     #[inline(always)]
     pub fn host(base: NonNull<T>, offset: usize, geometry: Geometry<R>) -> Self {
         Self { home: Home::Host, origin: base.as_ptr().wrapping_add(offset), offset, geometry }
-    }
-
-    #[inline(always)]
-    pub fn memory(self) -> Memory<'a, T> {
-        match self.home {
-            Home::Device(buffer) => Memory::Device { buffer, offset: self.offset },
-            Home::Host | Home::Pinned => Memory::Host(self.origin),
-        }
     }
 
     /// `None` on the host.

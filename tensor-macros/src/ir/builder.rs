@@ -46,6 +46,19 @@ impl<'a> Builder<'a> {
         self.block.push(Statement { action, span: self.span, source: self.source.clone() });
     }
 
+    /// Replaces each statement of `block` by what `replace` pushes for it.
+    pub fn rewrite(&mut self, block: Block, mut replace: impl FnMut(&mut Self, Action)) -> Block {
+        let origin = (self.span, self.source.take());
+        let rewritten = self.nested(|b| {
+            for Statement { action, span, source } in block {
+                (b.span, b.source) = (span, source);
+                replace(b, action);
+            }
+        });
+        (self.span, self.source) = origin;
+        rewritten
+    }
+
     pub fn extend(&mut self, block: Block) {
         self.block.extend(block);
     }

@@ -14,8 +14,8 @@ use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
 pub use ops::Op;
-pub use variables::{Kind, Label, Logic, Var, Variables};
-pub use visit::{assigned_variables, for_each_statement, used_variables};
+pub use variables::{Kind, Label, Var, Variables};
+pub use visit::{assigned_variables, defined_variables, for_each_statement, used_variables};
 
 #[derive(Clone)]
 pub struct Function {
@@ -25,6 +25,8 @@ pub struct Function {
     pub inputs: Vec<Var>,
     /// The helpers that it calls.
     pub helpers: Vec<syn::Path>,
+    /// Each use of a built-in by its bare name.
+    pub built_ins: Vec<syn::Ident>,
     pub body: Block,
     pub result: Var,
 }
@@ -96,7 +98,9 @@ pub enum Action {
     },
     Scratch {
         memory: MemoryId,
-        len: Var,
+        extents: Vec<Var>,
+        /// If the source names it.
+        element: Option<Box<syn::Type>>,
     },
     /// Faults unless the index is inside. `derived` marks the extents of a view of a view.
     CheckIndex {
@@ -195,6 +199,12 @@ pub enum Expr {
     WithLast {
         array: Var,
         last: Var,
+    },
+    /// Reorders and merges the axes of `memories` for the rest of the block, and gives the extents
+    /// over which one point then runs through all of them.
+    FuseAxes {
+        extents: Var,
+        memories: Vec<MemoryId>,
     },
     /// One extent, or all of them as an array.
     Extent {

@@ -38,13 +38,6 @@ impl Kind {
     }
 }
 
-/// How a `bool` follows from the two sides of a short circuit.
-#[derive(Clone, Copy)]
-pub enum Logic {
-    And(Var, Var),
-    Or(Var, Var),
-}
-
 #[derive(Clone)]
 pub struct Variable {
     pub name: Option<String>,
@@ -55,7 +48,6 @@ pub struct Variable {
     pub constant: Option<TokenStream>,
     /// Its value, if it is an integer literal.
     pub literal: Option<i128>,
-    pub logic: Option<Logic>,
 }
 
 #[derive(Clone, Default)]
@@ -73,7 +65,6 @@ impl Variables {
             kind,
             constant: None,
             literal: None,
-            logic: None,
         });
         Var(self.all.len() - 1)
     }

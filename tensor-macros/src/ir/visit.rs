@@ -82,9 +82,8 @@ impl Action {
             Self::Assign { place, value } => place.indices().chain([place.var, *value]).collect(),
             Self::Store { index, value, .. } => [index.vars(), &[*value]].concat(),
             Self::CheckIndex { index, extents, .. } => [index.vars(), extents.vars()].concat(),
-            Self::Scratch { len: var, .. }
-            | Self::Ascribe { var, .. }
-            | Self::If { condition: var, .. } => vec![*var],
+            Self::Scratch { extents, .. } => extents.clone(),
+            Self::Ascribe { var, .. } | Self::If { condition: var, .. } => vec![*var],
             Self::SameType { witness: a, var: b } | Self::Assume { low: a, high: b, .. } => {
                 vec![*a, *b]
             }
@@ -158,7 +157,9 @@ impl Expr {
             | Self::Invoke { operands, .. }
             | Self::Tuple(operands)
             | Self::Array(operands) => operands.clone(),
-            Self::Repeat { value: var, .. } | Self::Len(Place { var, .. }) => vec![*var],
+            Self::Repeat { value: var, .. }
+            | Self::FuseAxes { extents: var, .. }
+            | Self::Len(Place { var, .. }) => vec![*var],
             Self::WithLast { array, last } => vec![*array, *last],
             Self::Struct { fields, .. } => fields.iter().map(|(_, var)| *var).collect(),
             Self::Contains { index, extents, .. } => [index.vars(), extents.vars()].concat(),
@@ -210,4 +211,41 @@ pub fn used_variables(block: &Block) -> HashMap<Var, usize> {
         }
     });
     uses
+}
+
+/// The variables that are defined anywhere in `block`.
+pub fn defined_variables(block: &Block) -> HashSet<Var> {
+    let mut defined = HashSet::new();
+    for_each_statement(block, &mut |statement| match &statement.action {
+        Action::Let { var, value } => {
+            defined.insert(*var);
+            if let Expr::Call { arguments, .. } = value {
+                let lambdas = arguments.iter().flat_map(Argument::lambdas);
+                defined.extend(lambdas.flat_map(|lambda| &lambda.parameters));
+            }
+        }
+        Action::Store { old, .. } => defined.extend(*old),
+        Action::For { axis, .. } => defined.extend([axis.counter]),
+        Action::Par { domain, .. } => defined.extend(domain.counters()),
+        Action::Reduce(it) => {
+            defined.extend(it.domain.counters().into_iter().chain([it.result]));
+            defined.extend(&it.combiner.combine.parameters);
+        }
+        Action::Scan(it) => {
+            defined.extend([it.axis.counter, it.total]);
+            defined.extend(&it.combiner.combine.parameters);
+        }
+        _ => {}
+    });
+    defined
+}
+
+impl Argument {
+    pub fn lambdas(&self) -> Vec<&Lambda> {
+        match self {
+            Self::Closure(lambda) => vec![lambda],
+            Self::View { read, write, .. } => [read].into_iter().chain(write).collect(),
+            Self::Value(_) | Self::Mutable(_) | Self::Helper(_) => Vec::new(),
+        }
+    }
 }

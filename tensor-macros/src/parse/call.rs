@@ -23,6 +23,10 @@ impl Parser<'_> {
         {
             if last == "par" || last == "par_unchecked" {
                 self.b.span = last.span();
+                self.built_ins.extend(path.path.get_ident().cloned());
+                if last == "par_unchecked" {
+                    self.require_unsafe(last)?;
+                }
                 return match call.args.iter().collect::<Vec<_>>()[..] {
                     [extents] => self.par(extents, last == "par"),
                     _ => self.error(

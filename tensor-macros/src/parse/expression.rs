@@ -8,7 +8,7 @@ use syn::{BinOp, Expr as Source};
 
 use super::value::{Closure, Len, Val};
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Expr, Kind, Logic, Op, Place, Step, Var};
+use crate::ir::{Action, Expr, Kind, Op, Place, Step, Var};
 use crate::signature::bare;
 use crate::source::{is_constant_name, ungrouped};
 
@@ -66,7 +66,7 @@ impl Parser<'_> {
                 }
             },
             Source::Block(block) => self.labelled_block(block),
-            Source::Unsafe(block) => self.block(&block.block),
+            Source::Unsafe(block) => self.unsafe_block(block),
             Source::If(branch) => self.branch(branch),
             Source::Let(test) => {
                 let value = self.eval(&test.expr)?;
@@ -232,22 +232,16 @@ impl Parser<'_> {
         let (mut body, right) = self.inner(|p| {
             let right = right(p)?;
             p.b.assign(outcome, right);
-            Ok((right, p.scope.clone()))
+            Ok(p.scope.clone())
         });
-        let right = match right {
-            Ok((right, scope)) => {
-                self.carry_bindings_out(&scope, visible, &mut body);
-                Some(right)
-            }
-            Err(Stop::Diverged) => None,
+        match right {
+            Ok(scope) => self.carry_bindings_out(&scope, visible, &mut body),
+            Err(Stop::Diverged) => {}
             Err(Stop::Reported) => return Err(Stop::Reported),
-        };
+        }
         let (then, otherwise) = if is_and { (body, Vec::new()) } else { (Vec::new(), body) };
         self.b.push(Action::If { condition: left, then, otherwise });
-        let result = self.b.read(outcome);
-        let logic = if is_and { Logic::And } else { Logic::Or };
-        self.b.variables[result].logic = right.map(|right| logic(left, right));
-        Ok(result)
+        Ok(self.b.read(outcome))
     }
 
     /// In `a && let (x, 0) = b`, `x` is bound inside `body` and used after it.

@@ -22,7 +22,8 @@ use std::fmt::Display;
 
 use quote::ToTokens;
 
-use crate::ir::{Block, Builder, Function, Memory, Var, Variables};
+use crate::contract::{Comparison, Expected, Extents};
+use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, Point, Var, Variables};
 use crate::signature::Signature;
 use control::Frame;
 use value::{Len, Scope, Val};
@@ -44,6 +45,7 @@ struct Parser<'a> {
     b: Builder<'a>,
     memories: Vec<Memory>,
     helpers: Vec<syn::Path>,
+    built_ins: Vec<syn::Ident>,
     scope: Scope,
     frames: Vec<Frame>,
     /// Inside a closure: the variables below this one are captured.
@@ -56,12 +58,45 @@ struct Parser<'a> {
     fixed_at_launch: HashSet<Var>,
     /// The extents below which each point of a `par` of generic rank stays.
     whole_points: HashMap<Var, Var>,
+    /// Where each name in a contract gets its value.
+    named_extents: HashMap<Var, Extents>,
+    comparisons: Vec<Comparison>,
+    /// Whether the result is for the launcher, which words a broken contract better.
+    is_for_launcher: bool,
     /// How many closures are being expanded inside each other.
     inlining: usize,
     errors: Vec<syn::Error>,
 }
 
 pub fn parse(item: &syn::ItemFn, signature: &Signature) -> syn::Result<Function> {
+    Ok(run(item, signature, false, |parser| parser.function_body(&item.block))?.0)
+}
+
+/// What a kernel's launcher must compare. The function gives the expected values, in order: an
+/// array of those that are extents, and a tuple of those that are shapes.
+pub fn contracts(
+    item: &syn::ItemFn,
+    signature: &Signature,
+) -> syn::Result<(Function, Vec<Comparison>)> {
+    run(item, signature, true, |parser| {
+        let (mut extents, mut shapes) = (Vec::new(), Vec::new());
+        for comparison in &parser.comparisons {
+            if let Expected::Value(var) = comparison.expected {
+                if comparison.actual.axis.is_some() { &mut extents } else { &mut shapes }.push(var);
+            }
+        }
+        let extents = parser.point_as_array(&Point::Axes(extents));
+        let shapes = parser.b.define(Kind::Unknown, Expr::Tuple(shapes));
+        Ok(parser.b.define(Kind::Unknown, Expr::Tuple(vec![extents, shapes])))
+    })
+}
+
+fn run(
+    item: &syn::ItemFn,
+    signature: &Signature,
+    is_for_launcher: bool,
+    body: impl FnOnce(&mut Parser<'_>) -> Parsed<Var>,
+) -> syn::Result<(Function, Vec<Comparison>)> {
     let mut variables = Variables::default();
     let mut parser = Parser {
         signature,
@@ -69,6 +104,7 @@ pub fn parse(item: &syn::ItemFn, signature: &Signature) -> syn::Result<Function>
         b: Builder::new(&mut variables, item.sig.ident.span()),
         memories: Vec::new(),
         helpers: Vec::new(),
+        built_ins: Vec::new(),
         scope: Scope::default(),
         frames: Vec::new(),
         captured_below: None,
@@ -76,18 +112,20 @@ pub fn parse(item: &syn::ItemFn, signature: &Signature) -> syn::Result<Function>
         lengths: HashMap::new(),
         fixed_at_launch: HashSet::new(),
         whole_points: HashMap::new(),
+        named_extents: HashMap::new(),
+        comparisons: Vec::new(),
+        is_for_launcher,
         inlining: 0,
         errors: Vec::new(),
     };
-    let parsed =
-        parser.prologue().and_then(|inputs| Ok((inputs, parser.function_body(&item.block)?)));
-    let Parser { b, memories, helpers, errors, .. } = parser;
+    let parsed = parser.prologue().and_then(|inputs| Ok((inputs, body(&mut parser)?)));
+    let Parser { b, memories, helpers, built_ins, comparisons, errors, .. } = parser;
     crate::errors::all(errors)?;
     let Ok((inputs, result)) = parsed else {
         unreachable!("a body that does not parse has reported why");
     };
     let body = b.finish();
-    Ok(Function { variables, memories, inputs, helpers, body, result })
+    Ok((Function { variables, memories, inputs, helpers, built_ins, body, result }, comparisons))
 }
 
 impl Parser<'_> {
@@ -114,5 +152,21 @@ impl Parser<'_> {
 
     fn bind(&mut self, name: &syn::Ident, value: Val) {
         self.scope = self.scope.with(name.clone(), value);
+    }
+
+    /// A name that no source can bind marks the scope of an `unsafe` block, closures included.
+    fn unsafe_block(&mut self, block: &syn::ExprUnsafe) -> Parsed<Val> {
+        self.scoped(|p| {
+            p.bind(&syn::Ident::new("unsafe", block.unsafe_token.span), Val::UNIT);
+            p.block(&block.block)
+        })
+    }
+
+    /// rustc would check this too, but a user's own item of the same name could be safe to call.
+    fn require_unsafe(&mut self, name: &syn::Ident) -> Parsed<()> {
+        if self.scope.bindings().any(|(bound, _)| bound == "unsafe") {
+            return Ok(());
+        }
+        self.error(name, format!("`{name}` is unsafe; write `unsafe {{ .. }}` around the call"))
     }
 }

@@ -353,7 +353,7 @@ impl Parser<'_> {
             element: Kind::Unknown,
             extents,
         });
-        self.b.push(Action::Scratch { memory, len });
+        self.b.push(Action::Scratch { memory, extents: vec![len], element: None });
         let (domain, body, ()) = self.over_points(view, |p, point| {
             let element = p.load_element(view, point)?;
             let value = p.data(element, call)?;

@@ -8,7 +8,7 @@ use super::location::Location;
 use super::value::{Len, Val};
 use super::view::View;
 use super::{Parsed, Parser};
-use crate::contract::{Contract, Entry};
+use crate::contract::{Comparison, Contract, Entry, Expected, Extents};
 use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Origin, Point, Problem, Var};
 use crate::signature::{Parameter, Role, ViewType};
 use crate::source::text;
@@ -68,6 +68,16 @@ impl Parser<'_> {
             && let Some(known) = self.scope.find(whole)
         {
             let array = self.data(known, whole)?;
+            if let (Some(rank), Some(Len::Literal(named))) =
+                (ty.literal_rank(), self.lengths_of(&array.into()).first())
+                && rank != *named
+            {
+                return self.error(
+                    whole,
+                    format!("`{whole}` has {named} axes, but `{name}` has rank {rank}"),
+                );
+            }
+            self.compare_at_launch(whole, array, memory, None);
             let extents = match ty.literal_rank() {
                 Some(rank) => self.axes_of(array, rank),
                 None => Point::Whole(array),
@@ -102,7 +112,7 @@ impl Parser<'_> {
         };
         if let Some(Contract::Whole(whole)) = &ty.contract {
             let array = self.point_as_array(&extents);
-            self.bind_name(whole, array);
+            self.bind_name(whole, array, memory, None);
         }
         Ok(extents)
     }
@@ -119,29 +129,50 @@ impl Parser<'_> {
             Entry::Name(name) => {
                 let Some(known) = self.scope.find(name) else {
                     let extent = self.extent(memory, Some(axis));
-                    self.bind_name(name, extent);
+                    self.bind_name(name, extent, memory, Some(axis));
                     return Ok(extent);
                 };
-                (self.data(known, name)?, name.to_string())
+                (self.data(known, name)?, name.to_token_stream())
             }
-            Entry::Constant(expr) | Entry::Formula(expr) => (self.eval_data(expr)?, text(expr)),
+            Entry::Constant(expr) | Entry::Formula(expr) => {
+                (self.eval_data(expr)?, expr.to_token_stream())
+            }
         };
         let expected = self.as_index(expected);
-        // A kernel's launcher has compared them already.
-        if self.signature.is_helper {
+        self.compare_at_launch(&written, expected, memory, Some(axis));
+        // A launcher has compared them already, but a device may round a formula another way.
+        if self.signature.is_helper || (matches!(entry, Entry::Formula(_)) && !self.is_for_launcher)
+        {
             let actual = self.extent(memory, Some(axis));
             self.require_equal(
                 expected,
                 actual,
-                format!("axis {axis} of `{view}` is not `{written}`"),
+                format!("axis {axis} of `{view}` is not `{}`", text(&written)),
             );
-        } else {
+        }
+        if !self.signature.is_helper {
             self.assume_addressable(expected);
         }
         Ok(expected)
     }
 
-    fn bind_name(&mut self, name: &syn::Ident, var: Var) {
+    fn compare_at_launch(
+        &mut self,
+        written: &impl ToTokens,
+        value: Var,
+        memory: MemoryId,
+        axis: Option<usize>,
+    ) {
+        let expected = self
+            .named_extents
+            .get(&value)
+            .map_or(Expected::Value(value), |first| Expected::SameAs(*first));
+        let actual = Extents { view: memory.0, axis };
+        self.comparisons.push(Comparison { written: written.to_token_stream(), actual, expected });
+    }
+
+    fn bind_name(&mut self, name: &syn::Ident, var: Var, memory: MemoryId, axis: Option<usize>) {
+        self.named_extents.insert(var, Extents { view: memory.0, axis });
         self.b.variables[var].name = Some(name.to_string());
         self.bind(name, Val::Data(var));
     }

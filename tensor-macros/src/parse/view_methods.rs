@@ -23,6 +23,9 @@ impl Parser<'_> {
         }
         let arguments: Vec<_> = call.args.iter().collect();
         let name = call.method.to_string();
+        if name.ends_with("_unchecked") {
+            self.require_unsafe(&call.method)?;
+        }
         let value = match (name.as_str(), &arguments[..]) {
             ("shape", []) if view.space.as_ref().is_some_and(|space| space.is_scalar) => {
                 self.array(view.extents.vars().to_vec())

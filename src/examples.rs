@@ -1,0 +1,161 @@
+//! The kernel language by example. The tests and the benchmarks run these.
+
+use tensor_core::prelude::*;
+
+/// Any rank, any number type. `..dims` names a whole shape.
+#[kernel]
+pub fn axpy<T: Number, const R: usize>(
+    a: T,
+    #[shape(..dims)] x: Slice<T, R>,
+    #[shape(..dims)] mut y: SliceMut<T, R>,
+) {
+    for p in par(dims) {
+        y[p] += a * x[p];
+    }
+}
+
+/// A helper: callable from kernels, from other helpers and from ordinary Rust.
+#[kernel(inline)]
+pub fn gelu(v: f32) -> f32 {
+    0.5 * v * (1.0 + (0.797_884_6 * (v + 0.044_715 * v * v * v)).tanh())
+}
+
+#[kernel]
+pub fn bias_gelu(
+    #[shape(rows, cols)] x: Slice<f32, 2>,
+    #[shape(cols)] bias: Slice<f32, 1>,
+    #[shape(rows, cols)] mut out: SliceMut<f32, 2>,
+) {
+    for [i, j] in par([rows, cols]) {
+        out[[i, j]] = gelu(x[[i, j]] + bias[[j]]);
+    }
+}
+
+/// Nested `par`: rows go to cubes or threads, columns to units or vector lanes.
+#[kernel]
+pub fn softmax<T: Float>(
+    #[shape(rows, cols)] x: Slice<T, 2>,
+    #[shape(rows, cols)] mut out: SliceMut<T, 2>,
+) {
+    for i in par(rows) {
+        let peak = par(cols).map(|j| x[[i, j]].widen()).max();
+        let weight = par(cols).map(|j| (x[[i, j]].widen() - peak).exp());
+        let total = weight.sum();
+        for j in par(cols) {
+            out[[i, j]] = (weight.read(j) / total).cast();
+        }
+    }
+}
+
+/// The contiguous axis belongs to the outer loop here, so the lanes must run along `j`.
+#[kernel]
+pub fn column_sum(#[shape(rows, cols)] x: Slice<f32, 2>, #[shape(cols)] mut out: SliceMut<f32, 1>) {
+    for j in par(cols) {
+        out[[j]] = par(rows).map(|i| x[[i, j]]).sum();
+    }
+}
+
+/// A reduction over the whole device, returned to the caller. NaN wins, then the lowest index.
+#[kernel]
+pub fn argmax(#[shape(n)] x: Slice<f32, 1>) -> (f32, usize) {
+    par(n).map(|i| (x[[i]], i)).reduce((f32::NEG_INFINITY, usize::MAX), |a, b| {
+        let tie = b.0 == a.0 || (b.0.is_nan() && a.0.is_nan());
+        let b_wins = if tie { b.1 < a.1 } else { b.0 > a.0 || b.0.is_nan() };
+        if b_wins { b } else { a }
+    })
+}
+
+#[kernel]
+pub fn cumsum(
+    #[shape(rows, cols)] x: Slice<f32, 2>,
+    #[shape(rows, cols)] mut out: SliceMut<f32, 2>,
+) {
+    for i in par(rows) {
+        for (j, total) in par(cols).map(|j| x[[i, j]]).scan(0.0, |a, b| a + b) {
+            out[[i, j]] = total;
+        }
+    }
+}
+
+/// Stages run in order; each sees all that the last one wrote.
+#[kernel]
+pub fn jacobi(
+    steps: usize,
+    #[shape(h, w)] mut a: SliceMut<f32, 2>,
+    #[shape(h, w)] mut b: SliceMut<f32, 2>,
+) {
+    if h < 3 || w < 3 {
+        return;
+    }
+    for _ in 0..steps {
+        for [i, j] in par([1..h - 1, 1..w - 1]) {
+            b[[i, j]] = 0.25 * (a[[i - 1, j]] + a[[i + 1, j]] + a[[i, j - 1]] + a[[i, j + 1]]);
+        }
+        for [i, j] in par([1..h - 1, 1..w - 1]) {
+            a[[i, j]] = 0.25 * (b[[i - 1, j]] + b[[i + 1, j]] + b[[i, j - 1]] + b[[i, j + 1]]);
+        }
+    }
+}
+
+/// Iterations that leave a loop at different times.
+#[kernel]
+pub fn mandelbrot(limit: u32, #[shape(h, w)] mut out: SliceMut<u32, 2>) {
+    for [i, j] in par([h, w]) {
+        let re = -2.0 + 3.0 * j as f32 / w as f32;
+        let im = -1.5 + 3.0 * i as f32 / h as f32;
+        let (mut x, mut y, mut n) = (0.0, 0.0, 0);
+        while n < limit && x * x + y * y <= 4.0 {
+            (x, y) = (x * x - y * y + re, 2.0 * x * y + im);
+            n += 1;
+        }
+        out[[i, j]] = n;
+    }
+}
+
+/// A fixed extent in a contract, a local array, and a serial loop inside each iteration.
+#[kernel]
+pub fn nbody(#[shape(n, 4)] body: Slice<f32, 2>, #[shape(n, 3)] mut accel: SliceMut<f32, 2>) {
+    for i in par(n) {
+        let mut pull = [0.0f32; 3];
+        for j in 0..n {
+            let d = [
+                body[[j, 0]] - body[[i, 0]],
+                body[[j, 1]] - body[[i, 1]],
+                body[[j, 2]] - body[[i, 2]],
+            ];
+            let r2 = d[0] * d[0] + d[1] * d[1] + d[2] * d[2] + 1e-3;
+            let scale = body[[j, 3]] / (r2 * r2.sqrt());
+            for axis in 0..3 {
+                pull[axis] += d[axis] * scale;
+            }
+        }
+        for axis in 0..3 {
+            accel[[i, axis]] = pull[axis];
+        }
+    }
+}
+
+/// `bins[[..]] += 1` would be a compile error: two iterations may hit one bin.
+#[kernel]
+pub fn histogram(#[shape(n)] values: Slice<u32, 1>, mut bins: SliceMut<u32, 1>) {
+    for i in par(n) {
+        bins.atomic_add([values[[i]] as usize], 1);
+    }
+}
+
+/// Masked reads take signed coordinates, so a border needs no special case.
+#[kernel]
+pub fn conv3x3(
+    #[shape(batch, cin, h, w)] x: Slice<f32, 4>,
+    #[shape(cout, cin, 3, 3)] filter: Slice<f32, 4>,
+    #[shape(batch, cout, h, w)] mut out: SliceMut<f32, 4>,
+) {
+    for [b, o, i, j] in par([batch, cout, h, w]) {
+        out[[b, o, i, j]] = par([cin, 3, 3])
+            .map(|[c, di, dj]| {
+                let at = [b as isize, c as isize, (i + di) as isize - 1, (j + dj) as isize - 1];
+                x.read_masked(at, 0.0) * filter[[o, c, di, dj]]
+            })
+            .sum();
+    }
+}

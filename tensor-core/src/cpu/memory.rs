@@ -1,0 +1,291 @@
+//! Unchecked access to host memory, for one element and for a vector of them.
+//!
+//! Each `unsafe fn` here needs what the macro checks or proves before an access: every active
+//! index is in bounds, and no other thread uses the element except through the same atomic update.
+
+use super::context::{Context, Mode};
+use super::lanes::{Lanes, Wide, Widen};
+use super::{Vector, atomic};
+use crate::ops::Machine;
+use crate::program::Atomic;
+use crate::{Element, Value};
+
+/// A view with no lifetime, which every thread of a launch may copy.
+#[derive(Clone, Copy)]
+pub struct HostView<T, const R: usize> {
+    pub(crate) origin: *mut T,
+    pub(crate) shape: [usize; R],
+    pub(crate) strides: [isize; R],
+}
+
+// SAFETY: it reaches memory only through `unsafe` calls, whose callers rule out races.
+unsafe impl<T: Value, const R: usize> Send for HostView<T, R> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Value, const R: usize> Sync for HostView<T, R> {}
+
+impl<T: Value, const R: usize> HostView<T, R> {
+    #[inline(always)]
+    pub fn shape(self) -> [usize; R] {
+        self.shape
+    }
+
+    #[inline(always)]
+    pub fn stride(self, axis: usize) -> isize {
+        self.strides[axis]
+    }
+
+    #[inline(always)]
+    pub fn last_stride(self) -> isize {
+        self.strides.last().copied().unwrap_or(0)
+    }
+
+    /// Any index gives some address, since that of an inactive lane may be out of bounds.
+    #[inline(always)]
+    pub fn pointer(self, index: [usize; R]) -> *mut T {
+        let (mut offset, mut axis) = (0isize, 0);
+        while axis < R {
+            offset = offset.wrapping_add(self.strides[axis].wrapping_mul(index[axis] as isize));
+            axis += 1;
+        }
+        self.origin.wrapping_offset(offset)
+    }
+
+    #[inline(always)]
+    pub fn has_unit_stride(self) -> bool {
+        R == 0 || self.strides[R - 1] == 1
+    }
+
+    /// The same view, if it [has a unit stride](Self::has_unit_stride), with that as a constant.
+    #[inline(always)]
+    #[must_use]
+    pub fn with_unit_stride(mut self) -> Self {
+        if R > 0 {
+            self.strides[R - 1] = 1;
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn strides_mut(&mut self) -> &mut [isize; R] {
+        &mut self.strides
+    }
+}
+
+/// The ways to write an element.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Write {
+    Plain,
+    Add,
+    Min,
+    Max,
+    FetchAdd,
+    Scatter,
+}
+
+impl Write {
+    #[inline(always)]
+    pub(crate) fn atomic(self) -> Option<Atomic> {
+        match self {
+            Self::Plain => None,
+            Self::Add | Self::FetchAdd => Some(Atomic::Add),
+            Self::Min => Some(Atomic::Min),
+            Self::Max => Some(Atomic::Max),
+            Self::Scatter => Some(Atomic::Scatter),
+        }
+    }
+}
+
+#[expect(clippy::missing_safety_doc, reason = "the module states the contract")]
+impl Context {
+    /// As [`HostView::pointer`], for a local array.
+    #[inline(always)]
+    pub fn element<T, const N: usize>(&self, array: *const [T; N], index: usize) -> *mut T {
+        array.cast::<T>().cast_mut().wrapping_add(index)
+    }
+
+    #[inline(always)]
+    pub unsafe fn load<T: Value>(&self, from: *mut T) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { from.read() }
+    }
+
+    #[inline(always)]
+    pub unsafe fn store<T: Value>(&self, to: *mut T, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { to.write(value) }
+    }
+
+    /// Gives the old value for `FetchAdd`.
+    #[inline(always)]
+    pub unsafe fn update<T: Element>(&self, how: Write, at: *mut T, value: T) -> T {
+        // SAFETY: the caller's promise. Only a shared loop has other threads.
+        unsafe {
+            match how.atomic() {
+                Some(op) if self.mode == Mode::Shared => atomic::update(op, at, value),
+                Some(op) => at.replace(atomic::combine(op, at.read(), value)),
+                None => {
+                    at.write(value);
+                    value
+                }
+            }
+        }
+    }
+
+    /// Reorders and merges the axes of views of one shape, so that the last axis is as long and as
+    /// dense as it can be. Gives the new extents. Each point still reaches matching elements.
+    #[inline]
+    pub fn fuse_axes<const R: usize>(
+        &self,
+        mut extents: [usize; R],
+        views: &mut [&mut [isize; R]],
+    ) -> [usize; R] {
+        if R < 2 || extents.contains(&0) {
+            return extents;
+        }
+        let mut order: [usize; R] = std::array::from_fn(|axis| axis);
+        let span = |axis: usize| {
+            if extents[axis] == 1 {
+                usize::MAX
+            } else {
+                views[0][axis].unsigned_abs().wrapping_sub(1)
+            }
+        };
+        order.sort_unstable_by_key(|&axis| std::cmp::Reverse((span(axis), R - axis)));
+        extents = order.map(|axis| extents[axis]);
+        for strides in views.iter_mut() {
+            **strides = order.map(|axis| strides[axis]);
+        }
+        let mut inner = R - 1;
+        for outer in (0..R - 1).rev() {
+            let run = extents[inner] as isize;
+            if views.iter().all(|strides| strides[inner].checked_mul(run) == Some(strides[outer])) {
+                extents[inner] *= std::mem::replace(&mut extents[outer], 1);
+            } else {
+                inner = outer;
+            }
+        }
+        extents
+    }
+}
+
+/// An element in each lane, as offsets from one address.
+pub struct Addresses<T, L: Lanes> {
+    base: *mut T,
+    offsets: Wide<isize, L>,
+}
+
+#[expect(clippy::missing_safety_doc, reason = "the module states the contract")]
+impl<L: Lanes> Vector<'_, L> {
+    /// Lane `k` gets the element `k * step` after `first`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn addresses<T>(self, first: *const T, step: isize) -> Addresses<T, L> {
+        let offsets = Wide::linear(self.lanes, 0, step.cast_unsigned());
+        Addresses {
+            base: first.cast_mut(),
+            offsets: self.with(|m| m.cast::<usize, isize>(offsets)),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn advance<T>(
+        self,
+        from: Addresses<T, L>,
+        steps: Wide<usize, L>,
+        stride: isize,
+    ) -> Addresses<T, L> {
+        let offsets = self.with(
+            #[inline(always)]
+            |m| {
+                let distance = m.mul::<isize>(m.cast::<usize, isize>(steps), m.constant(stride));
+                m.add::<isize>(from.offsets, distance)
+            },
+        );
+        Addresses { offsets, ..from }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn addresses_in<T: Value, const R: usize>(
+        self,
+        view: HostView<T, R>,
+        index: Wide<[usize; R], L>,
+        step: isize,
+    ) -> Addresses<T, L> {
+        let mut addresses = self.addresses(view.origin, step);
+        // Written out, since LLVM would not unroll a loop that is so large before it is folded.
+        macro_rules! axes {
+            ($($axis:literal)*) => {$(
+                if const { $axis < R } {
+                    let axis = std::convert::identity::<usize>($axis);
+                    addresses = self.advance(addresses, index.0[axis], view.strides[axis]);
+                }
+            )*};
+        }
+        axes!(0 1 2 3 4 5 6 7);
+        addresses
+    }
+
+    /// From an array in each lane to one of its elements.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn element<T, const N: usize>(
+        self,
+        arrays: Addresses<[T; N], L>,
+        index: Wide<usize, L>,
+    ) -> Addresses<T, L> {
+        let offsets = self.with(
+            #[inline(always)]
+            |m| m.mul::<isize>(arrays.offsets, m.constant(N as isize)),
+        );
+        self.advance(Addresses { base: arrays.base.cast(), offsets }, index, 1)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn load<T: Value>(self, from: Addresses<T, L>) -> Wide<T, L> {
+        // SAFETY: the caller's promise. Generated code accesses memory only if a lane is active.
+        unsafe { T::__load_at(self.lanes, self.mask, from.base, from.offsets) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn store<T: Value>(self, to: Addresses<T, L>, value: Wide<T, L>) {
+        // SAFETY: the caller's promise.
+        unsafe { T::__store_at(self.lanes, self.mask, to.base, to.offsets, value) }
+    }
+
+    /// Loads consecutive elements. Every lane is active.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn load_run<T: Value>(self, first: *mut T) -> Wide<T, L> {
+        // SAFETY: the caller's promise.
+        unsafe { T::__load(self.lanes, first) }
+    }
+
+    /// Stores consecutive elements. Every lane is active.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn store_run<T: Value>(self, first: *mut T, value: Wide<T, L>) {
+        // SAFETY: the caller's promise.
+        unsafe { T::__store(self.lanes, first, value) }
+    }
+
+    /// Gives the old values for `FetchAdd`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn update<T: Element>(
+        self,
+        how: Write,
+        at: Addresses<T, L>,
+        mut value: Wide<T, L>,
+    ) -> Wide<T, L> {
+        if how == Write::Plain {
+            // SAFETY: the caller's promise.
+            unsafe { self.store(at, value) };
+            return value;
+        }
+        let given = value;
+        for lane in self.active_lanes() {
+            let element = at.base.wrapping_offset(isize::__lane(self.lanes, &at.offsets, lane));
+            // SAFETY: the caller's promise.
+            let old = unsafe { self.context.update(how, element, self.lane(&given, lane)) };
+            if how == Write::FetchAdd {
+                self.set_lane(&mut value, lane, old);
+            }
+        }
+        value
+    }
+}

@@ -1,0 +1,89 @@
+//! The memory of tiles and of `collect`. It is on the heap, so no size can overflow a stack.
+
+use std::cell::RefCell;
+use std::mem::MaybeUninit;
+
+use super::{Context, HostView};
+use crate::Value;
+use crate::fault::{Cause, Fault, Site};
+
+/// A cache line, so that no vector straddles two.
+#[repr(align(64))]
+struct Line(
+    #[expect(dead_code, reason = "it is reached through raw pointers")] MaybeUninit<[u8; 64]>,
+);
+
+/// Each thread keeps up to this many bytes between uses, so that a loop allocates once.
+const KEPT_BYTES: usize = 8 << 20;
+
+thread_local! {
+    static SPARE: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Storage(Vec<Line>);
+
+impl Storage {
+    fn new(bytes: usize) -> Option<Self> {
+        let lines = bytes.div_ceil(size_of::<Line>());
+        let reused = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            let exact = spare.iter().rposition(|it| it.capacity() == lines);
+            exact.map(|position| spare.remove(position))
+        });
+        let mut storage = reused.ok().flatten().unwrap_or_default();
+        storage.try_reserve_exact(lines).ok()?;
+        Some(Self(storage))
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // A thread that is ending has no use for it.
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            spare.push(std::mem::take(&mut self.0));
+            let lines = |spare: &[Vec<Line>]| spare.iter().map(Vec::capacity).sum::<usize>();
+            while lines(&spare) * size_of::<Line>() > KEPT_BYTES || spare.len() > 32 {
+                spare.remove(0);
+            }
+        });
+    }
+}
+
+/// Row-major memory whose elements must be written before they are read.
+pub struct Scratch<T, const R: usize> {
+    _storage: Storage,
+    view: HostView<T, R>,
+}
+
+impl<T: Value, const R: usize> Scratch<T, R> {
+    #[inline(always)]
+    pub fn view(&self) -> HostView<T, R> {
+        self.view
+    }
+}
+
+impl Context {
+    /// Each index gets `copies` consecutive elements: one for each lane that has its own.
+    #[inline(always)]
+    pub fn scratch<T: Value, const R: usize>(
+        &self,
+        shape: [usize; R],
+        copies: usize,
+        site: &'static Site,
+    ) -> Option<Scratch<T, R>> {
+        const { assert!(align_of::<T>() <= align_of::<Line>()) };
+        let (mut strides, mut len) = ([0; R], copies);
+        for axis in (0..R).rev() {
+            strides[axis] = len.cast_signed();
+            len = len.saturating_mul(shape[axis]);
+        }
+        let bytes = len.saturating_mul(size_of::<T>());
+        let Some(mut storage) = Storage::new(bytes) else {
+            self.raise(Fault { site, cause: Cause::Allocation { bytes } });
+            return None;
+        };
+        let view = HostView { origin: storage.0.as_mut_ptr().cast(), shape, strides };
+        Some(Scratch { _storage: storage, view })
+    }
+}

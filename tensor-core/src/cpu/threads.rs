@@ -1,0 +1,157 @@
+//! Spreads the outermost parallel loop over threads.
+//!
+//! The iterations are cut into boxes by their number and cost alone, so a reduction groups its
+//! values alike whatever the number of threads.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use super::context::{Context, Mode};
+use crate::Value;
+use crate::fault::Fault;
+
+/// In operations on single values. Less work is done before another thread would have woken.
+const WORTH_SHARING: usize = 1 << 20;
+/// Enough work to dwarf the cost of claiming it.
+const BOX_WORK: usize = 1 << 18;
+/// Enough to balance a large machine, and few enough that each is a long run of memory.
+const MAX_BOXES: usize = 512;
+/// A cut between lanes falls on a multiple of the widest group of vectors.
+const LANE_GRAIN: usize = 64;
+
+/// A start and an end for each axis.
+pub type Ranges<const N: usize> = [(usize, usize); N];
+
+struct Boxes<const N: usize> {
+    whole: Ranges<N>,
+    sizes: [usize; N],
+    counts: [usize; N],
+}
+
+impl<const N: usize> Boxes<N> {
+    /// An axis is cut only if those before it are cut to single iterations, so the boxes are in
+    /// row-major order.
+    fn new(whole: Ranges<N>, work: usize, ends_in_lanes: bool) -> Self {
+        let mut wanted = (work / BOX_WORK).min(MAX_BOXES);
+        let (mut sizes, mut counts) = ([1; N], [1; N]);
+        for (axis, (start, end)) in whole.into_iter().enumerate() {
+            let (len, grain) =
+                (end - start, if ends_in_lanes && axis == N - 1 { LANE_GRAIN } else { 1 });
+            sizes[axis] = len.div_ceil(wanted).checked_next_multiple_of(grain).unwrap_or(len);
+            counts[axis] = len.div_ceil(sizes[axis]);
+            wanted = if sizes[axis] == 1 { wanted.div_ceil(len) } else { 1 };
+        }
+        Self { whole, sizes, counts }
+    }
+
+    fn len(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    fn get(&self, mut position: usize) -> Ranges<N> {
+        let mut ranges = self.whole;
+        for (axis, (start, end)) in ranges.iter_mut().enumerate().rev() {
+            *start += position % self.counts[axis] * self.sizes[axis];
+            *end = start.saturating_add(self.sizes[axis]).min(*end);
+            position /= self.counts[axis];
+        }
+        ranges
+    }
+}
+
+type Part<'a, const N: usize, T> = &'a (dyn Fn(&Context, Ranges<N>) -> Option<T> + Sync);
+
+impl Context {
+    /// Runs `part` on boxes that together make `whole`. One iteration takes about `work`.
+    #[inline]
+    pub fn spread<const N: usize>(
+        &self,
+        whole: Ranges<N>,
+        work: usize,
+        ends_in_lanes: bool,
+        part: Part<'_, N, ()>,
+    ) -> Option<()> {
+        let Some(work) = self.work_to_share(whole, work) else {
+            return self.alone(whole, part);
+        };
+        let boxes = Boxes::new(whole, work, ends_in_lanes);
+        self.share(boxes.len(), &|context, position| part(context, boxes.get(position)))
+    }
+
+    /// As `spread`, and combines the values of the boxes in order.
+    #[inline]
+    pub fn spread_and_merge<const N: usize, T: Value>(
+        &self,
+        identity: T,
+        whole: Ranges<N>,
+        work: usize,
+        ends_in_lanes: bool,
+        part: Part<'_, N, T>,
+        combine: impl Fn(&Context, (T, T)) -> Option<T>,
+    ) -> Option<T> {
+        let Some(work) = self.work_to_share(whole, work) else {
+            return self.alone(whole, part);
+        };
+        let boxes = Boxes::new(whole, work, ends_in_lanes);
+        let values = vec![OnceLock::new(); boxes.len()];
+        self.share(boxes.len(), &|context, position| {
+            let value = part(context, boxes.get(position))?;
+            values[position].get_or_init(|| value);
+            Some(())
+        })?;
+        let mut values = values.into_iter().filter_map(OnceLock::into_inner);
+        values.try_fold(identity, |total, value| combine(self, (total, value)))
+    }
+
+    #[inline(always)]
+    fn work_to_share<const N: usize>(&self, whole: Ranges<N>, each: usize) -> Option<usize> {
+        let lens = whole.iter().map(|(start, end)| end.saturating_sub(*start));
+        let work = lens.fold(each, usize::saturating_mul);
+        (work >= WORTH_SHARING && self.mode == Mode::TopLevel).then_some(work)
+    }
+
+    #[inline]
+    fn alone<const N: usize, T>(&self, whole: Ranges<N>, part: Part<'_, N, T>) -> Option<T> {
+        // A helper that a loop calls may share its own loops only if it is the sole iteration.
+        let is_single = whole.iter().all(|(start, end)| end.saturating_sub(*start) <= 1);
+        if self.mode != Mode::TopLevel || is_single {
+            return part(self, whole);
+        }
+        let inner = Self::new(Mode::Alone);
+        let value = part(&inner, whole);
+        if value.is_none() {
+            self.raise(inner.take_fault());
+        }
+        value
+    }
+
+    /// Runs `count` jobs on this thread and on rayon's. Of several faults it keeps the earliest.
+    fn share(&self, count: usize, job: &(dyn Fn(&Self, usize) -> Option<()> + Sync)) -> Option<()> {
+        let threads = rayon_core::current_num_threads().min(count);
+        let mode = if threads > 1 { Mode::Shared } else { Mode::Alone };
+        let (next, faults) = (AtomicUsize::new(0), Mutex::new(Vec::<(usize, Fault)>::new()));
+        let work = || {
+            let context = Self::new(mode);
+            let mut claimed =
+                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&it| it < count);
+            if let Some(failed) = claimed.find(|&position| job(&context, position).is_none()) {
+                next.store(count, Relaxed);
+                faults
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push((failed, context.take_fault()));
+            }
+        };
+        rayon_core::in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+        let faults = faults.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Some((_, fault)) = faults.into_iter().min_by_key(|(position, _)| *position) else {
+            return Some(());
+        };
+        self.raise(fault);
+        None
+    }
+}

@@ -1,0 +1,76 @@
+//! Steps through the iterations of a lane loop: whole vectors of its interior, then all the rest.
+
+use std::ops::Range;
+
+use super::lanes::{Lanes, Mask};
+use super::{Context, Vector};
+
+pub struct Walk {
+    /// What is left of the whole loop.
+    rest: Range<usize>,
+    /// The iterations that `next_partial` skips.
+    interior: Range<usize>,
+}
+
+impl Context {
+    /// A walk whose interior is everything, until requirements narrow it.
+    #[inline(always)]
+    pub fn walk(&self, start: usize, end: usize) -> Walk {
+        let end = end.max(start);
+        Walk { rest: start..end, interior: start..end }
+    }
+}
+
+impl Walk {
+    #[inline(always)]
+    pub fn require(&mut self, condition: bool) {
+        if !condition {
+            self.interior.end = 0;
+        }
+    }
+
+    /// Keeps the iterations for which `slope * counter + plus - minus >= 0`.
+    #[inline(always)]
+    pub fn require_linear(&mut self, slope: i64, plus: usize, minus: usize) {
+        let (steepness, Range { start, end }) = (slope.unsigned_abs() as usize, &mut self.interior);
+        if slope > 0 {
+            *start = minus.saturating_sub(plus).div_ceil(steepness).max(*start);
+        } else if plus < minus {
+            *end = 0;
+        } else if slope < 0 {
+            *end = ((plus - minus) / steepness).saturating_add(1).min(*end);
+        }
+    }
+
+    /// Makes the interior a multiple of `width` long.
+    #[inline(always)]
+    pub fn trim_interior(&mut self, width: usize) {
+        let len = self.interior.end.saturating_sub(self.interior.start) / width * width;
+        let start = if len == 0 { self.rest.end } else { self.interior.start };
+        self.interior = start..start + len;
+    }
+
+    /// The interior if it comes next, and otherwise an empty range.
+    #[inline(always)]
+    pub fn take_interior(&mut self) -> (usize, usize) {
+        let start = self.rest.start;
+        if start == self.interior.start {
+            self.rest.start = self.interior.end;
+        }
+        (start, self.rest.start)
+    }
+
+    /// Makes the next iterations outside the interior the active lanes, and gives the first.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn next_partial<L: Lanes>(&mut self, vector: &mut Vector<'_, L>) -> Option<usize> {
+        let first = self.rest.start;
+        let stop = if first < self.interior.start { self.interior.start } else { self.rest.end };
+        if first >= stop {
+            return None;
+        }
+        let count = (stop - first).min(L::WIDTH);
+        self.rest.start += count;
+        vector.mask = Mask::first(vector.lanes, count);
+        Some(first)
+    }
+}

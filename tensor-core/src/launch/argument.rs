@@ -1,0 +1,123 @@
+//! What a caller may pass for a view.
+
+use super::StaticShape;
+use crate::cpu::HostView;
+use crate::gpu::{Binding, Buffer, Gpu};
+use crate::view::Raw;
+use crate::{Device, Element, Shape, Slice, SliceMut, Tensor};
+
+/// What a kernel takes for a [`Slice`]: `&tensor`, or any view or reference to one. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "this argument is not a view of `{T}` with rank {R}",
+    label = "found `{Self}`",
+    note = "pass `&tensor` or a `Slice`, with the kernel's element type and rank"
+)]
+pub trait Input<T: Element, const R: usize>: Sealed<T, R> {
+    /// The extents that the argument's type records.
+    type Shape: Shape<R>;
+
+    #[doc(hidden)]
+    fn __bind(&self, name: &'static str) -> Bound<'_, T, R>;
+
+    #[doc(hidden)]
+    fn __shape(&self) -> StaticShape<Self::Shape, R> {
+        StaticShape::NEW
+    }
+}
+
+/// What a kernel takes for a [`SliceMut`]: `&mut tensor`, a `SliceMut` or `&mut` to one. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "this argument is not a writable view of `{T}` with rank {R}",
+    label = "found `{Self}`",
+    note = "pass `&mut tensor` or a `SliceMut`, with the kernel's element type and rank"
+)]
+pub trait Output<T: Element, const R: usize>: Sealed<T, R> {
+    /// The extents that the argument's type records.
+    type Shape: Shape<R>;
+
+    #[doc(hidden)]
+    fn __bind(&mut self, name: &'static str) -> Bound<'_, T, R>;
+
+    #[doc(hidden)]
+    fn __shape(&self) -> StaticShape<Self::Shape, R> {
+        StaticShape::NEW
+    }
+}
+
+pub trait Sealed<T, const R: usize> {}
+
+macro_rules! arguments {
+    ($trait:ident($receiver:ty): $($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Element, const R: usize, S: Shape<R>> $trait<T, R> for $type {
+            type Shape = S;
+
+            #[inline(always)]
+            fn __bind(self: $receiver, name: &'static str) -> Bound<'_, T, R> {
+                Bound { name, raw: self.raw() }
+            }
+        }
+    )*};
+}
+
+macro_rules! inputs {
+    ($($type:ty),*) => {
+        $(impl<T: Element, const R: usize, S> Sealed<T, R> for $type {})*
+        arguments!(Input(&Self): $($type),*);
+    };
+}
+
+inputs! {
+    Slice<'_, T, R, S>, &Slice<'_, T, R, S>,
+    SliceMut<'_, T, R, S>, &SliceMut<'_, T, R, S>, &mut SliceMut<'_, T, R, S>,
+    &Tensor<T, R, S>, &mut Tensor<T, R, S>
+}
+arguments!(Output(&mut Self): SliceMut<'_, T, R, S>, &mut SliceMut<'_, T, R, S>, &mut Tensor<T, R, S>);
+
+/// A view that a launch has borrowed.
+pub struct Bound<'a, T, const R: usize> {
+    name: &'static str,
+    raw: Raw<'a, T, R>,
+}
+
+impl<T: Element, const R: usize> Bound<'_, T, R> {
+    /// On device memory only its shape means anything.
+    #[inline(always)]
+    pub fn host(&self) -> HostView<T, R> {
+        let geometry = self.raw.geometry;
+        HostView { origin: self.raw.origin, shape: geometry.shape, strides: geometry.strides }
+    }
+
+    #[inline(always)]
+    pub fn argument(&self) -> Argument<'_> {
+        let Raw { home, offset, geometry, .. } = &self.raw;
+        let (shape, strides) = (&geometry.shape, &geometry.strides);
+        Argument { name: self.name, buffer: home.buffer(), offset: *offset, shape, strides }
+    }
+}
+
+/// A view with its element type and rank erased.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    pub(super) name: &'static str,
+    buffer: Option<&'a Buffer>,
+    offset: usize,
+    pub(super) shape: &'a [usize],
+    strides: &'a [isize],
+}
+
+impl<'a> Argument<'a> {
+    #[inline(always)]
+    pub(super) fn gpu(&self) -> Option<Gpu> {
+        self.buffer.map(Buffer::gpu)
+    }
+
+    pub(super) fn device(&self) -> Device {
+        self.gpu().map_or(Device::cpu(), Device::from_gpu)
+    }
+
+    pub(super) fn binding(&self) -> Option<Binding<'a>> {
+        let Self { offset, shape, strides, .. } = *self;
+        self.buffer.map(|buffer| Binding { buffer, offset, shape, strides })
+    }
+}

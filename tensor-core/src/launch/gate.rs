@@ -1,0 +1,42 @@
+//! Turns mistakes in a kernel into one error each.
+
+use crate::Value;
+
+/// `T`, once the kernel as written has been checked and `CHECKED` has its value. If that failed,
+/// this is rustc's error type, about which rustc says nothing more.
+pub type Gated<const CHECKED: bool, T> = <Gate<CHECKED> as Pass>::Of<T>;
+
+pub struct Gate<const CHECKED: bool>;
+
+pub trait Pass {
+    type Of<T: ?Sized>: ?Sized;
+}
+
+impl Pass for Gate<true> {
+    type Of<T: ?Sized> = T;
+}
+
+/// The type that `#[kernel(inline)]` defines beside a function, under the same name.
+///
+/// # Safety
+///
+/// Kernels trust its forms to check each index that they pass to a view's functions.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot call this function",
+    label = "it is not marked `#[kernel(inline)]`",
+    note = "a kernel calls helpers, which that attribute compiles for every device"
+)]
+pub unsafe trait Helper {}
+
+/// What a function's name means as a type when it is not a helper.
+pub struct NotAHelper;
+
+pub const fn check_helper<H: Helper>() {}
+
+pub const fn check_value<T: Value>() {}
+
+/// Stands for a value in the kernel as written, which never runs.
+#[must_use]
+pub fn any<T>() -> T {
+    unreachable!("the kernel as written is only checked")
+}

@@ -1,0 +1,142 @@
+//! Records the accesses to views and to scratch memory.
+
+use super::node::Node;
+use super::{Recorder, Symbol, index_constant};
+use crate::cpu::Write;
+use crate::element::{ElementType, Scalar};
+use crate::fault::Site;
+use crate::program::{Address, Operand, Primitive, Statement, View};
+use crate::{Element, Value};
+
+/// An argument, or scratch memory.
+pub struct RecordedView<T, const R: usize> {
+    place: Place<T>,
+    shape: Symbol<[usize; R]>,
+}
+
+enum Place<T> {
+    Argument(usize, ElementType),
+    /// Its first element.
+    Scratch(Symbol<T>),
+}
+
+impl<T, const R: usize> RecordedView<T, R> {
+    pub fn shape(&self) -> Symbol<[usize; R]> {
+        self.shape
+    }
+}
+
+impl Recorder {
+    /// The launch's next view. Its extents are the next scalars.
+    pub fn view<T: Element, const R: usize>(
+        &self,
+        name: &'static str,
+        writable: bool,
+    ) -> RecordedView<T, R> {
+        let shape = self.parameter();
+        let extents = self.flatten(&self.node(shape));
+        let views = &mut self.program.borrow_mut().views;
+        views.push(View { name, element: T::TYPE, extents, writable });
+        RecordedView { place: Place::Argument(views.len() - 1, T::TYPE), shape }
+    }
+
+    pub fn scratch<T: Value, const R: usize>(
+        &self,
+        shape: Symbol<[usize; R]>,
+        site: &'static Site,
+    ) -> RecordedView<T, R> {
+        let extents = self.flatten(&self.node(shape)).into_iter();
+        let len = extents.reduce(|len, extent| self.position(len, extent, index_constant(0)));
+        let first = self.declare_stored(&T::__structure(), len.unwrap_or(index_constant(1)), site);
+        RecordedView { place: Place::Scratch(self.symbol(first)), shape }
+    }
+
+    fn scratch_element(&self, first: &Node, shape: &Node, index: &Node) -> Node {
+        let axes = self.flatten(shape).into_iter().zip(self.flatten(index));
+        let position = axes.fold(index_constant(0), |row, (len, at)| self.position(row, len, at));
+        first.reindexed(&mut |_| position)
+    }
+
+    fn address(&self, view: usize, index: &Node) -> Address {
+        Address::View { view, index: self.flatten(index) }
+    }
+
+    pub fn load<T: Value, const R: usize>(
+        &self,
+        view: &RecordedView<T, R>,
+        index: Symbol<[usize; R]>,
+    ) -> Symbol<T> {
+        let index = self.node(index);
+        match view.place {
+            Place::Argument(view, ty) => {
+                let (to, from) = (self.variable(ty), self.address(view, &index));
+                self.push(Statement::Load { to, from });
+                self.symbol(Node::Operand(Operand::Var(to)))
+            }
+            Place::Scratch(first) => {
+                let element =
+                    self.scratch_element(&self.node(first), &self.node(view.shape), &index);
+                self.read(self.symbol(element))
+            }
+        }
+    }
+
+    /// Gives the old value for `FetchAdd`.
+    pub fn update<T: Value, const R: usize>(
+        &self,
+        how: Write,
+        view: &RecordedView<T, R>,
+        index: Symbol<[usize; R]>,
+        value: Symbol<T>,
+    ) -> Symbol<T> {
+        let index = self.node(index);
+        match view.place {
+            Place::Argument(view, ty) => self.symbol(self.update_argument(
+                how,
+                self.address(view, &index),
+                ty,
+                &self.node(value),
+            )),
+            Place::Scratch(first) => {
+                let element =
+                    self.scratch_element(&self.node(first), &self.node(view.shape), &index);
+                self.assign(self.symbol(element), value);
+                value
+            }
+        }
+    }
+
+    fn update_argument(&self, how: Write, to: Address, ty: ElementType, value: &Node) -> Node {
+        let value = self.scalar(value);
+        let old = (how == Write::FetchAdd).then(|| self.variable(ty));
+        self.push(match how.atomic() {
+            Some(op) => Statement::Atomic { op, to, value, old },
+            None => Statement::Store { to, value },
+        });
+        Node::Operand(old.map_or(value, Operand::Var))
+    }
+
+    pub fn check_index<const R: usize>(
+        &self,
+        index: Symbol<[usize; R]>,
+        extents: Symbol<[usize; R]>,
+        site: &'static Site,
+    ) {
+        let (index, extents) = (self.flatten(&self.node(index)), self.flatten(&self.node(extents)));
+        self.push(Statement::CheckIndex { index, extents, site });
+    }
+
+    pub fn contains<const R: usize>(
+        &self,
+        index: Symbol<[usize; R]>,
+        extents: Symbol<[usize; R]>,
+    ) -> Symbol<bool> {
+        let axes =
+            self.flatten(&self.node(index)).into_iter().zip(self.flatten(&self.node(extents)));
+        let inside = axes.fold(Operand::Constant(Scalar::new(true)), |so_far, (at, extent)| {
+            let below = self.primitive(Primitive::Lt, ElementType::Bool, &[at, extent]);
+            self.primitive(Primitive::And, ElementType::Bool, &[so_far, below])
+        });
+        self.symbol(Node::Operand(inside))
+    }
+}

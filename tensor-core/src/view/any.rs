@@ -1,0 +1,64 @@
+//! Whatever has a shape and can be read.
+
+use super::{Slice, SliceMut};
+use crate::{Element, Tensor};
+
+/// Anything that can be read as a tensor of rank `R`: a view, a tensor or a computed tensor. Sealed.
+///
+/// A `#[kernel(inline)]` helper that takes `impl View<T, R>` uses it as it would a [`Slice`]. The
+/// reads are inlined, so a computed input costs no memory.
+#[diagnostic::on_unimplemented(
+    message = "this argument is not a view of `{T}` with rank {R}",
+    label = "found `{Self}`",
+    note = "pass a view or a computed tensor, with the helper's element type and rank"
+)]
+pub trait View<T: Element, const R: usize>: SealedView {
+    /// The extent of each axis.
+    fn shape(&self) -> [usize; R];
+
+    /// The element at `index`.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds, or on device memory.
+    fn read(&self, index: [usize; R]) -> T;
+}
+
+pub trait SealedView {}
+
+macro_rules! stored {
+    ($($type:ty),*) => {$(
+        impl<T, const R: usize, S> SealedView for $type {}
+
+        #[diagnostic::do_not_recommend]
+        impl<T: Element, const R: usize, S> View<T, R> for $type {
+            #[inline]
+            fn shape(&self) -> [usize; R] {
+                Self::shape(self)
+            }
+
+            #[inline]
+            #[track_caller]
+            fn read(&self, index: [usize; R]) -> T {
+                self[index]
+            }
+        }
+    )*};
+}
+
+stored!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+
+impl<V: SealedView> SealedView for &V {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, const R: usize, V: View<T, R>> View<T, R> for &V {
+    #[inline]
+    fn shape(&self) -> [usize; R] {
+        V::shape(self)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn read(&self, index: [usize; R]) -> T {
+        V::read(self, index)
+    }
+}

@@ -1,0 +1,105 @@
+//! Emits calls of helpers, and the closures that they take. `emit::helper` has the convention.
+
+use proc_macro2::TokenStream;
+
+use super::expression::machine;
+use super::{Emitter, Varying};
+use crate::emit::names::{self, code};
+use crate::ir::{Argument, Lambda};
+
+impl Emitter<'_> {
+    pub(super) fn call(
+        &mut self,
+        helper: usize,
+        generics: &[syn::GenericArgument],
+        arguments: &[Argument],
+        in_lanes: bool,
+    ) -> TokenStream {
+        // A helper that may take the lanes itself needs each function in both forms.
+        let forms: &[bool] = if in_lanes {
+            &[true]
+        } else if self.watching.is_some() {
+            &[false]
+        } else {
+            &[false, true]
+        };
+        let (mut values, mut views, mut closures) = (Vec::new(), Vec::new(), Vec::new());
+        for argument in arguments {
+            match argument {
+                Argument::Value(var) => values.push(self.value(*var, in_lanes)),
+                Argument::Mutable(var) => {
+                    let name = self.name(*var);
+                    values.push(code!(&mut #name));
+                }
+                Argument::View { extents, read, write } => {
+                    values.push(self.value(*extents, in_lanes));
+                    for &form in forms {
+                        views.push(self.lambda(read, form, None));
+                        views.push(match write {
+                            Some(write) => self.lambda(write, form, Some(code!(how,))),
+                            None => code!(|_, (_, _, value)| __rt::Some(value)),
+                        });
+                    }
+                }
+                Argument::Closure(lambda) => {
+                    closures.extend(forms.iter().map(|form| self.lambda(lambda, *form, None)))
+                }
+                Argument::Helper(named) => closures.extend(forms.iter().map(|&form| {
+                    let (call, machine) =
+                        (self.form_of(*named, &[], form, &code!(values)), machine(form));
+                    let inline = names::inline();
+                    code!(#inline move |#machine, values| #call)
+                })),
+            }
+        }
+        let call = self.form_of(
+            helper,
+            generics,
+            in_lanes,
+            &code!((#(#values,)*), #(#views,)* #(#closures,)*),
+        );
+        code!(#call?)
+    }
+
+    fn form_of(
+        &self,
+        helper: usize,
+        generics: &[syn::GenericArgument],
+        in_lanes: bool,
+        arguments: &TokenStream,
+    ) -> TokenStream {
+        let helper = names::helper(helper);
+        let with_lanes = (!generics.is_empty()).then(|| code!(::<_, #(#generics),*>));
+        if in_lanes {
+            code!(at self.span => #helper::__varying #with_lanes(on, #arguments))
+        } else if self.watching.is_some() {
+            code!(at self.span => #helper::__reference::<#(#generics),*>(cx, #arguments))
+        } else {
+            code!(at self.span => #helper::__uniform #with_lanes(cx, l, #arguments))
+        }
+    }
+
+    /// A closure over single values or over lanes. `leading` comes before its own parameters.
+    pub(super) fn lambda(
+        &mut self,
+        lambda: &Lambda,
+        in_lanes: bool,
+        leading: Option<TokenStream>,
+    ) -> TokenStream {
+        let Lambda { parameters, body, result } = lambda;
+        let (names, inline): (Vec<_>, _) =
+            (parameters.iter().map(|var| self.name(*var)).collect(), names::inline());
+        let pattern = code!((#leading #(#names,)*));
+        if !in_lanes {
+            let (body, result) = (self.block(body), self.name(*result));
+            return code!(#inline move |cx, #pattern| { #body __rt::Some(#result) });
+        }
+        let mut known = self.known().cloned().unwrap_or_default();
+        // The helper decides which lanes call it.
+        known.is_interior = false;
+        let given: Vec<_> = parameters.iter().map(|var| (*var, Varying)).collect();
+        known.analyse(self.function, &given, &[body]);
+        let (body, result) = self.in_lanes(known, |e| (e.block(body), e.wide(*result)));
+        code!(#inline move |mut on, #pattern| { let (cx, l) = (on.context, on.lanes()); #body __rt::Some(#result) })
+    }
+}

@@ -1,0 +1,148 @@
+//! Emits the values that `let` statements define.
+
+use proc_macro2::TokenStream;
+
+use super::{Emitter, Uniform, Varying};
+use crate::emit::names::{self, code};
+use crate::emit::part_taker;
+use crate::ir::{Expr, Op, Origin, Point, Safety, Var};
+
+impl Emitter<'_> {
+    pub(super) fn let_statement(&mut self, var: Var, value: &Expr) -> TokenStream {
+        let form = self.known().map_or(Uniform, |known| known.of_value(self.function, var, value));
+        let before = match value {
+            Expr::FuseAxes { memories, .. } => {
+                let views = memories.iter().map(|memory| names::memory(*memory));
+                code!(#(let mut #views = #views;)*)
+            }
+            Expr::Load { memory, index } => self.watch_element(*memory, index, None),
+            Expr::Read(place) => self.watch_place(place, false),
+            _ => TokenStream::new(),
+        };
+        self.watch_variable(var);
+        let value = self.expression(value, form == Varying);
+        let definition = self.define(var, value, form);
+        code!(#before #definition)
+    }
+
+    fn values(&self, vars: &[Var], in_lanes: bool) -> Vec<TokenStream> {
+        vars.iter().map(|var| self.value(*var, in_lanes)).collect()
+    }
+
+    fn expression(&mut self, value: &Expr, in_lanes: bool) -> TokenStream {
+        // A tuple or an array, from the same of its parts.
+        let gathered = |method: TokenStream, parts: TokenStream| {
+            if in_lanes { code!(on.#method(#parts)) } else { code!(cx.constant(#parts)) }
+        };
+        match value {
+            Expr::Constant(tokens) => code!(at self.span => cx.constant(#tokens)),
+            Expr::Blank => code!(at self.span => cx.blank()),
+            Expr::Identity(of) => {
+                let method = names::identity(*of);
+                code!(at self.span => cx.#method())
+            }
+            Expr::Read(place) => self.read(place, in_lanes),
+            Expr::Op { op, operands, safety } => self.operation(op, operands, *safety, in_lanes),
+            Expr::Tuple(fields) => {
+                let fields = self.values(fields, in_lanes);
+                gathered(code!(tuple), code!((#(#fields,)*)))
+            }
+            Expr::Array(elements) => {
+                let elements = self.values(elements, in_lanes);
+                gathered(code!(array), code!([#(#elements),*]))
+            }
+            Expr::Repeat { value, len } => {
+                let value = self.value(*value, in_lanes);
+                gathered(code!(array), code!([#value; #len]))
+            }
+            Expr::Struct { path, fields } => {
+                let members: Vec<_> = fields.iter().map(|(member, _)| member).collect();
+                let values: Vec<_> =
+                    fields.iter().map(|(_, var)| self.value(*var, in_lanes)).collect();
+                if !in_lanes {
+                    return code!(cx.constant(#path { #(#members: #values),* }));
+                }
+                code!({
+                    let mut whole = on.splat(#path { #(#members: on.like(&#values)),* });
+                    #(whole.0.#members = #values;)*
+                    whole
+                })
+            }
+            Expr::Len(place) => {
+                let (whole, part) = (self.type_of(place.var), part_taker(place));
+                code!(cx.len(#whole, #part))
+            }
+            Expr::WithLast { array, last } => {
+                let (machine, operands) =
+                    (machine(in_lanes), self.values(&[*array, *last], in_lanes));
+                code!(#machine.with_last(#(#operands),*))
+            }
+            Expr::FuseAxes { extents, memories } => {
+                let (extents, views) =
+                    (self.name(*extents), memories.iter().map(|it| names::memory(*it)));
+                code!(cx.fuse_axes(#extents, &mut [#(#views.strides_mut()),*]))
+            }
+            Expr::Extent { memory, axis } => {
+                let view = names::memory(*memory);
+                let is_passed = self.function.memories[memory.0].origin == Origin::Passed;
+                let shape = if is_passed { code!(#view) } else { code!(#view.shape()) };
+                match axis {
+                    Some(axis) if in_lanes => code!(#shape.0[#axis]),
+                    Some(axis) => code!(cx.constant(#shape[#axis])),
+                    None => shape,
+                }
+            }
+            Expr::Contains { safety, .. } if !self.must_check(*safety) => code!(cx.constant(true)),
+            Expr::Contains { index, extents, .. } => self.contains(index, extents, in_lanes),
+            Expr::Load { memory, index } => self.load(*memory, index, in_lanes),
+            Expr::Call { helper, generics, arguments } => {
+                self.call(*helper, generics, arguments, in_lanes)
+            }
+            Expr::Invoke { closure, operands } => {
+                let (closure, operands) =
+                    (names::callback(closure, in_lanes), self.values(operands, in_lanes));
+                let machine = machine(in_lanes);
+                code!(#closure(#machine, (#(#operands,)*))?)
+            }
+        }
+    }
+
+    fn operation(
+        &mut self,
+        op: &Op,
+        operands: &[Var],
+        safety: Safety,
+        in_lanes: bool,
+    ) -> TokenStream {
+        let kind = self.function.variables[operands[0]].kind;
+        let checked = op.can_fault(kind) && self.must_check(safety);
+        let (method, op) = names::operation(op, kind, operands.len(), checked, self.span);
+        let (machine, operands) = (machine(in_lanes), self.values(operands, in_lanes));
+        if checked {
+            let site = self.site("");
+            code!(at self.span => #machine.#method(#op, #(#operands,)* #site)?)
+        } else {
+            code!(at self.span => #machine.#method(#op, #(#operands),*))
+        }
+    }
+
+    /// Whether `index` is below `extents`. Axes that all lanes share are compared once.
+    pub(super) fn contains(&self, index: &Point, extents: &Point, in_lanes: bool) -> TokenStream {
+        let (true, Point::Axes(index), Point::Axes(extents)) = (in_lanes, index, extents) else {
+            let [index, extents] = [index, extents].map(|point| self.point(point, in_lanes));
+            let machine = machine(in_lanes);
+            return code!(#machine.contains(#index, #extents));
+        };
+        let tests = index.iter().zip(extents).map(|(&at, &extent)| {
+            let in_lanes = !self.are_uniform([at, extent]);
+            let (machine, operands) = (machine(in_lanes), self.values(&[at, extent], in_lanes));
+            let test = code!(#machine.op2(__rt::op::lt, #(#operands),*));
+            if in_lanes { test } else { code!(on.splat(#test)) }
+        });
+        code!((#(#tests)&*))
+    }
+}
+
+pub(super) fn machine(in_lanes: bool) -> TokenStream {
+    if in_lanes { code!(on) } else { code!(cx) }
+}

@@ -1,0 +1,287 @@
+//! Emits the forms that rustc compiles for the host: the CPU form and the reference form.
+//!
+//! In generated code `cx` computes single values, `on` computes a value in each active lane, and
+//! `l` is the instruction set. Whatever faults returns `None`.
+
+mod call;
+mod control;
+mod expression;
+mod lane_loop;
+mod memory;
+mod place;
+mod variability;
+mod watch;
+
+use std::collections::HashMap;
+use std::mem;
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Ident, Lifetime};
+
+use super::names::{self, code};
+use super::sites::Sites;
+use crate::ir::{Action, Block, Function, Point, Safety, Spread, Statement, Var, used_variables};
+use variability::Variability;
+use variability::Variation::{self, Uniform, Unit, UnitLast, Varying};
+use watch::Watching;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Reference,
+    Cpu,
+    /// A helper whose caller has the lanes: every parameter has a value in each.
+    WithinLanes,
+}
+
+struct Emitter<'a> {
+    function: &'a Function,
+    sites: &'a mut Sites,
+    uses: HashMap<Var, usize>,
+    /// Only in the reference form.
+    watching: Option<Watching>,
+    /// Only where code runs in lanes.
+    region: Option<Region>,
+    span: Span,
+    next_number: usize,
+}
+
+/// A stretch of code that runs in lanes.
+struct Region {
+    known: Variability,
+    /// One for each divergent construct that is open: where to go once no lane is active.
+    rejoins: Vec<Lifetime>,
+}
+
+/// The statements of `function`, and the name of its result.
+pub fn body(function: &Function, form: Form, sites: &mut Sites) -> (TokenStream, TokenStream) {
+    let mut emitter = Emitter {
+        function,
+        sites,
+        uses: used_variables(&function.body),
+        watching: (form == Form::Reference).then(|| Watching::new(function)),
+        region: None,
+        span: Span::call_site(),
+        next_number: 0,
+    };
+    if form != Form::WithinLanes {
+        return (emitter.block(&function.body), emitter.single(function.result));
+    }
+    let mut known = Variability::default();
+    known.is_lent = true;
+    let inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
+    known.analyse(function, &inputs, &[&function.body]);
+    emitter.in_lanes(known, |e| (e.block(&function.body), e.wide(function.result)))
+}
+
+impl Emitter<'_> {
+    fn in_lanes<T>(&mut self, known: Variability, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.region.replace(Region { known, rejoins: Vec::new() });
+        let emitted = emit(self);
+        self.region = outer;
+        emitted
+    }
+
+    fn known(&self) -> Option<&Variability> {
+        self.region.as_ref().map(|region| &region.known)
+    }
+
+    fn variation(&self, var: Var) -> Variation {
+        self.known().map_or(Uniform, |known| known.of(var))
+    }
+
+    fn are_uniform(&self, vars: impl IntoIterator<Item = Var>) -> bool {
+        vars.into_iter().all(|var| self.variation(var) == Uniform)
+    }
+
+    fn depth(&self) -> usize {
+        self.region.as_ref().map_or(0, |region| region.rejoins.len())
+    }
+
+    fn is_interior(&self) -> bool {
+        self.known().is_some_and(|known| known.is_interior)
+    }
+
+    fn every_lane_is_active(&self) -> bool {
+        self.is_interior() && self.depth() == 0
+    }
+
+    fn must_check(&self, safety: Safety) -> bool {
+        match safety {
+            Safety::Unknown => true,
+            Safety::Promised => self.watching.is_some(),
+            Safety::InInterior => !self.is_interior(),
+            Safety::Proved => false,
+        }
+    }
+
+    fn number(&mut self) -> usize {
+        self.next_number += 1;
+        self.next_number
+    }
+
+    fn site(&mut self, subject: &str) -> TokenStream {
+        self.sites.at(self.span, subject)
+    }
+
+    fn name(&self, var: Var) -> Ident {
+        names::variable(self.function, var)
+    }
+
+    /// A variable that is held once. For one that rises from lane to lane, the first lane's value.
+    fn single(&self, var: Var) -> TokenStream {
+        let name = self.name(var);
+        code!(#name)
+    }
+
+    /// A variable with a value in each lane.
+    fn wide(&self, var: Var) -> TokenStream {
+        widened(self.single(var), self.variation(var))
+    }
+
+    fn value(&self, var: Var, in_lanes: bool) -> TokenStream {
+        if in_lanes { self.wide(var) } else { self.single(var) }
+    }
+
+    /// A variable's value in the lane that generated code calls `lane`.
+    fn in_one_lane(&self, var: Var) -> TokenStream {
+        let wide = self.wide(var);
+        if self.variation(var) == Uniform { self.single(var) } else { code!(on.lane(&#wide, lane)) }
+    }
+
+    /// A point as an array.
+    fn point(&self, point: &Point, in_lanes: bool) -> TokenStream {
+        let parts = point.vars().iter().map(|var| self.value(*var, in_lanes));
+        match point {
+            Point::Whole(_) => code!(#(#parts)*),
+            Point::Axes(_) if in_lanes => code!(on.array([#(#parts),*])),
+            Point::Axes(_) => code!([#(#parts),*]),
+        }
+    }
+
+    fn type_of(&self, var: Var) -> TokenStream {
+        let name = self.name(var);
+        if self.variation(var) == Varying {
+            code!(on.type_of(&#name))
+        } else {
+            code!(cx.type_of(&#name))
+        }
+    }
+
+    /// Defines `var` as `value`, which was computed in the given form.
+    fn define(&self, var: Var, value: TokenStream, computed: Variation) -> TokenStream {
+        let (name, variable) = (self.name(var), &self.function.variables[var]);
+        let mutability = variable.mutable.then(|| code!(mut));
+        let is_wide = self.variation(var) == Varying;
+        let value = if is_wide { widened(value, computed) } else { value };
+        let ty = names::index_type(variable.kind)
+            .map(|ty| if is_wide { code!(: __rt::Wide<#ty, _>) } else { code!(: #ty) });
+        code!(at self.span => let #mutability #name #ty = #value;)
+    }
+
+    fn block(&mut self, block: &Block) -> TokenStream {
+        block.iter().map(|statement| self.statement(statement)).collect()
+    }
+
+    fn statement(&mut self, statement: &Statement) -> TokenStream {
+        let outer = mem::replace(&mut self.span, statement.span);
+        let emitted = self.action(&statement.action);
+        self.span = outer;
+        emitted
+    }
+
+    fn action(&mut self, action: &Action) -> TokenStream {
+        match action {
+            Action::Let { var, value } => self.let_statement(*var, value),
+            Action::Assign { place, value } => self.assign(place, *value),
+            Action::Store { memory, index, value, how, old } => {
+                self.store(*memory, index, *value, *how, *old)
+            }
+            Action::Scratch { memory, extents, element } => {
+                self.scratch(*memory, extents, element.as_deref())
+            }
+            Action::CheckIndex { index, extents, subject, safety, .. }
+                if self.must_check(*safety) =>
+            {
+                self.check_index(index, extents, subject)
+            }
+            Action::Fail { problem, message } => {
+                let (problem, site) = (names::problem(*problem), self.site(message));
+                // The test keeps what follows reachable, so that rustc infers the same types.
+                code!(if cx.constant(true) { cx.fail(#problem, #site); return __rt::None; })
+            }
+            Action::Ascribe { var, ty } => {
+                let found = self.type_of(*var);
+                code!(at self.span => cx.same_type(__rt::PhantomData::<#ty>, #found);)
+            }
+            Action::Witness(var) if self.uses.contains_key(var) => {
+                let name = self.name(*var);
+                code!(let #name = __rt::PhantomData;)
+            }
+            Action::SameType { witness, var } => {
+                let (witness, found) = (self.name(*witness), self.type_of(*var));
+                code!(at self.span => cx.same_type(#witness, #found);)
+            }
+            Action::If { condition, then, otherwise } => self.branch(*condition, then, otherwise),
+            Action::Labelled { label, body } => self.labelled(*label, body),
+            Action::Break(label) => self.leave(*label),
+            Action::Loop(body) => {
+                let body = self.block(body);
+                code!(loop { #body })
+            }
+            Action::For { axis, body } => self.counted_loop(*axis, body),
+            Action::Print { body, name, names, arguments } => {
+                let body = self.block(body);
+                if self.watching.is_none() {
+                    // It still tells rustc about types.
+                    return code!(if false { #body });
+                }
+                let (names, values): (Vec<_>, Vec<_>) =
+                    names.iter().map(|(name, var)| (name, self.name(*var))).unzip();
+                code!(if cx.is_reference() { #body #(let #names = #values;)* ::std::#name!(#arguments); })
+            }
+            Action::Watch(event) => self.watch_loop(*event),
+            Action::Spread(spread) => self.spread(spread),
+            Action::Lanes(lanes) => self.lane_loop(lanes),
+            Action::CheckIndex { .. } | Action::Assume { .. } | Action::Witness(_) => {
+                TokenStream::new()
+            }
+            Action::Par { .. } | Action::Reduce(_) | Action::Scan(_) => {
+                unreachable!("lowering has replaced the parallel constructs")
+            }
+        }
+    }
+
+    fn spread(
+        &mut self,
+        Spread { cuts, work, ends_in_lanes, body, merge }: &Spread,
+    ) -> TokenStream {
+        let range = |ends: [Var; 2]| {
+            let [start, end] = ends.map(|var| self.name(var));
+            code!((#start, #end))
+        };
+        let whole: Vec<_> = cuts.iter().map(|cut| range([cut.start, cut.end])).collect();
+        let part: Vec<_> = cuts.iter().map(|cut| range([cut.part_start, cut.part_end])).collect();
+        let (work, body) = (self.name(*work), self.block(body));
+        let value = merge.as_ref().map_or(code!(()), |(_, value, _)| self.single(*value));
+        let inline = names::inline();
+        let arguments = code! {
+            [#(#whole),*], #work, #ends_in_lanes,
+            &|cx, [#(#part),*]| __rt::Lanes::enter(l, #inline move || { #body __rt::Some(#value) })
+        };
+        let Some((combiner, _, merged)) = merge else {
+            return code!(cx.spread(#arguments)?;);
+        };
+        let (identity, combine) =
+            (self.name(combiner.identity), self.lambda(&combiner.combine, false, None));
+        self.define(*merged, code!(cx.spread_and_merge(#identity, #arguments, #combine)?), Uniform)
+    }
+}
+
+fn widened(value: TokenStream, from: Variation) -> TokenStream {
+    match from {
+        Uniform => code!(on.splat(#value)),
+        Unit => code!(on.count_from(#value)),
+        UnitLast => code!(on.count_last_from(#value)),
+        Varying => value,
+    }
+}

@@ -1,0 +1,212 @@
+//! Finds which values differ between lanes, and where the lanes part ways.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ir::{
+    Action, Argument, Block, Expr, Function, Label, MemoryId, Op, Origin, Place, Safety, Var,
+    defined_variables,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Variation {
+    /// The same in every lane, and held once.
+    Uniform,
+    /// An index that rises by one from lane to lane. Only the first lane's is held.
+    Unit,
+    /// An array of indices, of which the last is `Unit` and the others are `Uniform`.
+    UnitLast,
+    Varying,
+}
+
+use Variation::{Uniform, Unit, UnitLast, Varying};
+
+/// What is known of a stretch of code that runs in lanes.
+#[derive(Clone, Default)]
+pub struct Variability {
+    variations: HashMap<Var, Variation>,
+    /// How many divergent constructs enclose each variable that the lanes own.
+    depths: HashMap<Var, usize>,
+    divergent: HashSet<Label>,
+    /// Scratch memory of which each lane has its own.
+    per_lane: HashSet<MemoryId>,
+    /// Whether this is a helper whose caller has the lanes, so that its views differ too.
+    pub is_lent: bool,
+    /// Whether this is the interior of a lane loop.
+    pub is_interior: bool,
+}
+
+impl Variability {
+    /// Adds `blocks`, which run one after another with the variables in `given`.
+    pub fn analyse(&mut self, function: &Function, given: &[(Var, Variation)], blocks: &[&Block]) {
+        // A lowering may have copied a block, variables and all, into the code around it.
+        for var in blocks.iter().flat_map(|block| defined_variables(block)) {
+            self.variations.remove(&var);
+        }
+        for &(var, variation) in given {
+            self.variations.insert(var, variation);
+            self.depths.insert(var, 0);
+        }
+        let mut pass =
+            Pass { known: self, function, depth: 0, labels: HashMap::new(), changed: true };
+        while std::mem::take(&mut pass.changed) {
+            blocks.iter().for_each(|block| pass.block(block));
+        }
+    }
+
+    pub fn of(&self, var: Var) -> Variation {
+        self.variations.get(&var).copied().unwrap_or(Uniform)
+    }
+
+    /// `None` for a variable from outside, which the lanes share.
+    pub fn depth_of(&self, var: Var) -> Option<usize> {
+        self.depths.get(&var).copied()
+    }
+
+    pub fn is_divergent(&self, label: Label) -> bool {
+        self.divergent.contains(&label)
+    }
+
+    pub fn is_per_lane(&self, memory: MemoryId) -> bool {
+        self.per_lane.contains(&memory)
+    }
+
+    pub fn passes(&self, safety: Safety) -> bool {
+        match safety {
+            Safety::Unknown => false,
+            Safety::InInterior => self.is_interior,
+            Safety::Promised | Safety::Proved => true,
+        }
+    }
+
+    pub fn joint(&self, vars: impl IntoIterator<Item = Var>) -> Variation {
+        if vars.into_iter().all(|var| self.of(var) == Uniform) { Uniform } else { Varying }
+    }
+
+    /// The form in which `value`, which defines `var`, is computed.
+    pub fn of_value(&self, function: &Function, var: Var, value: &Expr) -> Variation {
+        let is_lent = |memory: &MemoryId| {
+            self.is_lent && function.memories[memory.0].origin == Origin::Passed
+        };
+        match value {
+            Expr::Len(_) => Uniform,
+            Expr::Contains { safety, .. } if self.passes(*safety) => Uniform,
+            Expr::Read(Place { var, path }) if path.is_empty() => self.of(*var),
+            Expr::Op { op, operands, safety }
+                if function.variables[var].kind.is_index()
+                    && self.keeps_unit(op, operands, *safety) =>
+            {
+                Unit
+            }
+            Expr::Array(elements) => match elements.split_last() {
+                Some((last, rest))
+                    if self.of(*last) == Unit && self.joint(rest.to_vec()) == Uniform =>
+                {
+                    UnitLast
+                }
+                _ => self.joint(elements.clone()),
+            },
+            Expr::WithLast { array, last }
+                if (self.of(*array), self.of(*last)) == (Uniform, Unit) =>
+            {
+                UnitLast
+            }
+            Expr::Extent { memory, .. } if is_lent(memory) => Varying,
+            Expr::Load { memory, .. } if is_lent(memory) || self.is_per_lane(*memory) => Varying,
+            Expr::Invoke { .. } if self.is_lent => Varying,
+            // Each lane must make its own writes, and a function may capture anything.
+            Expr::Call { arguments, .. }
+                if !arguments.iter().all(|it| matches!(it, Argument::Value(_))) =>
+            {
+                Varying
+            }
+            _ => self.joint(value.operands()),
+        }
+    }
+
+    fn keeps_unit(&self, op: &Op, operands: &[Var], safety: Safety) -> bool {
+        let variations: Vec<_> = operands.iter().map(|var| self.of(*var)).collect();
+        match (op.name.as_str(), &variations[..]) {
+            ("add", [Unit, Uniform] | [Uniform, Unit]) | ("sub", [Unit, Uniform]) => {
+                self.passes(safety)
+            }
+            ("wrapping_add", [Unit, Uniform] | [Uniform, Unit])
+            | ("wrapping_sub", [Unit, Uniform])
+            | ("cast" | "signed" | "cast_signed" | "cast_unsigned", [Unit]) => true,
+            _ => false,
+        }
+    }
+}
+
+struct Pass<'a> {
+    known: &'a mut Variability,
+    function: &'a Function,
+    depth: usize,
+    /// The depth just inside each label.
+    labels: HashMap<Label, usize>,
+    changed: bool,
+}
+
+impl Pass<'_> {
+    fn block(&mut self, block: &Block) {
+        block.iter().for_each(|statement| self.action(&statement.action));
+    }
+
+    fn nested(&mut self, diverges: bool, block: &Block) {
+        self.depth += usize::from(diverges);
+        self.block(block);
+        self.depth -= usize::from(diverges);
+    }
+
+    fn define(&mut self, var: Var, variation: Variation) {
+        self.known.depths.insert(var, self.depth);
+        let is_mutable = self.function.variables[var].mutable;
+        let known = *self.known.variations.entry(var).or_insert(variation);
+        if known != variation || (is_mutable && variation != Uniform) {
+            self.vary(var);
+        }
+    }
+
+    fn vary(&mut self, var: Var) {
+        self.changed |= self.known.variations.insert(var, Varying) != Some(Varying);
+    }
+
+    fn action(&mut self, action: &Action) {
+        match action {
+            Action::Let { var, value } => {
+                self.define(*var, self.known.of_value(self.function, *var, value));
+                action.assigned().into_iter().for_each(|lent| self.vary(lent));
+            }
+            Action::Assign { place, value } => {
+                let differs = self.known.joint(place.indices().chain([*value])) != Uniform;
+                if self
+                    .known
+                    .depth_of(place.var)
+                    .is_some_and(|declared| differs || declared < self.depth)
+                {
+                    self.vary(place.var);
+                }
+            }
+            Action::Store { old: Some(old), .. } => self.define(*old, Varying),
+            Action::Scratch { memory, .. } => self.changed |= self.known.per_lane.insert(*memory),
+            Action::If { condition, then, otherwise } => {
+                let diverges = self.known.of(*condition) != Uniform;
+                self.nested(diverges, then);
+                self.nested(diverges, otherwise);
+            }
+            Action::Labelled { label, body } => {
+                let diverges = self.known.is_divergent(*label);
+                self.labels.insert(*label, self.depth + usize::from(diverges));
+                self.nested(diverges, body);
+            }
+            Action::Break(label) if self.labels[label] < self.depth => {
+                self.changed |= self.known.divergent.insert(*label);
+            }
+            Action::For { axis, body } => {
+                self.define(axis.counter, self.known.joint([axis.start]));
+                self.nested(self.known.joint([axis.start, axis.end]) != Uniform, body);
+            }
+            Action::Loop(body) | Action::Print { body, .. } => self.block(body),
+            _ => {}
+        }
+    }
+}

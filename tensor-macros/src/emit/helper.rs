@@ -1,0 +1,245 @@
+//! A helper's forms, as functions of a hidden struct that shares its name, and so its imports.
+//!
+//! A form takes a tuple of its values, in which a view is its extents. Then come a function to read
+//! and one to write each view, and then the closures. A form checks an index before it passes it on.
+
+use proc_macro2::TokenStream;
+use syn::{FnArg, ItemFn};
+
+use super::cpu::{self, Form};
+use super::launcher::shown;
+use super::names::{self, code};
+use super::sites::Sites;
+use super::{generic_arguments, no_lints, record, runtime, written};
+use crate::ir::{Function, MemoryId};
+use crate::lower;
+use crate::signature::{Parameter, Role, Signature, ViewType, bare};
+
+/// How a form holds its values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holding {
+    Single,
+    Lanes,
+    Symbol,
+}
+
+use Holding::{Lanes, Single, Symbol};
+
+impl Holding {
+    fn of(self, ty: &impl quote::ToTokens) -> TokenStream {
+        match self {
+            Single => code!(#ty),
+            Lanes => code!(__rt::Wide<#ty, __L>),
+            Symbol => code!(__rt::Symbol<#ty>),
+        }
+    }
+
+    fn returning(self, ty: &impl quote::ToTokens) -> TokenStream {
+        let ty = self.of(ty);
+        if self == Symbol { ty } else { code!(__rt::Option<#ty>) }
+    }
+
+    fn function(self, inputs: &[TokenStream], output: &syn::Type) -> TokenStream {
+        let machine = match self {
+            Single => code!(&__rt::Context),
+            Lanes => code!(__rt::Vector<'_, __L>),
+            Symbol => code!(&__rt::Recorder),
+        };
+        let output = self.returning(output);
+        code!(impl ::core::ops::Fn(#machine, (#(#inputs,)*)) -> #output + ::core::marker::Copy)
+    }
+}
+
+pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenStream {
+    let mut sites = Sites::default();
+    let bodies = [
+        cpu::body(&lower::reference(function), Form::Reference, &mut sites),
+        cpu::body(&lower::cpu(function), Form::Cpu, &mut sites),
+        cpu::body(&lower::within_lanes(function), Form::WithinLanes, &mut sites),
+    ];
+    let lent: Vec<_> =
+        function.inputs.iter().filter(|var| function.variables[**var].mutable).collect();
+    let (lent, copies): (Vec<_>, Vec<_>) = lent
+        .iter()
+        .map(|var| (names::local("lent", var.0), names::variable(function, **var)))
+        .unzip();
+    // A form works on a copy of what it is lent, so the lanes that did not call keep theirs.
+    let (single, in_lanes) = (code!(#(*#lent = #copies;)*), code!(#(on.assign(#lent, #copies);)*));
+    let [reference, uniform, varying] =
+        [(0, &single), (1, &single), (2, &in_lanes)].map(|(form, give_back)| {
+            let (body, result) = &bodies[form];
+            code!(#(let mut #copies = *#lent;)* unsafe { #body #give_back __rt::Some(#result) })
+        });
+    let (recorded, result) = record::body(&lower::gpu(function), &mut sites);
+    let bodies = [reference, uniform, varying, code!(#(let #copies = #lent;)* #recorded #result)];
+    let (forms, sites) = (forms(item, signature, Some(function), bodies), sites.table());
+    let (forms, plain) = (
+        written::around(item, signature, function, &code!(#sites #forms)),
+        plain_function(item, signature),
+    );
+    let holder = holder(item);
+    code!(#plain #holder const _: () = { #forms };)
+}
+
+/// Stands for a helper that has a mistake, so that its callers add no errors of their own.
+pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
+    let (runtime, plain, holder) = (runtime(), plain_function(item, signature), holder(item));
+    let forms = forms(item, signature, None, [(); 4].map(|()| code!(::core::unreachable!())));
+    code! {
+        #plain #holder
+        const _: () = {
+            use #runtime::__private::{self as __rt, Context as __Context, Recorder as __Recorder, Vector as __Vector};
+            #forms
+        };
+    }
+}
+
+fn holder(ItemFn { vis, sig, .. }: &ItemFn) -> TokenStream {
+    let (runtime, name) = (runtime(), &sig.ident);
+    code! {
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code)]
+        #vis struct #name {}
+        unsafe impl #runtime::__private::Helper for #name {}
+    }
+}
+
+fn forms(
+    item: &ItemFn,
+    signature: &Signature,
+    function: Option<&Function>,
+    bodies: [TokenStream; 4],
+) -> TokenStream {
+    let (name, generics, clause) =
+        (&item.sig.ident, &signature.generics.params, &signature.generics.where_clause);
+    let [single, both, lanes, symbols] = [&[Single][..], &[Single, Lanes], &[Lanes], &[Symbol]]
+        .map(|forms| parameters(signature, function, forms));
+    let [output, wide_output, symbol] =
+        [Single, Lanes, Symbol].map(|holding| holding.returning(&signature.output));
+    let ([reference, uniform, varying, record], inline, no_lints) =
+        (bodies, names::inline(), no_lints());
+    code! {
+        #no_lints
+        impl #name {
+            #[inline]
+            pub fn __reference<#generics>(cx: &__Context, #single) -> #output #clause { #reference }
+
+            #inline
+            pub fn __uniform<__L: __rt::Lanes, #generics>(cx: &__Context, l: __L, #both) -> #output #clause { #uniform }
+
+            #inline
+            pub fn __varying<__L: __rt::Lanes, #generics>(mut on: __Vector<'_, __L>, #lanes) -> #wide_output #clause {
+                let (cx, l) = (on.context, on.lanes());
+                #varying
+            }
+
+            pub fn __record<#generics>(r: &__Recorder, #symbols) -> #symbol #clause { #record }
+        }
+    }
+}
+
+/// The values are held as the first of `forms` holds them, and each function comes in all.
+fn parameters(
+    signature: &Signature,
+    function: Option<&Function>,
+    forms: &[Holding],
+) -> TokenStream {
+    let (mut names, mut types, mut views, mut closures) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (holding, mut memories) = (forms[0], (0..).map(MemoryId));
+    let mut inputs = function
+        .into_iter()
+        .flat_map(|function| function.inputs.iter().map(move |var| (function, *var)));
+    let shared = (forms.len() > 1).then(|| code!(+ ::core::marker::Sync));
+    for Parameter { name, role, .. } in &signature.parameters {
+        match role {
+            Role::Value(ty) => {
+                names.push(inputs.next().map(|(function, var)| names::variable(function, var)));
+                types.push(holding.of(ty));
+            }
+            Role::Mutable(ty) => {
+                names.push(inputs.next().map(|(_, var)| names::local("lent", var.0)));
+                let ty = holding.of(ty);
+                types.push(if holding == Symbol { ty } else { code!(&mut #ty) });
+            }
+            Role::View(view) => {
+                let (ViewType { element, rank, .. }, memory) =
+                    (&**view, memories.next().expect("they do not run out"));
+                let index = code!([__rt::Usize; #rank]);
+                names.push(Some(names::memory(memory)));
+                types.push(holding.of(&index));
+                for form in forms {
+                    let [read, write] =
+                        ["read", "write"].map(|verb| names::accessor(memory, verb, *form == Lanes));
+                    let reader = form.function(&[form.of(&index)], element);
+                    let writer = form.function(
+                        &[code!(__rt::Write), form.of(&index), form.of(element)],
+                        element,
+                    );
+                    views.push(code!(#read: #reader #shared, #write: #writer #shared));
+                }
+            }
+            Role::Closure { inputs, output } => closures.extend(forms.iter().map(|form| {
+                let inputs: Vec<_> = inputs.iter().map(|ty| form.of(ty)).collect();
+                let (name, ty) =
+                    (names::callback(name, *form == Lanes), form.function(&inputs, output));
+                code!(#name: #ty #shared)
+            })),
+            Role::Device => {}
+        }
+    }
+    let names = names.iter().map(|name| name.as_ref().map_or(code!(_), |name| code!(#name)));
+    code!((#(#names,)*): (#(#types,)*), #(#views,)* #(#closures,)*)
+}
+
+/// What ordinary Rust calls. It runs the reference form, so it computes what a kernel would.
+fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
+    let (runtime, ItemFn { attrs, vis, .. }, mut sig) = (runtime(), item, item.sig.clone());
+    let (mut setup, mut values, mut views, mut closures) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (input, Parameter { name, ty, role, .. }) in
+        sig.inputs.iter_mut().zip(&signature.parameters)
+    {
+        if let FnArg::Typed(input) = input {
+            input.attrs.clear();
+            *input.pat = syn::parse_quote!(#name);
+        }
+        let is_reference = matches!(bare(ty), syn::Type::Reference(_));
+        match role {
+            Role::Value(_) if is_reference => values.push(code!(*#name)),
+            Role::View(view) => {
+                let (read, write) = (names::part_of(name, "read"), names::part_of(name, "write"));
+                let shape = names::part_of(name, "shape");
+                let whole = if is_reference { code!(&*#name) } else { code!(&#name) };
+                setup.push(code!(let #shape = #runtime::View::shape(#whole);));
+                setup.push(if view.writable {
+                    code!(let mut #name = #name; let (#read, #write) = #name.__accessors();)
+                } else {
+                    code!(let (#read, #write) = #runtime::__private::accessors(#whole);)
+                });
+                values.push(code!(#shape));
+                views.push(code!(#read, #write));
+            }
+            Role::Closure { inputs, .. } => {
+                let inputs: Vec<_> =
+                    (0..inputs.len()).map(|position| names::local("input", position)).collect();
+                closures.push(
+                    code!(|_, (#(#inputs,)*)| #runtime::__private::Some(#name(#(#inputs),*))),
+                );
+            }
+            _ => values.push(code!(#name)),
+        }
+    }
+    let (name, shown, generics) =
+        (&sig.ident, shown(&sig.ident), generic_arguments(&signature.generics));
+    code! {
+        #(#attrs)*
+        #[allow(clippy::needless_pass_by_value, clippy::must_use_candidate, clippy::used_underscore_binding, unused_mut)]
+        #[track_caller]
+        #vis #sig {
+            #(#setup)*
+            let cx = #runtime::__private::Context::reference();
+            cx.finish_or_panic(#shown, #name::__reference::<#(#generics),*>(&cx, (#(#values,)*), #(#views,)* #(#closures,)*))
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A kernel's forms, as functions inside its launcher.
+//!
+//! Each takes the value parameters and the views. Those for the host are unsafe to call: the
+//! launcher must have checked the contracts and the device.
+
+use proc_macro2::TokenStream;
+use syn::ItemFn;
+
+use super::cpu::{self, Form};
+use super::names::{self, code};
+use super::sites::Sites;
+use super::{generic_arguments, launcher, no_lints, record, written};
+use crate::contract::{Comparison, Expected};
+use crate::ir::{Function, MemoryId};
+use crate::lower;
+use crate::signature::{Role, Signature, ViewType};
+
+/// What the launcher computes and compares before the kernel runs.
+pub struct Contracts {
+    pub expected: Function,
+    pub comparisons: Vec<Comparison>,
+}
+
+pub fn emit(
+    item: &ItemFn,
+    signature: &Signature,
+    function: &Function,
+    contracts: &Contracts,
+) -> TokenStream {
+    let mut sites = Sites::default();
+    let mut host = |function: &Function, form| {
+        let (body, result) = cpu::body(function, form, &mut sites);
+        (host_parameters(signature, function), code!(unsafe { #body __rt::Some(#result) }))
+    };
+    let (parameters, reference) = host(&lower::reference(function), Form::Reference);
+    let (_, fast) = host(&lower::cpu(function), Form::Cpu);
+    let (generics, _, clause) = signature.generics.split_for_impl();
+    let expected = expected_type(signature, &contracts.comparisons).map(|ty| {
+        let (parameters, body) = host(&lower::reference(&contracts.expected), Form::Reference);
+        code!(unsafe fn __expected #generics(cx: &__Context, #parameters) -> __rt::Option<#ty> #clause { #body })
+    });
+    let recorded = recorder(signature, &lower::gpu(function), &mut sites);
+    let (own_generics, arguments) =
+        (&signature.generics.params, generic_arguments(&signature.generics));
+    let (output, inline, no_lints, sites) =
+        (&signature.output, names::inline(), no_lints(), sites.table());
+    let passed = host_arguments(signature, function);
+    let expected = expected.into_iter();
+    let launch = launcher::body(item, signature, &contracts.comparisons);
+    let forms = code! {
+        #sites
+        #(#no_lints #[inline] #expected)*
+        #no_lints
+        unsafe fn __reference #generics(cx: &__Context, #parameters) -> __rt::Option<#output> #clause { #reference }
+        #no_lints
+        #[inline]
+        unsafe fn __in_lanes<__L: __rt::Lanes, #own_generics>(cx: &__Context, l: __L, #parameters) -> __rt::Option<#output> #clause {
+            __rt::Lanes::enter(l, #inline move || #fast)
+        }
+        #no_lints
+        unsafe fn __cpu #generics(cx: &__Context, #parameters) -> __rt::Option<#output> #clause {
+            __rt::with_lanes!(l => unsafe { __in_lanes::<_, #(#arguments),*>(cx, l, #passed) })
+        }
+        #no_lints
+        fn __record #generics(r: &__Recorder) #clause { #recorded }
+        #launch
+    };
+    let (head, body) = (
+        launcher::head(item, signature, &contracts.comparisons),
+        written::around(item, signature, function, &forms),
+    );
+    code!(#head { #body })
+}
+
+/// Stands for a kernel that has a mistake, so that its callers add no errors of their own.
+pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
+    let (head, no_lints) = (launcher::head(item, signature, &[]), no_lints());
+    code!(#no_lints #head { ::core::unreachable!() })
+}
+
+fn value_types(signature: &Signature) -> impl Iterator<Item = &syn::Type> {
+    signature.parameters.iter().filter_map(|parameter| match &parameter.role {
+        Role::Value(ty) => Some(ty),
+        _ => None,
+    })
+}
+
+fn host_parameters(signature: &Signature, function: &Function) -> TokenStream {
+    let (values, types) =
+        (function.inputs.iter().map(|var| names::variable(function, *var)), value_types(signature));
+    let views =
+        signature.views().enumerate().map(|(position, (_, ViewType { element, rank, .. }))| {
+            let name = names::memory(MemoryId(position));
+            code!(#name: __rt::HostView<#element, #rank>)
+        });
+    code!(#(#values: #types,)* #(#views,)*)
+}
+
+fn host_arguments(signature: &Signature, function: &Function) -> TokenStream {
+    let values = function.inputs.iter().map(|var| names::variable(function, *var));
+    let views = (0..signature.views().count()).map(|position| names::memory(MemoryId(position)));
+    code!(#(#values,)* #(#views,)*)
+}
+
+/// The type of what `parse::contracts` computes, if it computes anything.
+fn expected_type(signature: &Signature, comparisons: &[Comparison]) -> Option<TokenStream> {
+    let computed = comparisons.iter().filter(|it| matches!(it.expected, Expected::Value(_)));
+    let (extents, shapes): (Vec<&Comparison>, Vec<_>) =
+        computed.partition(|it| it.actual.axis.is_some());
+    let (views, count): (Vec<_>, _) = (signature.views().collect(), extents.len());
+    let ranks = shapes.iter().map(|it| &views[it.actual.view].1.rank);
+    (count + shapes.len() > 0).then(|| code!(([__rt::Usize; #count], (#([__rt::Usize; #ranks],)*))))
+}
+
+fn recorder(signature: &Signature, function: &Function, sites: &mut Sites) -> TokenStream {
+    let (values, types) =
+        (function.inputs.iter().map(|var| names::variable(function, *var)), value_types(signature));
+    let views = signature.views().enumerate().map(|(position, (parameter, view))| {
+        let (name, shown) = (names::memory(MemoryId(position)), launcher::shown(&parameter.name));
+        let ViewType { element, rank, writable, .. } = view;
+        code!(let #name = r.view::<#element, #rank>(#shown, #writable);)
+    });
+    let ((body, result), output) = (record::body(function, sites), &signature.output);
+    code! {
+        #(let #values = r.parameter::<#types>();)*
+        #(#views)*
+        #body
+        r.give_back::<#output>(#result);
+    }
+}

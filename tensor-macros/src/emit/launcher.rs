@@ -1,0 +1,149 @@
+//! The function that users call: it checks the arguments, and runs the form for their device.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::{GenericParam, Ident, ItemFn};
+
+use super::names::{self, code};
+use super::static_shape::StaticShapes;
+use super::{generic_arguments, runtime};
+use crate::contract::{Comparison, Expected, Extents};
+use crate::signature::{Role, Signature, Tuned, ViewType};
+use crate::source::text;
+
+pub fn shown(name: &Ident) -> String {
+    name.unraw().to_string()
+}
+
+/// A kernel with no view cannot tell where to run, so it takes a device first.
+fn needs_device(signature: &Signature) -> bool {
+    signature
+        .parameters
+        .iter()
+        .all(|parameter| !matches!(parameter.role, Role::View(_) | Role::Device))
+}
+
+pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
+    let (runtime, shapes) = (runtime(), StaticShapes::new(signature, comparisons));
+    let mut position = 0..;
+    let parameters = signature.parameters.iter().map(|parameter| {
+        let (name, ty) = (&parameter.name, &parameter.ty);
+        let Role::View(view) = &parameter.role else {
+            return quote!(#name: #ty);
+        };
+        let ViewType { element, rank, .. } = &**view;
+        let shape = position
+            .next()
+            .and_then(|position| shapes.of(position))
+            .map(|shape| quote!(Shape = #shape));
+        if view.writable {
+            code!(mut #name: impl #runtime::Output<#element, #rank, #shape>)
+        } else {
+            code!(#name: impl #runtime::Input<#element, #rank, #shape>)
+        }
+    });
+    let device = needs_device(signature).then(|| code!(device: &#runtime::Device,));
+    let generics = signature.generics.params.iter().filter(|param| match param {
+        GenericParam::Const(it) => signature.tuned(&it.ident).is_none(),
+        _ => true,
+    });
+    let predicates = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let (ItemFn { attrs, vis, sig, .. }, output) = (item, &signature.output);
+    let (name, keyword, shape_parameters, shape_bounds) =
+        (&sig.ident, sig.fn_token, shapes.parameters(), shapes.bounds());
+    code! {
+        #(#attrs)*
+        #[allow(clippy::too_many_arguments, clippy::missing_errors_doc, clippy::needless_pass_by_value, clippy::used_underscore_binding)]
+        #vis #keyword #name<#(#generics,)* #(#shape_parameters,)*>(#device #(#parameters),*)
+            -> ::core::result::Result<#output, #runtime::Error>
+        where #(#predicates,)* #(#shape_bounds,)*
+    }
+}
+
+pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
+    let (runtime, kernel) = (runtime(), shown(&item.sig.ident));
+    let views: Vec<_> =
+        (0..signature.views().count()).map(|position| names::local("view", position)).collect();
+    let bound = signature.views().map(|(parameter, view)| {
+        let (name, shown) = (&parameter.name, shown(&parameter.name));
+        if view.writable {
+            code!(#runtime::Output::__bind(&mut #name, #shown))
+        } else {
+            code!(#runtime::Input::__bind(&#name, #shown))
+        }
+    });
+    let named = |wanted: fn(&Role) -> bool| {
+        signature.parameters.iter().filter(move |it| wanted(&it.role)).map(|it| &it.name)
+    };
+    let values: Vec<_> = named(|role| matches!(role, Role::Value(_))).collect();
+    let device = match named(|role| matches!(role, Role::Device)).next() {
+        Some(device) => code!(__rt::Some(#device)),
+        None if needs_device(signature) => code!(__rt::Some(device)),
+        None => code!(__rt::None),
+    };
+    let [on_cpu, on_gpu] =
+        [|it: &Tuned| it.cpu.clone(), |it: &Tuned| it.gpu.clone()].map(|choose| {
+            let arguments = generic_arguments(&signature.generics).into_iter();
+            let arguments = arguments.map(|name| {
+                signature.tuned(name).map(choose).map_or(code!(#name), |value| code!({ #value }))
+            });
+            code!(::<#(#arguments),*>)
+        });
+    let host = code!(#on_cpu(&cx, #(#values,)* #(#views.host(),)*));
+    let computes = comparisons.iter().any(|it| matches!(it.expected, Expected::Value(_)));
+    let expected = computes.then(|| {
+        code! {
+            let cx = __rt::Context::cpu();
+            let (extents, shapes) = cx.finish(#kernel, unsafe { __expected #host })?;
+        }
+    });
+    let (checks, assertions) =
+        (checks(comparisons), StaticShapes::new(signature, comparisons).assertions());
+    let scalars = values.iter().rfold(code!(()), |rest, value| code!((#value, #rest)));
+    code! {
+        #assertions
+        #(let #views = #bound;)*
+        let (launch, views) = (__rt::Launch(#kernel), [#(#views.argument()),*]);
+        let form = launch.form(#device, &views)?;
+        #expected
+        #checks
+        match form {
+            __rt::Form::Cpu => {
+                let cx = __rt::Context::cpu();
+                cx.finish(#kernel, unsafe { __cpu #host })
+            }
+            __rt::Form::Reference => {
+                let cx = __rt::Context::reference();
+                cx.finish(#kernel, unsafe { __reference #host })
+            }
+            __rt::Form::Gpu(gpu) => launch.on_gpu(gpu, __record #on_gpu, #scalars, &views),
+        }
+    }
+}
+
+fn checks(comparisons: &[Comparison]) -> TokenStream {
+    let (mut extents, mut shapes) = (0usize.., (0..).map(syn::Index::from));
+    let argument = |Extents { view, axis }| {
+        axis.map_or(code!(views[#view]), |axis| code!((views[#view], #axis)))
+    };
+    let checks = comparisons.iter().map(|Comparison { written, actual, expected }| {
+        let (written, is_axis, actual) = (text(written), actual.axis.is_some(), argument(*actual));
+        match *expected {
+            Expected::SameAs(first) => {
+                let (method, first) =
+                    (if is_axis { code!(same_extent) } else { code!(same_shape) }, argument(first));
+                code!(launch.#method(#written, #first, #actual)?;)
+            }
+            Expected::Value(_) if is_axis => {
+                let position = extents.next();
+                code!(launch.extent_is(#written, extents[#position], #actual)?;)
+            }
+            Expected::Value(_) => {
+                let position = shapes.next();
+                code!(launch.shape_is(#written, &shapes.#position, #actual)?;)
+            }
+        }
+    });
+    checks.collect()
+}

@@ -1,0 +1,126 @@
+//! The names in generated code. Their hygiene keeps them apart from the user's.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Ident, Lifetime};
+
+use crate::ir::{BuiltIn, Function, Kind, Label, MemoryId, Op, Problem, Var, Write};
+
+/// `quote!` for generated code. `at span =>` makes rustc point its errors at the user's tokens.
+macro_rules! code {
+    (at $span:expr => $($tokens:tt)*) => {
+        quote::quote_spanned!($crate::emit::names::hidden($span)=> $($tokens)*)
+    };
+    ($($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+    };
+}
+pub(crate) use code;
+
+pub fn hidden(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+/// A numbered local.
+pub fn local(name: &str, number: usize) -> Ident {
+    format_ident!("{name}_{number}", span = Span::mixed_site())
+}
+
+/// A local that belongs to one of the user's parameters.
+pub fn part_of(parameter: &Ident, part: &str) -> Ident {
+    format_ident!("{}_{part}", parameter.unraw(), span = Span::mixed_site())
+}
+
+pub fn variable(function: &Function, var: Var) -> Ident {
+    let variable = &function.variables[var];
+    let name = variable.name.as_deref().unwrap_or("value").trim_start_matches("r#");
+    format_ident!("{name}_v{}", var.0, span = hidden(variable.span))
+}
+
+pub fn memory(id: MemoryId) -> Ident {
+    local("memory", id.0)
+}
+
+/// The function through which a helper reads or writes a view, for single values or for lanes.
+pub fn accessor(id: MemoryId, verb: &str, in_lanes: bool) -> Ident {
+    part_of(&memory(id), &format!("{verb}{}", if in_lanes { "_lanes" } else { "" }))
+}
+
+pub fn callback(closure: &Ident, in_lanes: bool) -> Ident {
+    part_of(closure, if in_lanes { "lanes" } else { "single" })
+}
+
+pub fn label(name: &str, Label(number): Label) -> Lifetime {
+    Lifetime::new(&format!("'{name}_{number}"), Span::mixed_site())
+}
+
+/// The type that the analyses have taken an index to have. Stating it makes rustc confirm it.
+pub fn index_type(kind: Kind) -> Option<TokenStream> {
+    match kind {
+        Kind::Usize => Some(code!(__Usize)),
+        Kind::Isize => Some(code!(__Isize)),
+        _ => None,
+    }
+}
+
+/// The method that applies `op` to this many operands, and the value that stands for `op`.
+pub fn operation(
+    op: &Op,
+    kind: Kind,
+    operands: usize,
+    checked: bool,
+    span: Span,
+) -> (Ident, TokenStream) {
+    let name = match (op.name.as_str(), kind) {
+        (name, _) if checked => name.into(),
+        (name @ ("add" | "sub" | "mul"), Kind::Usize | Kind::Isize) => format!("wrapping_{name}"),
+        (name @ ("div" | "rem"), Kind::Usize) => format!("unchecked_{name}"),
+        (name, _) => name.into(),
+    };
+    let span = hidden(span);
+    let name = Ident::new(&name, span);
+    let value = match &op.target {
+        Some(target) => quote_spanned!(span=> __rt::op::#name::<#target>::NEW),
+        None => quote_spanned!(span=> __rt::op::#name),
+    };
+    (format_ident!("{}{operands}", if checked { "try" } else { "op" }, span = span), value)
+}
+
+pub fn identity(of: BuiltIn) -> TokenStream {
+    match of {
+        BuiltIn::Sum => code!(zero),
+        BuiltIn::Max => code!(lowest),
+        BuiltIn::Min => code!(highest),
+    }
+}
+
+pub fn problem(problem: Problem) -> TokenStream {
+    match problem {
+        Problem::Assertion => code!(__rt::Problem::Assertion),
+        Problem::Race => code!(__rt::Problem::Race),
+    }
+}
+
+pub fn write(how: Write) -> TokenStream {
+    match how {
+        Write::Plain => code!(__rt::Write::Plain),
+        Write::Add => code!(__rt::Write::Add),
+        Write::Min => code!(__rt::Write::Min),
+        Write::Max => code!(__rt::Write::Max),
+        Write::FetchAdd => code!(__rt::Write::FetchAdd),
+        Write::Scatter => code!(__rt::Write::Scatter),
+        Write::Forwarded => code!(how),
+    }
+}
+
+/// Vector code must be inlined into a function that has the instruction set switched on. A debug
+/// build would only get huge stack frames from that.
+pub fn inline() -> TokenStream {
+    code!(#[cfg_attr(not(debug_assertions), inline(always))])
+}
+
+/// The type that holds the forms of the helper at this position in the function's list.
+pub fn helper(position: usize) -> Ident {
+    format_ident!("__Helper{position}", span = Span::mixed_site())
+}

@@ -1,0 +1,353 @@
+//! Emits the GPU form: code that records the kernel, with its types, when it is first launched.
+//!
+//! In generated code `r` is the recorder and each value is a `Symbol`. A mutable variable's symbol
+//! is a place, which is read or assigned.
+
+use std::collections::HashMap;
+use std::mem;
+
+use proc_macro2::{Span, TokenStream};
+use syn::Ident;
+
+use super::names::{self, code};
+use super::part_taker;
+use super::sites::Sites;
+use crate::ir::{
+    Action, Argument, Axis, Block, BuiltIn, Domain, Expr, Function, Lambda, MemoryId, Origin,
+    Place, Point, Reduce, Safety, Scan, Step, Var, used_variables,
+};
+
+struct Emitter<'a> {
+    function: &'a Function,
+    sites: &'a mut Sites,
+    uses: HashMap<Var, usize>,
+    span: Span,
+}
+
+/// The statements of `function`, and its result.
+pub fn body(function: &Function, sites: &mut Sites) -> (TokenStream, TokenStream) {
+    let mut emitter =
+        Emitter { function, sites, uses: used_variables(&function.body), span: Span::call_site() };
+    (emitter.block(&function.body), emitter.value(function.result))
+}
+
+fn must_check(safety: Safety) -> bool {
+    matches!(safety, Safety::Unknown | Safety::InInterior)
+}
+
+impl Emitter<'_> {
+    fn name(&self, var: Var) -> Ident {
+        names::variable(self.function, var)
+    }
+
+    fn value(&self, var: Var) -> TokenStream {
+        let name = self.name(var);
+        if self.function.variables[var].mutable { code!(r.read(#name)) } else { code!(#name) }
+    }
+
+    fn values(&self, vars: impl IntoIterator<Item = Var>) -> Vec<TokenStream> {
+        vars.into_iter().map(|var| self.value(var)).collect()
+    }
+
+    fn point(&self, point: &Point) -> TokenStream {
+        let parts = self.values(point.vars().to_vec());
+        if matches!(point, Point::Whole(_)) {
+            code!(#(#parts)*)
+        } else {
+            code!(r.array([#(#parts),*]))
+        }
+    }
+
+    fn place(&self, Place { var, path }: &Place) -> TokenStream {
+        let name = self.name(*var);
+        path.iter().fold(code!(#name), |whole, step| match step {
+            Step::Field(member) => code!(at self.span => { let whole = #whole; r.field(whole, r.fields(whole).#member) }),
+            Step::Index(at) => {
+                let at = self.value(*at);
+                code!(at self.span => r.index(#whole, #at))
+            }
+        })
+    }
+
+    fn define(&self, var: Var, value: &TokenStream) -> TokenStream {
+        let (name, variable) = (self.name(var), &self.function.variables[var]);
+        let ty = names::index_type(variable.kind).map(|ty| code!(: __rt::Symbol<#ty>));
+        let value = if variable.mutable { code!(r.mutable(#value)) } else { code!(#value) };
+        code!(at self.span => let #name #ty = #value;)
+    }
+
+    fn site(&mut self, subject: &str) -> TokenStream {
+        self.sites.at(self.span, subject)
+    }
+
+    fn is_passed(&self, memory: MemoryId) -> bool {
+        self.function.memories[memory.0].origin == Origin::Passed
+    }
+
+    fn block(&mut self, block: &Block) -> TokenStream {
+        let statements = block.iter().map(|statement| {
+            let outer = mem::replace(&mut self.span, statement.span);
+            let emitted = self.action(&statement.action);
+            self.span = outer;
+            emitted
+        });
+        statements.collect()
+    }
+
+    fn action(&mut self, action: &Action) -> TokenStream {
+        match action {
+            Action::Let { var, value } => {
+                let value = self.expression(value);
+                self.define(*var, &value)
+            }
+            Action::Assign { place, value } => {
+                let (place, value) = (self.place(place), self.value(*value));
+                code!(at self.span => r.assign(#place, #value);)
+            }
+            Action::Store { memory, index, value, how, old } => {
+                let (how, index, value) =
+                    (names::write(*how), self.point(index), self.value(*value));
+                let (view, write) =
+                    (names::memory(*memory), names::accessor(*memory, "write", false));
+                let store = if self.is_passed(*memory) {
+                    code!(at self.span => #write(r, (#how, #index, #value)))
+                } else {
+                    code!(at self.span => r.update(#how, &#view, #index, #value))
+                };
+                old.map_or_else(|| code!(#store;), |old| self.define(old, &store))
+            }
+            Action::Scratch { memory, extents, element } => {
+                let (view, extents, site) =
+                    (names::memory(*memory), self.values(extents.clone()), self.site(""));
+                let element = element.as_ref().map_or(code!(_), |ty| code!(#ty));
+                code!(let #view = r.scratch::<#element, _>(r.array([#(#extents),*]), #site);)
+            }
+            Action::CheckIndex { index, extents, subject, safety, .. } if must_check(*safety) => {
+                let (index, extents, site) =
+                    (self.point(index), self.point(extents), self.site(subject));
+                code!(r.check_index(#index, #extents, #site);)
+            }
+            Action::Fail { problem, message } => {
+                let (problem, site) = (names::problem(*problem), self.site(message));
+                code!(r.fail(#problem, #site);)
+            }
+            Action::Ascribe { var, ty } => {
+                let name = self.name(*var);
+                code!(at self.span => r.same_type(__rt::PhantomData::<#ty>, r.type_of(&#name));)
+            }
+            Action::Witness(var) if self.uses.contains_key(var) => {
+                let name = self.name(*var);
+                code!(let #name = __rt::PhantomData;)
+            }
+            Action::SameType { witness, var } => {
+                let (witness, name) = (self.name(*witness), self.name(*var));
+                code!(at self.span => r.same_type(#witness, r.type_of(&#name));)
+            }
+            Action::If { condition, then, otherwise } => {
+                let (condition, then) = (self.value(*condition), self.block(then));
+                let otherwise = (!otherwise.is_empty()).then(|| self.block(otherwise)).into_iter();
+                code!(r.begin_if(#condition); { #then } #(r.otherwise(); { #otherwise })* r.end();)
+            }
+            Action::Labelled { label, body } => {
+                let (label, body) = (names::local("label", label.0), self.block(body));
+                code!({ let #label = r.begin_labelled(); #body } r.end();)
+            }
+            Action::Break(label) => {
+                let label = names::local("label", label.0);
+                code!(r.leave(#label);)
+            }
+            Action::Loop(body) => {
+                let body = self.block(body);
+                code!(r.begin_loop(); { #body } r.end();)
+            }
+            Action::For { axis, body } => {
+                let (start, end) = (self.value(axis.start), self.value(axis.end));
+                let (counter, body) = (
+                    self.define(axis.counter, &code!(r.begin_for(#start, #end))),
+                    self.block(body),
+                );
+                code!({ #counter #body } r.end();)
+            }
+            Action::Par { domain, body, .. } => {
+                let ((corners, counters), body) = (self.domain(domain), self.block(body));
+                code!({ let point = r.begin_par(#corners); #counters #body } r.end();)
+            }
+            Action::Reduce(reduce) => self.reduce(reduce),
+            Action::Scan(scan) => self.scan(scan),
+            Action::Print { body, .. } => {
+                // It still tells rustc about types.
+                let body = self.block(body);
+                code!(if false { #body })
+            }
+            Action::CheckIndex { .. } | Action::Assume { .. } | Action::Witness(_) => code!(),
+            Action::Watch(_) | Action::Spread(_) | Action::Lanes(_) => {
+                unreachable!("only the host's forms have these")
+            }
+        }
+    }
+
+    /// Its corners, and the statements that take its counters from `point`.
+    fn domain(&self, domain: &Domain) -> (TokenStream, TokenStream) {
+        match domain {
+            Domain::Whole { point, extents } => {
+                let extents = self.value(*extents);
+                (code!((r.blank(), #extents)), self.define(*point, &code!(point)))
+            }
+            Domain::Axes(axes) => {
+                let corner = |end: fn(&Axis) -> Var| {
+                    self.point(&Point::Axes(axes.iter().map(end).collect()))
+                };
+                let (start, end) = (corner(|axis| axis.start), corner(|axis| axis.end));
+                let counters = axes.iter().enumerate().map(|(at, axis)| {
+                    self.define(axis.counter, &code!(r.index(point, r.constant(#at))))
+                });
+                (code!((#start, #end)), counters.collect())
+            }
+        }
+    }
+
+    fn reduce(
+        &mut self,
+        Reduce { domain, elements, combiner, ordered, result }: &Reduce,
+    ) -> TokenStream {
+        let (corners, counters) = self.domain(domain);
+        let built_in = match combiner.built_in {
+            Some(BuiltIn::Sum) => code!(__rt::Some(__rt::BuiltIn::Sum)),
+            Some(BuiltIn::Max) => code!(__rt::Some(__rt::BuiltIn::Max)),
+            Some(BuiltIn::Min) => code!(__rt::Some(__rt::BuiltIn::Min)),
+            None => code!(__rt::None),
+        };
+        let (identity, body, value) =
+            (self.value(combiner.identity), self.block(&elements.body), self.value(elements.value));
+        let combine = self.lambda(&combiner.combine, None);
+        let reduce = code!(r.reduce(#corners, (#built_in, #ordered), #identity, &|point| { #counters #body #value }, &#combine));
+        self.define(*result, &reduce)
+    }
+
+    fn scan(&mut self, Scan { axis, elements, combiner, total, body, .. }: &Scan) -> TokenStream {
+        let (corners, counter) = self.domain(&Domain::Axes(vec![*axis]));
+        let (identity, element, value) =
+            (self.value(combiner.identity), self.block(&elements.body), self.value(elements.value));
+        let (combine, total, body) =
+            (self.lambda(&combiner.combine, None), self.name(*total), self.block(body));
+        code!(r.scan(#corners, #identity, &|point| { #counter #element #value }, &#combine, &|point, #total| { #counter #body });)
+    }
+
+    fn lambda(
+        &mut self,
+        Lambda { parameters, body, result }: &Lambda,
+        leading: Option<TokenStream>,
+    ) -> TokenStream {
+        let names: Vec<_> = parameters.iter().map(|var| self.name(*var)).collect();
+        let (body, result) = (self.block(body), self.value(*result));
+        code!(|r, (#leading #(#names,)*)| { #body #result })
+    }
+
+    fn expression(&mut self, value: &Expr) -> TokenStream {
+        match value {
+            Expr::Constant(tokens) => code!(at self.span => r.constant(#tokens)),
+            Expr::Blank => code!(at self.span => r.blank()),
+            Expr::Identity(of) => {
+                let method = names::identity(*of);
+                code!(at self.span => r.#method())
+            }
+            Expr::Read(place) if self.function.variables[place.var].mutable => {
+                let place = self.place(place);
+                code!(r.read(#place))
+            }
+            Expr::Read(place) => self.place(place),
+            Expr::Op { op, operands, safety } => {
+                let kind = self.function.variables[operands[0]].kind;
+                let checked = op.can_fault(kind) && must_check(*safety);
+                let (method, op) = names::operation(op, kind, operands.len(), checked, self.span);
+                let (operands, site) =
+                    (self.values(operands.clone()), checked.then(|| self.site("")));
+                code!(at self.span => r.#method(#op, #(#operands,)* #site))
+            }
+            Expr::Tuple(fields) => {
+                let fields = self.values(fields.clone());
+                code!(r.tuple((#(#fields,)*)))
+            }
+            Expr::Array(elements) => self.point(&Point::Axes(elements.clone())),
+            Expr::Repeat { value, len } => {
+                let value = self.value(*value);
+                code!(r.repeat(#value, [(); #len]))
+            }
+            Expr::Struct { path, fields } => {
+                let members: Vec<_> = fields.iter().map(|(member, _)| member).collect();
+                let values = self.values(fields.iter().map(|(_, var)| *var));
+                code!({
+                    let whole = r.constant(#path { #(#members: r.like(&#values)),* });
+                    #(let whole = r.with_field(whole, r.fields(whole).#members, #values);)*
+                    whole
+                })
+            }
+            Expr::Len(place) => {
+                let (whole, part) = (self.name(place.var), part_taker(place));
+                code!(r.len(r.type_of(&#whole), #part))
+            }
+            Expr::Extent { memory, axis } => {
+                let view = names::memory(*memory);
+                let shape =
+                    if self.is_passed(*memory) { code!(#view) } else { code!(#view.shape()) };
+                axis.map_or(shape.clone(), |axis| code!(r.index(#shape, r.constant(#axis))))
+            }
+            Expr::Contains { index, extents, safety } if must_check(*safety) => {
+                let (index, extents) = (self.point(index), self.point(extents));
+                code!(r.contains(#index, #extents))
+            }
+            Expr::Contains { .. } => code!(r.constant(true)),
+            Expr::Load { memory, index } => {
+                let (view, read, index) = (
+                    names::memory(*memory),
+                    names::accessor(*memory, "read", false),
+                    self.point(index),
+                );
+                if self.is_passed(*memory) {
+                    code!(#read(r, (#index,)))
+                } else {
+                    code!(r.load(&#view, #index))
+                }
+            }
+            Expr::Call { helper, generics, arguments } => self.call(*helper, generics, arguments),
+            Expr::Invoke { closure, operands } => {
+                let (closure, operands) =
+                    (names::callback(closure, false), self.values(operands.clone()));
+                code!(#closure(r, (#(#operands,)*)))
+            }
+            Expr::WithLast { .. } | Expr::FuseAxes { .. } => {
+                unreachable!("only the host's forms have these")
+            }
+        }
+    }
+
+    fn call(
+        &mut self,
+        helper: usize,
+        generics: &[syn::GenericArgument],
+        arguments: &[Argument],
+    ) -> TokenStream {
+        let (mut values, mut views, mut closures) = (Vec::new(), Vec::new(), Vec::new());
+        for argument in arguments {
+            match argument {
+                Argument::Value(var) => values.push(self.value(*var)),
+                Argument::Mutable(var) => values.push(self.place(&Place::from(*var))),
+                Argument::View { extents, read, write } => {
+                    values.push(self.value(*extents));
+                    views.push(self.lambda(read, None));
+                    views.push(match write {
+                        Some(write) => self.lambda(write, Some(code!(how,))),
+                        None => code!(|_, (_, _, value)| value),
+                    });
+                }
+                Argument::Closure(lambda) => closures.push(self.lambda(lambda, None)),
+                Argument::Helper(named) => {
+                    let named = names::helper(*named);
+                    closures.push(code!(|r, values| #named::__record(r, values)));
+                }
+            }
+        }
+        let helper = names::helper(helper);
+        code!(at self.span => #helper::__record::<#(#generics),*>(r, (#(#values,)*), #(#views,)* #(#closures,)*))
+    }
+}

@@ -1,0 +1,196 @@
+//! Has rustc check the function as the user wrote it, and holds the other forms back until then.
+//!
+//! That copy never runs. It gives errors in the user's own terms, and `__CHECKED` has a value only
+//! if there are none. Everything generated has a type that depends on it, so it adds no more.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, GenericParam, Ident, Item, ItemFn, Stmt, parse_quote};
+
+use super::names::{self, code};
+use super::runtime;
+use crate::contract::{Contract, Entry};
+use crate::ir::Function;
+use crate::signature::{Parameter, Role, Signature, bare, bounds_of};
+
+/// Puts `forms`, which may be items and statements, where they see all that they name.
+pub fn around(
+    item: &ItemFn,
+    signature: &Signature,
+    function: &Function,
+    forms: &TokenStream,
+) -> TokenStream {
+    let runtime = runtime();
+    let hoisted = item.block.stmts.iter().filter(|statement| {
+        matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
+    });
+    let (paths, positions) = (&function.helpers, 0..function.helpers.len());
+    let named: Vec<_> =
+        positions.clone().map(|position| format_ident!("__Named{position}")).collect();
+    let gated = positions.map(names::helper);
+    let (copy, example) =
+        (copy(item, signature, function, &named), example_arguments(&signature.generics));
+    let check = example.map(|arguments| code!(__written::<#(#arguments),*>();));
+    code! {
+        use #runtime::__private as __rt;
+        // An import hides one of these only if it brings a helper's type with it.
+        #(#[allow(unused)] type #named = __rt::NotAHelper;)*
+        {
+            #(#hoisted)*
+            #(#[allow(unused)] use #paths as #named;)*
+            #copy
+            const __CHECKED: bool = { #check true };
+            type __Context = __rt::Gated<__CHECKED, __rt::Context>;
+            type __Vector<'a, L> = __rt::Gated<__CHECKED, __rt::Vector<'a, L>>;
+            type __Recorder = __rt::Gated<__CHECKED, __rt::Recorder>;
+            type __Usize = __rt::Gated<__CHECKED, ::core::primitive::usize>;
+            type __Isize = __rt::Gated<__CHECKED, ::core::primitive::isize>;
+            #(type #gated = __rt::Gated<__CHECKED, #named>;)*
+            #forms
+        }
+    }
+}
+
+fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Ident]) -> TokenStream {
+    let runtime = runtime();
+    let mut body = (*item.block).clone();
+    body.stmts.retain(|statement| {
+        !matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
+    });
+    Unwrap.visit_block_mut(&mut body);
+    let parameters = signature.parameters.iter().map(|parameter| {
+        let (pattern, ty) = (&parameter.pattern, concrete_type(parameter));
+        quote!(#pattern: #ty)
+    });
+    let values = signature.parameters.iter().filter_map(|parameter| match &parameter.role {
+        Role::Value(ty) | Role::Mutable(ty) => Some(ty),
+        _ => None,
+    });
+    let values = values.chain([&signature.output]);
+    let helpers = function.helpers.iter().zip(named).map(|(path, named)| {
+        let named = Ident::new(&named.to_string(), path.span());
+        quote_spanned!(path.span()=> __rt::check_helper::<#named>();)
+    });
+    let (generics, _, clause) = signature.generics.split_for_impl();
+    let (output, extents, built_ins) =
+        (&signature.output, named_extents(signature), &function.built_ins);
+    code! {
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
+        const fn __written #generics() #clause {
+            #(__rt::check_value::<#values>();)*
+            #(#helpers)*
+            // The user's import counts as used, though a function of their own could not stand in.
+            #(#[allow(unused)] use #built_ins as _;)*
+            {
+                #[allow(unused)]
+                use #runtime::{par, par_unchecked, __private::traits::*};
+                let _ = |#(#parameters),*| -> #output { #extents #body };
+            }
+        }
+    }
+}
+
+/// A closure's parameter cannot be generic, so a function or a `Slice` stands for `impl Trait`.
+fn concrete_type(Parameter { ty, role, .. }: &Parameter) -> TokenStream {
+    let reference = matches!(bare(ty), syn::Type::Reference(_)).then(|| code!(&));
+    match role {
+        Role::Closure { inputs, output } => code!(#reference fn(#(#inputs),*) -> #output),
+        Role::View(view) if view.is_any => {
+            let (runtime, element, rank) = (runtime(), &view.element, &view.rank);
+            code!(#reference #runtime::Slice<'_, #element, #rank>)
+        }
+        _ => {
+            let mut ty = ty.clone();
+            Elide.visit_type_mut(&mut ty);
+            code!(#ty)
+        }
+    }
+}
+
+/// Binds the names in the contracts, and checks their other entries.
+fn named_extents(signature: &Signature) -> TokenStream {
+    let mut bound: Vec<_> = signature.parameters.iter().map(|parameter| &parameter.name).collect();
+    let mut statements = TokenStream::new();
+    for (parameter, view) in signature.views() {
+        let (owner, rank) = (&parameter.name, &view.rank);
+        let mut bind = |name, ty: TokenStream| {
+            let value = if bound.contains(&name) { code!(#name) } else { code!(__rt::any()) };
+            bound.push(name);
+            code!(#[allow(unused)] let #name: #ty = #value;)
+        };
+        let entries = match &view.contract {
+            Some(Contract::Axes(entries)) => &entries[..],
+            Some(Contract::Whole(name)) => {
+                statements.extend(bind(name, code!([__rt::Usize; #rank])));
+                &[]
+            }
+            None => continue,
+        };
+        for entry in entries {
+            statements.extend(match entry {
+                Entry::Any => code!(),
+                Entry::Name(name) => bind(name, code!(__rt::Usize)),
+                Entry::Constant(expr) | Entry::Formula(expr) => code!(let _: __rt::Usize = #expr;),
+            });
+        }
+        // A view that only gives its shape is in use.
+        statements.extend(
+            matches!(parameter.pattern, syn::Pat::Ident(_)).then(|| code!(let _ = &#owner;)),
+        );
+    }
+    statements
+}
+
+/// Arguments for `generics`, unless a bound is the user's own and so nothing is known to meet it.
+fn example_arguments(generics: &syn::Generics) -> Option<Vec<TokenStream>> {
+    const KNOWN: [&str; 9] =
+        ["Element", "Number", "Float", "Value", "Copy", "Clone", "Send", "Sync", "PartialOrd"];
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let is_plain =
+        |ty: &syn::Type| matches!(ty, syn::Type::Path(it) if it.path.get_ident().is_some());
+    if !predicates
+        .into_iter()
+        .all(|it| matches!(it, syn::WherePredicate::Type(it) if is_plain(&it.bounded_ty)))
+    {
+        return None;
+    }
+    let arguments = generics.params.iter().map(|param| match param {
+        GenericParam::Type(it) => {
+            let bounds: Vec<_> = bounds_of(&it.ident, generics).collect();
+            if bounds.iter().any(|bound| bound.ident == "Shape") {
+                return Some(code!(__rt::Dyn));
+            }
+            let is_known = |bound: &&syn::PathSegment| {
+                bound.arguments.is_none() && KNOWN.iter().any(|name| bound.ident == name)
+            };
+            bounds.iter().all(is_known).then(|| code!(::core::primitive::f32))
+        }
+        GenericParam::Const(it) if it.ty == parse_quote!(bool) => Some(code!(true)),
+        _ => Some(code!(1)),
+    });
+    arguments.collect()
+}
+
+/// In a kernel `?` makes a view's error a fault, though the function returns no `Result`.
+struct Unwrap;
+
+impl VisitMut for Unwrap {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        if let Expr::Try(attempt) = expr {
+            let value = &attempt.expr;
+            *expr = Expr::Verbatim(quote_spanned!(attempt.question_token.span=> #value.unwrap()));
+        }
+    }
+}
+
+/// The copy does not declare the function's lifetimes.
+struct Elide;
+
+impl VisitMut for Elide {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        *lifetime = syn::Lifetime::new("'_", lifetime.span());
+    }
+}

@@ -1,0 +1,87 @@
+//! The serial loops of a reduction, in which a sum is kept in blocks.
+
+use crate::ir::{Action, Axis, Block, Builder, BuiltIn, Combiner, Kind, Var, Variables};
+
+/// Two levels of this many terms add 2^34 `f32` ones exactly.
+const BLOCK: usize = 1 << 10;
+
+/// An axis this short adds straight to the total of the one outside it.
+const SHORT_AXIS: i128 = 64;
+
+pub fn literal_count(variables: &Variables, axis: &Axis) -> Option<i128> {
+    Some((variables[axis.end].literal? - variables[axis.start].literal?).max(0))
+}
+
+/// `total = combine(total, value)`.
+pub fn combine_into(b: &mut Builder<'_>, combiner: &Combiner, total: Var, value: Var) {
+    let so_far = b.read(total);
+    let combined = if combiner.built_in == Some(BuiltIn::Sum) {
+        b.op("add", &[so_far, value])
+    } else {
+        let combine = &combiner.combine;
+        b.alias(combine.parameters[0], so_far);
+        b.alias(combine.parameters[1], value);
+        b.extend(combine.body.clone());
+        combine.result
+    };
+    b.assign(total, combined);
+}
+
+/// Loops over `axes`. `step` adds one point to the variable that it is given.
+pub fn accumulate(
+    b: &mut Builder<'_>,
+    axes: &[Axis],
+    combiner: &Combiner,
+    total: Var,
+    step: &mut dyn FnMut(&mut Builder<'_>, Var),
+) {
+    let Some((axis, inner)) = axes.split_first() else {
+        return step(b, total);
+    };
+    in_blocks(b, *axis, BLOCK, combiner, total, |b, part, bounds, total| {
+        b.repeat(part, |b| {
+            b.extend(bounds);
+            accumulate(b, inner, combiner, total, step);
+        });
+    });
+}
+
+/// Gives `add` each block of a sum's axis, with a total of its own. It also gets the statements
+/// that tell the analyses where the counter is. Any other reduction is one block.
+pub fn in_blocks(
+    b: &mut Builder<'_>,
+    axis: Axis,
+    len: usize,
+    combiner: &Combiner,
+    total: Var,
+    add: impl FnOnce(&mut Builder<'_>, Axis, Block, Var),
+) {
+    let is_short = literal_count(b.variables, &axis).is_some_and(|count| count <= SHORT_AXIS);
+    if is_short || combiner.built_in != Some(BuiltIn::Sum) {
+        return add(b, axis, Block::new(), total);
+    }
+    let (count, len) = (b.count(axis.start, axis.end), b.index(len));
+    let blocks = b.exact("div_ceil", &[count, len]);
+    let blocks = b.axis_below(blocks);
+    b.repeat(blocks, |b| {
+        let (part, bounds) = part_of(b, axis, blocks.counter, len);
+        let partial = b.mutable(combiner.identity);
+        add(b, part, bounds, partial);
+        let partial = b.read(partial);
+        combine_into(b, combiner, total, partial);
+    });
+}
+
+/// The `position`th run of `len` iterations, and the statements that say that it is inside `axis`.
+pub fn part_of(b: &mut Builder<'_>, axis: Axis, position: Var, len: Var) -> (Axis, Block) {
+    let skipped = b.exact("mul", &[position, len]);
+    let start = b.exact("add", &[axis.start, skipped]);
+    let limit = b.op("saturating_add", &[start, len]);
+    let end = b.op("min", &[limit, axis.end]);
+    b.variables[axis.counter].kind = Kind::Usize;
+    let bounds = b.nested(|b| {
+        b.push(Action::Assume { low: axis.start, gap: 0, high: axis.counter });
+        b.push(Action::Assume { low: axis.counter, gap: 1, high: axis.end });
+    });
+    (Axis { start, end, ..axis }, bounds)
+}

@@ -1,0 +1,111 @@
+//! Shares an outermost scan among threads: first the total of each chunk, then the chunks.
+
+use super::accumulate::{combine_into, part_of};
+use super::lanes::{Planner, cut};
+use super::serial::{Purpose, serialise};
+use super::work;
+use crate::ir::{
+    Action, Axis, Builder, Combiner, Domain, Elements, Expr, Kind, Memory, MemoryId, Origin, Point,
+    Reduce, Scan, Spread, Var, Write, assigned_variables,
+};
+
+/// A shorter scan makes one pass.
+const CHUNK: usize = 1 << 16;
+
+pub fn can_be_shared(scan: &Scan) -> bool {
+    assigned_variables(&scan.body).is_empty()
+}
+
+pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: Scan) {
+    scan.combiner.combine.body = serialise(b, scan.combiner.combine.body, Purpose::Speed);
+    let (count, len, one) = (b.count(scan.axis.start, scan.axis.end), b.index(CHUNK), b.index(1));
+    let chunks = b.exact("div_ceil", &[count, len]);
+    // The last chunk's total is not needed, and so a scan of one chunk allocates nothing.
+    let earlier = b.op("span", &[one, chunks]);
+    let memory = MemoryId(planner.memories.len());
+    let name = syn::Ident::new("totals", b.span);
+    planner.memories.push(Memory {
+        name,
+        origin: Origin::Scratch,
+        element: Kind::Unknown,
+        extents: Point::Axes(vec![earlier]),
+    });
+    b.push(Action::Scratch { memory, extents: vec![earlier], element: None });
+    let at = |chunk| Point::Axes(vec![chunk]);
+    let store = |b: &mut Builder<'_>, chunk, value| {
+        b.push(Action::Store { memory, index: at(chunk), value, how: Write::Plain, old: None });
+    };
+    let each = work::estimate(
+        b,
+        &[scan.axis.counter, scan.total],
+        &[&scan.elements.body, &scan.body],
+        true,
+    );
+    let work = b.op("saturating_mul", &[each, len]);
+
+    each_chunk(planner, b, earlier, work, |planner, b, chunk| {
+        let (axis, bounds) = part_of(b, scan.axis, chunk, len);
+        let elements = Elements {
+            body: [bounds, scan.elements.body.clone()].concat(),
+            value: scan.elements.value,
+        };
+        let (combiner, result) = (scan.combiner.clone(), b.fresh(Kind::Unknown));
+        let ordered = !is_commutative(&combiner);
+        planner.reduce(
+            b,
+            Reduce { domain: Domain::Axes(vec![axis]), elements, combiner, ordered, result },
+        );
+        store(b, chunk, result);
+    });
+
+    let (running, axis) = (b.mutable(scan.initial), b.axis_below(earlier));
+    b.repeat(axis, |b| {
+        let total = b.define(Kind::Unknown, Expr::Load { memory, index: at(axis.counter) });
+        combine_into(b, &scan.combiner, running, total);
+        let prefix = b.read(running);
+        store(b, axis.counter, prefix);
+    });
+
+    each_chunk(planner, b, chunks, work, |planner, b, chunk| {
+        let (before, is_later) = (b.mutable(scan.initial), b.op("ge", &[chunk, one]));
+        b.when(is_later, |b| {
+            let index = at(b.exact("sub", &[chunk, one]));
+            let prefix = b.define(Kind::Unknown, Expr::Load { memory, index });
+            b.assign(before, prefix);
+        });
+        let (axis, bounds) = part_of(b, scan.axis, chunk, len);
+        scan.elements.body.splice(0..0, bounds);
+        let initial = b.read(before);
+        planner.scan(b, Scan { axis, initial, ..scan });
+    });
+}
+
+fn each_chunk(
+    planner: &mut Planner<'_>,
+    b: &mut Builder<'_>,
+    count: Var,
+    work: Var,
+    fill: impl FnOnce(&mut Planner<'_>, &mut Builder<'_>, Var),
+) {
+    let mut axis: Axis = b.axis_below(count);
+    let cuts = vec![cut(b, &mut axis)];
+    let body =
+        b.nested(|b| b.repeat(axis, |b| planner.inside(|planner| fill(planner, b, axis.counter))));
+    b.push(Action::Spread(Box::new(Spread {
+        cuts,
+        work,
+        ends_in_lanes: false,
+        body,
+        merge: None,
+    })));
+}
+
+/// Whether it is one symmetric operation on its two operands.
+fn is_commutative(Combiner { combine, .. }: &Combiner) -> bool {
+    let [statement] = &combine.body[..] else { return false };
+    let Action::Let { var, value: Expr::Op { op, operands, .. } } = &statement.action else {
+        return false;
+    };
+    let is_symmetric = ["add", "mul", "min", "max", "and", "or", "xor"].iter().any(|it| op.is(it));
+    is_symmetric && *var == combine.result && *operands == combine.parameters
+}

@@ -1,0 +1,80 @@
+//! Turns parallel constructs into loops that run in order.
+
+use std::mem;
+
+use super::accumulate::{accumulate, combine_into};
+use super::{hoist, whole};
+use crate::ir::{Action, Axis, Block, Builder, Domain, Memory, Reduce, Scan, Watch};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Reference,
+    Speed,
+}
+
+pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
+    b.rewrite(block, |b, mut action| {
+        for inner in action.blocks_mut() {
+            *inner = serialise(b, mem::take(inner), purpose);
+        }
+        match action {
+            Action::Par { domain, body, proved } => {
+                let (axes, body) = flattened(b, domain, body);
+                if proved || purpose != Purpose::Reference {
+                    return nest(b, &axes, body);
+                }
+                let next = b.nested(|b| b.push(Action::Watch(Watch::NextIteration)));
+                b.push(Action::Watch(Watch::Begin));
+                nest(b, &axes, [next, body].concat());
+                b.push(Action::Watch(Watch::End));
+            }
+            Action::Reduce(it) => reduce(b, *it),
+            Action::Scan(it) => scan(b, *it),
+            other => b.push(other),
+        }
+    })
+}
+
+/// For code that runs with a value in each lane, where a load may be a gather.
+pub fn serialise_for_lanes(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Block {
+    let block = serialise(b, block, Purpose::Speed);
+    hoist::hoist_loads(b, memories, block)
+}
+
+pub fn nest(b: &mut Builder<'_>, axes: &[Axis], body: Block) {
+    match axes.split_first() {
+        Some((axis, inner)) => b.repeat(*axis, |b| nest(b, inner, body)),
+        None => b.extend(body),
+    }
+}
+
+/// The same iterations over axes that are written out.
+fn flattened(b: &mut Builder<'_>, domain: Domain, body: Block) -> (Vec<Axis>, Block) {
+    match domain {
+        Domain::Axes(axes) => (axes, body),
+        Domain::Whole { point, extents } => {
+            let rows = whole::Rows::new(b, point, extents);
+            (rows.axes.into(), [rows.each_row, rows.each_point, body].concat())
+        }
+    }
+}
+
+fn reduce(b: &mut Builder<'_>, Reduce { domain, elements, combiner, result, .. }: Reduce) {
+    let (axes, mut body) = flattened(b, domain, elements.body);
+    let total = b.mutable(combiner.identity);
+    accumulate(b, &axes, &combiner, total, &mut |b, total| {
+        b.extend(mem::take(&mut body));
+        combine_into(b, &combiner, total, elements.value);
+    });
+    b.alias(result, total);
+}
+
+pub fn scan(b: &mut Builder<'_>, Scan { axis, elements, combiner, initial, total, body }: Scan) {
+    let running = b.mutable(initial);
+    b.repeat(axis, |b| {
+        b.extend(elements.body);
+        combine_into(b, &combiner, running, elements.value);
+        b.alias(total, running);
+        b.extend(body);
+    });
+}

@@ -1,0 +1,81 @@
+//! Loops whose rank is generic. They run as two axes: the rows, and the last axis.
+
+use crate::ir::{
+    Action, Axis, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Place, Point, Safety, Step,
+    Var, for_each_statement,
+};
+
+pub struct Rows {
+    pub axes: [Axis; 2],
+    /// Goes inside the first axis.
+    pub each_row: Block,
+    /// Goes inside both, and defines the point.
+    pub each_point: Block,
+}
+
+impl Rows {
+    pub fn new(b: &mut Builder<'_>, point: Var, extents: Var) -> Self {
+        let (rank, one) = (b.define(Kind::Usize, Expr::Len(extents.into())), b.index(1));
+        let leading = b.op("span", &[one, rank]);
+        let (rows, columns) = (b.mutable(one), b.mutable(one));
+        let axis = b.axis_below(leading);
+        b.repeat(axis, |b| {
+            let factors = [b.read(rows), b.coordinate(extents, axis.counter)];
+            let product = b.op("saturating_mul", &factors);
+            b.assign(rows, product);
+        });
+        let has_axes = b.op("lt", &[leading, rank]);
+        b.when(has_axes, |b| {
+            let last = b.coordinate(extents, leading);
+            b.assign(columns, last);
+        });
+        // Rows of no length are not worth counting through.
+        let (rows, columns) = (b.read(rows), b.read(columns));
+        let any = b.op("min", &[columns, one]);
+        let rows = b.exact("mul", &[rows, any]);
+        let axes = [b.axis_below(rows), b.axis_below(columns)];
+
+        let outer = b.open();
+        let (row_start, rest) = (b.mutable(extents), b.mutable(axes[0].counter));
+        let countdown = b.axis_below(leading);
+        b.repeat(countdown, |b| {
+            let done = b.exact("add", &[countdown.counter, one]);
+            let axis = b.exact("sub", &[leading, done]);
+            let operands = [b.read(rest), b.coordinate(extents, axis)];
+            let [coordinate, quotient] = ["rem", "div"].map(|op| b.exact(op, &operands));
+            b.assign(Place::from(row_start).then(Step::Index(axis)), coordinate);
+            b.assign(rest, quotient);
+        });
+        let array = b.read(row_start);
+        let each_row = b.close(outer);
+        let value = Expr::WithLast { array, last: axes[1].counter };
+        let each_point = b.nested(|b| b.push(Action::Let { var: point, value }));
+        Self { axes, each_row, each_point }
+    }
+}
+
+/// The arguments that `body` accesses, if its point only ever indexes them, is known to be inside,
+/// and is their only index. The points may then come in any order, and need not be real ones.
+pub fn elementwise_views(memories: &[Memory], point: Var, body: &Block) -> Option<Vec<MemoryId>> {
+    let (mut views, mut is_elementwise) = (Vec::new(), true);
+    for_each_statement(body, &mut |statement| {
+        let (memory, index, is_store) = match &statement.action {
+            Action::Let { value: Expr::Load { memory, index }, .. } => (*memory, index, false),
+            Action::Store { memory, index, value, .. } if *value != point => (*memory, index, true),
+            Action::CheckIndex { safety: Safety::Proved, .. } => return,
+            other => return is_elementwise &= !other.operands().contains(&point),
+        };
+        match index {
+            Point::Whole(index) => {
+                is_elementwise &= *index == point && memories[memory.0].origin == Origin::Argument;
+                views.retain(|other| *other != memory || !is_store);
+                if !views.contains(&memory) {
+                    // The first view decides the order, and scattered stores cost more than loads.
+                    views.insert(if is_store { 0 } else { views.len() }, memory);
+                }
+            }
+            Point::Axes(_) => {}
+        }
+    });
+    (is_elementwise && !views.is_empty()).then_some(views)
+}

@@ -1,0 +1,112 @@
+//! Code that estimates, as a loop starts, the work of one iteration.
+
+use std::collections::HashSet;
+
+use super::accumulate::literal_count;
+use crate::ir::{
+    Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, Var, defined_variables,
+};
+
+/// Where the count is computed inside the loop.
+const UNKNOWN_TRIPS: usize = 32;
+/// An operation outside the lanes takes as long as this many inside.
+const SCALAR: usize = 8;
+
+/// In operations on single values. `counters` are those of the loop itself.
+pub fn estimate(b: &mut Builder<'_>, counters: &[Var], blocks: &[&Block], in_lanes: bool) -> Var {
+    let mut inside: HashSet<_> = blocks.iter().flat_map(|block| defined_variables(block)).collect();
+    inside.extend(counters);
+    Estimator { b, inside }.blocks(blocks, if in_lanes { 1 } else { SCALAR })
+}
+
+struct Estimator<'a, 'b> {
+    b: &'a mut Builder<'b>,
+    inside: HashSet<Var>,
+}
+
+impl Estimator<'_, '_> {
+    fn blocks(&mut self, blocks: &[&Block], weight: usize) -> Var {
+        let (mut straight, mut loops) = (1, Vec::new());
+        for block in blocks {
+            self.add(block, weight, &mut straight, &mut loops);
+        }
+        let straight = self.b.index(straight * weight);
+        loops.into_iter().fold(straight, |sum, it| self.b.op("saturating_add", &[sum, it]))
+    }
+
+    fn add(&mut self, block: &Block, weight: usize, straight: &mut usize, loops: &mut Vec<Var>) {
+        for statement in block {
+            let action = &statement.action;
+            let (trips, weight) = match action {
+                Action::For { axis, .. } => (vec![self.trips(axis)], weight),
+                Action::Loop(_) => (vec![self.b.index(UNKNOWN_TRIPS)], weight),
+                Action::Par { domain, .. } => (self.points(domain), 1),
+                Action::Reduce(it) => (self.points(&it.domain), 1),
+                Action::Scan(it) => (vec![self.trips(&it.axis)], 4),
+                Action::Let { value: Expr::Call { arguments, .. }, .. }
+                    if arguments.iter().any(|it| matches!(it, Argument::View { .. })) =>
+                {
+                    (vec![self.b.index(UNKNOWN_TRIPS * UNKNOWN_TRIPS)], 1)
+                }
+                _ => {
+                    *straight += own_work(action);
+                    action
+                        .blocks()
+                        .into_iter()
+                        .for_each(|it| self.add(it, weight, straight, loops));
+                    continue;
+                }
+            };
+            let once = self.blocks(&action.blocks(), weight);
+            loops.push(
+                trips.into_iter().fold(once, |work, it| self.b.op("saturating_mul", &[work, it])),
+            );
+        }
+    }
+
+    fn points(&mut self, domain: &Domain) -> Vec<Var> {
+        match domain {
+            Domain::Axes(axes) => axes.iter().map(|axis| self.trips(axis)).collect(),
+            Domain::Whole { .. } => vec![self.b.index(UNKNOWN_TRIPS)],
+        }
+    }
+
+    fn trips(&mut self, axis: &Axis) -> Var {
+        if let Some(count) = literal_count(self.b.variables, axis) {
+            return self.b.index(usize::try_from(count).unwrap_or(usize::MAX));
+        }
+        match (self.outside(axis.start), self.outside(axis.end)) {
+            (Some(start), Some(end)) if self.is_number(start, end) => {
+                self.b.op("span", &[start, end])
+            }
+            // A triangle is about as much work as its square.
+            (None, Some(end)) if self.b.variables[end].kind == Kind::Usize => end,
+            _ => self.b.index(UNKNOWN_TRIPS),
+        }
+    }
+
+    /// A copy of a bare literal would get a type of its own, which may be too narrow for it.
+    fn is_number(&self, start: Var, end: Var) -> bool {
+        self.b.variables[start].literal.is_none() || self.b.variables[end].literal.is_none()
+    }
+
+    /// The same value before the loop starts, if it can be had there.
+    fn outside(&mut self, var: Var) -> Option<Var> {
+        if !self.inside.contains(&var) {
+            return Some(var);
+        }
+        let (kind, constant) =
+            (self.b.variables[var].kind, self.b.variables[var].constant.clone()?);
+        Some(self.b.constant(kind, constant))
+    }
+}
+
+fn own_work(action: &Action) -> usize {
+    match action {
+        Action::Let { value: Expr::Op { op, .. }, .. } if op.is_costly() => 15,
+        Action::Let { value: Expr::Op { .. } | Expr::Contains { .. }, .. } => 1,
+        Action::Let { value: Expr::Call { .. } | Expr::Invoke { .. }, .. } => 25,
+        Action::Let { value: Expr::Load { .. }, .. } | Action::Store { .. } => 3,
+        _ => 0,
+    }
+}
