@@ -21,6 +21,8 @@ pub struct Capabilities {
     pub atomic_floats: Vec<ElementType>,
     /// The best first.
     pub tensor_cores: Vec<TensorCore>,
+    /// Whether it has an engine that copies tiles to shared memory, as Hopper's TMA does.
+    pub copies_tiles: bool,
 }
 
 /// A product of small matrices that a plane adds to `f32`s in one step.

@@ -8,8 +8,9 @@ use super::backend;
 use super::capabilities::Capabilities;
 use super::dispatch::Cache;
 use super::driver::{Allocation, Driver};
+use super::explain::is_set;
 use super::faults::{self, Log};
-use super::routines;
+use super::{routines, simulator};
 use crate::element::ElementType;
 use crate::{Error, ErrorKind};
 
@@ -72,9 +73,23 @@ impl Gpu {
     fn found() -> impl Iterator<Item = Self> {
         static FOUND: OnceLock<Vec<Gpu>> = OnceLock::new();
         FOUND
-            .get_or_init(|| backend::adapters().into_iter().map(Self::new).collect())
+            .get_or_init(|| {
+                let simulated = Self::simulated().into_iter().filter(|_| is_set("TENSOR_SIMULATE"));
+                backend::adapters().into_iter().map(Self::new).chain(simulated).collect()
+            })
             .iter()
             .copied()
+    }
+
+    /// Interpreters of three kinds of GPU, which fail a launch whose barriers are wrong.
+    pub fn simulated() -> [Self; 3] {
+        static SIMULATED: OnceLock<[Gpu; 3]> = OnceLock::new();
+        let trusted = |adapter| {
+            let gpu = Self::new(adapter);
+            gpu.0.works.get_or_init(|| true);
+            gpu
+        };
+        *SIMULATED.get_or_init(|| simulator::adapters().map(trusted))
     }
 
     /// A device lasts as long as the process.

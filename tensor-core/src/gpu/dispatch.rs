@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use super::analysis::{Mapping, Place, Placement, Ranges};
 use super::device::lock;
-use super::driver::{Allocation, Kernel};
+use super::driver::{Allocation, Arguments, Kernel, TileSource};
 use super::explain::explanation;
 use super::host::Call;
 use super::lower::{Specialisation, lower, stored_type};
-use super::plan::Stage;
-use super::shader::{Parameter, Source};
+use super::plan::{Stage, known};
+use super::shader::{Parameter, Source, TileCopy};
 use crate::element::Scalar;
-use crate::program::{Array, Operand};
+use crate::program::Array;
 use crate::{Error, ErrorKind};
 
 /// Fewer teams are launched if their copies of an array would take more than this.
@@ -61,8 +61,8 @@ impl Call<'_> {
         let inputs: Vec<Scalar> = stage.inputs.iter().map(|var| self.values[var.0]).collect();
         let signature = self.signature(stage, &inputs);
         let cache = &self.context.cache.0;
-        let known = lock(cache).get(&stage.id).and_then(|it| it.choices.get(&signature).cloned());
-        if let Some(choice) = known {
+        let seen = lock(cache).get(&stage.id).and_then(|it| it.choices.get(&signature).cloned());
+        if let Some(choice) = seen {
             return self.launch(&choice, &inputs);
         }
         let Some(counts) = self.counts(stage, &inputs)? else { return Ok(()) };
@@ -95,10 +95,7 @@ impl Call<'_> {
 
     /// The iterations along each axis, unless there are none.
     fn counts(&self, stage: &Stage, inputs: &[Scalar]) -> Result<Option<Vec<u64>>, Error> {
-        let number = |operand| match operand {
-            Operand::Var(var) => inputs[var.0].raw,
-            Operand::Constant(value) => value.raw,
-        };
+        let number = |operand| known(operand, inputs).expect("the host knows a stage's bounds");
         let counts: Vec<u64> = (stage.axes.iter())
             .map(|axis| {
                 number(axis.end).saturating_sub(number(axis.start)).div_ceil(number(axis.step))
@@ -216,9 +213,22 @@ impl Call<'_> {
             .map(|buffer| bound(buffer.source).expect("a call has what its stages use"))
             .collect();
         let cubes = choice.teams.div_ceil(kernel.shader.teams.into()) as u32;
+        let tile_source = |copy: &TileCopy| TileSource {
+            allocation: &self.views[copy.view].buffer.allocation,
+            offset: self.views[copy.view].offset,
+            shape: copy
+                .ends
+                .iter()
+                .filter_map(|&end| known(end, inputs))
+                .map(|it| it as usize)
+                .collect(),
+            strides: self.views[copy.view].strides.iter().map(|&stride| stride as usize).collect(),
+        };
+        let tile_sources = kernel.shader.tile_copies.iter().map(tile_source).collect();
+        let arguments = Arguments { cubes, buffers, parameters, tile_sources };
         // SAFETY: a program's addresses are in bounds wherever they are reached, and a `Binding`
         // keeps those inside its buffer. The shader leaves out only the checks that the facts of
         // these very arguments make needless, and does nothing after an earlier stage's fault.
-        unsafe { context.driver.launch(kernel, cubes, &buffers, &parameters) }
+        unsafe { context.driver.launch(kernel, &arguments) }
     }
 }

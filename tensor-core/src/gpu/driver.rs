@@ -32,16 +32,26 @@ pub trait Driver: Send + Sync {
     /// Waits only to compile a kernel that it has not seen.
     ///
     /// # Safety
-    /// With these buffers and parameters, every access of the shader must be in bounds.
-    unsafe fn launch(
-        &self,
-        kernel: &Arc<Kernel>,
-        cubes: u32,
-        buffers: &[&Allocation],
-        parameters: &[u32],
-    ) -> Result<(), Error>;
+    /// With these arguments, every access of the shader must be in bounds.
+    unsafe fn launch(&self, kernel: &Arc<Kernel>, arguments: &Arguments<'_>) -> Result<(), Error>;
 
     fn sync(&self) -> Result<(), Error>;
+}
+
+/// What one launch gives a shader, in the order of its lists.
+pub struct Arguments<'a> {
+    pub cubes: u32,
+    pub buffers: Vec<&'a Allocation>,
+    pub parameters: Vec<u32>,
+    pub tile_sources: Vec<TileSource<'a>>,
+}
+
+/// The view that a copy engine reads, counted in elements.
+pub struct TileSource<'a> {
+    pub allocation: &'a Allocation,
+    pub offset: usize,
+    pub shape: Vec<usize>,
+    pub strides: Vec<usize>,
 }
 
 /// A shader, ready for one device.

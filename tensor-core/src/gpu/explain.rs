@@ -8,6 +8,11 @@ use super::lower::Specialisation;
 use super::plan::Plan;
 use super::shader::Shader;
 
+/// Whether a switch in the environment is on.
+pub fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
 /// `None` unless the variable is set.
 pub fn explanation(
     gpu: Gpu,
@@ -16,7 +21,9 @@ pub fn explanation(
     special: &Specialisation,
     shader: &Shader,
 ) -> Option<String> {
-    std::env::var_os("TENSOR_EXPLAIN").filter(|value| !value.is_empty() && value != "0")?;
+    if !is_set("TENSOR_EXPLAIN") {
+        return None;
+    }
     let (stage, mapping) = (&plan.stages[position], &special.mapping);
     let (name, stages) = (plan.name, plan.stages.len());
     let mut text = format!("kernel `{name}`, stage {} of {stages}, on {gpu}\n", position + 1);
@@ -58,6 +65,9 @@ pub fn explanation(
     }
     if let Some(fragment) = shader.fragments.first() {
         line(format!("`mma` runs on tensor cores of shape {:?}", fragment.core.shape));
+    }
+    for copy in &shader.tile_copies {
+        line(format!("the copy engine loads the tiles of `{}`", plan.views[copy.view].name));
     }
     let bits = if shader.wide_addresses { 64 } else { 32 };
     line(format!("{bits}-bit addresses; checks left on the device: {}", shader.checks.len()));

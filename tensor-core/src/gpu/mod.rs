@@ -38,6 +38,8 @@ mod plan;
 mod routines;
 #[cfg(feature = "_gpu")]
 mod shader;
+#[cfg(feature = "_gpu")]
+mod simulator;
 #[cfg(all(test, feature = "_gpu"))]
 mod tests;
 #[cfg(feature = "_gpu")]

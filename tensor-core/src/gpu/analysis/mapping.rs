@@ -90,7 +90,8 @@ impl Mapping {
             let shares = |&other: &usize| std::ptr::eq(views[other].buffer, views[view].buffer);
             mapping.owners[view] = stage.views().find(shares).unwrap_or(view);
         }
-        mapping.vectors = Vectors::choose(stage, &mapping, views, inputs, ranges.may_fault);
+        mapping.vectors =
+            Vectors::choose(stage, (&mapping, device), (views, inputs), ranges.may_fault);
         mapping
     }
 

@@ -64,7 +64,9 @@ impl Placement {
         while team_size > 2 && exchange(team_size) > device.shared_bytes / 2 {
             team_size /= 2;
         }
-        let reserved = exchange(team_size) + 2 * SHARED_ALIGNMENT;
+        // The flag and the exchange are aligned too, and so are a copy engine's two signals a tile.
+        let signals = if device.copies_tiles { 2 * survey.reloaded.len() } else { 0 };
+        let reserved = exchange(team_size) + (2 + signals) * SHARED_ALIGNMENT;
         let mut room = Room(device.shared_bytes.saturating_sub(reserved));
 
         let products = if team == Team::Unit { Vec::new() } else { tiles::products(&stage.body) };

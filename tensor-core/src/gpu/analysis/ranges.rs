@@ -38,6 +38,16 @@ impl Facts {
         self.0[var.0] & fact as u8 != 0
     }
 
+    pub fn may_fault_in(&self, block: &[Statement]) -> bool {
+        let is_safe = |var: Var| self.hold(var, Fact::NeverFaults);
+        block.iter().any(|statement| match statement {
+            Statement::Let { to, op, .. } => walk::is_checked(*op) && !is_safe(*to),
+            Statement::CheckIndex { .. } | Statement::Fail { .. } => true,
+            _ if walk::guard_condition(statement).is_some_and(is_safe) => false,
+            _ => walk::blocks(statement).into_iter().any(|inner| self.may_fault_in(inner)),
+        })
+    }
+
     pub fn imply(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).all(|(ours, theirs)| theirs & !ours == 0)
     }

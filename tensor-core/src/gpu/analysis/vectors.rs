@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use super::{Mapping, Team};
 use crate::element::Scalar;
 use crate::gpu::Binding;
-use crate::gpu::plan::Stage;
+use crate::gpu::capabilities::Capabilities;
 use crate::gpu::plan::walk::{self, Effects};
+use crate::gpu::plan::{Stage, known};
 use crate::program::{Address, Axis, Block, Operand, Primitive, Statement, Var};
 
 const VECTOR_BYTES: usize = 16;
@@ -24,11 +25,13 @@ pub struct Vectors {
     pub loops: Vec<Var>,
     /// For each view, how many elements one access moves.
     pub views: Vec<usize>,
+    /// The views whose tiles a copy engine could load.
+    pub for_engine: Vec<usize>,
 }
 
 impl Vectors {
     pub fn none(views: usize) -> Self {
-        Self { width: 1, loops: Vec::new(), views: vec![1; views] }
+        Self { width: 1, loops: Vec::new(), views: vec![1; views], for_engine: Vec::new() }
     }
 
     /// How many values of `counter` a unit takes at once.
@@ -38,9 +41,8 @@ impl Vectors {
 
     pub fn choose(
         stage: &Stage,
-        mapping: &Mapping,
-        views: &[Binding<'_>],
-        inputs: &[Scalar],
+        (mapping, device): (&Mapping, &Capabilities),
+        (views, inputs): (&[Binding<'_>], &[Scalar]),
         may_fault: bool,
     ) -> Self {
         let divisors = Divisors::of(stage, inputs);
@@ -49,6 +51,10 @@ impl Vectors {
         let mut vectors = in_loops.unwrap_or_else(|| Self::none(views.len()));
         for view in search.views_where(|view, statement| search.is_aligned_tile(view, statement)) {
             vectors.views[view] = VECTOR_BYTES / views[view].buffer.ty.size();
+        }
+        if device.copies_tiles {
+            vectors.for_engine =
+                search.views_where(|view, it| search.suits_engine(view, it, inputs));
         }
         vectors
     }
@@ -169,6 +175,23 @@ impl<'a> Search<'a> {
             && [origin[axis], ends[axis]].into_iter().all(|it| self.divisors.divides(width, it))
     }
 
+    /// A copy engine takes aligned row-major views that are not empty, with `i32` coordinates.
+    fn suits_engine(&self, view: usize, statement: &Statement, inputs: &[Scalar]) -> bool {
+        let Statement::LoadTile { ends, .. } = statement else { return false };
+        let Binding { shape, strides, .. } = self.views[view];
+        let is_nested = |axis: usize| {
+            (strides[axis].saturating_mul(shape[axis] as isize)..1 << 36)
+                .contains(&strides[axis - 1])
+        };
+        self.is_aligned_tile(view, statement)
+            && self.mapping.dense_side(view) == 1
+            && shape.len() <= 5
+            && (1..shape.len()).all(is_nested)
+            && ends
+                .iter()
+                .all(|&end| known(end, inputs).is_some_and(|end| (1..1 << 30).contains(&end)))
+    }
+
     fn in_loops(&self, width: usize) -> Option<Vectors> {
         let stage = self.stage;
         let mut candidates = Vec::new();
@@ -210,6 +233,7 @@ impl<'a> Search<'a> {
         };
         (!moved.is_empty() && !stores_singly && moved.iter().all(fits)).then(|| Vectors {
             width,
+            for_engine: Vec::new(),
             loops: candidates.iter().map(|it| it.counter).collect(),
             views: (0..self.views.len())
                 .map(|it| if moved.contains(&it) { width } else { 1 })

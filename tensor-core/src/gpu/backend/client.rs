@@ -10,21 +10,25 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use cubecl::features::{AtomicUsage, Plane};
+use cubecl::features::{AtomicUsage, Plane, Tma};
 use cubecl::future::block_on;
 use cubecl::ir::{AddressType, StorageType, Type};
 use cubecl::prelude::{
     CompiledKernel, ComputeClient, CubeCount, CubeDim, CubeKernel, ExecutionMode, KernelDefinition,
-    KernelId, KernelMetadata, KernelTask,
+    KernelId, KernelMetadata, KernelTask, TensorArg, TensorMapArg, Tiled, TiledArgs,
 };
-use cubecl::server::{Handle, KernelArguments};
+use cubecl::server::{Handle, KernelArguments, TensorMapBinding};
 use cubecl::stream_id::StreamId;
+use cubecl::zspace::{Shape, Strides};
 use cubecl::{CompilationError, Compiler, CubeTask, InfoBuilder, Runtime};
 
-use super::translate::{self, address_type, element, operand_type};
+use super::tiles::operand_type;
+use super::translate::{self, address_type, element};
 use crate::element::ElementType::{self, Bf16, F16, F32, F64, U32, U64};
 use crate::gpu::capabilities::{Capabilities, TensorCore};
-use crate::gpu::driver::{Allocation, Driver, Kernel};
+use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel, TileSource};
+use crate::gpu::explain::is_set;
+use crate::gpu::shader::TileCopy;
 use crate::{Error, ErrorKind};
 
 /// More units than this in a cube gain nothing, and leave each one fewer registers.
@@ -36,8 +40,9 @@ const CHECKED_BYTES: usize = 1 << 20;
 pub enum Dialect {
     /// CUDA or HIP.
     Cpp,
-    /// WGSL or SPIR-V.
-    Shader,
+    #[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
+    Wgsl,
+    SpirV,
 }
 
 pub struct Client<R: Runtime> {
@@ -146,6 +151,7 @@ impl<R: Runtime> Driver for Client<R> {
             atomic_int64: adds_atomically(&U64),
             atomic_floats: [F32, F64].into_iter().filter(adds_atomically).collect(),
             tensor_cores,
+            copies_tiles: properties.features.tma.contains(Tma::Base) && !is_set("TENSOR_NO_TMA"),
         }
     }
 
@@ -173,26 +179,25 @@ impl<R: Runtime> Driver for Client<R> {
         Ok(())
     }
 
-    unsafe fn launch(
-        &self,
-        kernel: &Arc<Kernel>,
-        cubes: u32,
-        buffers: &[&Allocation],
-        parameters: &[u32],
-    ) -> Result<(), Error> {
+    unsafe fn launch(&self, kernel: &Arc<Kernel>, given: &Arguments<'_>) -> Result<(), Error> {
         let address_type = address_type(&kernel.shader);
         let (mut info, mut arguments) = (InfoBuilder::default(), KernelArguments::new());
-        for word in parameters {
+        for word in &given.parameters {
             info.scalars.push_raw(&word.to_le_bytes(), element(U32).into());
         }
-        for (buffer, layout) in buffers.iter().zip(&kernel.shader.buffers) {
+        for (source, copy) in given.tile_sources.iter().zip(&kernel.shader.tile_copies) {
+            // No shader reads a shape from here, and giving one would cost an upload.
+            info.metadata.register_tensor(0, 0, 0, Shape::new([]), Strides::new(&[]), address_type);
+            arguments.tensor_maps.push(tensor_map::<R>(source, copy));
+        }
+        for (buffer, layout) in given.buffers.iter().zip(&kernel.shader.buffers) {
             let len = handle(buffer).size_in_used() / (layout.ty.size() * layout.lanes) as u64;
             info.metadata.register_array(len, len, address_type);
             arguments.buffers.push(handle(buffer).clone().binding());
         }
         arguments.info = info.finish(address_type);
         let task = Box::new(Task { kernel: kernel.clone(), dialect: self.dialect });
-        let count = CubeCount::Static(cubes, 1, 1);
+        let count = CubeCount::Static(given.cubes, 1, 1);
         // SAFETY: the caller promises that every access is in bounds.
         let launch = || unsafe { self.client.launch_unchecked(task, count, arguments) };
         if kernel.is_compiled.load(Ordering::Acquire) {
@@ -214,6 +219,19 @@ impl<R: Runtime> Driver for Client<R> {
 
 fn handle(allocation: &Allocation) -> &Handle {
     allocation.downcast_ref().expect("memory stays on its device")
+}
+
+fn tensor_map<R: Runtime>(source: &TileSource<'_>, copy: &TileCopy) -> TensorMapBinding {
+    let start =
+        handle(source.allocation).clone().offset_start((source.offset * copy.ty.size()) as u64);
+    let (shape, strides) =
+        (Shape::from(source.shape.clone()), Strides::from(source.strides.clone()));
+    let tile_size = Shape::from([vec![1; source.shape.len() - 2], copy.shape.to_vec()].concat());
+    // SAFETY: the shape and the strides are those of a view of this allocation.
+    let tensor = unsafe { TensorArg::<R>::from_raw_parts(start.clone(), strides, shape) };
+    let ty = StorageType::from(element(copy.ty));
+    let map = TensorMapArg::<R, Tiled>::new(TiledArgs { tile_size }, tensor, ty).metadata;
+    TensorMapBinding { binding: start.binding(), map }
 }
 
 /// CubeCL's messages run over many lines, with a backtrace for each cause.

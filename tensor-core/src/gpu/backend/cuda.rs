@@ -1,10 +1,14 @@
-//! Finds NVIDIA GPUs.
+//! Finds NVIDIA GPUs, and writes source for them.
 
-use cubecl::cuda::{CudaDevice, CudaRuntime, install};
+use cubecl::cuda::{CudaCompiler, CudaDevice, CudaRuntime, install};
+use cubecl::prelude::ExecutionMode;
+use cubecl::{CompilationError, Compiler};
 use cudarc::driver::result;
 
 use super::client::{Client, Dialect};
+use super::translate::{address_type, translate};
 use crate::gpu::device::Adapter;
+use crate::gpu::shader::Shader;
 
 /// CubeCL panics without the driver, the run-time compiler or its headers, so all are looked for.
 pub fn adapters() -> Vec<Adapter> {
@@ -28,4 +32,20 @@ pub fn adapters() -> Vec<Adapter> {
         })
     };
     (0..result::device::get_count().unwrap_or(0)).filter_map(adapter).collect()
+}
+
+/// The source that CubeCL hands to NVRTC for a recent GPU, and the bytes of shared memory in it.
+pub fn source(shader: &Shader) -> Result<(String, usize), CompilationError> {
+    let mut options = <CudaCompiler as Compiler>::CompilationOptions::default();
+    let features = &mut options.supports_features;
+    (features.grid_constants, features.fast_math, features.fast_tanh) = (true, true, true);
+    let (definition, addresses) =
+        (translate(shader, Dialect::Cpp), address_type(shader).unsigned_type());
+    let kernel = CudaCompiler::default().compile(
+        definition,
+        &options,
+        ExecutionMode::Unchecked,
+        addresses,
+    )?;
+    Ok((kernel.to_string(), kernel.shared_memory_size()))
 }

@@ -1,14 +1,18 @@
 //! All contact with CubeCL.
 
 mod client;
+mod control;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
+mod tiles;
 mod translate;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
+#[cfg(feature = "cuda")]
+pub use self::cuda::source as cuda_source;
 use super::device::Adapter;
 
 /// The devices of every back end that has a driver here, the fastest first.

@@ -3,20 +3,18 @@
 use std::collections::HashMap;
 
 use cubecl::ir::{
-    self, AddressType, Arithmetic, AtomicOp, BinaryOperator, Bitwise, Branch, Builtin, Comparison,
-    ConstantValue, CoopMma, ElemType, FloatKind, IntKind, ManagedVariable, MatrixIdent,
-    MatrixLayout, Operation, Operator, Plane, Scope, StorageType, Synchronization, Type, UIntKind,
-    UnaryOperator, Variable,
+    self, AddressType, Arithmetic, AtomicOp, BinaryOperator, Bitwise, Builtin, Comparison,
+    ConstantValue, ElemType, FloatKind, IntKind, ManagedVariable, Operation, Operator, Plane,
+    Scope, StorageType, Synchronization, Type, UIntKind, UnaryOperator, Variable,
 };
 use cubecl::prelude::{CubeDim, KernelBuilder, KernelDefinition, KernelSettings};
 
 use super::client::Dialect;
+use super::tiles::Tiles;
 use crate::element::{ElementType, Scalar};
 use crate::gpu::analysis::SHARED_ALIGNMENT;
 use crate::gpu::plan::evaluate::{to_float, to_integer};
-use crate::gpu::shader::{
-    Cell, Fragment, Input, Instruction, Memory, Register, Role, Shader, Update, Value, word,
-};
+use crate::gpu::shader::{Cell, Input, Instruction, Memory, Register, Shader, Update, Value};
 use crate::program::Primitive;
 
 pub fn element(ty: ElementType) -> ElemType {
@@ -37,7 +35,7 @@ pub fn element(ty: ElementType) -> ElemType {
     }
 }
 
-fn scalar_type(ty: ElementType) -> Type {
+pub fn scalar_type(ty: ElementType) -> Type {
     Type::scalar(element(ty))
 }
 
@@ -48,6 +46,7 @@ pub fn address_type(shader: &Shader) -> AddressType {
 pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
     let mut builder = KernelBuilder::new();
     address_type(shader).register(&mut builder.scope);
+    let tiles = Tiles::declare(&mut builder, shader);
     let mut memory = HashMap::new();
     for (position, buffer) in shader.buffers.iter().enumerate() {
         let storage = if buffer.atomic { StorageType::Atomic } else { StorageType::Scalar };
@@ -67,11 +66,10 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
     }
     let word = element(ElementType::U32).into();
     let parameters = shader.parameters.iter().map(|_| *builder.scalar(word)).collect();
-    let fragments =
-        shader.fragments.iter().map(|&it| (it, *builder.scope.create_matrix(matrix(it)))).collect();
-    let (variables, mutables) = (HashMap::new(), Vec::new());
-    let mut translator = Translator { dialect, memory, parameters, fragments, variables, mutables };
-    translator.block(&mut builder.scope, &shader.body);
+    let (variables, running, mutables) = (HashMap::new(), Vec::new(), Vec::new());
+    let mut translator =
+        Translator { dialect, memory, parameters, tiles, running, variables, mutables };
+    translator.whole(&mut builder.scope, &shader.body);
 
     // The prefix keeps the name clear of every target's keywords.
     let name: String =
@@ -81,39 +79,20 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
         .build(settings.cube_dim(CubeDim::new_1d(shader.units)).address_type(address_type(shader)))
 }
 
-/// What a tensor core is said to take.
-pub fn operand_type(ty: ElementType) -> ElemType {
-    if ty == ElementType::F32 { ElemType::Float(FloatKind::TF32) } else { element(ty) }
-}
-
-fn layout(fragment: Fragment) -> MatrixLayout {
-    if fragment.by_columns { MatrixLayout::ColMajor } else { MatrixLayout::RowMajor }
-}
-
-fn matrix(fragment: Fragment) -> ir::Matrix {
-    let ([m, n, k], operand) = (fragment.core.shape, operand_type(fragment.core.operands));
-    let (ident, ty, layout) = match fragment.role {
-        Role::Left => (MatrixIdent::A, operand, layout(fragment)),
-        Role::Right => (MatrixIdent::B, operand, layout(fragment)),
-        Role::Accumulator => {
-            (MatrixIdent::Accumulator, element(ElementType::F32), MatrixLayout::Undefined)
-        }
-    };
-    ir::Matrix { ident, m, n, k, storage: ty.into(), layout }
-}
-
-struct Translator {
-    dialect: Dialect,
-    memory: HashMap<Memory, Variable>,
+pub struct Translator {
+    pub dialect: Dialect,
+    pub memory: HashMap<Memory, Variable>,
     parameters: Vec<Variable>,
-    fragments: Vec<(Fragment, Variable)>,
+    pub tiles: Tiles,
+    /// In SPIR-V, a `u32` for the shader and for each open loop, which is 1 until that is left.
+    pub running: Vec<Variable>,
     /// By the id of a register or a cell.
     variables: HashMap<usize, Variable>,
     /// CubeCL reuses a mutable variable once its handle is dropped.
     mutables: Vec<ManagedVariable>,
 }
 
-fn compute(scope: &mut Scope, ty: Type, operation: impl Into<Operation>) -> Variable {
+pub fn compute(scope: &mut Scope, ty: Type, operation: impl Into<Operation>) -> Variable {
     let out = *scope.create_local(ty);
     scope.register(ir::Instruction::new(operation, out));
     out
@@ -124,7 +103,7 @@ fn index(list: Variable, index: Variable) -> Operator {
 }
 
 impl Translator {
-    fn mutable(&mut self, scope: &mut Scope, ty: ElementType) -> Variable {
+    pub fn mutable(&mut self, scope: &mut Scope, ty: ElementType) -> Variable {
         self.mutables.push(scope.create_local_mut(scalar_type(ty)));
         *self.mutables[self.mutables.len() - 1]
     }
@@ -139,7 +118,7 @@ impl Translator {
         self.variables.insert(to.id, compute(scope, scalar_type(to.ty), operation));
     }
 
-    fn value(&mut self, scope: &mut Scope, value: Value) -> Variable {
+    pub fn value(&mut self, scope: &mut Scope, value: Value) -> Variable {
         let constant = match value {
             Value::Register(register) => return self.variables[&register.id],
             Value::Constant(constant) => constant,
@@ -171,17 +150,7 @@ impl Translator {
         values.iter().map(|&value| self.value(scope, value)).collect()
     }
 
-    fn block(&mut self, scope: &mut Scope, block: &[Instruction]) {
-        block.iter().for_each(|instruction| self.instruction(scope, instruction));
-    }
-
-    fn child(&mut self, scope: &mut Scope, block: &[Instruction]) -> Scope {
-        let mut child = scope.child();
-        self.block(&mut child, block);
-        child
-    }
-
-    fn instruction(&mut self, scope: &mut Scope, instruction: &Instruction) {
+    pub fn instruction(&mut self, scope: &mut Scope, instruction: &Instruction) {
         match *instruction {
             Instruction::Input { to, from } => {
                 let builtin = |which| Variable::builtin(which, element(ElementType::U32).into());
@@ -222,6 +191,15 @@ impl Translator {
             Instruction::Atomic { old, to, index: at, update } => {
                 let (list, at) = (self.memory[&to], self.value(scope, at));
                 let pointer = compute(scope, list.ty, index(list, at));
+                // CubeCL's optimiser takes a pointer that is only compared and swapped for unused.
+                if self.dialect == Dialect::SpirV && matches!(update, Update::CompareAndSwap { .. })
+                {
+                    compute(
+                        scope,
+                        scalar_type(old.ty),
+                        AtomicOp::Load(UnaryOperator { input: pointer }),
+                    );
+                }
                 let update = self.update(scope, pointer, update);
                 self.define(scope, old, update);
             }
@@ -233,48 +211,24 @@ impl Translator {
                 let input = self.value(scope, value);
                 self.define(scope, to, Plane::Any(UnaryOperator { input }));
             }
-            Instruction::MoveFragment { fragment, memory, index, pitch, stores } => {
-                let ((fragment, mat), list) = (self.fragments[fragment], self.memory[&memory]);
-                let (offset, stride) = (self.value(scope, index), self.value(scope, word(pitch)));
-                let layout = layout(fragment);
-                scope.register(if stores {
-                    ir::Instruction::new(CoopMma::Store { mat, stride, offset, layout }, list)
-                } else {
-                    let layout = (fragment.role == Role::Accumulator).then_some(layout);
-                    ir::Instruction::new(CoopMma::Load { value: list, stride, offset, layout }, mat)
-                });
-            }
-            Instruction::MultiplyFragments(fragments) => {
-                let [mat_c, mat_a, mat_b] = fragments.map(|fragment| self.fragments[fragment].1);
-                scope.register(ir::Instruction::new(
-                    CoopMma::Execute { mat_a, mat_b, mat_c },
-                    mat_c,
-                ));
-            }
+            Instruction::MoveFragment { .. }
+            | Instruction::MultiplyFragments(_)
+            | Instruction::StartCopy { .. }
+            | Instruction::AwaitCopy { .. } => self.on_tiles(scope, instruction),
             Instruction::Barrier { buffers } => {
                 scope.register(Synchronization::SyncCube);
                 // In CUDA and HIP the one barrier orders all memory.
-                if buffers && self.dialect == Dialect::Shader {
+                if buffers && self.dialect != Dialect::Cpp {
                     scope.register(Synchronization::SyncStorage);
                 }
             }
             Instruction::Apart { ref body, .. } => self.block(scope, body),
-            Instruction::If { condition, ref then, ref otherwise } => {
-                let (cond, scope_if) = (self.value(scope, condition), self.child(scope, then));
-                let branch = if otherwise.is_empty() {
-                    Branch::If(Box::new(ir::If { cond, scope: scope_if }))
-                } else {
-                    let scope_else = self.child(scope, otherwise);
-                    Branch::IfElse(Box::new(ir::IfElse { cond, scope_if, scope_else }))
-                };
-                scope.register(branch);
+            Instruction::If { .. }
+            | Instruction::Loop { .. }
+            | Instruction::Break
+            | Instruction::Return => {
+                self.control(scope, instruction);
             }
-            Instruction::Loop { ref body, .. } => {
-                let body = self.child(scope, body);
-                scope.register(Branch::Loop(Box::new(ir::Loop { scope: body })));
-            }
-            Instruction::Break => scope.register(Branch::Break),
-            Instruction::Return => scope.register(Branch::Return),
         }
     }
 
@@ -285,8 +239,7 @@ impl Translator {
         }
         let vector = compute(scope, list.ty, index(list, at));
         for (lane, &register) in (0..).zip(to) {
-            let lane = Variable::constant(ConstantValue::UInt(lane), scalar_type(ElementType::U32));
-            self.define(scope, register, index(vector, lane));
+            self.define(scope, register, index(vector, word(lane)));
         }
     }
 
@@ -358,4 +311,8 @@ fn operation(op: Primitive, inputs: &[Variable]) -> Operation {
             unreachable!("a shader spells out {op:?}")
         }
     }
+}
+
+pub fn word(value: usize) -> Variable {
+    Variable::constant(ConstantValue::UInt(value as u64), scalar_type(ElementType::U32))
 }

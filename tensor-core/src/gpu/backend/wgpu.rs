@@ -25,6 +25,8 @@ pub fn adapters() -> Vec<Adapter> {
         .chain(of_kind(DeviceType::VirtualGpu).map(|(it, nth)| (it, WgpuDevice::VirtualGpu(nth))))
         .chain(of_kind(DeviceType::Cpu).take(1).map(|(it, _)| (it, WgpuDevice::Cpu)));
 
+    let is_spirv = cfg!(feature = "vulkan") && api == wgpu::Backend::Vulkan;
+    let dialect = if is_spirv { Dialect::SpirV } else { Dialect::Wgsl };
     let describe = |(position, (adapter, device)): (usize, (&wgpu::Adapter, WgpuDevice))| {
         let info = adapter.get_info();
         // CubeCL does not advertise the planes of software adapters, though they work.
@@ -35,9 +37,7 @@ pub fn adapters() -> Vec<Adapter> {
             backend: "wgpu",
             name: format!("{} (wgpu:{position})", info.name),
             is_software: device == WgpuDevice::Cpu,
-            start: Box::new(move || {
-                Client::<WgpuRuntime>::start(&device, Dialect::Shader, plane_size)
-            }),
+            start: Box::new(move || Client::<WgpuRuntime>::start(&device, dialect, plane_size)),
         }
     };
     found.enumerate().map(describe).collect()

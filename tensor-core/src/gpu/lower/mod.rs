@@ -13,12 +13,13 @@ mod formats;
 mod memory;
 mod numbers;
 mod parallel;
+mod pipeline;
 mod products;
 mod team;
 mod tiles;
 mod vectors;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use self::products::Held;
 use self::team::Members;
@@ -110,7 +111,7 @@ fn build(
         cells: HashMap::new(),
         parameters: HashMap::new(),
         arrays: HashMap::new(),
-        second_copies: Vec::new(),
+        second_copies: HashSet::new(),
         held: HashMap::new(),
         lanes: Lanes::default(),
         refusal: None,
@@ -149,7 +150,7 @@ struct Lowering<'a> {
     /// By the array, and whether it is the second copy.
     arrays: HashMap<(Array, bool), Memory>,
     /// The doubled arrays whose second copy is in use.
-    second_copies: Vec<Array>,
+    second_copies: HashSet<Array>,
     held: HashMap<Array, Held>,
     lanes: Lanes,
     /// Why the device cannot run the stage.

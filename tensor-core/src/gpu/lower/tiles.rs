@@ -1,51 +1,32 @@
-//! Loads tiles, and in a loop fetches each turn's tiles during the turn before.
-//!
-//! A fetched tile waits in registers. If shared memory has room for two copies, turns alternate
-//! between them and need one barrier each.
+//! Loads tiles through registers, with zeros past the edges of their views.
 
 use super::Lowering;
 use super::team::ALWAYS;
 use crate::element::ElementType::U32;
-use crate::gpu::analysis::{Fact, Place};
-use crate::gpu::plan::walk::{self, Effects};
-use crate::gpu::shader::{Cell, Span, Target, Value, word};
-use crate::program::{Array, Matrix, Operand, Primitive, Statement, Var};
-
-/// A tile is fetched ahead only if that takes no more of a unit's registers than this.
-const MOST_FETCHED_WORDS: usize = 32;
+use crate::gpu::shader::{Cell, Span, Value, word};
+use crate::program::{Array, Matrix, Operand, Statement};
 
 /// A `LoadTile`, cut into pieces that are each one access to its view.
 #[derive(Clone, Copy)]
-struct Tile<'a> {
-    to: Array,
-    view: usize,
-    origin: &'a [Operand],
-    ends: &'a [Operand],
-    shape: [usize; 2],
+pub struct Tile<'a> {
+    pub to: Array,
+    pub view: usize,
+    pub origin: &'a [Operand],
+    pub ends: &'a [Operand],
+    pub shape: [usize; 2],
     /// The side along which a piece's elements lie, and how many they are.
     side: usize,
     width: usize,
 }
 
 impl Tile<'_> {
-    fn pieces(self) -> usize {
+    pub fn pieces(self) -> usize {
         self.shape[0] * self.shape[1] / self.width
     }
 }
 
-/// A tile that a loop fetches ahead.
-struct Ahead<'a> {
-    /// Of its statement in the loop's body.
-    position: usize,
-    tile: Tile<'a>,
-    /// The statements of the body that compute where it lies.
-    recipe: Vec<&'a Statement>,
-    /// The words of each piece that this unit moves.
-    pieces: Vec<Vec<Cell>>,
-}
-
 impl Lowering<'_> {
-    fn tile<'s>(&self, statement: &'s Statement) -> Option<Tile<'s>> {
+    pub(super) fn tile<'s>(&self, statement: &'s Statement) -> Option<Tile<'s>> {
         let &Statement::LoadTile { to, view, ref origin, ref ends, shape } = statement else {
             return None;
         };
@@ -71,7 +52,7 @@ impl Lowering<'_> {
     }
 
     /// How many rows and how many columns of the tile lie inside the view.
-    fn room(&self, tile: Tile<'_>) -> [Value; 2] {
+    pub(super) fn room(&self, tile: Tile<'_>) -> [Value; 2] {
         let (c, leading) = (self.code, tile.origin.len() - 2);
         let left = |axis: usize, most: usize| {
             let (ty, _) = self.domain(&[tile.origin[axis], tile.ends[axis]]);
@@ -91,15 +72,21 @@ impl Lowering<'_> {
         if tile.side == 1 { [line, along] } else { [along, line] }
     }
 
-    fn piece_words(&self, tile: Tile<'_>) -> usize {
+    pub(super) fn piece_words(&self, tile: Tile<'_>) -> usize {
         (tile.width * self.plan.views[tile.view].element.size()).div_ceil(4)
     }
 
-    fn piece_cells(&self, tile: Tile<'_>) -> Vec<Cell> {
+    pub(super) fn piece_cells(&self, tile: Tile<'_>) -> Vec<Cell> {
         self.code.cells(&vec![word(0); self.piece_words(tile)])
     }
 
-    fn fetch_piece(&mut self, tile: Tile<'_>, room: &[Value; 2], piece: Value, words: &[Cell]) {
+    pub(super) fn fetch_piece(
+        &mut self,
+        tile: Tile<'_>,
+        room: &[Value; 2],
+        piece: Value,
+        words: &[Cell],
+    ) {
         let (c, ty, start) = (self.code, self.address_type(), self.piece_start(tile, piece));
         words.iter().for_each(|&cell| c.set(cell, 0));
         c.when(c.and(c.lt(start[0], room[0]), c.lt(start[1], room[1])), || {
@@ -117,7 +104,7 @@ impl Lowering<'_> {
         });
     }
 
-    fn commit_piece(&mut self, tile: Tile<'_>, piece: Value, words: &[Cell]) {
+    pub(super) fn commit_piece(&mut self, tile: Tile<'_>, piece: Value, words: &[Cell]) {
         let (c, size) = (self.code, self.plan.views[tile.view].element.size());
         let (start, words) = (self.piece_start(tile, piece), c.get_all(words));
         let whole = (Matrix { array: tile.to, strides: [tile.shape[1], 1] }, tile.shape);
@@ -127,106 +114,5 @@ impl Lowering<'_> {
             let entry = self.matrix_entry(whole, place);
             self.store_entry_bits(entry, c.lane_of(&words, size, lane));
         }
-    }
-
-    /// Runs `each` for this unit's pieces, with their registers.
-    fn own_pieces(&mut self, ahead: &Ahead<'_>, mut each: impl FnMut(&mut Self, Value, &[Cell])) {
-        let (c, size, all) = (self.code, u64::from(self.members.size), ahead.tile.pieces() as u64);
-        for (first, words) in (0..).step_by(size as usize).zip(&ahead.pieces) {
-            let piece = c.add(self.members.member, first);
-            let exists = if first + size > all { c.lt(piece, all) } else { ALWAYS };
-            c.when(exists, || each(self, piece, words));
-        }
-    }
-
-    /// The statements of a loop's `body` that a tile needs, if they could run at any time.
-    fn recipe<'s>(&self, body: &'s [Statement], position: usize) -> Option<Vec<&'s Statement>> {
-        let assigned = Effects::of(body).assigns;
-        let mut needed: Vec<Var> = walk::reads(&body[position]).collect();
-        let mut recipe = Vec::new();
-        for statement in body[..position].iter().rev() {
-            if walk::definitions(statement).iter().any(|var| needed.contains(var)) {
-                let Statement::Let { to, op, .. } = statement else { return None };
-                if walk::is_checked(*op) && !self.facts.hold(*to, Fact::NeverFaults) {
-                    return None;
-                }
-                needed.extend(walk::reads(statement));
-                recipe.insert(0, statement);
-            }
-        }
-        (!needed.iter().any(|var| assigned.contains(var))).then_some(recipe)
-    }
-
-    fn ahead<'s>(&self, body: &'s [Statement], position: usize) -> Option<Ahead<'s>> {
-        let tile = self.tile(&body[position]).filter(|_| self.together)?;
-        let pieces = tile.pieces().div_ceil(self.members.size as usize);
-        if pieces * self.piece_words(tile) > MOST_FETCHED_WORDS
-            || self.stage.effects.views_written.contains(&tile.view)
-        {
-            return None;
-        }
-        let recipe = self.recipe(body, position)?;
-        let pieces = (0..pieces).map(|_| self.piece_cells(tile)).collect();
-        Some(Ahead { position, tile, recipe, pieces })
-    }
-
-    /// Fetches the tile of the turn at which the counter is `span.start`, if there is such a turn.
-    fn fetch_ahead(&mut self, ahead: &Ahead<'_>, counter: Var, span: Span) {
-        let (c, values) = (self.code, self.values.clone());
-        self.apart(c.with_sign(Primitive::Lt, span.signed, span.start, span.end), |this| {
-            this.define(counter, span.start, span.signed);
-            ahead.recipe.iter().for_each(|&statement| this.block(std::slice::from_ref(statement)));
-            let room = this.room(ahead.tile);
-            this.own_pieces(ahead, |this, piece, words| {
-                this.fetch_piece(ahead.tile, &room, piece, words)
-            });
-        });
-        self.values = values;
-    }
-
-    /// A serial loop that counts by one.
-    pub(super) fn count(
-        &mut self,
-        counter: Var,
-        span: Span,
-        exit: Option<Target>,
-        body: &[Statement],
-    ) {
-        let c = self.code;
-        let tiles: Vec<Ahead<'_>> =
-            (0..body.len()).filter_map(|position| self.ahead(body, position)).collect();
-        tiles.iter().for_each(|ahead| self.fetch_ahead(ahead, counter, span));
-        let turn = |this: &mut Self, value| {
-            this.define(counter, value, span.signed);
-            for position in 0..body.len() {
-                let Some(ahead) = tiles.iter().find(|it| it.position == position) else {
-                    this.block(&body[position..=position]);
-                    continue;
-                };
-                this.apart(ALWAYS, |this| {
-                    this.own_pieces(ahead, |this, piece, words| {
-                        this.commit_piece(ahead.tile, piece, words)
-                    });
-                });
-                this.fetch_ahead(ahead, counter, Span { start: c.add(value, 1), ..span });
-            }
-        };
-        let is_doubled = |array: &Array| {
-            matches!(self.placement.arrays.get(array), Some(Place::Shared { doubled: true, .. }))
-                && !Effects::of(body).arrays_used.contains(array)
-        };
-        let doubled: Vec<Array> = tiles.iter().map(|it| it.tile.to).filter(is_doubled).collect();
-        let span = if doubled.is_empty() { span } else { span.step_by(2, true) };
-        c.count_with(span, exit, |value| {
-            turn(self, value);
-            if !doubled.is_empty() {
-                let next = c.add(value, 1);
-                c.break_if(c.eq(next, span.end));
-                self.second_copies.extend(&doubled);
-                turn(self, next);
-                self.second_copies.retain(|array| !doubled.contains(array));
-            }
-            Vec::new()
-        });
     }
 }

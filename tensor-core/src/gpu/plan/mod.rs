@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use simplify::ADDED;
 pub use split::index;
-pub use stage::Stage;
+pub use stage::{Stage, known};
 
 use self::simplify::Simplifier;
 use self::walk::Effects;

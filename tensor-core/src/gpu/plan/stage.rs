@@ -6,7 +6,7 @@ use super::Plan;
 use super::prune::prune;
 use super::simplify::{ADDED, Simplifier};
 use super::walk::{self, Effects};
-use crate::element::ElementType;
+use crate::element::{ElementType, Scalar};
 use crate::fault::Problem;
 use crate::program::{Axis, Block, Operand, Primitive, Statement, Var};
 
@@ -60,6 +60,14 @@ impl Stage {
     /// The views that it reads or writes.
     pub fn views(&self) -> impl Iterator<Item = usize> {
         self.effects.views_read.union(&self.effects.views_written).copied()
+    }
+}
+
+/// The value of a stage's operand, if it is a constant or one of `inputs`.
+pub fn known(operand: Operand, inputs: &[Scalar]) -> Option<u64> {
+    match operand {
+        Operand::Var(var) => inputs.get(var.0).map(|input| input.raw),
+        Operand::Constant(value) => Some(value.raw),
     }
 }
 

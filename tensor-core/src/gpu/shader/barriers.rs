@@ -11,6 +11,8 @@ use super::{Block, Instruction, Memory, Shader, Source, Update};
 struct Access {
     memory: Memory,
     writes: bool,
+    /// A copy engine's. Whoever reads what it wrote has waited for it.
+    awaited: bool,
     leader_only: bool,
 }
 
@@ -49,13 +51,13 @@ impl Placer {
                         inside.retain(|access| !independent.contains(&access.memory));
                         self.block(body, &mut inside);
                     }
-                    pending.extend(all);
+                    pending.extend(all.into_iter().filter(|access| !access.awaited));
                 }
                 &mut Instruction::Barrier { buffers } => order(pending, buffers),
                 other => {
                     let next = self.accesses(std::slice::from_ref(other), false);
                     separate(block, pending, &next);
-                    pending.extend(next);
+                    pending.extend(next.into_iter().filter(|access| !access.awaited));
                 }
             }
             block.push(instruction);
@@ -70,6 +72,8 @@ impl Placer {
                 Instruction::Store { to, .. } => (to, true),
                 Instruction::Atomic { to, update, .. } => (to, update != Update::Load),
                 Instruction::MoveFragment { memory, stores, .. } => (memory, stores),
+                Instruction::StartCopy { to, .. } => (to, true),
+                Instruction::AwaitCopy { to, .. } => (to, false),
                 _ => {
                     let inside = leader_only
                         || matches!(instruction, Instruction::Apart { leader_only: true, .. });
@@ -83,7 +87,8 @@ impl Placer {
                 Memory::Shared(_) => true,
                 Memory::Private(_) => false,
             };
-            found.extend(is_watched.then_some(Access { memory, writes, leader_only }));
+            let awaited = matches!(instruction, Instruction::StartCopy { .. });
+            found.extend(is_watched.then_some(Access { memory, writes, awaited, leader_only }));
         }
         found
     }

@@ -11,7 +11,7 @@ pub use builder::{Builder, Span, Target, word};
 use crate::element::{ElementType, Scalar};
 use crate::fault::{Problem, Site};
 use crate::gpu::capabilities::TensorCore;
-use crate::program::{Array, Primitive};
+use crate::program::{Array, Operand, Primitive};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Shader {
@@ -26,6 +26,7 @@ pub struct Shader {
     pub shared: Vec<(ElementType, usize)>,
     pub private: Vec<(ElementType, usize)>,
     pub fragments: Vec<Fragment>,
+    pub tile_copies: Vec<TileCopy>,
     /// The `u32`s that a launch passes: a value, and whether this is its high half.
     pub parameters: Vec<(Parameter, bool)>,
     pub checks: Vec<Check>,
@@ -68,6 +69,17 @@ impl Fragment {
             Role::Right => [k, n],
         }
     }
+}
+
+/// Tells a copy engine about the tiles of one view.
+#[derive(Clone, Debug, Hash)]
+pub struct TileCopy {
+    pub view: usize,
+    pub ty: ElementType,
+    /// Inputs of the stage and constants. Elements at or past them are zeros.
+    pub ends: Vec<Operand>,
+    /// The padding of each row is copied as more columns.
+    pub shape: [usize; 2],
 }
 
 /// What a launch binds to a buffer.
@@ -236,6 +248,17 @@ pub enum Instruction {
     },
     /// Adds the product of the last two fragments to the first. The whole plane must reach it.
     MultiplyFragments([usize; 3]),
+    /// One unit has the engine start to fill a shared array. The coordinates are `i32`s.
+    StartCopy {
+        copy: usize,
+        to: Memory,
+        origin: Vec<Value>,
+    },
+    /// Waits for the copy to a shared array. `parity` is that of the copies to it before this one.
+    AwaitCopy {
+        to: Memory,
+        parity: Value,
+    },
     /// Waits for the whole cube, and orders its accesses to shared memory or to all memory.
     Barrier {
         buffers: bool,

@@ -1,6 +1,6 @@
 //! Every primitive and every way of reaching memory, for every element type.
 
-use super::harness::{Argument, Subject, gpus, number, sizes};
+use super::harness::{Argument, Subject, gpus, number, real_gpus, sizes};
 use super::writer::{Writer, at, constant, upto};
 use crate::ErrorKind;
 use crate::element::ElementType::{self, *};
@@ -127,8 +127,8 @@ fn every_half_survives_conversion_and_rounds_to_even() {
             Vec::new()
         });
         let all: Vec<u16> = (0..=u16::MAX).collect();
-        Subject::new(program)
-            .agrees(&[], &[Argument::of(&all), Argument::zeros(ty, &[4, 1 << 16])]);
+        let arguments = [Argument::of(&all), Argument::zeros(ty, &[4, 1 << 16])];
+        assert_eq!(Subject::new(program).agrees_on(&real_gpus(), &[], &arguments), None);
     }
 }
 

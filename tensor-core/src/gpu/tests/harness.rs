@@ -1,7 +1,5 @@
 //! Runs a program on every device and compares it with the oracle.
 
-use std::sync::OnceLock;
-
 use super::oracle;
 use crate::element::{Element, ElementType, Scalar};
 use crate::gpu::plan::Plan;
@@ -21,8 +19,10 @@ pub fn real_gpus() -> Vec<Gpu> {
 }
 
 pub fn gpus() -> Vec<Gpu> {
-    static EXTRA: OnceLock<Vec<Gpu>> = OnceLock::new();
-    [real_gpus(), EXTRA.get_or_init(Vec::new).clone()].concat()
+    let mut gpus = real_gpus();
+    gpus.retain(|gpu| !Gpu::simulated().contains(gpu));
+    gpus.extend(Gpu::simulated());
+    gpus
 }
 
 /// A view and the whole buffer behind it.
