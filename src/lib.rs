@@ -8,3 +8,4 @@ mod manual {
     struct Views;
 }
 pub mod examples;
+pub mod helpers;

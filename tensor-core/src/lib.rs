@@ -60,11 +60,11 @@ pub mod __private {
     pub use crate::Dyn;
     pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
     pub use crate::cpu::{Context, HostView, Vector, Write};
-    pub use crate::element::Scalar;
+    pub use crate::element::{Ordered, Scalar};
     pub use crate::fault::{Problem, Site};
     pub use crate::launch::{
         AxisOf, Form, Gated, Helper, Launch, NotAHelper, SameDim, SameShape, StaticShape,
-        accessors, any, check_helper, check_value,
+        accessors, any, check_helper, check_value, operand, updated, value,
     };
     pub use crate::ops::{Coordinate, op};
     pub use crate::program::BuiltIn;

@@ -3,6 +3,7 @@
 //! rustc checks a kernel's body against these types. The macro compiles the same calls itself.
 
 use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
 
 use crate::ops::{Binary, highest, lowest, op};
 use crate::{Element, Number, Value, View};
@@ -217,7 +218,7 @@ pub struct Computed<P, E> {
     elements: E,
 }
 
-/// A closure, or what `collect` has stored.
+/// A closure, a change to other elements, or what `collect` has stored.
 pub trait Elements<P> {
     type Item: Value;
     fn get(&self, point: P) -> Self::Item;
@@ -231,7 +232,19 @@ impl<P, V: Value, F: Fn(P) -> V> Elements<P> for F {
     }
 }
 
-pub struct Collected<P, V>(Par<P>, Vec<V>);
+#[derive(Clone, Copy)]
+pub struct Mapped<E, F>(E, F);
+
+impl<P, E: Elements<P>, W: Value, F: Fn(E::Item) -> W> Elements<P> for Mapped<E, F> {
+    type Item = W;
+
+    fn get(&self, point: P) -> W {
+        self.1(self.0.get(point))
+    }
+}
+
+#[derive(Clone)]
+pub struct Collected<P, V>(Par<P>, Rc<[V]>);
 
 impl<P: Point, V: Value> Elements<P> for Collected<P, V> {
     type Item = V;
@@ -258,8 +271,8 @@ impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
     }
 
     /// Another computed tensor over the same points.
-    pub fn map<W: Value>(self, change: impl Fn(V) -> W) -> Computed<P, impl Fn(P) -> W> {
-        self.points.map(move |point| change(self.elements.get(point)))
+    pub fn map<W: Value, F: Fn(V) -> W>(self, change: F) -> Computed<P, Mapped<E, F>> {
+        Computed { points: self.points, elements: Mapped(self.elements, change) }
     }
 
     /// Computes each element once and stores it. In a kernel its size must follow from shapes and
@@ -280,11 +293,14 @@ impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
 
     /// Each point with the combination of the elements up to and including its own. `op` must be
     /// associative. In a kernel, a `for` over it is a `par`.
-    pub fn scan(self, identity: V, op: impl Fn(V, V) -> V) -> impl Iterator<Item = (P, V)> {
-        self.points.into_iter().scan(identity, move |total, point| {
+    ///
+    /// It borrows nothing, so the loop may write each result over its element.
+    pub fn scan(&self, identity: V, op: impl Fn(V, V) -> V) -> std::vec::IntoIter<(P, V)> {
+        let prefixes = self.points.into_iter().scan(identity, |total, point| {
             *total = op(*total, self.elements.get(point));
             Some((point, *total))
-        })
+        });
+        prefixes.collect::<Vec<_>>().into_iter()
     }
 
     /// The sum, in a type of at least 32 bits. It is accumulated in blocks, which keeps the

@@ -1,6 +1,6 @@
 //! Small questions about the user's tokens.
 
-use proc_macro2::TokenTree;
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, Ident};
 
@@ -13,27 +13,55 @@ pub fn ungrouped(expr: &Expr) -> &Expr {
     }
 }
 
+/// Whether it is a tuple or an array whose parts are listed.
+pub fn is_written_out(expr: &Expr) -> bool {
+    matches!(ungrouped(expr), Expr::Tuple(_) | Expr::Array(_))
+}
+
 /// The macro resolves no names, so it tells constants from functions by Rust's convention.
 pub fn is_constant_name(name: &Ident) -> bool {
     name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
 }
 
-/// Tokens as a person would have spaced them, for messages.
+/// Tokens on one line, spaced as they were written, for messages.
 pub fn text(tokens: &impl ToTokens) -> String {
-    let mut text =
-        tokens.to_token_stream().to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-    for (spaced, tight) in [(" [", "["), (" (", "("), (" . ", "."), (" ,", ","), (" :: ", "::")] {
-        let mut from = 0;
-        while let Some(found) = text[from..].find(spaced).map(|offset| from + offset) {
-            let after_operand =
-                text[..found].ends_with(|c: char| c.is_alphanumeric() || "_])".contains(c));
-            if after_operand {
-                text.replace_range(found..found + spaced.len(), tight);
+    let mut text = String::new();
+    append(tokens.to_token_stream(), &mut text);
+    text
+}
+
+fn append(tokens: TokenStream, text: &mut String) {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut previous: Option<TokenTree> = None;
+    for token in tokens {
+        // What `macro_rules` pastes, and a chain over several lines, touch nothing in the source.
+        let is_tight = previous.as_ref().is_none_or(|previous| match (previous, &token) {
+            (TokenTree::Punct(it), _) if it.spacing() == Spacing::Joint => true,
+            (_, TokenTree::Punct(it)) if ".,".contains(it.as_char()) => true,
+            (_, TokenTree::Group(it))
+                if it.delimiter() == Delimiter::Bracket && text.ends_with(is_word) =>
+            {
+                true
             }
-            from = found + 1;
+            (_, TokenTree::Ident(_) | TokenTree::Literal(_)) if text.ends_with(is_word) => false,
+            _ => previous.span().end() == token.span().start(),
+        });
+        text.extend((!is_tight).then_some(' '));
+        if let TokenTree::Group(group) = &token {
+            let (open, close) = match group.delimiter() {
+                Delimiter::Parenthesis => ("(", ")"),
+                Delimiter::Bracket => ("[", "]"),
+                Delimiter::Brace => ("{ ", " }"),
+                Delimiter::None => ("", ""),
+            };
+            text.push_str(open);
+            append(group.stream(), text);
+            text.push_str(close);
+        } else {
+            text.push_str(&token.to_string());
         }
+        previous = Some(token);
     }
-    text.replace("& mut ", "&mut ")
 }
 
 /// The first place where `tokens` have `name`.

@@ -1,4 +1,16 @@
 //! What kernels compute. Each test runs in the reference form, at each SIMD level and on each GPU.
 
+mod closures;
+mod control;
 mod examples;
+mod failures;
+mod helpers;
+mod memory;
+mod numbers;
+mod pitfalls;
+mod programs;
+mod races;
+mod reductions;
+mod stages;
 mod support;
+mod values;

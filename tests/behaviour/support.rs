@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Once;
 
 use tensor_core::__private::lanes::Level;
+use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
 
 pub type Outcome = Result<(), Error>;
@@ -112,4 +113,69 @@ pub fn assert_mentions(error: &Error, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "`{part}` is missing from: {message}");
     }
+}
+
+/// Makes a test of each function: a kernel with its body must compute what rustc makes of it.
+/// Neighbouring lanes get unrelated arguments below 256, so they part ways at each branch.
+macro_rules! as_in_rust {
+    ($($(#[$lints:meta])* fn $name:ident($v:ident: u32) -> $output:ty $body:block)*) => {$(
+        #[test]
+        $(#[$lints])*
+        fn $name() {
+            fn plain($v: u32) -> $output $body
+
+            #[kernel]
+            fn each(#[shape(n)] x: Slice<u32, 1>, #[shape(n)] mut out: SliceMut<$output, 1>) {
+                for i in par(n) {
+                    let $v = x[[i]];
+                    out[[i]] = $body;
+                }
+            }
+
+            $crate::support::compare_each(|x, out| each(x, out), plain);
+        }
+    )*};
+}
+pub(crate) use as_in_rust;
+
+pub fn compare_each<T: Number>(
+    kernel: fn(&Tensor<u32, 1>, &mut Tensor<T, 1>) -> Outcome,
+    plain: fn(u32) -> T,
+) {
+    // In the last stretch all lanes agree, so whole branches are skipped.
+    let argument = |i: usize| if i < 256 { i * 91 % 256 } else { i / 64 } as u32;
+    everywhere(|device| {
+        let mut out = poisoned([389], device)?;
+        kernel(&vector((0..389).map(argument), device)?, &mut out)?;
+        assert_each(&out, |[i]| plain(argument(i)));
+        Ok(())
+    });
+}
+
+/// Each element is its own position in row-major order.
+pub fn iota<T: Number, const R: usize>(
+    shape: [usize; R],
+    device: &Device,
+) -> Result<Tensor<T, R>, Error> {
+    let values = (0..shape.iter().product()).map(|position: usize| position.cast());
+    Tensor::from_vec(values.collect(), shape)?.to(device)
+}
+
+/// The same values below `limit` for the same seed.
+pub fn integers(len: usize, limit: u32, seed: u64) -> Vec<u32> {
+    let mut generator = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| generator.u32(..limit)).collect()
+}
+
+/// Checks that a launch fails with this kind of error, and that its message has these parts.
+#[track_caller]
+pub fn assert_fails<T: Debug>(
+    launch: Result<T, Error>,
+    device: &Device,
+    kind: ErrorKind,
+    parts: &[&str],
+) {
+    let error = failure(launch, device);
+    assert_eq!(error.kind(), kind, "{error}");
+    assert_mentions(&error, parts);
 }

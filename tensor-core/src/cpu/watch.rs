@@ -76,6 +76,19 @@ impl Context {
         self.note(element.addr(), write, loops, index, site)
     }
 
+    /// As `watch` for a local variable, which may be used both whole and in parts.
+    pub fn watch_local<T>(
+        &self,
+        part: *const T,
+        write: Option<Write>,
+        loops: usize,
+        index: &[usize],
+        site: &'static Site,
+    ) -> Option<()> {
+        (0..size_of::<T>())
+            .try_for_each(|byte| self.note(part.addr() + byte, write, loops, index, site))
+    }
+
     #[inline(never)]
     fn note(
         &self,

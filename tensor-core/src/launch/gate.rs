@@ -1,6 +1,6 @@
 //! Turns mistakes in a kernel into one error each.
 
-use crate::Value;
+use crate::{Element, Value};
 
 /// `T`, once the kernel as written has been checked and `CHECKED` has its value. If that failed,
 /// this is rustc's error type, about which rustc says nothing more.
@@ -34,6 +34,35 @@ pub struct NotAHelper;
 pub const fn check_helper<H: Helper>() {}
 
 pub const fn check_value<T: Value>() {}
+
+/// What operators and number methods take. `BORROWED` keeps the two impls apart.
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, operators and number methods work on numbers, not on `{Self}`",
+    label = "expected a number or a `bool`",
+    note = "use its parts one by one, or call a `#[kernel(inline)]` helper that does"
+)]
+pub trait Operand<const BORROWED: bool> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Operand<false> for T {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Operand<true> for &T {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Operand<true> for &mut T {}
+
+pub fn operand<T: Operand<BORROWED>, const BORROWED: bool>(value: T) -> T {
+    value
+}
+
+pub fn updated<T: Operand<false>>(place: &mut T) -> &mut T {
+    place
+}
+
+pub fn value<T: Value>(value: T) -> T {
+    value
+}
 
 /// Stands for a value in the kernel as written, which never runs.
 #[must_use]

@@ -10,7 +10,9 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 pub use argument::{Argument, Input, Output};
-pub use gate::{Gated, Helper, NotAHelper, any, check_helper, check_value};
+pub use gate::{
+    Gated, Helper, NotAHelper, any, check_helper, check_value, operand, updated, value,
+};
 pub use plain_call::accessors;
 pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};
 

@@ -143,7 +143,20 @@ impl Prover {
     /// Whether `goal >= 0`.
     pub fn proves(&mut self, goal: &Poly) -> bool {
         self.steps_left_in_question = STEPS_PER_QUESTION;
-        self.search(goal)
+        self.follows_from_simplest_bounds(goal) || self.search(goal)
+    }
+
+    /// One path of the search, which many intricate facts could otherwise keep it from reaching.
+    fn follows_from_simplest_bounds(&mut self, goal: &Poly) -> bool {
+        if self.atoms.has_sign(goal, 1) {
+            return true;
+        }
+        let Some(atom) = goal.latest().filter(|_| self.step()) else { return false };
+        let Some((sign, slope)) = self.slope(goal, atom) else { return false };
+        let bounds = self.candidates(atom, sign, is_huge(goal)).into_iter();
+        let simplest = bounds.min_by_key(|bound| bound.value.varying_terms().len());
+        simplest
+            .is_some_and(|it| self.follows_from_simplest_bounds(&self.eliminate(goal, &slope, &it)))
     }
 
     pub fn proves_all(&mut self, goals: &[Poly]) -> bool {

@@ -9,6 +9,7 @@ mod names;
 mod record;
 mod sites;
 mod static_shape;
+mod stricter;
 mod written;
 
 use proc_macro_crate::{FoundCrate, crate_name};

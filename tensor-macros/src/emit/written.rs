@@ -6,11 +6,11 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, GenericParam, Ident, Item, ItemFn, Stmt, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{GenericParam, Ident, Item, ItemFn, Stmt, parse_quote};
 
 use super::names::{self, code};
-use super::runtime;
+use super::{runtime, stricter};
 use crate::contract::{Contract, Entry};
 use crate::ir::Function;
 use crate::signature::{Parameter, Role, Signature, bare, bounds_of};
@@ -59,7 +59,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     body.stmts.retain(|statement| {
         !matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
     });
-    Unwrap.visit_block_mut(&mut body);
+    stricter::adjust(&mut body);
     let parameters = signature.parameters.iter().map(|parameter| {
         let (pattern, ty) = (&parameter.pattern, concrete_type(parameter));
         quote!(#pattern: #ty)
@@ -77,7 +77,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     let (output, extents, built_ins) =
         (&signature.output, named_extents(signature), &function.built_ins);
     code! {
-        #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
+        #[allow(unstable_name_collisions, clippy::all, clippy::pedantic, clippy::nursery)]
         const fn __written #generics() #clause {
             #(__rt::check_value::<#values>();)*
             #(#helpers)*
@@ -171,19 +171,6 @@ fn example_arguments(generics: &syn::Generics) -> Option<Vec<TokenStream>> {
         _ => Some(code!(1)),
     });
     arguments.collect()
-}
-
-/// In a kernel `?` makes a view's error a fault, though the function returns no `Result`.
-struct Unwrap;
-
-impl VisitMut for Unwrap {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        visit_mut::visit_expr_mut(self, expr);
-        if let Expr::Try(attempt) = expr {
-            let value = &attempt.expr;
-            *expr = Expr::Verbatim(quote_spanned!(attempt.question_token.span=> #value.unwrap()));
-        }
-    }
 }
 
 /// The copy does not declare the function's lifetimes.

@@ -107,6 +107,14 @@ impl Parser<'_> {
                 self.b.push(Action::SameType { witness, var });
             }
         }
+        let mut lent = Vec::new();
+        for argument in &arguments {
+            if let Val::Reference(location) = argument {
+                self.require_assignable(location)?;
+                lent.extend(location.place().map(|place| place.var));
+            }
+        }
+        let lent = mem::replace(&mut self.lent, lent);
         let captured = self.captured_below.replace(self.b.variables.next());
         let (scope, access) =
             (mem::replace(&mut self.scope, closure.scope.clone()), self.b.source.take());
@@ -120,7 +128,8 @@ impl Parser<'_> {
             p.eval(&source.body)
         });
         self.inlining -= 1;
-        (self.captured_below, self.scope, self.b.source) = (captured, scope, access);
+        (self.captured_below, self.lent, self.scope, self.b.source) =
+            (captured, lent, scope, access);
         let value = match value {
             // Its caller may need a value even so, as a reduction does.
             Err(Stop::Diverged) => Val::Data(self.b.define(Kind::Unknown, Expr::Blank)),

@@ -2,6 +2,7 @@
 
 use syn::Expr as Source;
 
+use super::pattern::names_in;
 use super::value::Val;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Block, Expr, Kind, Label, Var};
@@ -191,7 +192,16 @@ impl Parser<'_> {
 
     pub(super) fn choice(&mut self, choice: &syn::ExprMatch) -> Parsed<Val> {
         let value = self.eval(&choice.expr)?;
-        self.arms(&choice.arms, &value)
+        // Rust tries a guard with the names of each alternative in turn, as if it had its own arm.
+        let arms = choice.arms.iter().flat_map(|arm| match &arm.pat {
+            syn::Pat::Or(either) if !names_in(&arm.pat).is_empty() => either
+                .cases
+                .iter()
+                .map(|case| syn::Arm { pat: case.clone(), ..arm.clone() })
+                .collect(),
+            _ => vec![arm.clone()],
+        });
+        self.arms(&arms.collect::<Vec<_>>(), &value)
     }
 
     fn arms(&mut self, arms: &[syn::Arm], value: &Val) -> Parsed<Val> {

@@ -10,7 +10,7 @@ use super::value::{Closure, Len, Val};
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Expr, Kind, Op, Place, Step, Var};
 use crate::signature::bare;
-use crate::source::{is_constant_name, ungrouped};
+use crate::source::{is_constant_name, is_written_out, ungrouped};
 
 impl Parser<'_> {
     pub(super) fn eval(&mut self, expr: &Source) -> Parsed<Val> {
@@ -206,6 +206,15 @@ impl Parser<'_> {
             BinOp::ShrAssign(_) => ("shr", true),
             _ => return self.error(binary.op, "the kernel language has no such operator"),
         };
+        if matches!(name, "eq" | "ne")
+            && let Some(shape) =
+                [&binary.left, &binary.right].into_iter().find(|it| is_written_out(it))
+        {
+            let operands = self.eval_all([&*binary.left, &*binary.right])?;
+            self.b.span = binary.op.span();
+            let equal = self.equal_parts(shape, [operands[0], operands[1]]);
+            return Ok(Val::Data(if name == "eq" { equal } else { self.b.op("not", &[equal]) }));
+        }
         if !assigns {
             let operands = self.eval_all([&*binary.left, &*binary.right])?;
             self.b.span = binary.op.span();
@@ -218,6 +227,24 @@ impl Parser<'_> {
         self.b.span = binary.op.span();
         let updated = self.b.op(name, &[left, right]);
         self.store(&location, updated).map(|()| Val::UNIT)
+    }
+
+    /// Compares two values that have the parts which `shape` writes out.
+    fn equal_parts(&mut self, shape: &Source, sides: [Var; 2]) -> Var {
+        let (parts, is_tuple) = match ungrouped(shape) {
+            Source::Tuple(tuple) => (&tuple.elems, true),
+            Source::Array(array) => (&array.elems, false),
+            _ => return self.b.op("eq", &sides),
+        };
+        let mut all = self.b.boolean(true);
+        for (at, part) in parts.iter().enumerate() {
+            let step =
+                if is_tuple { Step::Field(at.into()) } else { Step::Index(self.b.index(at)) };
+            let sides = sides.map(|side| self.read_place(Place::from(side).then(step.clone())));
+            let equal = self.equal_parts(part, sides);
+            all = self.b.op("and", &[all, equal]);
+        }
+        all
     }
 
     /// `left && right()` or `left || right()`.

@@ -135,6 +135,7 @@ impl Parser<'_> {
             Target::Local(place) if !self.b.variables[place.var].mutable => {
                 self.not_mutable(&location.source)
             }
+            Target::Local(place) if self.lent.contains(&place.var) => Ok(()),
             Target::Local(place) if self.captured_below.is_some_and(|own| place.var < own) => {
                 self.impure_closure(&location.source)
             }

@@ -5,6 +5,7 @@
 
 mod call;
 mod control;
+mod derived;
 mod expression;
 mod location;
 mod macros;
@@ -50,6 +51,8 @@ struct Parser<'a> {
     frames: Vec<Frame>,
     /// Inside a closure: the variables below this one are captured.
     captured_below: Option<Var>,
+    /// Inside a closure: the variables that its caller has passed by `&mut`.
+    lent: Vec<Var>,
     /// The elements of each array that was written out.
     parts: HashMap<Var, Vec<Var>>,
     /// For each variable that is known to be an array: its length, its elements' length, and so on.
@@ -108,6 +111,7 @@ fn run(
         scope: Scope::default(),
         frames: Vec::new(),
         captured_below: None,
+        lent: Vec::new(),
         parts: HashMap::new(),
         lengths: HashMap::new(),
         fixed_at_launch: HashSet::new(),

@@ -104,6 +104,7 @@ impl Parser<'_> {
         let arguments: Vec<_> = call.args.iter().collect();
         let is_bare = matches!(view.backing, Backing::Points);
         Some(match (call.method.to_string().as_str(), &arguments[..]) {
+            ("clone", []) => Ok(Val::View(view.clone())),
             ("step_by", [steps]) if is_bare => self.step_by(view, space, steps),
             ("map", [_]) if !space.proved => self.error(
                 &call.method,

@@ -128,7 +128,7 @@ impl Parser<'_> {
                 if let Some(name) = names_in(pattern).first() {
                     return self.error(
                         name,
-                        "a pattern with `|` cannot bind a name here; give each case its own arm",
+                        "`|` binds names only between the whole patterns of a `match` arm; write it so",
                     );
                 }
                 let mut any = self.b.boolean(false);
@@ -254,7 +254,7 @@ impl Parser<'_> {
     }
 }
 
-fn names_in(pattern: &Pat) -> Vec<&syn::Ident> {
+pub fn names_in(pattern: &Pat) -> Vec<&syn::Ident> {
     struct Names<'a>(Vec<&'a syn::Ident>);
     impl<'a> Visit<'a> for Names<'a> {
         fn visit_pat_ident(&mut self, name: &'a syn::PatIdent) {

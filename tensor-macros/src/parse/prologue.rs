@@ -192,7 +192,7 @@ impl Parser<'_> {
         self.b.push(Action::Assume { low: extent, gap: 0, high });
     }
 
-    fn require_equal(&mut self, a: Var, b: Var, message: String) {
+    pub(super) fn require_equal(&mut self, a: Var, b: Var, message: String) {
         let equal = self.b.op("eq", &[a, b]);
         self.b.require(equal, Problem::Assertion, message);
     }

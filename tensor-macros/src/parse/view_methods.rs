@@ -1,14 +1,14 @@
-//! The methods of views: reading, writing, and making views of them.
+//! The methods of views: their shapes, and reading and writing them.
 
 use std::rc::Rc;
 
 use syn::Expr as Source;
 
 use super::value::{Len, Val};
-use super::view::{Backing, Coordinate, View};
+use super::view::View;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Expr, Kind, Op, Place, Point, Problem, Safety, Step, Var, Write};
-use crate::source::{text, ungrouped};
+use crate::ir::{Action, Expr, Kind, Op, Place, Point, Safety, Step, Var, Write};
+use crate::source::ungrouped;
 
 impl Parser<'_> {
     pub(super) fn view_method(
@@ -214,7 +214,7 @@ impl Parser<'_> {
         visited
     }
 
-    fn written_axes<'p>(
+    pub(super) fn written_axes<'p>(
         &mut self,
         point: &'p Point,
         call: &syn::ExprMethodCall,
@@ -228,158 +228,6 @@ impl Parser<'_> {
                     format!("in a kernel, `{name}` needs a view whose rank is a number"),
                 )
             }
-        }
-    }
-
-    fn derived_view(
-        &mut self,
-        parent: &Rc<View>,
-        call: &syn::ExprMethodCall,
-        arguments: &[&Source],
-    ) -> Parsed<Val> {
-        const DERIVING: &str =
-            "at at_mut narrow window window_mut transpose permute flip reshape broadcast_to";
-        let name = call.method.to_string();
-        if !DERIVING.split(' ').any(|it| it == name) {
-            let message = format!(
-                "a kernel cannot call `{name}` like this on a view; index it inside a `par` loop, \
-                 or reduce it, as in `par(n).map(|i| x[[i]]).sum()`"
-            );
-            return self.error(&call.method, message);
-        }
-        let mut extents = self.written_axes(&parent.extents, call)?.to_vec();
-        let rank = extents.len();
-        let mut coordinates: Vec<_> = (0..rank).map(Coordinate::Same).collect();
-        let subject = &parent.name;
-        match (name.as_str(), arguments) {
-            ("at" | "at_mut", [_]) if rank == 0 => {
-                return self.error(
-                    &call.method,
-                    format!("`{subject}` has rank 0, so it has no axis to drop"),
-                );
-            }
-            ("at" | "at_mut", [at]) => {
-                let at = self.eval_index(at)?;
-                let leading =
-                    View { extents: Point::Axes(vec![extents.remove(0)]), ..(**parent).clone() };
-                self.check_index(&leading, &Point::Axes(vec![at]), Safety::Unknown);
-                coordinates.pop();
-                coordinates.insert(0, Coordinate::Fixed(at));
-            }
-            ("narrow", [axis, range]) => {
-                let axis = self.axis_number(axis, parent)?;
-                let (start, end) = match self.eval(range)? {
-                    Val::Sequence(it) if it.is_plain_range() && !it.inclusive => (it.start, it.end),
-                    _ => return self.error(range, "`narrow` takes a range such as `2..5`"),
-                };
-                for pair in [[start, end], [end, extents[axis]]] {
-                    let ordered = self.b.op("le", &pair);
-                    let message =
-                        format!("the range of `narrow` is outside axis {axis} of `{subject}`");
-                    self.b.require(ordered, Problem::Assertion, message);
-                }
-                let (start, end) = (self.as_index(start), self.as_index(end));
-                extents[axis] = self.b.exact("sub", &[end, start]);
-                coordinates[axis] = Coordinate::Shifted(axis, start);
-            }
-            ("window" | "window_mut", [at, size]) => {
-                let (at, size) = (self.eval_point(at, parent)?, self.eval_point(size, parent)?);
-                for (axis, (&start, &size)) in at.vars().iter().zip(size.vars()).enumerate() {
-                    let room = self.b.op("span", &[start, extents[axis]]);
-                    extents[axis] = self.b.op("min", &[size, room]);
-                    coordinates[axis] = Coordinate::Shifted(axis, start);
-                }
-            }
-            ("transpose", [a, b]) => {
-                let (a, b) = (self.axis_number(a, parent)?, self.axis_number(b, parent)?);
-                extents.swap(a, b);
-                coordinates.swap(a, b);
-            }
-            ("permute", [Source::Array(order)]) => {
-                let order = order
-                    .elems
-                    .iter()
-                    .map(|it| self.axis_number(it, parent))
-                    .collect::<Parsed<Vec<_>>>()?;
-                if order.len() != rank || (0..rank).any(|axis| !order.contains(&axis)) {
-                    return self.error(
-                        arguments[0],
-                        format!("name each of the {rank} axes of `{subject}` once"),
-                    );
-                }
-                for (axis, &from) in order.iter().enumerate() {
-                    extents[axis] = parent.extents.vars()[from];
-                    coordinates[from] = Coordinate::Same(axis);
-                }
-            }
-            ("flip", [axis]) => {
-                let axis = self.axis_number(axis, parent)?;
-                coordinates[axis] = Coordinate::Flipped(axis);
-            }
-            ("reshape", [Source::Array(shape)]) => {
-                let axes =
-                    shape.elems.iter().map(|it| self.eval_index(it)).collect::<Parsed<_>>()?;
-                let extents = Point::Axes(axes);
-                let sizes = [self.product(&extents), self.product(&parent.extents)];
-                let same = self.b.op("eq", &sizes);
-                self.b.require(
-                    same,
-                    Problem::Assertion,
-                    format!("`reshape` changes the size of `{subject}`"),
-                );
-                let backing = Backing::Reshaped(parent.clone());
-                let view = View { name: text(call), extents, backing, ..(**parent).clone() };
-                return Ok(Val::Fallible(Box::new(Val::View(Rc::new(view)))));
-            }
-            ("broadcast_to", [Source::Array(shape)]) if shape.elems.len() >= rank => {
-                let old = extents;
-                extents =
-                    shape.elems.iter().map(|it| self.eval_index(it)).collect::<Parsed<_>>()?;
-                for (from, axis) in (extents.len() - rank..extents.len()).enumerate() {
-                    let one = self.b.index(1);
-                    let [same, single] =
-                        [extents[axis], one].map(|it| self.b.op("eq", &[old[from], it]));
-                    let fits = self.b.op("or", &[same, single]);
-                    self.b.require(
-                        fits,
-                        Problem::Assertion,
-                        format!("axis {from} of `{subject}` cannot be broadcast"),
-                    );
-                    coordinates[from] = Coordinate::Broadcast(axis);
-                }
-            }
-            _ => {
-                return self.error(
-                    call,
-                    format!(
-                        "in a kernel, `{name}` takes its arguments written out, as on the host"
-                    ),
-                );
-            }
-        }
-        let writable =
-            parent.writable && !matches!(name.as_str(), "at" | "window" | "broadcast_to");
-        let backing = Backing::Derived { parent: parent.clone(), coordinates };
-        let view = Val::View(Rc::new(View {
-            name: text(call),
-            extents: Point::Axes(extents),
-            writable,
-            backing,
-            space: None,
-        }));
-        let is_infallible = name.starts_with("at") || name.starts_with("window");
-        Ok(if is_infallible { view } else { Val::Fallible(Box::new(view)) })
-    }
-
-    fn axis_number(&mut self, axis: &Source, view: &View) -> Parsed<usize> {
-        let (name, rank) = (&view.name, view.extents.vars().len());
-        match Len::of(ungrouped(axis)) {
-            Len::Literal(number) if number < rank => Ok(number),
-            Len::Literal(number) => {
-                self.error(axis, format!("`{name}` has rank {rank}, so it has no axis {number}"))
-            }
-            Len::Constant(_) => self
-                .error(axis, "in a kernel, an axis is a literal number; choose it in the caller"),
         }
     }
 }

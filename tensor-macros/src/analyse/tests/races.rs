@@ -118,6 +118,12 @@ fn classic_algorithms_need_no_check() {
             }
             half *= 2;
         }",
+        "for stage in 0..k { let half = 1 << stage; for t in par(n / 2) {
+            let low = t / half * 2 * half + t % half;
+            if out[[low]] > out[[low + half]] {
+                (out[[low]], out[[low + half]]) = (out[[low + half]], out[[low]]);
+            }
+        } }",
         // Stream compaction.
         "for (i, kept) in par(n).map(|i| (x[[i]] > 0.0) as usize).scan(0, |p, q| p + q) {
             if x[[i]] > 0.0 { out.scatter([kept - 1], x[[i]]); }
@@ -152,12 +158,6 @@ fn what_depends_on_run_time_values_is_checked() {
         "for i in par(n).step_by(B) { out.store::<4>([i], [0.0; 4]); }",
         "for i in par(a..b) { for j in 0..w { grid[[i, j]] -= grid[[k, j]]; } }",
         "for i in par(n) { out[[i % k]] = 0.0; }",
-        "for stage in 0..k { let half = 1 << stage; for t in par(n / 2) {
-            let low = t / half * 2 * half + t % half;
-            if out[[low]] > out[[low + half]] {
-                (out[[low]], out[[low + half]]) = (out[[low + half]], out[[low]]);
-            }
-        } }",
     ];
     assert_verdicts(&bodies, |verdict| matches!(verdict, Verdict::Checked(_)));
 }

@@ -78,13 +78,9 @@ impl Emitter<'_> {
         };
         let loops = watching.sharing(watching.scratch.get(&memory));
         let (element, index) = (self.pointer(memory, index), self.point(index, false));
-        self.watch(
-            &self.function.memories[memory.0].name.to_string(),
-            &element,
-            write,
-            loops,
-            &index,
-        )
+        let (write, site) =
+            (access(write), self.site(&self.function.memories[memory.0].name.to_string()));
+        code!(cx.watch(#element, #write, #loops, &#index, #site)?;)
     }
 
     /// Watches an array that the iterations of an unproved loop share.
@@ -98,28 +94,12 @@ impl Emitter<'_> {
             return code!();
         }
         let (element, indices) = (self.place(place), place.indices().map(|at| self.name(at)));
-        let index = code!([#(#indices),*]);
-        let name = variable.name.as_deref().unwrap_or("an array");
-        self.watch(
-            name,
-            &code!(&raw const #element),
-            is_write.then_some(Write::Plain),
-            loops,
-            &index,
-        )
+        let (index, write) = (code!([#(#indices),*]), access(is_write.then_some(Write::Plain)));
+        let site = self.site(variable.name.as_deref().unwrap_or("an array"));
+        code!(cx.watch_local(&raw const #element, #write, #loops, &#index, #site)?;)
     }
+}
 
-    fn watch(
-        &mut self,
-        subject: &str,
-        element: &TokenStream,
-        write: Option<Write>,
-        loops: usize,
-        index: &TokenStream,
-    ) -> TokenStream {
-        let write =
-            write.map(names::write).map_or(code!(__rt::None), |how| code!(__rt::Some(#how)));
-        let site = self.site(subject);
-        code!(cx.watch(#element, #write, #loops, &#index, #site)?;)
-    }
+fn access(write: Option<Write>) -> TokenStream {
+    write.map(names::write).map_or(code!(__rt::None), |how| code!(__rt::Some(#how)))
 }

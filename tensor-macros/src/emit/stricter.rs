@@ -1,0 +1,142 @@
+//! Adjusts the kernel as written, so that rustc accepts it exactly if it accepts the other forms.
+//!
+//! Ordinary Rust can hold any type and overload any operator. A mistake of that kind would
+//! otherwise surface in each generated form.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
+use syn::{BinOp, Expr, UnOp};
+
+use crate::ir::Kind;
+use crate::methods;
+use crate::source::{is_constant_name, is_written_out, text, ungrouped};
+
+pub fn adjust(body: &mut syn::Block) {
+    Stricter::default().visit_block_mut(body);
+}
+
+#[derive(Default)]
+struct Stricter {
+    /// The constants and structs that have been checked once.
+    seen: HashSet<String>,
+}
+
+impl Stricter {
+    fn is_new(&mut self, path: &syn::Path) -> bool {
+        path.segments.last().is_some_and(|last| is_constant_name(&last.ident))
+            && self.seen.insert(text(path))
+    }
+
+    /// Gives whether the value of `expr` has a type that comes from outside the kernel.
+    fn brings_a_type(&mut self, expr: &mut Expr) -> bool {
+        match expr {
+            Expr::Path(path) => self.is_new(&path.path),
+            Expr::Struct(literal) => self.is_new(&literal.path),
+            Expr::Call(call) => match ungrouped(&call.func) {
+                Expr::Path(path) => self.is_new(&path.path),
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+}
+
+impl VisitMut for Stricter {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let brings_a_type = self.brings_a_type(expr);
+        match expr {
+            Expr::Const(_) => {}
+            Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+        match expr {
+            _ if brings_a_type => pass_through("value", expr),
+            // In a kernel `?` makes a view's error a fault, though the function has no `Result`.
+            Expr::Try(syn::ExprTry { expr: value, question_token, .. }) => {
+                *expr = Expr::Verbatim(quote_spanned!(question_token.span=> #value.unwrap()));
+            }
+            Expr::Binary(binary) => check_binary(binary),
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => {
+                check_operand(expr);
+            }
+            Expr::MethodCall(call)
+                if methods::arity(&call.method.to_string()) == Some(call.args.len() + 1) =>
+            {
+                check_operand(&mut call.receiver);
+            }
+            Expr::Path(path) => name_the_trait(path),
+            _ => {}
+        }
+    }
+
+    // The expressions in these are constants, which no form computes.
+    fn visit_pat_mut(&mut self, _: &mut syn::Pat) {}
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+    fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+    fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+}
+
+fn check_binary(syn::ExprBinary { left, op, right, .. }: &mut syn::ExprBinary) {
+    match op {
+        BinOp::And(_) | BinOp::Or(_) => {}
+        BinOp::Eq(_) | BinOp::Ne(_) if is_written_out(left) || is_written_out(right) => {}
+        BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Le(_) | BinOp::Ge(_) => check_operand(left),
+        _ if op.to_token_stream().to_string().ends_with('=') => {
+            let (first, _) = ends(left);
+            **left = Expr::Verbatim(quote_spanned!(first=> &mut #left));
+            pass_through("updated", left);
+            **left = Expr::Verbatim(quote_spanned!(first=> *#left));
+        }
+        // `2.0 * z` has a number on its left.
+        _ if is_number(left) => check_operand(right),
+        _ => check_operand(left),
+    }
+}
+
+/// Whether it is a literal, or an operator that has been checked itself.
+fn is_number(expr: &Expr) -> bool {
+    match ungrouped(expr) {
+        Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)),
+        other => matches!(other, Expr::Lit(_) | Expr::Binary(_) | Expr::Cast(_)),
+    }
+}
+
+fn check_operand(expr: &mut Expr) {
+    if !is_number(expr) {
+        pass_through("operand", expr);
+    }
+}
+
+/// Wraps `expr` in an identity function that has a bound. The call covers the same source text.
+fn pass_through(function: &str, expr: &mut Expr) {
+    let (first, last) = ends(expr);
+    let mut argument = Group::new(Delimiter::Parenthesis, ungrouped(expr).to_token_stream());
+    argument.set_span(last);
+    let function = syn::Ident::new(function, first);
+    *expr = Expr::Verbatim(quote_spanned!(first=> __rt::#function #argument));
+}
+
+fn ends(expr: &Expr) -> (Span, Span) {
+    let mut spans = expr.to_token_stream().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+/// `u32::min` is ambiguous once the trait that gives `T::Acc` its `min` is in scope.
+fn name_the_trait(path: &mut syn::ExprPath) {
+    let segments: Vec<_> = path.path.segments.iter().collect();
+    let Some((function, owner @ [.., last])) = segments.split_last() else { return };
+    let is_a_number =
+        last.ident == "Acc" || Kind::of_name(&last.ident.to_string()) != Kind::Unknown;
+    if is_a_number
+        && path.qself.is_none()
+        && ["min", "max", "clamp"].iter().any(|name| function.ident == name)
+    {
+        let (colons, span) = (path.path.leading_colon, function.ident.span());
+        let owner: TokenStream = quote!(#colons #(#owner)::*);
+        *path = syn::parse_quote_spanned!(span=> <#owner as __rt::Ordered>::#function);
+    }
+}

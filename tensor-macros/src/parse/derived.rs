@@ -1,0 +1,252 @@
+//! Views of views. Each is a rule that takes its own index to its parent's.
+
+use std::rc::Rc;
+
+use syn::Expr as Source;
+
+use super::value::{Len, Val};
+use super::view::{Backing, Coordinate, View};
+use super::{Parsed, Parser};
+use crate::ir::{Point, Problem, Safety, Var};
+use crate::source::{text, ungrouped};
+
+const DERIVING: &str = "at at_mut index_axis remove_axis insert_axis narrow split_at window \
+                        window_mut transpose permute flip reshape broadcast_to";
+
+/// The extents of a new view, and one rule for each axis of its parent.
+#[derive(Clone)]
+struct Mapping {
+    extents: Vec<Var>,
+    coordinates: Vec<Coordinate>,
+}
+
+impl Mapping {
+    fn drop_axis(&mut self, axis: usize, at: Var) {
+        self.extents.remove(axis);
+        self.coordinates.pop();
+        self.coordinates.insert(axis, Coordinate::Fixed(at));
+    }
+
+    fn into_view(self, parent: &Rc<View>, call: &syn::ExprMethodCall) -> Val {
+        let only_reads = ["at", "window", "broadcast_to"].iter().any(|it| call.method == it);
+        Val::View(Rc::new(View {
+            name: text(call),
+            extents: Point::Axes(self.extents),
+            writable: parent.writable && !only_reads,
+            backing: Backing::Derived { parent: parent.clone(), coordinates: self.coordinates },
+            ..(**parent).clone()
+        }))
+    }
+}
+
+impl Parser<'_> {
+    pub(super) fn derived_view(
+        &mut self,
+        parent: &Rc<View>,
+        call: &syn::ExprMethodCall,
+        arguments: &[&Source],
+    ) -> Parsed<Val> {
+        let name = call.method.to_string();
+        if !DERIVING.split(' ').any(|it| it == name) {
+            let message = format!(
+                "a kernel cannot call `{name}` like this on a view; index it inside a `par` loop, \
+                 or reduce it, as in `par(n).map(|i| x[[i]]).sum()`"
+            );
+            return self.error(&call.method, message);
+        }
+        let extents = self.written_axes(&parent.extents, call)?.to_vec();
+        let coordinates = (0..extents.len()).map(Coordinate::Same).collect();
+        let mut mapping = Mapping { extents, coordinates };
+        let view = match (name.as_str(), arguments) {
+            ("reshape", [shape]) => self.reshaped(parent, shape, call)?,
+            ("split_at", [axis, at]) => {
+                let (axis, at) = (self.axis_number(axis, parent)?, self.eval_index(at)?);
+                let halves = [[self.b.index(0), at], [at, mapping.extents[axis]]].map(|range| {
+                    let mut half = mapping.clone();
+                    self.narrow(&mut half, axis, range, parent, call);
+                    half.into_view(parent, call)
+                });
+                Val::Tuple(halves.into())
+            }
+            _ => {
+                self.change(&mut mapping, parent, call, arguments)?;
+                mapping.into_view(parent, call)
+            }
+        };
+        let is_infallible = name.starts_with("at") || name.starts_with("window");
+        Ok(if is_infallible { view } else { Val::Fallible(Box::new(view)) })
+    }
+
+    fn change(
+        &mut self,
+        mapping: &mut Mapping,
+        parent: &View,
+        call: &syn::ExprMethodCall,
+        arguments: &[&Source],
+    ) -> Parsed<()> {
+        let (name, subject, rank) = (call.method.to_string(), &parent.name, mapping.extents.len());
+        match (name.as_str(), arguments) {
+            ("at" | "at_mut", [_]) if rank == 0 => {
+                let message = format!("`{subject}` has rank 0, so it has no axis to drop");
+                return self.error(&call.method, message);
+            }
+            ("at" | "at_mut", [at]) => self.index_axis(mapping, 0, at, parent)?,
+            ("index_axis", [axis, at]) => {
+                let axis = self.axis_number(axis, parent)?;
+                self.index_axis(mapping, axis, at, parent)?;
+            }
+            ("remove_axis", [axis]) => {
+                let axis = self.axis_number(axis, parent)?;
+                let [zero, one] = [0, 1].map(|it| self.b.index(it));
+                let message = format!("axis {axis} of `{subject}` is not of extent 1");
+                self.require_equal(mapping.extents[axis], one, message);
+                mapping.drop_axis(axis, zero);
+            }
+            ("insert_axis", [axis]) => {
+                mapping.extents.push(self.b.index(1));
+                let larger =
+                    View { extents: Point::Axes(mapping.extents.clone()), ..parent.clone() };
+                let axis = self.axis_number(axis, &View { name: text(call), ..larger })?;
+                mapping.extents[axis..].rotate_right(1);
+                for later in axis..rank {
+                    mapping.coordinates[later] = Coordinate::Same(later + 1);
+                }
+            }
+            ("narrow", [axis, range]) => {
+                let axis = self.axis_number(axis, parent)?;
+                let range = match self.eval(range)? {
+                    Val::Sequence(it) if it.is_plain_range() && !it.inclusive => [it.start, it.end],
+                    _ => return self.error(range, "`narrow` takes a range such as `2..5`"),
+                };
+                self.narrow(mapping, axis, range, parent, call);
+            }
+            ("window" | "window_mut", [at, size]) => {
+                let (at, size) = (self.eval_point(at, parent)?, self.eval_point(size, parent)?);
+                for (axis, (&start, &size)) in at.vars().iter().zip(size.vars()).enumerate() {
+                    let room = self.b.op("span", &[start, mapping.extents[axis]]);
+                    mapping.extents[axis] = self.b.op("min", &[size, room]);
+                    mapping.coordinates[axis] = Coordinate::Shifted(axis, start);
+                }
+            }
+            ("transpose", [a, b]) => {
+                let (a, b) = (self.axis_number(a, parent)?, self.axis_number(b, parent)?);
+                mapping.extents.swap(a, b);
+                mapping.coordinates.swap(a, b);
+            }
+            ("permute", [Source::Array(order)]) => self.permute(mapping, order, parent)?,
+            ("flip", [axis]) => {
+                let axis = self.axis_number(axis, parent)?;
+                mapping.coordinates[axis] = Coordinate::Flipped(axis);
+            }
+            ("broadcast_to", [shape]) => self.broadcast(mapping, shape, parent)?,
+            _ => {
+                let message = format!(
+                    "in a kernel, `{name}` takes its arguments written out, as on the host"
+                );
+                return self.error(call, message);
+            }
+        }
+        Ok(())
+    }
+
+    fn index_axis(
+        &mut self,
+        mapping: &mut Mapping,
+        axis: usize,
+        at: &Source,
+        parent: &View,
+    ) -> Parsed<()> {
+        let at = self.eval_index(at)?;
+        let line = View { extents: Point::Axes(vec![mapping.extents[axis]]), ..parent.clone() };
+        self.check_index(&line, &Point::Axes(vec![at]), Safety::Unknown);
+        mapping.drop_axis(axis, at);
+        Ok(())
+    }
+
+    fn narrow(
+        &mut self,
+        mapping: &mut Mapping,
+        axis: usize,
+        range: [Var; 2],
+        parent: &View,
+        call: &syn::ExprMethodCall,
+    ) {
+        let [start, end] = range.map(|it| self.as_index(it));
+        for pair in [[start, end], [end, mapping.extents[axis]]] {
+            let (ordered, method, subject) = (self.b.op("le", &pair), &call.method, &parent.name);
+            let message = format!("the range of `{method}` is outside axis {axis} of `{subject}`");
+            self.b.require(ordered, Problem::Assertion, message);
+        }
+        mapping.extents[axis] = self.b.exact("sub", &[end, start]);
+        mapping.coordinates[axis] = Coordinate::Shifted(axis, start);
+    }
+
+    fn permute(
+        &mut self,
+        mapping: &mut Mapping,
+        order: &syn::ExprArray,
+        parent: &View,
+    ) -> Parsed<()> {
+        let axes = order.elems.iter().map(|it| self.axis_number(it, parent));
+        let (axes, rank) = (axes.collect::<Parsed<Vec<_>>>()?, mapping.extents.len());
+        if axes.len() != rank || (0..rank).any(|axis| !axes.contains(&axis)) {
+            return self
+                .error(order, format!("name each of the {rank} axes of `{}` once", parent.name));
+        }
+        for (axis, from) in axes.into_iter().enumerate() {
+            mapping.extents[axis] = parent.extents.vars()[from];
+            mapping.coordinates[from] = Coordinate::Same(axis);
+        }
+        Ok(())
+    }
+
+    fn broadcast(&mut self, mapping: &mut Mapping, shape: &Source, parent: &View) -> Parsed<()> {
+        let (extents, subject) = (self.eval_shape(shape)?, &parent.name);
+        let Some(added) = extents.len().checked_sub(mapping.extents.len()) else {
+            return self.error(shape, format!("this shape has fewer axes than `{subject}`"));
+        };
+        for (from, &old) in mapping.extents.iter().enumerate() {
+            let one = self.b.index(1);
+            let [same, single] = [extents[added + from], one].map(|it| self.b.op("eq", &[old, it]));
+            let fits = self.b.op("or", &[same, single]);
+            let message = format!("axis {from} of `{subject}` cannot be broadcast");
+            self.b.require(fits, Problem::Assertion, message);
+            mapping.coordinates[from] = Coordinate::Broadcast(added + from);
+        }
+        mapping.extents = extents;
+        Ok(())
+    }
+
+    fn reshaped(
+        &mut self,
+        parent: &Rc<View>,
+        shape: &Source,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        let extents = Point::Axes(self.eval_shape(shape)?);
+        let [new, old] = [self.product(&extents), self.product(&parent.extents)];
+        self.require_equal(new, old, format!("`reshape` changes the size of `{}`", parent.name));
+        let backing = Backing::Reshaped(parent.clone());
+        Ok(Val::View(Rc::new(View { name: text(call), extents, backing, ..(**parent).clone() })))
+    }
+
+    fn eval_shape(&mut self, shape: &Source) -> Parsed<Vec<Var>> {
+        let array = self.eval_data(shape)?;
+        match self.lengths_of(&array.into()).first() {
+            Some(&Len::Literal(rank)) => Ok(self.axes_of(array, rank).vars().to_vec()),
+            _ => self.error(shape, "list the extents of this shape, as in `[m, n]`"),
+        }
+    }
+
+    fn axis_number(&mut self, axis: &Source, view: &View) -> Parsed<usize> {
+        let (name, rank) = (&view.name, view.extents.vars().len());
+        match Len::of(ungrouped(axis)) {
+            Len::Literal(number) if number < rank => Ok(number),
+            Len::Literal(number) => {
+                self.error(axis, format!("`{name}` has rank {rank}, so it has no axis {number}"))
+            }
+            Len::Constant(_) => self
+                .error(axis, "in a kernel, an axis is a literal number; choose it in the caller"),
+        }
+    }
+}
