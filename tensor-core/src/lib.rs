@@ -28,6 +28,8 @@ pub use device::Device;
 pub use element::{Element, ElementType, Float, Number};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
+#[cfg(feature = "_gpu")]
+pub use gpu::cube;
 pub use half::{bf16, f16};
 pub use launch::{Input, Output, reference};
 pub use par::{Computed, Domain, Par, Point, Points, par, par_unchecked};

@@ -9,6 +9,8 @@ pub struct Capabilities {
     /// Known only if the device has plane operations and one plane size.
     pub plane_size: Option<u32>,
     pub max_cubes: u32,
+    /// About how many cubes keep the whole device at work.
+    pub busy_cubes: u32,
     pub shared_bytes: usize,
     pub max_bindings: usize,
     pub max_buffer_bytes: usize,

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use super::analysis::{Mapping, Place, Placement, Ranges};
+use super::analysis::{Launch, Mapping, Place, Placement, Ranges};
+use super::capabilities::Capabilities;
 use super::device::lock;
 use super::driver::{Allocation, Arguments, Kernel, TileSource};
-use super::explain::explanation;
+use super::explain::{explanation, is_set};
 use super::host::Call;
 use super::lower::{Specialisation, lower, stored_type};
-use super::plan::{Stage, known};
+use super::plan::{Plan, Rewrite, Stage, known};
 use super::shader::{Parameter, Source, TileCopy};
 use crate::element::Scalar;
 use crate::program::Array;
@@ -24,11 +25,19 @@ const MOST_REMEMBERED: usize = 256;
 #[derive(Default)]
 pub struct Cache(Mutex<HashMap<usize, Compiled>>);
 
+#[cfg(test)]
+impl Cache {
+    pub fn shaders_of(&self, stage: &Stage) -> usize {
+        lock(&self.0)[&stage.id].variants.len()
+    }
+}
+
 #[derive(Default)]
 struct Compiled {
     variants: Vec<Arc<Variant>>,
     /// Spares a launch the analysis if its arguments have been seen.
-    choices: HashMap<Vec<u64>, Arc<Choice>>,
+    routes: HashMap<Vec<u64>, Arc<Route>>,
+    rewritten: HashMap<Rewrite, Arc<Plan>>,
 }
 
 struct Variant {
@@ -46,6 +55,12 @@ impl Variant {
     }
 }
 
+enum Route {
+    Direct(Choice),
+    /// A plan that stands in for the stage, and its arguments after the stage's own.
+    Rewritten(Arc<Plan>, Vec<usize>),
+}
+
 struct Choice {
     variant: Arc<Variant>,
     /// As [`Parameter`] describes them.
@@ -61,24 +76,30 @@ impl Call<'_> {
         let inputs: Vec<Scalar> = stage.inputs.iter().map(|var| self.values[var.0]).collect();
         let signature = self.signature(stage, &inputs);
         let cache = &self.context.cache.0;
-        let seen = lock(cache).get(&stage.id).and_then(|it| it.choices.get(&signature).cloned());
-        if let Some(choice) = seen {
-            return self.launch(&choice, &inputs);
-        }
-        let Some(counts) = self.counts(stage, &inputs)? else { return Ok(()) };
-        let choice = Arc::new(self.choose(position, &inputs, counts)?);
-        {
-            let mut cache = lock(cache);
-            let choices = &mut cache.entry(stage.id).or_default().choices;
-            if choices.len() == MOST_REMEMBERED {
-                choices.clear();
+        let seen = lock(cache).get(&stage.id).and_then(|it| it.routes.get(&signature).cloned());
+        let route = match seen {
+            Some(route) => route,
+            None => {
+                let Some(counts) = self.counts(stage, &inputs)? else { return Ok(()) };
+                let route = Arc::new(self.route(position, &inputs, counts)?);
+                let mut cache = lock(cache);
+                let routes = &mut cache.entry(stage.id).or_default().routes;
+                if routes.len() == MOST_REMEMBERED {
+                    routes.clear();
+                }
+                routes.entry(signature).or_insert(route).clone()
             }
-            choices.insert(signature, choice.clone());
+        };
+        match &*route {
+            Route::Direct(choice) => self.launch(choice, &inputs),
+            Route::Rewritten(plan, numbers) => {
+                let numbers = numbers.iter().map(|&number| Scalar::new(number));
+                self.run_in_place(plan, &inputs.into_iter().chain(numbers).collect::<Vec<_>>())
+            }
         }
-        self.launch(&choice, &inputs)
     }
 
-    /// All that [`Self::choose`] looks at.
+    /// All that [`Self::route`] looks at.
     fn signature(&self, stage: &Stage, inputs: &[Scalar]) -> Vec<u64> {
         let mut signature = vec![u64::from(self.ticket.is_some())];
         signature.extend(inputs.iter().filter(|input| !input.ty.is_float()).map(|input| input.raw));
@@ -115,25 +136,61 @@ impl Call<'_> {
         Error::new(ErrorKind::Limit, format!("kernel `{}` {what}", self.plan.name))
     }
 
-    fn choose(
+    /// What a stage would be specialised to on `device`.
+    pub fn specialise(
         &self,
-        position: usize,
-        inputs: &[Scalar],
-        mut counts: Vec<u64>,
-    ) -> Result<Choice, Error> {
+        stage: &Stage,
+        device: &Capabilities,
+        (inputs, counts): (&[Scalar], &[u64]),
+        ranges: &Ranges,
+    ) -> Result<Specialisation, Error> {
+        let mapping = Mapping::choose(stage, device, (self.views, inputs), ranges, counts);
+        let placement = Placement::choose((self.plan, stage), device, mapping.team, ranges)
+            .map_err(|why| self.over_limit(why))?;
+        let heeds_faults = ranges.may_fault || self.ticket.is_some();
+        Ok(Specialisation { facts: ranges.facts.clone(), mapping, placement, heeds_faults })
+    }
+
+    fn route(&self, position: usize, inputs: &[Scalar], counts: Vec<u64>) -> Result<Route, Error> {
         let (plan, device) = (self.plan, &self.context.capabilities);
         let stage = &plan.stages[position];
-        let ranges = Ranges::of(stage, inputs);
-        let mapping = Mapping::choose(stage, device, (self.views, inputs), &ranges, &counts);
-        let placement = Placement::choose((plan, stage), device, mapping.team, &ranges)
-            .map_err(|why| self.over_limit(why))?;
+        let ranges = &Ranges::of(stage, inputs);
+        let wanted = self.specialise(stage, device, (inputs, &counts), ranges)?;
+        let launch = Launch {
+            stage,
+            device,
+            views: self.views,
+            mapping: &wanted.mapping,
+            ranges,
+            counts: &counts,
+        };
+        if !plan.is_rewritten
+            && let Some((rewrite, numbers)) = launch.remedy()
+        {
+            let mut cache = lock(&self.context.cache.0);
+            let entry = cache.entry(stage.id).or_default().rewritten.entry(rewrite);
+            let rewritten =
+                entry.or_insert_with_key(|it| Arc::new(it.apply(plan, stage, numbers.len())));
+            return Ok(Route::Rewritten(rewritten.clone(), numbers));
+        }
+        #[cfg(feature = "cuda")]
+        self.export(position, (inputs, &counts), ranges)?;
+        let variant = self.variant(position, wanted)?;
+        Ok(Route::Direct(self.choose(stage, variant, ranges, counts)))
+    }
+
+    fn choose(
+        &self,
+        stage: &Stage,
+        variant: Arc<Variant>,
+        ranges: &Ranges,
+        mut counts: Vec<u64>,
+    ) -> Choice {
+        let (plan, device, mapping) =
+            (self.plan, &self.context.capabilities, &variant.special.mapping);
         if let Some(&last) = mapping.arrange(&stage.axes).last() {
             counts[last] /= mapping.vectors.width_along(stage.axes[last].counter) as u64;
         }
-        let heeds_faults = ranges.may_fault || self.ticket.is_some();
-        let wanted = Specialisation { facts: ranges.facts, mapping, placement, heeds_faults };
-        let variant = self.variant(position, wanted)?;
-
         let shader = &variant.kernel.shader;
         let cubes = device.max_cubes.min(i32::MAX as u32 / shader.units);
         let mut teams = u64::from(cubes * shader.teams).min(counts.iter().product());
@@ -148,7 +205,7 @@ impl Call<'_> {
             scratch.insert(array, (len, per_team));
         }
         scratch.values_mut().for_each(|(_, copies)| *copies *= teams);
-        Ok(Choice { variant, counts, teams, scratch })
+        Choice { variant, counts, teams, scratch }
     }
 
     fn variant(&self, position: usize, wanted: Specialisation) -> Result<Arc<Variant>, Error> {
@@ -166,7 +223,8 @@ impl Call<'_> {
                 format!("binds {needed} buffers at once, and the limit of {} is {limit}", self.gpu);
             return Err(self.over_limit(what));
         }
-        let explanation = explanation(self.gpu, plan, position, &wanted, &shader);
+        let explanation = is_set("TENSOR_EXPLAIN")
+            .then(|| explanation(&self.gpu, plan, position, &wanted, &shader));
         let first_check = context.log.register(&shader);
         let kernel = Arc::new(Kernel::new(shader, explanation));
         variants.push(Arc::new(Variant { special: wanted, kernel, first_check }));

@@ -13,7 +13,7 @@ use crate::Error;
 /// Memory that a driver owns. It may be dropped while work that uses it is in flight.
 pub type Allocation = Box<dyn Any + Send + Sync>;
 
-pub trait Driver: Send + Sync {
+pub trait Driver: Any + Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
     /// `bytes` is neither zero nor over the device's limit, as with `upload`.

@@ -1,32 +1,29 @@
 //! What `TENSOR_EXPLAIN` says about a shader.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
-use super::Gpu;
 use super::analysis::{Place, Stride, Team};
 use super::lower::Specialisation;
 use super::plan::Plan;
 use super::shader::Shader;
+use crate::program::View;
 
 /// Whether a switch in the environment is on.
 pub fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
 }
 
-/// `None` unless the variable is set.
 pub fn explanation(
-    gpu: Gpu,
+    gpu: &dyn Display,
     plan: &Plan,
     position: usize,
     special: &Specialisation,
     shader: &Shader,
-) -> Option<String> {
-    if !is_set("TENSOR_EXPLAIN") {
-        return None;
-    }
+) -> String {
     let (stage, mapping) = (&plan.stages[position], &special.mapping);
     let (name, stages) = (plan.name, plan.stages.len());
-    let mut text = format!("kernel `{name}`, stage {} of {stages}, on {gpu}\n", position + 1);
+    let part = if plan.is_rewritten { "a rewritten stage, part" } else { "stage" };
+    let mut text = format!("kernel `{name}`, {part} {} of {stages}, on {gpu}\n", position + 1);
     let mut line = |line: String| _ = writeln!(text, "  {line}");
 
     let size = shader.units / shader.teams;
@@ -50,7 +47,8 @@ pub fn explanation(
             1 => String::new(),
             width => format!(", moved as vectors of {width}"),
         };
-        line(format!("`{}` has strides [{}]{moved}", plan.views[view].name, strides.join(", ")));
+        let View { name, element, .. } = plan.views[view];
+        line(format!("`{name}` of `{element}` has strides [{}]{moved}", strides.join(", ")));
     }
     for (array, place) in &special.placement.arrays {
         let ty = plan.arrays[array.0];
@@ -71,5 +69,5 @@ pub fn explanation(
     }
     let bits = if shader.wide_addresses { 64 } else { 32 };
     line(format!("{bits}-bit addresses; checks left on the device: {}", shader.checks.len()));
-    Some(text)
+    text
 }

@@ -67,14 +67,13 @@ pub fn call(
         context,
         plan,
         views,
-        values: vec![Scalar::new(false); plan.variables.len()],
+        values: initial_values(plan, scalars),
         arrays: BTreeMap::new(),
         slots: None,
         fetched: Vec::new(),
         ticket: None,
         launches: 0,
     };
-    plan.parameters.iter().zip(scalars).for_each(|(var, &value)| call.values[var.0] = value);
     if !plan.slots.is_empty() {
         call.slots = Some(context.allocate(ElementType::U32, plan.slots.len() * SLOT_WORDS)?);
     }
@@ -89,6 +88,12 @@ pub fn call(
     }
     outcome?;
     Ok(plan.results.iter().map(|&result| call.value(result)).collect())
+}
+
+fn initial_values(plan: &Plan, scalars: &[Scalar]) -> Vec<Scalar> {
+    let mut values = vec![Scalar::new(false); plan.variables.len()];
+    plan.parameters.iter().zip(scalars).for_each(|(var, &value)| values[var.0] = value);
+    values
 }
 
 /// One call of a kernel.
@@ -114,6 +119,28 @@ impl Call<'_> {
             Operand::Var(var) => self.values[var.0],
             Operand::Constant(value) => value,
         }
+    }
+
+    /// Runs a plan that stands in for one stage.
+    pub fn run_in_place(&mut self, plan: &Plan, scalars: &[Scalar]) -> Result<(), Error> {
+        let mut inner = Call {
+            plan,
+            values: initial_values(plan, scalars),
+            arrays: std::mem::take(&mut self.arrays),
+            slots: self.slots.take(),
+            fetched: Vec::new(),
+            ticket: self.ticket.take(),
+            ..*self
+        };
+        let outcome = inner.steps(&plan.steps);
+        Call {
+            arrays: self.arrays,
+            slots: self.slots,
+            ticket: self.ticket,
+            launches: self.launches,
+            ..
+        } = inner;
+        outcome.map(drop)
     }
 
     /// Of all that the call has computed so far.

@@ -26,6 +26,8 @@ mod dispatch;
 mod driver;
 #[cfg(feature = "_gpu")]
 mod explain;
+#[cfg(feature = "cuda")]
+mod export;
 #[cfg(feature = "_gpu")]
 mod faults;
 #[cfg(feature = "_gpu")]
@@ -47,6 +49,8 @@ mod transfer;
 
 #[cfg(not(feature = "_gpu"))]
 pub use absent::{Buffer, Gpu, copy, fill, launch};
+#[cfg(feature = "_gpu")]
+pub use backend::interop as cube;
 #[cfg(feature = "_gpu")]
 pub use {buffer::Buffer, device::Gpu, host::launch, transfer::copy, transfer::fill};
 

@@ -136,7 +136,9 @@ struct Survey<'a> {
     accesses: Vec<Access<'a>>,
     /// The axes of the parallel constructs directly inside the stage's loop.
     inner: Vec<&'a [Axis]>,
+    /// Whether it has work that only a team with shared memory does well.
     has_tiles: bool,
+    has_bins: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -165,6 +167,8 @@ impl<'a> Survey<'a> {
     fn block(&mut self, block: &'a [Statement], place: Place) {
         for statement in block {
             self.has_tiles |= place.inner.is_none() && walk::tile_points(statement).is_some();
+            self.has_bins |=
+                matches!(statement, Statement::Atomic { to: Address::Array { .. }, .. });
             let mut inside = place;
             match statement {
                 Statement::Let {
@@ -238,13 +242,15 @@ impl<'a> Survey<'a> {
         let prefers_units = points <= SERIAL_POINTS
             || (across < along && iterations >= plane)
             || (across == along && iterations >= MANY_FOR_UNITS);
-        if self.has_tiles && points > SERIAL_POINTS {
+        if self.has_bins {
+            Team::Cube
+        } else if self.has_tiles && points > SERIAL_POINTS {
             if points <= 4 * plane { Team::Plane } else { Team::Cube }
         } else if prefers_units && !large_arrays {
             Team::Unit
         } else if unknown
             || points <= 4 * plane
-            || (points <= 32 * plane && iterations >= MANY_FOR_PLANES)
+            || (points <= 32 * plane && iterations >= MANY_FOR_PLANES && !large_arrays)
         {
             Team::Plane
         } else {

@@ -9,7 +9,7 @@ use crate::gpu::capabilities::Capabilities;
 use crate::gpu::lower::stored_type;
 use crate::gpu::plan::walk::{self, Effects};
 use crate::gpu::plan::{Plan, Stage};
-use crate::program::{Array, Operand, Statement};
+use crate::program::{Address, Array, Operand, Statement};
 
 /// A smaller cube would leave most of a real GPU's lanes idle.
 const SMALL_CUBE: u32 = 32;
@@ -94,8 +94,13 @@ impl Placement {
                 return (array, Place::Private(len as usize));
             }
             let wish = wishes.get(&array).map(|wish| (wish.stored, wish.padding));
-            let (stored, padding) =
-                wish.unwrap_or((stored_type(plan.arrays[array.0]), Padding::NONE));
+            let stored = match plan.arrays[array.0] {
+                // Not every device updates floats there atomically, but all swap words.
+                ElementType::F32 if survey.bins.contains(&array) => ElementType::U32,
+                ElementType::I32 if survey.bins.contains(&array) => ElementType::I32,
+                ty => stored_type(ty),
+            };
+            let (stored, padding) = wish.unwrap_or((stored, Padding::NONE));
             let shared = [padding, Padding::NONE].into_iter().find_map(|padding| {
                 let len = padding.len(len.min(u32::MAX.into()) as usize);
                 let fits = !per_unit && room.take(len, stored);
@@ -132,6 +137,8 @@ struct Survey {
     written_apart: Vec<Array>,
     /// The tiles that each turn of a team's loop loads afresh.
     reloaded: Vec<Array>,
+    /// The arrays that are updated atomically.
+    bins: Vec<Array>,
     /// The most values that a team combines at once.
     fields: usize,
 }
@@ -147,6 +154,9 @@ impl Survey {
             match statement {
                 Statement::DeclareArray { array, len, .. } => {
                     self.arrays.push((*array, *len, apart));
+                }
+                Statement::Atomic { to: Address::Array { array, .. }, .. } => {
+                    self.bins.push(*array)
                 }
                 Statement::For { body, .. } if !apart => {
                     let declares = |array| {

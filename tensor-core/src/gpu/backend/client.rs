@@ -46,7 +46,7 @@ pub enum Dialect {
 }
 
 pub struct Client<R: Runtime> {
-    client: ComputeClient<R>,
+    pub client: ComputeClient<R>,
     dialect: Dialect,
     plane_size: Option<u32>,
     /// An error that no call was waiting for. Any data may be stale after it.
@@ -80,7 +80,7 @@ impl<R: Runtime> Client<R> {
     }
 
     /// Runs `work` to the point at which it would fail. The inner error says why it did.
-    fn checked<T: Send + 'static>(
+    pub fn checked<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send,
     ) -> Result<Result<T, String>, Error> {
@@ -142,6 +142,7 @@ impl<R: Runtime> Driver for Client<R> {
             plane_size: plane_size
                 .filter(|&size| size.is_power_of_two() && (2..=cube_size).contains(&size)),
             max_cubes: hardware.max_cube_count.0,
+            busy_cubes: hardware.num_streaming_multiprocessors.map_or(256, |count| 4 * count),
             shared_bytes: hardware.max_shared_memory_size,
             max_bindings: hardware.max_bindings as usize,
             max_buffer_bytes: properties.memory.max_page_size.min(addressable) as usize / 512 * 512,
@@ -217,7 +218,7 @@ impl<R: Runtime> Driver for Client<R> {
     }
 }
 
-fn handle(allocation: &Allocation) -> &Handle {
+pub fn handle(allocation: &Allocation) -> &Handle {
     allocation.downcast_ref().expect("memory stays on its device")
 }
 

@@ -6,6 +6,7 @@ mod control;
 mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
+pub mod interop;
 mod tiles;
 mod translate;
 #[cfg(feature = "wgpu")]

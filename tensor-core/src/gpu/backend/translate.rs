@@ -14,7 +14,9 @@ use super::tiles::Tiles;
 use crate::element::{ElementType, Scalar};
 use crate::gpu::analysis::SHARED_ALIGNMENT;
 use crate::gpu::plan::evaluate::{to_float, to_integer};
-use crate::gpu::shader::{Cell, Input, Instruction, Memory, Register, Shader, Update, Value};
+use crate::gpu::shader::{
+    Cell, Input, Instruction, Memory, Register, Shader, Update, Value, contains,
+};
 use crate::program::Primitive;
 
 pub fn element(ty: ElementType) -> ElemType {
@@ -57,7 +59,14 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
     }
     for (position, &(ty, len)) in shader.shared.iter().enumerate() {
         let alignment = (dialect == Dialect::Cpp).then_some(SHARED_ALIGNMENT);
-        let array = builder.scope.create_shared_array(scalar_type(ty), len, alignment);
+        let is_update = |it: &Instruction| matches!(*it, Instruction::Atomic { to, .. } if to == Memory::Shared(position));
+        let storage = if contains(&shader.body, &is_update) {
+            StorageType::Atomic
+        } else {
+            StorageType::Scalar
+        };
+        let array =
+            builder.scope.create_shared_array(Type::new(storage(element(ty))), len, alignment);
         memory.insert(Memory::Shared(position), *array);
     }
     for (position, &(ty, len)) in shader.private.iter().enumerate() {

@@ -1,12 +1,13 @@
 //! Atomic updates: by the device's own instruction, or by comparing and swapping.
 
 use super::Lowering;
+use super::arrays::Entry;
 use super::formats::register_type;
 use super::memory::Element;
 use crate::element::ElementType::{self, I32, U32, U64};
 use crate::gpu::plan::evaluate::wrapped;
 use crate::gpu::plan::walk;
-use crate::gpu::shader::{Update, Value, word};
+use crate::gpu::shader::{BufferLayout, Source, Update, Value, word};
 use crate::program::{Address, Atomic, Operand, Primitive, Statement, Var};
 
 impl Lowering<'_> {
@@ -45,9 +46,18 @@ impl Lowering<'_> {
     }
 
     pub(super) fn atomic(&mut self, op: Atomic, to: &Address, value: Operand, old: Option<Var>) {
-        let Address::View { view, index } = to else { unreachable!("only views are atomic") };
-        let c = self.code;
-        let (element, value) = (self.element(*view, index), self.value(value));
+        let (c, value) = (self.code, self.value(value));
+        let element = match *to {
+            Address::View { view, ref index } => self.element(view, index),
+            Address::Array { array, index } => {
+                let Entry { ty, stored, memory, index } =
+                    self.entry(array, self.value_as(index, U32));
+                let source = Source::Scratch(array);
+                let layout =
+                    BufferLayout { source, ty: stored, lanes: 1, atomic: true, written: true };
+                Element { ty, memory, layout, position: index }
+            }
+        };
         let Some(old) = old else {
             return self.once(|this| _ = this.update(op, element, value));
         };

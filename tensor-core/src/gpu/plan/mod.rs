@@ -1,9 +1,11 @@
 //! Divides a kernel into steps for the host and stages for the device. A plan depends on neither
 //! the device nor the arguments, so each kernel has one.
 
+mod compose;
 pub mod evaluate;
 mod partition;
 mod prune;
+mod rewrite;
 mod simplify;
 mod split;
 mod stage;
@@ -11,8 +13,10 @@ pub mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use compose::index;
+pub use rewrite::{Rewrite, TRANSPOSED_SIDE, is_divisible};
 pub use simplify::ADDED;
-pub use split::index;
+pub use split::{LEAST_CHUNK, MOST_CHUNKS};
 pub use stage::{Stage, known};
 
 use self::simplify::Simplifier;
@@ -23,6 +27,7 @@ use crate::program::{Array, Label, Operand, Program, Statement, Var, View};
 /// The 32-bit words that one variable takes among the slots.
 pub const SLOT_WORDS: usize = 2;
 
+#[derive(Default)]
 pub struct Plan {
     pub name: &'static str,
     pub parameters: Vec<Var>,
@@ -39,6 +44,8 @@ pub struct Plan {
     pub views_written: BTreeSet<usize>,
     /// The types that the stages cannot do without. `usize` and `isize` often can be narrowed.
     pub device_types: Vec<ElementType>,
+    /// Whether it stands in for a stage of another plan.
+    pub is_rewritten: bool,
 }
 
 /// What the host does. Its operands are all known to it.
@@ -88,13 +95,10 @@ impl Plan {
             views: program.views.clone(),
             variables: simplifier.types,
             arrays: program.arrays.clone(),
-            slots: BTreeMap::new(),
-            stages: Vec::new(),
-            steps: Vec::new(),
             results,
             views_read,
             views_written,
-            device_types: Vec::new(),
+            ..Self::default()
         };
         partition::partition(&mut plan, &body);
         for &ty in plan.stages.iter().flat_map(|stage| &stage.variables) {

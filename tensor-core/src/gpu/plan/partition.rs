@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::compose::index;
 use super::simplify::ADDED;
-use super::split::{self, Piece, index};
+use super::split::{self, Piece};
 use super::walk::{self, Effects};
 use super::{Plan, Stage, Step};
 use crate::element::ElementType;

@@ -1,22 +1,21 @@
-//! Spreads a top-level reduction or scan over the device.
+//! Spreads reductions and scans over the device: one at the top level, or one in each of a few rows.
 //!
-//! The points are cut into consecutive chunks, each chunk is reduced alone, and one cube combines
-//! the partial results in order. The cuts depend only on the number of points, so the same data
-//! give the same bits.
+//! The points are cut into consecutive chunks, each chunk is reduced alone, and one team combines
+//! the partial results in order. The cuts depend only on the numbers of points and rows, so the same
+//! data give the same bits.
 
 use super::Plan;
-use super::simplify::ADDED;
+use super::compose::{Composer, Table, index, operands};
 use super::walk::{self, Effects};
-use crate::element::{ElementType, Scalar};
-use crate::program::Primitive::{self, Add, CheckedMul, Div, Max, Min, Mul, Rem, Sub};
-use crate::program::{Address, Array, Axis, Block, Combiner, Elements, Operand, Statement, Var};
+use crate::program::Primitive::{self, Add, CheckedMul, Max, Min, Mul};
+use crate::program::{Axis, Block, Combiner, Elements, Operand, Statement, Var};
 
 /// Fewer points than this are not worth a second cube.
-const LEAST_CHUNK: usize = 4096;
+pub const LEAST_CHUNK: usize = 4096;
 /// Enough cubes to fill a large GPU, and few enough for one cube to combine.
-const MOST_CHUNKS: usize = 1024;
+pub const MOST_CHUNKS: usize = 1024;
 /// Chunks start at multiples of this, which keeps their accesses aligned.
-const CHUNK_ALIGNMENT: usize = 256;
+const CHUNK_ALIGNMENT: usize = 64;
 /// Elements with parallel work of their own go to as many teams as this, which fold them serially.
 const MOST_NESTED_CHUNKS: usize = 1 << 16;
 
@@ -24,10 +23,6 @@ pub enum Piece {
     Ordinary(Statement),
     /// A reduction or scan that is not to be split again.
     OneCube(Statement),
-}
-
-pub fn index(value: usize) -> Operand {
-    Operand::Constant(Scalar::new(value))
 }
 
 /// Whether a reduction or scan is known to fit one chunk.
@@ -40,214 +35,127 @@ pub fn is_small(statement: &Statement) -> bool {
         && !walk::blocks(statement).into_iter().any(|block| Effects::of(block).parallel)
 }
 
-/// The bounds of the construct must be known to the host.
+/// Splits a top-level construct, whose bounds must be known to the host.
 pub fn split(plan: &mut Plan, statement: &Statement) -> Vec<Piece> {
-    let mut splitter = Splitter { plan, block: Vec::new() };
+    let (mut composer, whole) = (Composer { plan, block: Vec::new() }, Rows::single());
     let (middle, last) = match statement {
         Statement::Reduce { axes, elements, combiner, ordered, results } => {
             let nested = Effects::of(&elements.body).parallel;
-            let chunks = splitter.reduce_chunks(axes, elements, combiner, *ordered, nested);
-            let (axis, elements) = splitter.partial_results(&chunks);
-            let (combiner, ordered, results) = (combiner.clone(), *ordered, results.clone());
-            let total =
-                Statement::Reduce { axes: vec![axis], elements, combiner, ordered, results };
+            let (most, least) =
+                if nested { (MOST_NESTED_CHUNKS, 1) } else { (MOST_CHUNKS, LEAST_CHUNK) };
+            let chunks = composer.chunks(axes, index(most), least);
+            let partials = composer.reduce_chunks(&whole, &chunks, elements, combiner, *ordered);
+            let total = composer.total(&whole, &partials, combiner, *ordered, results);
             (if nested { Piece::Ordinary(total) } else { Piece::OneCube(total) }, None)
         }
-        Statement::Scan { axis, elements, combiner, totals, body } => {
-            let (prefixes, last) = splitter.scan(axis, elements, combiner, totals, body);
+        Statement::Scan { axis, .. } => {
+            let chunks =
+                composer.chunks(std::slice::from_ref(axis), index(MOST_CHUNKS), LEAST_CHUNK);
+            let (prefixes, last) = composer.scan(&whole, &chunks, statement);
             (Piece::OneCube(prefixes), Some(Piece::Ordinary(last)))
         }
         _ => unreachable!("only reductions and scans are split"),
     };
-    splitter.block.into_iter().map(Piece::Ordinary).chain([middle]).chain(last).collect()
+    composer.block.into_iter().map(Piece::Ordinary).chain([middle]).chain(last).collect()
 }
 
-struct Chunks {
+/// The loop around a construct that is being split.
+pub struct Rows {
+    pub axes: Vec<Axis>,
+    pub count: Operand,
+    /// What an iteration runs before the construct. It defines `row`, and may run many times.
+    pub before: Block,
+    pub row: Operand,
+}
+
+impl Rows {
+    pub fn single() -> Self {
+        Self { axes: Vec::new(), count: index(1), before: Vec::new(), row: index(0) }
+    }
+}
+
+pub struct Chunks<'a> {
+    axes: &'a [Axis],
     /// The number of points along each axis.
     counts: Vec<Operand>,
     points: Operand,
     size: Operand,
-    count: Operand,
-    partials: Table,
+    pub count: Operand,
 }
 
-/// A tuple for each chunk. Fields of one type share an array, since bindings are scarce.
-struct Table {
-    /// Each field's array, and where in it the field starts.
-    fields: Vec<(Array, Operand)>,
+/// A tuple for each chunk of each row.
+pub struct Partials {
+    table: Table,
+    chunks: Operand,
 }
 
-struct Splitter<'a> {
-    plan: &'a mut Plan,
-    block: Block,
-}
-
-impl Splitter<'_> {
-    fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> (Block, T) {
-        let outer = std::mem::take(&mut self.block);
-        let result = build(self);
-        (std::mem::replace(&mut self.block, outer), result)
-    }
-
-    fn define(&mut self, to: Var, op: Primitive, inputs: &[Operand]) -> Operand {
-        self.block.push(Statement::Let { to, op, inputs: inputs.to_vec(), site: &ADDED });
-        Operand::Var(to)
-    }
-
-    fn compute(&mut self, op: Primitive, a: Operand, b: Operand) -> Operand {
-        let to = self.plan.new_variable(ElementType::Usize);
-        self.define(to, op, &[a, b])
-    }
-
-    fn divide_up(&mut self, a: Operand, b: Operand) -> Operand {
-        let (whole, rest) = (self.compute(Div, a, b), self.compute(Rem, a, b));
-        let extra = self.compute(Min, rest, index(1));
-        self.compute(Add, whole, extra)
-    }
-
-    fn counting(&mut self, start: Operand, end: Operand) -> (Axis, Operand) {
-        let counter = self.plan.new_variable(ElementType::Usize);
-        (Axis { counter, start, end, step: index(1) }, Operand::Var(counter))
-    }
-
-    fn variables_like(&mut self, others: &[Var]) -> Vec<Var> {
-        others.iter().map(|var| self.plan.new_variable(self.plan.variables[var.0])).collect()
-    }
-
-    fn table(&mut self, like: &[Var], rows: Operand) -> Table {
-        let mut arrays: Vec<(Array, Operand)> = Vec::new();
-        let mut fields = Vec::new();
-        for var in like {
-            let ty = self.plan.variables[var.0];
-            let found = arrays.iter().position(|(array, _)| self.plan.arrays[array.0] == ty);
-            let position = found.unwrap_or_else(|| {
-                arrays.push((self.plan.new_array(ty), index(0)));
-                arrays.len() - 1
-            });
-            fields.push(arrays[position]);
-            arrays[position].1 = self.compute(Add, arrays[position].1, rows);
-        }
-        for (array, len) in arrays {
-            self.block.push(Statement::DeclareArray { array, len, site: &ADDED });
-        }
-        Table { fields }
-    }
-
-    fn store_row(&mut self, table: &Table, row: Operand, values: &[Operand]) {
-        for (&(array, start), &value) in table.fields.iter().zip(values) {
-            let index = self.compute(Add, start, row);
-            self.block.push(Statement::Store { to: Address::Array { array, index }, value });
-        }
-    }
-
-    fn load_row(&mut self, table: &Table, row: Operand) -> Vec<Operand> {
-        let load = |&(array, start): &(Array, Operand)| {
-            let index = self.compute(Add, start, row);
-            let to = self.plan.new_variable(self.plan.arrays[array.0]);
-            self.block.push(Statement::Load { to, from: Address::Array { array, index } });
-            Operand::Var(to)
-        };
-        table.fields.iter().map(load).collect()
-    }
-
-    /// Inlines `combiner`, and gives its results.
-    fn combine(
-        &mut self,
-        combiner: &Combiner,
-        left: &[Operand],
-        right: &[Operand],
-    ) -> Vec<Operand> {
-        let names = combiner.left.iter().chain(&combiner.right);
-        for (&to, &value) in names.zip(left.iter().chain(right)) {
-            self.define(to, Primitive::Copy, &[value]);
-        }
-        self.block.extend_from_slice(&combiner.body);
-        combiner.combined.clone()
-    }
-
-    fn declare(&mut self, like: &[Var], initial: &[Operand]) -> Vec<Var> {
-        let variables = self.variables_like(like);
-        for (&var, &initial) in variables.iter().zip(initial) {
-            self.block.push(Statement::Declare { var, initial });
-        }
-        variables
-    }
-
-    fn assign(&mut self, variables: &[Var], values: &[Operand]) {
-        for (&var, &value) in variables.iter().zip(values) {
-            self.block.push(Statement::Assign { var, value });
-        }
-    }
-
-    fn chunks(&mut self, axes: &[Axis], like: &[Var], nested: bool) -> Chunks {
-        let mut counts = Vec::new();
-        for axis in axes {
-            let end = self.compute(Max, axis.start, axis.end);
-            let span = self.compute(Sub, end, axis.start);
-            counts.push(self.divide_up(span, axis.step));
-        }
+impl Composer<'_> {
+    /// At most `most` chunks, of at least `least` points.
+    pub fn chunks<'a>(&mut self, axes: &'a [Axis], most: Operand, least: usize) -> Chunks<'a> {
+        let counts: Vec<Operand> = axes.iter().map(|axis| self.count(axis)).collect();
         // Starting from zero, if any count is, keeps an empty space from overflowing.
         let one = counts.iter().fold(index(1), |least, &count| self.compute(Min, least, count));
         let points = counts.iter().fold(one, |all, &count| self.compute(CheckedMul, all, count));
-        let size = if nested {
-            let size = self.divide_up(points, index(MOST_NESTED_CHUNKS));
-            self.compute(Max, size, index(1))
-        } else {
-            let units = self.divide_up(points, index(MOST_CHUNKS * CHUNK_ALIGNMENT));
-            let size = self.compute(Mul, units, index(CHUNK_ALIGNMENT));
-            self.compute(Max, size, index(LEAST_CHUNK))
-        };
-        let count = self.divide_up(points, size);
-        Chunks { counts, points, size, count, partials: self.table(like, count) }
+        let (share, alignment) = (self.divide_up(points, most), index(CHUNK_ALIGNMENT.min(least)));
+        let steps = self.divide_up(share, alignment);
+        let size = self.compute(Mul, steps, alignment);
+        let size = self.compute(Max, size, index(least));
+        Chunks { axes, counts, points, size, count: self.divide_up(points, size) }
     }
 
-    /// An axis over the points of one chunk, numbered in row-major order.
-    fn points_of(&mut self, chunks: &Chunks, chunk: Operand) -> (Axis, Operand) {
-        let start = self.compute(Mul, chunk, chunks.size);
-        let end = self.compute(Add, start, chunks.size);
-        let end = self.compute(Min, end, chunks.points);
-        self.counting(start, end)
+    /// A loop over the chunks of all rows. `build` is given the chunk and an axis over its points.
+    pub fn over_chunks(
+        &mut self,
+        rows: &Rows,
+        chunks: &Chunks<'_>,
+        build: impl FnOnce(&mut Self, Operand, Axis),
+    ) -> Statement {
+        let (outer, chunk) = self.counting(index(0), chunks.count);
+        let (body, ()) = self.nested(|this| {
+            this.block.extend_from_slice(&rows.before);
+            let start = this.compute(Mul, chunk, chunks.size);
+            let end = this.compute(Add, start, chunks.size);
+            let end = this.compute(Min, end, chunks.points);
+            let (inner, _) = this.counting(start, end);
+            build(this, chunk, inner);
+        });
+        Statement::Par { axes: [&rows.axes[..], &[outer]].concat(), body }
     }
 
-    /// Defines the counters of `axes` at a point, and then runs `body`.
-    fn at_point(&mut self, axes: &[Axis], chunks: &Chunks, point: Operand, body: &Block) {
-        let mut rest = point;
-        for (position, (axis, &count)) in axes.iter().zip(&chunks.counts).enumerate().rev() {
-            let mut along = rest;
-            if position > 0 {
-                (along, rest) = (self.compute(Rem, rest, count), self.compute(Div, rest, count));
-            }
-            let offset = self.compute(Mul, along, axis.step);
-            self.define(axis.counter, Add, &[axis.start, offset]);
-        }
+    /// Runs `body` at the point of a chunk that `inner` has reached.
+    pub fn at_point(&mut self, chunks: &Chunks<'_>, inner: &Axis, body: &[Statement]) {
+        self.locate(chunks.axes, &chunks.counts, Operand::Var(inner.counter));
         self.block.extend_from_slice(body);
     }
 
-    fn elements_at(
-        &mut self,
-        axes: &[Axis],
-        chunks: &Chunks,
-        point: Operand,
-        elements: &Elements,
-    ) -> Elements {
-        let (body, ()) = self.nested(|this| this.at_point(axes, chunks, point, &elements.body));
+    fn elements_at(&mut self, chunks: &Chunks<'_>, inner: &Axis, elements: &Elements) -> Elements {
+        let (body, ()) = self.nested(|this| this.at_point(chunks, inner, &elements.body));
         Elements { body, values: elements.values.clone() }
     }
 
-    fn reduce_chunks(
+    /// Where a table has the tuple of this row's `chunk`.
+    fn entry(&mut self, rows: &Rows, chunk: Operand) -> Operand {
+        let start = self.compute(Mul, chunk, rows.count);
+        self.compute(Add, start, rows.row)
+    }
+
+    fn table_for(&mut self, rows: &Rows, like: &[Var], chunks: Operand) -> Table {
+        let len = self.compute(Mul, rows.count, chunks);
+        self.table(like, len)
+    }
+
+    pub fn reduce_chunks(
         &mut self,
-        axes: &[Axis],
+        rows: &Rows,
+        chunks: &Chunks<'_>,
         elements: &Elements,
         combiner: &Combiner,
         ordered: bool,
-        nested: bool,
-    ) -> Chunks {
-        let chunks = self.chunks(axes, &combiner.left, nested);
-        let (outer, chunk) = self.counting(index(0), chunks.count);
-        let (body, ()) = self.nested(|this| {
-            let (inner, point) = this.points_of(&chunks, chunk);
-            let elements = this.elements_at(axes, &chunks, point, elements);
-            let results = if nested {
+    ) -> Partials {
+        let table = self.table_for(rows, &combiner.left, chunks.count);
+        let each = self.over_chunks(rows, chunks, |this, chunk, inner| {
+            let elements = this.elements_at(chunks, &inner, elements);
+            let results = if Effects::of(&elements.body).parallel {
                 this.fold(&inner, elements, combiner)
             } else {
                 let results = this.variables_like(&combiner.left);
@@ -260,10 +168,11 @@ impl Splitter<'_> {
                 });
                 results
             };
-            this.store_row(&chunks.partials, chunk, &operands(&results));
+            let entry = this.entry(rows, chunk);
+            this.store_row(&table, entry, &operands(&results));
         });
-        self.block.push(Statement::Par { axes: vec![outer], body });
-        chunks
+        self.block.push(each);
+        Partials { table, chunks: chunks.count }
     }
 
     fn fold(&mut self, axis: &Axis, elements: Elements, combiner: &Combiner) -> Vec<Var> {
@@ -278,23 +187,40 @@ impl Splitter<'_> {
         totals
     }
 
-    fn partial_results(&mut self, chunks: &Chunks) -> (Axis, Elements) {
-        let (axis, chunk) = self.counting(index(0), chunks.count);
-        let (body, values) = self.nested(|this| this.load_row(&chunks.partials, chunk));
+    fn partial_results(&mut self, rows: &Rows, partials: &Partials) -> (Axis, Elements) {
+        let (axis, chunk) = self.counting(index(0), partials.chunks);
+        let (body, values) = self.nested(|this| {
+            let entry = this.entry(rows, chunk);
+            this.load_row(&partials.table, entry)
+        });
         (axis, Elements { body, values })
     }
 
-    /// The scan of the chunks' totals, and the loop that scans each chunk from there.
-    fn scan(
+    /// The reduction of one row's partial results.
+    pub fn total(
         &mut self,
-        axis: &Axis,
-        elements: &Elements,
+        rows: &Rows,
+        partials: &Partials,
         combiner: &Combiner,
-        totals: &[Var],
-        body: &Block,
+        ordered: bool,
+        results: &[Var],
+    ) -> Statement {
+        let (axis, elements) = self.partial_results(rows, partials);
+        let (combiner, results) = (combiner.clone(), results.to_vec());
+        Statement::Reduce { axes: vec![axis], elements, combiner, ordered, results }
+    }
+
+    /// The scan of one row's chunk totals, and the loop that scans each chunk from there.
+    pub fn scan(
+        &mut self,
+        rows: &Rows,
+        chunks: &Chunks<'_>,
+        whole: &Statement,
     ) -> (Statement, Statement) {
-        let axes = std::slice::from_ref(axis);
-        let chunks = self.reduce_chunks(axes, elements, combiner, true, false);
+        let Statement::Scan { elements, combiner, totals, body, .. } = whole else {
+            unreachable!("it is a scan")
+        };
+        let partials = self.reduce_chunks(rows, chunks, elements, combiner, true);
         let scan = |axis, elements, totals, body| Statement::Scan {
             axis,
             elements,
@@ -303,37 +229,35 @@ impl Splitter<'_> {
             body,
         };
 
-        // Row `c` holds the combination of all that comes before chunk `c`.
-        let rows = self.compute(Add, chunks.count, index(1));
-        let before = self.table(totals, rows);
-        let (over_chunks, partials) = self.partial_results(&chunks);
+        // The entry of chunk `c` holds the combination of all that comes before it.
+        let entries = self.compute(Add, chunks.count, index(1));
+        let before = self.table_for(rows, totals, entries);
+        let (over_chunks, partials) = self.partial_results(rows, &partials);
         let running = self.variables_like(totals);
         let (keep, ()) = self.nested(|this| {
-            let next = this.compute(Add, Operand::Var(over_chunks.counter), index(1));
-            this.store_row(&before, next, &operands(&running));
+            let chunk = Operand::Var(over_chunks.counter);
+            let is_first = this.test(Primitive::Eq, &[chunk, index(0)]);
+            this.when(is_first, |this| this.store_row(&before, rows.row, &combiner.identity));
+            let next = this.compute(Add, chunk, index(1));
+            let entry = this.entry(rows, next);
+            this.store_row(&before, entry, &operands(&running));
         });
-        self.store_row(&before, index(0), &combiner.identity);
         let prefixes = scan(over_chunks, partials, running, keep);
 
-        let (outer, chunk) = self.counting(index(0), chunks.count);
-        let (each_chunk, ()) = self.nested(|this| {
-            let carry = this.load_row(&before, chunk);
-            let (inner, point) = this.points_of(&chunks, chunk);
-            let elements = this.elements_at(axes, &chunks, point, elements);
+        let each_chunk = self.over_chunks(rows, chunks, |this, chunk, inner| {
+            let entry = this.entry(rows, chunk);
+            let carry = this.load_row(&before, entry);
+            let elements = this.elements_at(chunks, &inner, elements);
             let within = this.variables_like(totals);
             let (body, ()) = this.nested(|this| {
                 let combined = this.combine(combiner, &carry, &operands(&within));
                 for (&to, value) in totals.iter().zip(combined) {
                     this.define(to, Primitive::Copy, &[value]);
                 }
-                this.at_point(axes, &chunks, point, body);
+                this.at_point(chunks, &inner, body);
             });
             this.block.push(scan(inner, elements, within, body));
         });
-        (prefixes, Statement::Par { axes: vec![outer], body: each_chunk })
+        (prefixes, each_chunk)
     }
-}
-
-fn operands(variables: &[Var]) -> Vec<Operand> {
-    variables.iter().copied().map(Operand::Var).collect()
 }

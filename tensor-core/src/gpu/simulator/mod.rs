@@ -30,6 +30,7 @@ pub fn hopper() -> Capabilities {
         cube_size: 256,
         plane_size: Some(32),
         max_cubes: i32::MAX as u32,
+        busy_cubes: 4 * 132,
         shared_bytes: 227 << 10,
         max_bindings: 1024,
         max_buffer_bytes: 20 << 30,

@@ -11,7 +11,7 @@ use crate::program::{Operand, Primitive};
 const SHAPES: [[usize; 2]; 6] = [[37, 5], [11, 29], [3, 700], [1, 1500], [3, 0], [0, 3]];
 
 /// A kernel over `x` and `out` of one shape. `write` is given the extents.
-fn over_rows(write: impl FnOnce(&Writer, Operand, Operand) -> Vec<Operand>) -> Subject {
+pub fn over_rows(write: impl FnOnce(&Writer, Operand, Operand) -> Vec<Operand>) -> Subject {
     Subject::new(Writer::program(|w| {
         let [rows, cols] = [Usize; 2].map(|ty| w.parameter(ty));
         assert_eq!([false, true].map(|writable| w.view(U32, &[rows, cols], writable)), [X, OUT]);
@@ -19,8 +19,8 @@ fn over_rows(write: impl FnOnce(&Writer, Operand, Operand) -> Vec<Operand>) -> S
     }))
 }
 
-const X: usize = 0;
-const OUT: usize = 1;
+pub const X: usize = 0;
+pub const OUT: usize = 1;
 
 fn agrees_at(subject: &Subject, shapes: &[[usize; 2]]) {
     for shape in shapes {
@@ -28,7 +28,7 @@ fn agrees_at(subject: &Subject, shapes: &[[usize; 2]]) {
     }
 }
 
-fn affine(w: &Writer, value: Operand) -> Vec<Operand> {
+pub fn affine(w: &Writer, value: Operand) -> Vec<Operand> {
     vec![w.add(w.add(value, value), constant(1u32)), value]
 }
 

@@ -1,0 +1,102 @@
+//! Passes tensors to hand-written `#[cube]` kernels, with no copy.
+//!
+//! `R` is the CubeCL runtime of the device: `cubecl::cuda::CudaRuntime`, `cubecl::hip::HipRuntime`
+//! or `cubecl::wgpu::WgpuRuntime`. Such a launch is ordered with all other work on the device.
+//!
+//! ```no_run
+//! use tensor_core::cube::{self, cubecl::{self, prelude::*}};
+//! use tensor_core::{Error, SliceMut};
+//!
+//! #[cube(launch)]
+//! fn double(values: &mut Tensor<f32>) {
+//!     if ABSOLUTE_POS < values.len() {
+//!         values[ABSOLUTE_POS] *= 2.0;
+//!     }
+//! }
+//!
+//! fn double_in_place<R: Runtime>(values: SliceMut<f32, 1>) -> Result<(), Error> {
+//!     let (device, cubes) = (values.device(), values.len().div_ceil(64) as u32);
+//!     let values = cube::output::<R, _, _, _>(values)?;
+//!     cube::launch(&device, |client| {
+//!         double::launch(client, CubeCount::new_1d(cubes), CubeDim::new_1d(64), values);
+//!     })
+//! }
+//! ```
+
+use std::any::{Any, type_name};
+
+pub use cubecl;
+use cubecl::Runtime;
+use cubecl::prelude::{ComputeClient, TensorArg};
+
+use super::client::{Client, handle};
+use crate::gpu::device::lock;
+use crate::gpu::{Binding, Gpu};
+use crate::{Device, Element, Error, ErrorKind, Slice, SliceMut};
+
+/// Runs `launches` with the device's own client, and waits until they have been compiled and queued.
+///
+/// `launches` runs on CubeCL's thread. It must not wait for the device or call into this crate.
+///
+/// # Errors
+/// If `R` is not the device's runtime, or a kernel fails to compile or to start.
+pub fn launch<R: Runtime>(
+    device: &Device,
+    launches: impl FnOnce(&ComputeClient<R>) + Send,
+) -> Result<(), Error> {
+    let client = client::<R>(device.gpu())?;
+    let outcome = client.checked(|| launches(&client.client))?;
+    outcome.map_err(|why| {
+        Error::new(ErrorKind::Device, format!("a `#[cube]` kernel failed to launch: {why}"))
+    })
+}
+
+/// A view as the argument for a `&Tensor<T>`, with its shape and strides.
+///
+/// # Errors
+/// If `R` is not the runtime of the view's device, a stride is negative, the view does not start
+/// where the device can bind a buffer, or the data were spoiled by a kernel's fault.
+pub fn input<R: Runtime, T: Element, const N: usize, S>(
+    view: Slice<'_, T, N, S>,
+) -> Result<TensorArg<R>, Error> {
+    argument(view.raw().binding())
+}
+
+/// A view as the argument for a `&mut Tensor<T>`. The kernel should write only its elements.
+///
+/// # Errors
+/// As for [`input`].
+pub fn output<R: Runtime, T: Element, const N: usize, S>(
+    view: SliceMut<'_, T, N, S>,
+) -> Result<TensorArg<R>, Error> {
+    argument(view.raw().binding())
+}
+
+fn client<R: Runtime>(gpu: Option<Gpu>) -> Result<&'static Client<R>, Error> {
+    let driver = gpu.map(Gpu::context).transpose()?.map(|context| &*context.driver as &dyn Any);
+    driver.and_then(|driver| driver.downcast_ref()).ok_or_else(|| {
+        let device = gpu.map_or(Device::cpu(), Device::from_gpu);
+        Error::new(ErrorKind::Device, format!("{device} does not run on `{}`", type_name::<R>()))
+    })
+}
+
+fn argument<R: Runtime>(view: Option<Binding<'_>>) -> Result<TensorArg<R>, Error> {
+    let client = client::<R>(view.map(|view| view.buffer.gpu()))?;
+    let Binding { buffer, offset, shape, strides } = view.expect("a view on a GPU has a buffer");
+    let (start, alignment) =
+        ((offset * buffer.ty.size()) as u64, client.client.properties().memory.alignment);
+    let is_reversed = shape.iter().zip(strides).any(|(&extent, &stride)| extent > 1 && stride < 0);
+    if is_reversed || start % alignment != 0 {
+        let message = format!(
+            "a `#[cube]` kernel cannot take a view with strides {strides:?} that starts at byte \
+             {start}: it needs no negative stride and a multiple of {alignment}; copy the view first"
+        );
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    let mut taint = lock(&buffer.taint).clone();
+    taint.check(buffer.gpu().context()?)?;
+    let strides: Vec<usize> = strides.iter().map(|stride| stride.unsigned_abs()).collect();
+    let memory = handle(&buffer.allocation).clone().offset_start(start);
+    // SAFETY: by view invariant 2, every index in bounds reaches an element of the allocation.
+    Ok(unsafe { TensorArg::from_raw_parts(memory, strides.into(), shape.to_vec().into()) })
+}

@@ -1,0 +1,44 @@
+//! Writes the CUDA source that an H100 would be given for the stages that any GPU launches.
+
+use std::path::PathBuf;
+
+use super::analysis::Ranges;
+use super::driver::Kernel;
+use super::explain::explanation;
+use super::host::Call;
+use super::lower::lower;
+use super::{backend, simulator};
+use crate::element::Scalar;
+use crate::{Error, ErrorKind};
+
+impl Call<'_> {
+    /// Does nothing unless `TENSOR_CUDA_DIR` names a directory.
+    pub fn export(
+        &self,
+        position: usize,
+        numbers: (&[Scalar], &[u64]),
+        ranges: &Ranges,
+    ) -> Result<(), Error> {
+        let Some(directory) = std::env::var_os("TENSOR_CUDA_DIR").filter(|it| !it.is_empty())
+        else {
+            return Ok(());
+        };
+        let (plan, stage, device) = (self.plan, &self.plan.stages[position], simulator::hopper());
+        let special = self.specialise(stage, &device, numbers, ranges)?;
+        let Kernel { shader, fingerprint, .. } =
+            Kernel::new(lower((plan, stage), &device, &special)?, None);
+        let path =
+            PathBuf::from(directory).join(format!("{}-{:016x}.cu", plan.name, fingerprint[0]));
+        if path.exists() {
+            return Ok(());
+        }
+        let failed = |why: String| {
+            Error::new(ErrorKind::Io, format!("cannot write {}: {why}", path.display()))
+        };
+        let (source, shared) =
+            backend::cuda_source(&shader).map_err(|why| failed(why.to_string()))?;
+        let about = explanation(&"an H100", plan, position, &special, &shader);
+        let text = format!("/*\n{about}  {shared} bytes of shared memory\n*/\n{source}");
+        std::fs::write(&path, text).map_err(|why| failed(why.to_string()))
+    }
+}
