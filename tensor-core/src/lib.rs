@@ -50,6 +50,16 @@ pub mod prelude {
     };
 }
 
+/// The bounds that refuse a kernel's mistakes. They are apart from `__private` because rustc's
+/// messages show their paths.
+#[doc(hidden)]
+pub mod rules {
+    pub use crate::launch::{
+        AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, check_element, check_helper,
+        check_value, operand, updated, value,
+    };
+}
+
 /// What generated code and this workspace's tests call. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
@@ -64,13 +74,11 @@ pub mod __private {
     pub use crate::cpu::{Context, HostView, Vector, Write};
     pub use crate::element::{Ordered, Scalar};
     pub use crate::fault::{Problem, Site};
-    pub use crate::launch::{
-        AxisOf, Form, Gated, Helper, Launch, NotAHelper, SameDim, SameShape, StaticShape,
-        accessors, any, check_helper, check_value, operand, updated, value,
-    };
+    pub use crate::launch::{Form, Gated, Launch, StaticShape, accessors, any};
     pub use crate::ops::{Coordinate, op};
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
+    pub use crate::rules;
     pub use crate::value::{Field, Structure};
 
     /// Gives a kernel's body every number method, whatever its module imports.

@@ -19,7 +19,7 @@ use crate::{Element, Number, Value, View};
 /// assert_eq!(par([2, 3]).map(|[i, j]| i * j).sum(), 3);
 /// assert_eq!(par(1..8).step_by(3).into_iter().collect::<Vec<_>>(), [1, 4, 7]);
 /// ```
-pub fn par<D: Domain>(domain: D) -> Par<D::Point> {
+pub fn par<P: Point>(domain: impl Domain<Point = P>) -> Par<P> {
     let (start, end) = domain.__corners();
     let mut step = start;
     step.__axes().fill(1);
@@ -32,7 +32,7 @@ pub fn par<D: Domain>(domain: D) -> Par<D::Point> {
 /// # Safety
 ///
 /// No iteration may write an element that another one reads or writes.
-pub unsafe fn par_unchecked<D: Domain>(domain: D) -> Par<D::Point> {
+pub unsafe fn par_unchecked<P: Point>(domain: impl Domain<Point = P>) -> Par<P> {
     par(domain)
 }
 

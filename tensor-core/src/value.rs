@@ -77,6 +77,7 @@ pub fn zeroed<T: Value>() -> T {
 
 macro_rules! elements {
     ($($type:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
         // SAFETY: zero is a valid number and a valid `bool`.
         unsafe impl Value for $type {
             type __Fields = ();
@@ -127,6 +128,7 @@ pub(crate) use for_tuples;
 macro_rules! tuple {
     ($($type:ident $field:tt)*) => {
         #[allow(unused_variables, clippy::unused_unit, reason = "`()` has no fields")]
+        #[diagnostic::do_not_recommend]
         // SAFETY: each field is a `Value`.
         unsafe impl<$($type: Value),*> Value for ($($type,)*) {
             type __Fields = ($(Field<$type>,)*);
@@ -155,6 +157,7 @@ macro_rules! tuple {
 
 for_tuples!(tuple);
 
+#[diagnostic::do_not_recommend]
 // SAFETY: each element is a `Value`.
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
     type __Fields = ();

@@ -37,10 +37,14 @@ pub fn derive_value(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
 
 fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let item: ItemFn = syn::parse2(item)?;
-    let signature = Signature::parse(arguments, &item)?;
+    let is_helper = source::mention(&arguments, &syn::parse_quote!(inline)).is_some();
+    let signature = match Signature::parse(arguments, &item) {
+        Ok(signature) => signature,
+        Err(error) => return Ok(emit::refused(&item, is_helper, error)),
+    };
     Ok(compile(&item, &signature).unwrap_or_else(|error| {
         let placeholder =
-            if signature.is_helper { emit::helper::placeholder } else { emit::kernel::placeholder };
+            if is_helper { emit::helper::placeholder } else { emit::kernel::placeholder };
         [error.into_compile_error(), placeholder(&item, &signature)].into_iter().collect()
     }))
 }

@@ -1,5 +1,7 @@
 //! What kernels compute. Each test runs in the reference form, at each SIMD level and on each GPU.
 
+#![allow(clippy::manual_is_multiple_of, reason = "the operator is under test")]
+
 mod closures;
 mod control;
 mod examples;

@@ -12,7 +12,7 @@ use crate::{Device, Element, Shape, Slice, SliceMut, Tensor};
     label = "found `{Self}`",
     note = "pass `&tensor` or a `Slice`, with the kernel's element type and rank"
 )]
-pub trait Input<T: Element, const R: usize>: Sealed<T, R> {
+pub trait Input<T, const R: usize>: Sealed<T, R> {
     /// The extents that the argument's type records.
     type Shape: Shape<R>;
 
@@ -31,7 +31,7 @@ pub trait Input<T: Element, const R: usize>: Sealed<T, R> {
     label = "found `{Self}`",
     note = "pass `&mut tensor` or a `SliceMut`, with the kernel's element type and rank"
 )]
-pub trait Output<T: Element, const R: usize>: Sealed<T, R> {
+pub trait Output<T, const R: usize>: Sealed<T, R> {
     /// The extents that the argument's type records.
     type Shape: Shape<R>;
 

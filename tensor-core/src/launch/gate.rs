@@ -35,6 +35,8 @@ pub const fn check_helper<H: Helper>() {}
 
 pub const fn check_value<T: Value>() {}
 
+pub const fn check_element<T: Element>() {}
+
 /// What operators and number methods take. `BORROWED` keeps the two impls apart.
 #[diagnostic::on_unimplemented(
     message = "in a kernel, operators and number methods work on numbers, not on `{Self}`",

@@ -11,7 +11,8 @@ use std::fmt::Display;
 
 pub use argument::{Argument, Input, Output};
 pub use gate::{
-    Gated, Helper, NotAHelper, any, check_helper, check_value, operand, updated, value,
+    Gated, Helper, NotAHelper, Operand, any, check_element, check_helper, check_value, operand,
+    updated, value,
 };
 pub use plain_call::accessors;
 pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};

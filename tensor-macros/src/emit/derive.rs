@@ -6,10 +6,10 @@
 use proc_macro2::TokenStream;
 use quote::format_ident;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote_spanned};
 
 use super::names::{self, code};
-use super::{no_lints, runtime};
+use super::{no_lints, runtime, runtime_at};
 
 pub fn value(input: &DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &input.data else {
@@ -29,14 +29,15 @@ pub fn value(input: &DeriveInput) -> Result<TokenStream> {
         data.fields.members().zip(data.fields.iter().map(|field| &field.ty)).unzip();
     // A field that is not a `Value` then gives one error, at its own type.
     let bounds = types.iter().map(|ty| -> syn::WherePredicate {
-        syn::parse_quote_spanned!(ty.span()=> #ty: #runtime::Value)
+        let runtime = runtime_at(ty.span());
+        parse_quote_spanned!(ty.span()=> #ty: #runtime::Value)
     });
     generics.make_where_clause().predicates.extend(bounds);
     let (_, arguments, _) = input.generics.split_for_impl();
     generics
         .make_where_clause()
         .predicates
-        .push(parse_quote!(#name #arguments: ::core::marker::Copy + 'static));
+        .push(parse_quote_spanned!(name.span()=> #name #arguments: ::core::marker::Copy + 'static));
     let (parameters, _, clause) = generics.split_for_impl();
     let slots: Vec<_> = (0..members.len()).map(|position| format_ident!("F{position}")).collect();
     let fields = match data.fields {
@@ -85,6 +86,7 @@ pub fn value(input: &DeriveInput) -> Result<TokenStream> {
                 }
             }
 
+            #[diagnostic::do_not_recommend]
             unsafe impl #parameters #runtime::Value for #name #arguments #clause {
                 type __Fields = __Mirror<#(__rt::Field<#types>),*>;
                 const __FIELDS: Self::__Fields = __Mirror { #(#members: __rt::Field(#positions, __rt::PhantomData)),* };

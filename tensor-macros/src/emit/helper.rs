@@ -100,7 +100,8 @@ fn holder(ItemFn { vis, sig, .. }: &ItemFn) -> TokenStream {
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code)]
         #vis struct #name {}
-        unsafe impl #runtime::__private::Helper for #name {}
+        #[diagnostic::do_not_recommend]
+        unsafe impl #runtime::rules::Helper for #name {}
     }
 }
 

@@ -91,7 +91,7 @@ fn host_parameters(signature: &Signature, function: &Function) -> TokenStream {
     let views =
         signature.views().enumerate().map(|(position, (_, ViewType { element, rank, .. }))| {
             let name = names::memory(MemoryId(position));
-            code!(#name: __rt::HostView<#element, #rank>)
+            code!(#name: __rt::Gated<__CHECKED, __rt::HostView<#element, #rank>>)
         });
     code!(#(#values: #types,)* #(#views,)*)
 }

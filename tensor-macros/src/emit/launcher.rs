@@ -1,13 +1,14 @@
 //! The function that users call: it checks the arguments, and runs the form for their device.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn};
 
 use super::names::{self, code};
 use super::static_shape::StaticShapes;
-use super::{generic_arguments, runtime};
+use super::{generic_arguments, runtime, runtime_at};
 use crate::contract::{Comparison, Expected, Extents};
 use crate::signature::{Role, Signature, Tuned, ViewType};
 use crate::source::text;
@@ -37,10 +38,11 @@ pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
             .next()
             .and_then(|position| shapes.of(position))
             .map(|shape| quote!(Shape = #shape));
+        let (span, runtime) = (ty.span(), runtime_at(ty.span()));
         if view.writable {
-            code!(mut #name: impl #runtime::Output<#element, #rank, #shape>)
+            quote_spanned!(span=> mut #name: impl #runtime::Output<#element, #rank, #shape>)
         } else {
-            code!(#name: impl #runtime::Input<#element, #rank, #shape>)
+            quote_spanned!(span=> #name: impl #runtime::Input<#element, #rank, #shape>)
         }
     });
     let device = needs_device(signature).then(|| code!(device: &#runtime::Device,));
@@ -103,8 +105,9 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let scalars = values.iter().rfold(code!(()), |rest, value| code!((#value, #rest)));
     code! {
         #assertions
-        #(let #views = #bound;)*
-        let (launch, views) = (__rt::Launch(#kernel), [#(#views.argument()),*]);
+        #(let #views: __rt::Gated<__CHECKED, _> = #bound;)*
+        let launch: __rt::Gated<__CHECKED, _> = __rt::Launch(#kernel);
+        let views = [#(#views.argument()),*];
         let form = launch.form(#device, &views)?;
         #expected
         #checks

@@ -28,6 +28,27 @@ fn runtime() -> TokenStream {
     quote::quote!(::#name)
 }
 
+/// The same path, as if the user had written it at `span`, where rustc then points its errors.
+fn runtime_at(span: Span) -> TokenStream {
+    let moved = runtime().into_iter().map(|mut token| {
+        token.set_span(span);
+        token
+    });
+    moved.collect()
+}
+
+/// Stands for a function whose signature is refused. Its type is the error, so any call will do.
+pub fn refused(item: &syn::ItemFn, is_helper: bool, error: syn::Error) -> TokenStream {
+    let (vis, name, no_lints, runtime) = (&item.vis, &item.sig.ident, no_lints(), runtime());
+    let error = error.into_compile_error();
+    let mut ty = code!(#runtime::__private::Gated<{ let checked = #error; checked }, ()>);
+    let holder = is_helper.then(|| {
+        let gated = std::mem::replace(&mut ty, code!(#name));
+        code!(#no_lints #vis type #name = #gated;)
+    });
+    code!(#holder #no_lints #vis const #name: #ty = ();)
+}
+
 /// Generated code repeats the user's tokens, and lints should see those once, as they were written.
 fn no_lints() -> TokenStream {
     code!(#[allow(unused, nonstandard_style, unconditional_panic, deprecated, clippy::all, clippy::pedantic, clippy::nursery)])

@@ -7,11 +7,12 @@
 use std::collections::HashMap;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
+use syn::spanned::Spanned;
 
 use super::names::code;
-use super::{generic_arguments, runtime};
+use super::{generic_arguments, runtime, runtime_at};
 use crate::contract::{Comparison, Expected, Extents};
 use crate::signature::{Parameter, Signature, ViewType};
 use crate::source::{is_constant_name, mention};
@@ -80,23 +81,26 @@ impl<'a> StaticShapes<'a> {
         let mut entry = |Extents { view, axis }| {
             let shape = self.of(view);
             let Some(axis) = axis else { return code!(#shape) };
-            bounds.push(code!(#shape: #runtime::__private::AxisOf<#axis>));
-            code!(<#shape as #runtime::__private::AxisOf<#axis>>::Extent)
+            bounds.push(code!(#shape: #runtime::rules::AxisOf<#axis>));
+            code!(<#shape as #runtime::rules::AxisOf<#axis>>::Extent)
         };
         let (mut known, mut comparisons) = (HashMap::new(), Vec::new());
-        for (Comparison { actual, expected, .. }, constant) in self.compared() {
-            let same = if actual.axis.is_some() { code!(SameDim) } else { code!(SameShape) };
+        for (Comparison { actual, expected, written }, constant) in self.compared() {
+            // An error then shows the entry of the contract that the call breaks.
+            let (span, runtime) = (written.span(), runtime_at(written.span()));
+            let same =
+                Ident::new(if actual.axis.is_some() { "SameDim" } else { "SameShape" }, span);
             let actual = entry(*actual);
             let Expected::SameAs(first) = *expected else {
                 comparisons.push(
-                    code!(#actual: #runtime::__private::SameDim<#runtime::Const<{ #constant }>>),
+                    quote_spanned!(span=> #actual: #runtime::rules::#same<#runtime::Const<{ #constant }>>),
                 );
                 continue;
             };
             // What the earlier arguments know between them, since any of them may be `Dyn`.
             let so_far = known.entry(first).or_insert_with(|| entry(first));
-            comparisons.push(code!(#actual: #runtime::__private::#same<#so_far>));
-            *so_far = code!(<#actual as #runtime::__private::#same<#so_far>>::Known);
+            comparisons.push(quote_spanned!(span=> #actual: #runtime::rules::#same<#so_far>));
+            *so_far = code!(<#actual as #runtime::rules::#same<#so_far>>::Known);
         }
         [bounds, comparisons].concat()
     }

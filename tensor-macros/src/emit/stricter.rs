@@ -116,7 +116,7 @@ fn pass_through(function: &str, expr: &mut Expr) {
     let mut argument = Group::new(Delimiter::Parenthesis, ungrouped(expr).to_token_stream());
     argument.set_span(last);
     let function = syn::Ident::new(function, first);
-    *expr = Expr::Verbatim(quote_spanned!(first=> __rt::#function #argument));
+    *expr = Expr::Verbatim(quote_spanned!(first=> __rt::rules::#function #argument));
 }
 
 fn ends(expr: &Expr) -> (Span, Span) {

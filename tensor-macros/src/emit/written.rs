@@ -3,6 +3,8 @@
 //! That copy never runs. It gives errors in the user's own terms, and `__CHECKED` has a value only
 //! if there are none. Everything generated has a type that depends on it, so it adds no more.
 
+use std::collections::HashSet;
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -27,19 +29,28 @@ pub fn around(
         matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
     });
     let (paths, positions) = (&function.helpers, 0..function.helpers.len());
-    let named: Vec<_> =
-        positions.clone().map(|position| format_ident!("__Named{position}")).collect();
+    let named = paths.iter().enumerate().map(|(position, path)| {
+        format_ident!("__Named{position}", span = path.segments.last().span())
+    });
+    let named: Vec<_> = named.collect();
     let gated = positions.map(names::helper);
     let (copy, example) =
         (copy(item, signature, function, &named), example_arguments(&signature.generics));
-    let check = example.map(|arguments| code!(__written::<#(#arguments),*>();));
+    let [check, check_elements] = [code!(__written), code!(__elements)]
+        .map(|name| example.as_ref().map(|arguments| code!(#name::<#(#arguments),*>();)));
+    let mut elements: Vec<_> = signature.views().map(|(_, view)| &view.element).collect();
+    let mut seen = HashSet::new();
+    elements.retain(|element| seen.insert(*element));
+    let (generics, _, clause) = signature.generics.split_for_impl();
     code! {
         use #runtime::__private as __rt;
         // An import hides one of these only if it brings a helper's type with it.
-        #(#[allow(unused)] type #named = __rt::NotAHelper;)*
+        #(#[allow(unused)] type #named = __rt::rules::NotAHelper;)*
         {
             #(#hoisted)*
             #(#[allow(unused)] use #paths as #named;)*
+            const fn __elements #generics() #clause { #(__rt::rules::check_element::<#elements>();)* }
+            const __STORED: bool = { #check_elements true };
             #copy
             const __CHECKED: bool = { #check true };
             type __Context = __rt::Gated<__CHECKED, __rt::Context>;
@@ -69,17 +80,16 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
         _ => None,
     });
     let values = values.chain([&signature.output]);
-    let helpers = function.helpers.iter().zip(named).map(|(path, named)| {
-        let named = Ident::new(&named.to_string(), path.span());
-        quote_spanned!(path.span()=> __rt::check_helper::<#named>();)
-    });
+    let helpers = named
+        .iter()
+        .map(|name| quote_spanned!(name.span()=> __rt::rules::check_helper::<#name>();));
     let (generics, _, clause) = signature.generics.split_for_impl();
     let (output, extents, built_ins) =
         (&signature.output, named_extents(signature), &function.built_ins);
     code! {
         #[allow(unstable_name_collisions, clippy::all, clippy::pedantic, clippy::nursery)]
         const fn __written #generics() #clause {
-            #(__rt::check_value::<#values>();)*
+            #(__rt::rules::check_value::<#values>();)*
             #(#helpers)*
             // The user's import counts as used, though a function of their own could not stand in.
             #(#[allow(unused)] use #built_ins as _;)*
@@ -98,12 +108,13 @@ fn concrete_type(Parameter { ty, role, .. }: &Parameter) -> TokenStream {
     match role {
         Role::Closure { inputs, output } => code!(#reference fn(#(#inputs),*) -> #output),
         Role::View(view) if view.is_any => {
-            let (runtime, element, rank) = (runtime(), &view.element, &view.rank);
+            let (runtime, element, rank) = (runtime(), stored(&view.element), &view.rank);
             code!(#reference #runtime::Slice<'_, #element, #rank>)
         }
         _ => {
             let mut ty = ty.clone();
-            Elide.visit_type_mut(&mut ty);
+            let element = if let Role::View(view) = role { Some(&view.element) } else { None };
+            InCopy { element }.visit_type_mut(&mut ty);
             code!(#ty)
         }
     }
@@ -173,10 +184,24 @@ fn example_arguments(generics: &syn::Generics) -> Option<Vec<TokenStream>> {
     arguments.collect()
 }
 
-/// The copy does not declare the function's lifetimes.
-struct Elide;
+fn stored(element: &syn::Type) -> syn::Type {
+    syn::parse_quote_spanned!(element.span()=> __rt::Gated<__STORED, #element>)
+}
 
-impl VisitMut for Elide {
+/// Holds a view's element type back until it is checked, and elides lifetimes, which the copy does not declare.
+struct InCopy<'a> {
+    element: Option<&'a syn::Type>,
+}
+
+impl VisitMut for InCopy<'_> {
+    fn visit_type_mut(&mut self, ty: &mut syn::Type) {
+        if self.element == Some(ty) {
+            *ty = stored(ty);
+        } else {
+            syn::visit_mut::visit_type_mut(self, ty);
+        }
+    }
+
     fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
         *lifetime = syn::Lifetime::new("'_", lifetime.span());
     }

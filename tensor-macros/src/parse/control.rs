@@ -4,6 +4,7 @@ use syn::Expr as Source;
 
 use super::pattern::names_in;
 use super::value::Val;
+use super::view::Backing;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Block, Expr, Kind, Label, Var};
 use crate::source::ungrouped;
@@ -134,6 +135,12 @@ impl Parser<'_> {
         value: Val,
         at: &impl quote::ToTokens,
     ) -> Parsed<()> {
+        if matches!(&value, Val::View(view) if matches!(view.backing, Backing::Memory(_))) {
+            return self.error(
+                at,
+                "a kernel cannot choose a view as it runs; index each in its own branch",
+            );
+        }
         if !value.is_unit() {
             let value = self.data(value, at)?;
             let result = *result.get_or_insert_with(|| self.b.fresh(Kind::Unknown));

@@ -7,7 +7,7 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 
 use super::value::Val;
-use super::view::View;
+use super::view::{Backing, View};
 use super::{Parsed, Parser};
 use crate::ir::{Action, Place, Point, Safety, Step, Var, Write};
 use crate::source::{text, ungrouped};
@@ -146,8 +146,13 @@ impl Parser<'_> {
     pub(super) fn require_writable(&mut self, view: &View, at: &impl ToTokens) -> Parsed<()> {
         if !view.writable {
             let name = &view.name;
-            return self
-                .error(at, format!("`{name}` is read-only; to write it, make it a `SliceMut`"));
+            let fix = match view.backing {
+                Backing::Memory(_) => "make it a `SliceMut`",
+                _ => {
+                    "take it from a `SliceMut`, with `at_mut` or `window_mut` where there is a choice"
+                }
+            };
+            return self.error(at, format!("`{name}` is read-only; to write it, {fix}"));
         }
         if self.captured_below.is_some() {
             return self.impure_closure(at);

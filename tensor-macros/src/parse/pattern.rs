@@ -249,6 +249,10 @@ impl Parser<'_> {
             );
         }
         let whole = self.whole(value, at)?;
+        if !self.lengths_of(&whole.into()).is_empty() {
+            return self
+                .error(at, "this value is an array, so its pattern has brackets, as in `[i, j]`");
+        }
         let field = |position: usize| Place::from(whole).then(Step::Field(position.into()));
         Ok((0..count).map(|position| Val::Data(self.read_place(field(position)))).collect())
     }
