@@ -160,6 +160,7 @@ impl Call<'_> {
             stage,
             device,
             views: self.views,
+            inputs,
             mapping: &wanted.mapping,
             ranges,
             counts: &counts,

@@ -1,7 +1,8 @@
 //! Sees when a stage would leave the device idle or its memory slow, and names a better form.
 
-use super::{Mapping, Ranges, Team};
+use super::{Mapping, Ranges, Team, Vectors};
 use crate::element::ElementType::{F32, I32, U32};
+use crate::element::Scalar;
 use crate::gpu::Binding;
 use crate::gpu::capabilities::Capabilities;
 use crate::gpu::plan::{
@@ -22,6 +23,7 @@ pub struct Launch<'a> {
     pub stage: &'a Stage,
     pub device: &'a Capabilities,
     pub views: &'a [Binding<'a>],
+    pub inputs: &'a [Scalar],
     pub mapping: &'a Mapping,
     pub ranges: &'a Ranges,
     /// The iterations along each of the stage's axes.
@@ -41,6 +43,7 @@ impl Launch<'_> {
                 .views()
                 .find_map(|view| self.privatise(view, iterations))
                 .or_else(|| self.transpose())
+                .or_else(|| self.peel())
         } else {
             None
         }
@@ -78,6 +81,23 @@ impl Launch<'_> {
             && bins <= self.device.shared_bytes / 16
             && cubes >= LEAST_CHUNKS;
         suits.then(|| (Rewrite::Privatise { view, op }, [&[cubes as usize], shape].concat()))
+    }
+
+    fn peel(&self) -> Option<(Rewrite, Vec<usize>)> {
+        let (stage, mapping) = (self.stage, self.mapping);
+        let axis = *mapping.arrange(&stage.axes).last()?;
+        if mapping.vectors.width > 1 || self.counts[axis] < LEAST_WORK {
+            return None;
+        }
+        let (mut inputs, end) = (self.inputs.to_vec(), walk::variable(stage.axes[axis].end)?);
+        inputs[end.0].raw &= !15;
+        let vectors = Vectors::choose(
+            stage,
+            (mapping, self.device),
+            (self.views, &inputs),
+            self.ranges.may_fault,
+        );
+        (vectors.width > 1).then(|| (Rewrite::Peel { axis }, vec![inputs[end.0].get()]))
     }
 
     /// The long axis of the stage along which an access is dense, if its index is just counters.

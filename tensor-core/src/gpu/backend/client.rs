@@ -92,11 +92,7 @@ impl<R: Runtime> Client<R> {
         outcome.unwrap_or_else(|_| Ok(Err("the driver panicked".into())))
     }
 
-    fn create(
-        &self,
-        bytes: usize,
-        work: impl FnOnce() -> Handle + Send,
-    ) -> Result<Allocation, Error> {
+    fn create(&self, bytes: usize, work: impl Fn() -> Handle + Sync) -> Result<Allocation, Error> {
         if bytes < CHECKED_BYTES {
             return Ok(Box::new(work()));
         }
@@ -104,7 +100,12 @@ impl<R: Runtime> Client<R> {
             let message = format!("cannot allocate {bytes} bytes of device memory: {why}");
             Error::new(ErrorKind::Limit, message)
         };
-        Ok(Box::new(self.checked(work)?.map_err(out_of_memory)?))
+        if let Ok(handle) = self.checked(&work)? {
+            return Ok(Box::new(handle));
+        }
+        // CubeCL keeps freed pages for allocations of their own size.
+        self.client.memory_cleanup();
+        Ok(Box::new(self.checked(&work)?.map_err(out_of_memory)?))
     }
 }
 

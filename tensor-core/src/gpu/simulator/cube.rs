@@ -1,15 +1,17 @@
 //! Runs the units of one cube in step, each instruction for all that have reached it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use super::memory::{Flaw, Kind, Region, Visit};
 use super::tiles::Signal;
-use crate::element::Scalar;
+use crate::element::{ElementType, Scalar};
 use crate::gpu::analysis::SHARED_ALIGNMENT;
 use crate::gpu::capabilities::Capabilities;
 use crate::gpu::driver::Arguments;
 use crate::gpu::plan::evaluate::evaluate;
-use crate::gpu::shader::{Input, Instruction, Memory, Shader, Update, Value};
+use crate::gpu::shader::{Input, Instruction, Memory, Register, Shader, Update, Value};
+use crate::program::Primitive;
 
 /// Positions in the cube, in order.
 pub type Units = Vec<usize>;
@@ -83,14 +85,38 @@ impl<'a> Cube<'a> {
         }
     }
 
-    fn set(&mut self, id: usize, unit: usize, raw: u64) {
+    /// A variable's value in each unit.
+    fn column(&mut self, id: usize) -> &mut Vec<u64> {
         if self.variables.len() <= id {
             self.variables.resize(id + 1, Vec::new());
         }
         if self.variables[id].is_empty() {
             self.variables[id] = vec![0; self.shader.units as usize];
         }
-        self.variables[id][unit] = raw;
+        &mut self.variables[id]
+    }
+
+    fn set(&mut self, id: usize, unit: usize, raw: u64) {
+        self.column(id)[unit] = raw;
+    }
+
+    fn combine(
+        &mut self,
+        id: usize,
+        inputs: [Value; 2],
+        active: &[usize],
+        op: fn(u64, u64) -> u64,
+    ) {
+        let mut results = std::mem::take(self.column(id));
+        let [a, b] = inputs.map(|input| match input {
+            Value::Register(it) => Cow::from(&self.variables[it.id]),
+            Value::Constant(it) => Cow::from(vec![it.raw; results.len()]),
+        });
+        let (out, a, b) = (&mut results[..], &a[..], &b[..]);
+        for &unit in active {
+            out[unit] = op(a[unit], b[unit]);
+        }
+        self.variables[id] = results;
     }
 
     pub fn access(
@@ -203,6 +229,14 @@ impl<'a> Cube<'a> {
                 self.start_copy(active, copy, to, origin)?
             }
             Instruction::AwaitCopy { to, parity } => self.await_copy(active, to, parity)?,
+            Instruction::Compute { to, op, ref inputs } if let Some(op) = on_words(op, inputs) => {
+                self.combine(to.id, [inputs[0], inputs[1]], active, op);
+            }
+            Instruction::Get { to, from } => {
+                let cell = Value::Register(Register { id: from.id, ty: from.ty });
+                self.combine(to.id, [cell; 2], active, |a, _| a);
+            }
+            Instruction::Set { to, value } => self.combine(to.id, [value; 2], active, |a, _| a),
             _ => active.iter().try_for_each(|&unit| self.single(instruction, unit))?,
         }
         Ok(())
@@ -226,8 +260,6 @@ impl<'a> Cube<'a> {
                 let result = evaluate(op, to.ty, &values[..inputs.len()]);
                 self.set(to.id, unit, result.ok_or("it holds a checked operation")?.raw);
             }
-            Instruction::Get { to, from } => self.set(to.id, unit, self.variables[from.id][unit]),
-            Instruction::Set { to, value } => self.set(to.id, unit, self.value(value, unit).raw),
             Instruction::Load { ref to, from, index } => {
                 let first = self.value(index, unit).raw * to.len() as u64;
                 for (at, register) in (first..).zip(to) {
@@ -270,4 +302,23 @@ impl<'a> Cube<'a> {
             }
         }
     }
+}
+
+/// Most instructions are these, and `evaluate` takes many times as long over them.
+fn on_words(op: Primitive, inputs: &[Value]) -> Option<fn(u64, u64) -> u64> {
+    const WORD: u64 = u32::MAX as u64;
+    if !matches!(inputs[0].ty(), ElementType::U32 | ElementType::Bool) {
+        return None;
+    }
+    Some(match op {
+        Primitive::Add => |a, b| (a + b) & WORD,
+        Primitive::Sub => |a, b| a.wrapping_sub(b) & WORD,
+        Primitive::Mul => |a, b| (a * b) & WORD,
+        Primitive::And => |a, b| a & b,
+        Primitive::Or => |a, b| a | b,
+        Primitive::Eq => |a, b| (a == b) as u64,
+        Primitive::Lt => |a, b| (a < b) as u64,
+        Primitive::Le => |a, b| (a <= b) as u64,
+        _ => return None,
+    })
 }

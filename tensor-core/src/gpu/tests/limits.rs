@@ -63,6 +63,20 @@ fn a_buffer_over_the_limit_is_refused_with_the_limit() {
     }
 }
 
+/// Lavapipe crashes when the host's memory runs out, so this asks for what no pool can give.
+#[test]
+fn an_allocation_that_the_driver_refuses_is_an_error_and_spoils_nothing() {
+    for gpu in gpus() {
+        let earlier = Argument::mixed(U32, &[9]);
+        let buffer = earlier.upload(gpu);
+        let error = gpu.context().unwrap().driver.allocate(1 << 50).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert!(error.to_string().starts_with("cannot allocate 1125899906842624 bytes"), "{error}");
+        assert_eq!(contents(&buffer).unwrap(), earlier.data);
+        assert_works(gpu);
+    }
+}
+
 #[test]
 fn scratch_that_does_not_fit_is_an_error_and_spoils_nothing() {
     let gpu = simulated(hopper(), 1 << 16);

@@ -74,6 +74,18 @@ fn a_whole_matrix_is_summed_as_vectors() {
 }
 
 #[test]
+fn only_the_end_of_a_long_odd_vector_moves_singly() {
+    let subject = Subject::new(Writer::program(|w| {
+        let len = w.parameter(Usize);
+        let x = w.view(U32, &[len], true);
+        w.par([upto(len)], |[i]| w.store(x, &[i], w.add(w.load(x, &[i]), w.cast(i, U32))));
+        Vec::new()
+    }));
+    let shaders = subject.shaders(&sizes(&[16_397]), &[Argument::mixed(U32, &[16_397])]);
+    assert_eq!(shaders.iter().map(moves_vectors).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
 fn a_transpose_goes_through_shared_memory() {
     let subject = over_rows(|w, rows, cols| {
         w.par([[at(3), rows, at(1)], upto(cols)], |p| {

@@ -13,12 +13,15 @@ pub use transpose::SIDE as TRANSPOSED_SIDE;
 use super::compose::Composer;
 use super::{Plan, Stage};
 use crate::element::ElementType;
-use crate::program::{Atomic, Operand, Program, Var};
+use crate::program::{Atomic, Operand, Program, Statement, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Rewrite {
     /// Cuts the inner loops of a few long rows into chunks. It takes the most chunks in a row.
     Divide,
+    /// Runs the last few points of an axis apart, so that the rest can move as vectors. It takes
+    /// the first of those points.
+    Peel { axis: usize },
     /// Reads through tiles in shared memory.
     Transpose {
         /// Positions among the stage's axes: the one along which it reads, and then writes.
@@ -41,6 +44,13 @@ impl Rewrite {
         let mut composer = Composer { plan: &mut draft, block: Vec::new() };
         match self {
             Self::Divide => composer.divide(stage, numbers[0]),
+            &Self::Peel { axis } => {
+                let [mut most, mut rest] = [stage.axes.clone(), stage.axes.clone()];
+                (most[axis].end, rest[axis].start) = (numbers[0], numbers[0]);
+                composer.block.extend(
+                    [most, rest].map(|axes| Statement::Par { axes, body: stage.body.clone() }),
+                );
+            }
             Self::Transpose { axes, loads } => composer.transpose(stage, *axes, loads),
             Self::Privatise { view, op } => {
                 composer.privatise(stage, (*view, *op), numbers[0], &numbers[1..])

@@ -1,0 +1,115 @@
+//! Our kernels beside hand-written `#[cube]` ones, on the first GPU.
+//!
+//! On a software adapter the ratios show what our lowering adds, and the times say nothing of a GPU.
+
+mod by_hand;
+
+use std::time::Instant;
+
+use by_hand::UNITS;
+use tensor_core::cube::cubecl::prelude::{CubeCount, CubeDim, Runtime};
+use tensor_core::cube::{self, cubecl, input, output};
+use tensor_core::prelude::*;
+use tensor_workspace::examples;
+
+const ROUNDS: usize = 15;
+const SUMMING_CUBES: usize = 1024;
+
+type Outcome = Result<(), Error>;
+type Matrix = Tensor<f32, 2>;
+
+#[kernel]
+fn sum(#[shape(n)] x: Slice<f32, 1>, mut out: SliceMut<f32, 2>) {
+    out[[0, 0]] = par(n).map(|i| x[[i]]).sum();
+}
+
+fn random(shape: [usize; 2], device: &Device) -> Result<Matrix, Error> {
+    let mut generator = fastrand::Rng::with_seed(1);
+    Tensor::from_fn(shape, |_| generator.f32())?.to(device)
+}
+
+/// The two take turns, so that other load on the machine falls on both, and each keeps its best.
+fn compare(
+    name: &str,
+    like: &Matrix,
+    ours: impl Fn(&mut Matrix) -> Outcome,
+    by_hand: impl Fn(&mut Matrix) -> Outcome,
+) -> Outcome {
+    let (device, sides): (_, [&dyn Fn(&mut Matrix) -> Outcome; 2]) =
+        (like.device(), [&ours, &by_hand]);
+    let mut outputs =
+        [Tensor::zeros(like.shape(), &device)?, Tensor::zeros(like.shape(), &device)?];
+    let mut best = [f64::INFINITY; 2];
+    for side in [0, 1].repeat(ROUNDS) {
+        let start = Instant::now();
+        sides[side](&mut outputs[side])?;
+        device.sync()?;
+        best[side] = best[side].min(start.elapsed().as_secs_f64() * 1e3);
+    }
+    let agrees = |(a, b): (f32, f32)| (a - b).abs() <= 1e-4 * b.abs();
+    assert!(
+        outputs[0].to_vec()?.into_iter().zip(outputs[1].to_vec()?).all(agrees),
+        "{name} differs"
+    );
+    println!("{name:<8} {:>9.3} {:>12.3} {:>6.2}", best[0], best[1], best[0] / best[1]);
+    Ok(())
+}
+
+fn run<R: Runtime>(device: &Device) -> Outcome {
+    let is_software = device.to_string().contains("llvmpipe");
+    let rows = if is_software { 1024 } else { 8192 };
+    let x = random([rows, 4096], device)?;
+    let (units, cubes) = (CubeDim::new_1d(UNITS), |count: usize| CubeCount::new_1d(count as u32));
+    println!("{device}");
+    if is_software {
+        println!("This adapter runs on the CPU: the ratios measure only what our lowering adds.");
+    }
+    println!("kernel   ours (ms) by hand (ms)  ratio");
+
+    let by_hand = |y: &mut Matrix| {
+        let (count, x, y) =
+            (cubes(x.len() / 4 / UNITS as usize), input(x.view())?, output(y.view_mut())?);
+        // SAFETY: the kernel checks its index, and the tensors have one shape.
+        cube::launch::<R>(device, |it| unsafe {
+            by_hand::axpy::launch_unchecked(it, count, units, 4, 0.5, x, y)
+        })
+    };
+    compare("axpy", &x, |y| examples::axpy(0.5, &x, y), by_hand)?;
+
+    let by_hand = |out: &mut Matrix| {
+        let (x, out) = (input(x.view())?, output(out.view_mut())?);
+        // SAFETY: there is a cube for each row, and the tensors have one shape.
+        cube::launch::<R>(device, |it| unsafe {
+            by_hand::softmax::launch_unchecked(it, cubes(rows), units, 4, x, out)
+        })
+    };
+    compare("softmax", &x, |out| examples::softmax(&x, out), by_hand)?;
+
+    let partials = std::cell::RefCell::new(Tensor::<f32, 1>::zeros([SUMMING_CUBES], device)?);
+    let by_hand = |out: &mut Matrix| {
+        let mut partials = partials.borrow_mut();
+        let first = (SUMMING_CUBES, input(x.view())?, output(partials.view_mut())?);
+        let passes = [first, (1, input(partials.view())?, output(out.view_mut())?)];
+        cube::launch::<R>(device, |client| {
+            for (count, x, out) in passes {
+                // SAFETY: the shares lie inside `x`, and `out` has an element for each cube.
+                unsafe { by_hand::sum::launch_unchecked(client, cubes(count), units, 4, x, out) };
+            }
+        })
+    };
+    compare("sum", &random([1, 1], device)?, |out| sum(x.view().reshape([x.len()])?, out), by_hand)
+}
+
+fn main() -> Outcome {
+    match Device::all().iter().map(|device| (device, device.to_string())).nth(1) {
+        #[cfg(feature = "cuda")]
+        Some((device, name)) if name.contains("(cuda:") => run::<cubecl::cuda::CudaRuntime>(device),
+        #[cfg(feature = "hip")]
+        Some((device, name)) if name.contains("(hip:") => run::<cubecl::hip::HipRuntime>(device),
+        Some((device, _)) => run::<cubecl::wgpu::WgpuRuntime>(device),
+        None => {
+            println!("There is no GPU to measure.");
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Which devices are offered, and what the environment changes.
+
+use tensor_core::prelude::*;
+use tensor_workspace::examples::softmax;
+
+use crate::support::{alone, gpus};
+
+fn run_softmax(device: &Device) -> Vec<f32> {
+    let mut out = Tensor::zeros([3, 512], device).unwrap();
+    softmax(&Tensor::zeros([3, 512], device).unwrap(), &mut out).unwrap();
+    out.to_vec().unwrap()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn with_no_driver_the_cpu_is_chosen_in_silence() {
+    let hidden = [
+        ("VK_ICD_FILENAMES", "/no/such/driver.json"),
+        ("VK_DRIVER_FILES", "/no/such/driver.json"),
+        ("CUDA_VISIBLE_DEVICES", "-1"),
+        ("HIP_VISIBLE_DEVICES", "-1"),
+        ("TENSOR_DEVICE", ""),
+        ("TENSOR_SIMULATE", "0"),
+    ];
+    let stderr = alone(&hidden, || {
+        assert_eq!((Device::best(), Device::all()), (Device::cpu(), vec![Device::cpu()]));
+    });
+    assert_eq!(stderr.unwrap_or_default(), "");
+}
+
+#[test]
+fn a_software_adapter_is_chosen_only_on_request() {
+    alone(&[("TENSOR_DEVICE", "")], || assert!(!Device::best().to_string().contains("llvmpipe")));
+}
+
+#[test]
+fn a_gpu_can_be_requested_and_runs_in_silence() {
+    if let Some(first) = gpus().first() {
+        let stderr = alone(&[("TENSOR_DEVICE", "gpu"), ("TENSOR_EXPLAIN", "0")], || {
+            assert_eq!(&Device::best(), first);
+            assert_eq!(run_softmax(first)[7], 1.0 / 512.0);
+        });
+        assert_eq!(stderr.unwrap_or_default(), "");
+    }
+}
+
+#[test]
+fn a_kernel_is_explained_once() {
+    let Some(gpu) = gpus().into_iter().find(|it| !it.to_string().contains("simulated")) else {
+        return;
+    };
+    let twice = || assert_eq!(run_softmax(&gpu), run_softmax(&gpu));
+    if let Some(stderr) = alone(&[("TENSOR_EXPLAIN", "1")], twice) {
+        assert_eq!(stderr.matches("kernel `softmax`, stage 1 of 1").count(), 1, "{stderr}");
+        for part in [
+            "a cube of",
+            "`x` of `f32` has strides [_, 1], moved as vectors of 4",
+            "kernel_softmax",
+        ] {
+            assert!(stderr.contains(part), "`{part}` is missing from: {stderr}");
+        }
+    }
+}
+
+#[test]
+fn simulated_gpus_are_offered_on_request() {
+    alone(&[("TENSOR_SIMULATE", "1")], || {
+        let simulated = gpus().into_iter().filter(|it| it.to_string().contains("simulated"));
+        assert_eq!(simulated.map(|it| run_softmax(&it)[7]).collect::<Vec<_>>(), [1.0 / 512.0; 3]);
+    });
+}
