@@ -2,6 +2,7 @@
 //! the device nor the arguments, so each kernel has one.
 
 mod compose;
+mod distribute;
 pub mod evaluate;
 mod partition;
 mod prune;

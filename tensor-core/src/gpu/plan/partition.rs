@@ -183,7 +183,7 @@ impl Planner<'_> {
                 self.newly_pinned.push(var);
             }
         }
-        self.on_device.extend(outliving(&statement));
+        self.on_device.extend(walk::outliving(&statement));
         self.level.pending.push(statement);
     }
 
@@ -232,7 +232,7 @@ impl Planner<'_> {
         for Draft { axes, body, imports } in std::mem::take(&mut self.drafts) {
             let slot = |var: &Var| Address::Array { array: self.slots[var], index: index(0) };
             let mut exports = Effects::of(&body).assigns;
-            exports.extend(body.iter().flat_map(outliving));
+            exports.extend(body.iter().flat_map(walk::outliving));
             exports.retain(|var| self.slots.contains_key(var));
 
             let mut whole = Vec::new();
@@ -248,15 +248,6 @@ impl Planner<'_> {
             let stage = Stage::new(self.plan, axes, whole);
             self.plan.stages.push(stage);
         }
-    }
-}
-
-/// The variables that a statement defines for the rest of its block.
-fn outliving(statement: &Statement) -> Vec<Var> {
-    match statement {
-        Statement::Reduce { results, .. } => results.clone(),
-        _ if walk::blocks(statement).is_empty() => walk::definitions(statement),
-        _ => Vec::new(),
     }
 }
 

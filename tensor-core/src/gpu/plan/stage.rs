@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Plan;
+use super::compose::Composer;
 use super::prune::prune;
 use super::simplify::{ADDED, Simplifier};
 use super::walk::{self, Effects};
@@ -29,6 +30,7 @@ impl Stage {
     pub(super) fn new(plan: &mut Plan, axes: Vec<Axis>, mut body: Block) -> Self {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
 
+        Composer { plan, block: Vec::new() }.distribute(&mut body, false);
         guard_checks(plan, &mut body);
         let whole = [Statement::Par { axes, body }];
         let inputs: Vec<Var> = Effects::of(&whole).reads.into_iter().collect();

@@ -168,6 +168,15 @@ pub fn definitions(statement: &Statement) -> Vec<Var> {
     defined
 }
 
+/// The variables that a statement defines for the rest of its block.
+pub fn outliving(statement: &Statement) -> Vec<Var> {
+    match statement {
+        Statement::Reduce { results, .. } => results.clone(),
+        _ if blocks(statement).is_empty() => definitions(statement),
+        _ => Vec::new(),
+    }
+}
+
 pub fn is_checked(op: Primitive) -> bool {
     matches!(op, Primitive::CheckedAdd | Primitive::CheckedSub | Primitive::CheckedMul)
 }

@@ -3,7 +3,7 @@
 use super::harness::{Argument, Subject, gpus, number, sizes};
 use super::writer::{Writer, at, upto};
 use crate::ErrorKind;
-use crate::element::ElementType::{self, Bf16, F16, F32, F64, I8, I32, U8, Usize};
+use crate::element::ElementType::{self, Bf16, F16, F32, F64, I8, I32, U8, U32, Usize};
 use crate::program::{Matrix, Operand, Primitive};
 
 #[derive(Clone, Copy)]
@@ -121,6 +121,34 @@ fn tiles_work_outside_any_loop_and_past_any_edge() {
             &[Argument::mixed(F16, &[2, 20, 16]), Argument::zeros(F16, &[256])],
         );
     }
+}
+
+#[test]
+fn the_rows_of_a_tile_are_shared_by_the_whole_cube() {
+    let subject = Subject::new(Writer::program(|w| {
+        let (x, out) =
+            (w.view(I32, &[at(48), at(16)], false), w.view(I32, &[at(48), at(16)], true));
+        w.par([[at(0), at(32), at(16)]], |[i]| {
+            let (sums, tile) =
+                (w.tile(x, &[i, at(0)], [16, 16]), w.tile(x, &[at(3), at(0)], [16, 16]));
+            w.mma([sums, tile, tile], [16; 3], false);
+            w.par([upto(at(16))], |[r]| {
+                let (all, start, y) = ((sums.array, at(256)), w.mul(r, at(16)), w.add(i, r));
+                w.par([upto(at(15))], |[c]| w.set(all, w.add(start, c), w.cast(w.add(y, c), I32)));
+                let total = w.declare(w.sum(I32, upto(at(16)), |c| w.get(all, w.add(start, c))));
+                w.when(w.lt(r, at(5)), || w.assign(total, w.load(x, &[y, r])));
+                let total = w.add(total, total);
+                w.par([upto(at(16))], |[c]| {
+                    w.store(out, &[y, c], w.sub(total, w.get(all, w.add(start, c))))
+                });
+                w.store(out, &[y, r], total);
+            });
+        });
+        Vec::new()
+    }));
+    let shaders =
+        subject.shaders(&[], &[Argument::mixed(I32, &[48, 16]), Argument::zeros(I32, &[48, 16])]);
+    assert!(shaders[0].shared.contains(&(U32, 16)) && shaders[0].checks.is_empty());
 }
 
 #[test]
