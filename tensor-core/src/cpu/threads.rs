@@ -93,7 +93,17 @@ impl Context {
         let Some(work) = self.work_to_share(whole, work) else {
             return self.alone(whole, part);
         };
-        let boxes = Boxes::new(whole, work, ends_in_lanes);
+        self.merge(identity, &Boxes::new(whole, work, ends_in_lanes), part, &combine)
+    }
+
+    /// It takes its functions by reference, so that reductions of one type share one copy of it.
+    fn merge<const N: usize, T: Value>(
+        &self,
+        identity: T,
+        boxes: &Boxes<N>,
+        part: Part<'_, N, T>,
+        combine: &dyn Fn(&Context, (T, T)) -> Option<T>,
+    ) -> Option<T> {
         let values = vec![OnceLock::new(); boxes.len()];
         self.share(boxes.len(), &|context, position| {
             let value = part(context, boxes.get(position))?;
