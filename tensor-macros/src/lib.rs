@@ -9,6 +9,8 @@ mod errors;
 mod ir;
 mod lower;
 mod methods;
+#[cfg(test)]
+mod mutants;
 mod parse;
 mod signature;
 mod source;

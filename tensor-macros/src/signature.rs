@@ -69,7 +69,7 @@ impl ViewType {
     }
 }
 
-const MAX_RANK: usize = 8;
+pub const MAX_RANK: usize = 8;
 
 impl Signature {
     pub fn parse(arguments: TokenStream, item: &syn::ItemFn) -> Result<Self> {

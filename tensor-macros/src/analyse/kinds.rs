@@ -85,7 +85,12 @@ impl Types {
                 self.nodes[merged].parent = kept;
                 self.claim(kept, self.nodes[merged].kind);
                 for (member, part) in mem::take(&mut self.nodes[merged].parts) {
-                    pending.push((self.part(kept, member.as_ref()), part));
+                    // It adds no node, so it ends even on a mistake such as `a = [a]`.
+                    let parts = &mut self.nodes[kept].parts;
+                    match parts.iter().find(|(name, _)| *name == member) {
+                        Some((_, known)) => pending.push((*known, part)),
+                        None => parts.push((member, part)),
+                    }
                 }
             }
         }

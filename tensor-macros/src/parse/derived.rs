@@ -8,6 +8,7 @@ use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
 use crate::ir::{Point, Problem, Safety, Var};
+use crate::signature::MAX_RANK;
 use crate::source::{text, ungrouped};
 
 const DERIVING: &str = "at at_mut index_axis remove_axis insert_axis narrow split_at window \
@@ -233,8 +234,10 @@ impl Parser<'_> {
     fn eval_shape(&mut self, shape: &Source) -> Parsed<Vec<Var>> {
         let array = self.eval_data(shape)?;
         match self.lengths_of(&array.into()).first() {
-            Some(&Len::Literal(rank)) => Ok(self.axes_of(array, rank).vars().to_vec()),
-            _ => self.error(shape, "list the extents of this shape, as in `[m, n]`"),
+            Some(&Len::Literal(rank @ ..=MAX_RANK)) => {
+                Ok(self.axes_of(array, rank).vars().to_vec())
+            }
+            _ => self.error(shape, format!("list up to {MAX_RANK} extents, as in `[m, n]`")),
         }
     }
 

@@ -12,6 +12,7 @@ use crate::ir::{
     Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Memory, MemoryId,
     Origin, Point, Problem, Reduce, Safety, Scan, Var, Write,
 };
+use crate::signature::MAX_RANK;
 use crate::source::ungrouped;
 
 /// The points of a `par`. The view that holds it has their counts as its extents.
@@ -46,6 +47,9 @@ impl Parser<'_> {
             }
             _ => match self.eval(extents)? {
                 Val::Data(var) => match self.lengths_of(&var.into()).first() {
+                    Some(Len::Literal(rank)) if *rank > MAX_RANK => {
+                        return self.error(extents, format!("a `par` has at most {MAX_RANK} axes"));
+                    }
                     Some(Len::Literal(rank)) => {
                         self.elements(var, *rank).into_iter().map(Val::Data).collect()
                     }

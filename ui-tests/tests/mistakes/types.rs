@@ -120,4 +120,11 @@ fn no_such_field(a: Metres) -> f32 {
     a.length //~
 }
 
+#[kernel]
+fn array_that_holds_itself(x: f32) -> f32 {
+    let mut pair = (x, x);
+    pair = (pair, x); //~
+    pair.1
+}
+
 fn main() {}

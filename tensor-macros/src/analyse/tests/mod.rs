@@ -1,5 +1,7 @@
 mod bounds;
+mod interpreter;
 mod races;
+mod soundness;
 
 use crate::ir::{Function, Statement, for_each_statement};
 use crate::signature::Signature;
