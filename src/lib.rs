@@ -4,6 +4,8 @@
 mod manual {
     #[doc = include_str!("../docs/conversions.md")]
     struct Conversions;
+    #[doc = include_str!("../docs/language.md")]
+    struct Language;
     #[doc = include_str!("../docs/views.md")]
     struct Views;
 }

@@ -311,3 +311,27 @@ fn par_takes_ranges_and_steps() {
         Ok(())
     });
 }
+
+/// Runs itself in another process, whose output it reads.
+#[test]
+fn only_the_reference_form_prints() {
+    #[kernel]
+    fn announce(#[shape(n)] x: Slice<u32, 1>) {
+        for i in par(n) {
+            let (width, pair) = (3, (i, [x[[i]]; 2]));
+            println!("element {i} is {:width$}, {label}: {pair:?}", x[[i]] * 2, label = "pair");
+        }
+    }
+
+    if std::env::var_os("TENSOR_TEST_PRINTS").is_some() {
+        return everywhere(|device| announce(&vector([7, 8], device)?));
+    }
+    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+    test.args(["only_the_reference_form_prints", "--nocapture"]).env("TENSOR_TEST_PRINTS", "1");
+    let output = String::from_utf8(test.output().unwrap().stdout).unwrap();
+    let printed: Vec<_> = output.lines().filter(|line| line.starts_with("element")).collect();
+    assert_eq!(
+        printed,
+        ["element 0 is  14, pair: (0, [7, 7])", "element 1 is  16, pair: (1, [8, 8])"]
+    );
+}

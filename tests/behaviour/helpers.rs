@@ -70,6 +70,26 @@ fn width_of<const N: usize, T: Number>() -> T {
 }
 
 #[kernel(inline)]
+fn times<const N: u32>(x: u32) -> u32 {
+    x * N
+}
+
+#[kernel(inline)]
+fn median_of_three(values: &[u32; 3], pick: &impl Fn(u32, u32) -> u32) -> u32 {
+    let [mut a, mut b, mut c] = *values;
+    let (low, high) = (&mut a, &mut b);
+    order(low, high);
+    order(high, &mut c);
+    pick(low.abs_diff(0), *high)
+}
+
+#[kernel(inline)]
+fn reversed_digits(x: u32) -> u32 {
+    let digits = par(3).map(|place| x / 10u32.pow(place as u32) % 10).collect();
+    par(3).map(|place| digits.read(2 - place) * 10u32.pow(place as u32)).sum()
+}
+
+#[kernel(inline)]
 fn fill_from(#[shape(n)] mut to: SliceMut<i32, 1>, value: impl Fn(usize) -> i32) {
     for i in par(n) {
         to[[i]] = value(i);
@@ -125,6 +145,14 @@ as_in_rust! {
         larger(v, 100) as f32 + larger::<f32>(v as f32 / 4.0, width)
     }
 
+    fn a_helper_takes_references_and_a_turbofish(v: u32) -> u32 {
+        median_of_three(&[v % 10, 4, v % 7], &larger) + 10 * twice(v, times::<3>)
+    }
+
+    fn a_helper_collects_in_each_lane(v: u32) -> u32 {
+        if v % 3 == 0 { v } else { reversed_digits(v) }
+    }
+
     fn a_helper_comes_from_another_crate(v: u32) -> u32 {
         let z = Complex { re: v as f32, im: 2.0 };
         scramble(v) ^ library::product(z, z).im as u32
@@ -139,6 +167,7 @@ fn helpers_are_right_on_the_host() {
     push(&mut stack, 9);
     assert_eq!((a, b, stack), (1.0, 2.0, ([9, 0], 1)));
     assert_eq!((twice(3, |x| x * x), larger(2, -3), width_of::<3, u8>()), (81, 2, 3));
+    assert_eq!((median_of_three(&[9, 1, 4], &larger), reversed_digits(125)), (4, 521));
     let x = 0x7feb_352du32;
     let x = (x ^ x >> 15).wrapping_mul(0x846c_a68b);
     assert_eq!(scramble(1), x ^ x >> 16);
@@ -245,6 +274,33 @@ fn a_helper_checks_its_contract_and_names_its_own_file() {
         let launch = mismatched(&iota([3], device)?, &iota([4], device)?);
         let parts = ["`mismatched`", "src/helpers.rs", "axis 0 of `b` is not `n`"];
         assert_fails(launch, device, ErrorKind::Assertion, &parts);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_helper_is_lent_elements_and_views_of_any_rank() {
+    #[kernel(inline)]
+    fn negate<const R: usize>(#[shape(..dims)] x: &mut SliceMut<i32, R>) {
+        for p in par(dims) {
+            x[p] = -x[p];
+        }
+    }
+
+    #[kernel]
+    fn change(#[shape(h, w)] mut x: SliceMut<i32, 2>, #[shape(h)] mut bound: SliceMut<i32, 1>) {
+        negate(&mut x);
+        for i in par(h) {
+            order(&mut bound[[i]], &mut x[[i, w - 1]]);
+            negate(&mut x.window_mut([i, 0], [1, 2]));
+        }
+    }
+
+    everywhere(|device| {
+        let (mut x, mut bound) = (iota([20, 3], device)?, iota([20], device)?);
+        change(&mut x, &mut bound)?;
+        assert_each(&x, |[i, j]| if j == 2 { i } else { 3 * i + j } as i32);
+        assert_each(&bound, |[i]| -3 * i as i32 - 2);
         Ok(())
     });
 }

@@ -208,3 +208,22 @@ fn no_name_is_taken() {
         Ok(())
     });
 }
+
+#[test]
+fn variables_may_have_the_upper_case_names_of_a_formula() {
+    #[kernel]
+    #[allow(non_snake_case)]
+    fn scale(K: i32, A: Slice<i32, 1>, mut C: SliceMut<i32, 1>) {
+        let (N, F) = (A.len(), |X: i32| K * X);
+        for I in par(N) {
+            C[[I]] = F(A[[I]]);
+        }
+    }
+
+    everywhere(|device| {
+        let mut out = poisoned([3], device)?;
+        scale(5, &iota([3], device)?, &mut out)?;
+        assert_eq!(out.to_vec()?, [0, 5, 10]);
+        Ok(())
+    });
+}

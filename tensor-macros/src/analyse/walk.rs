@@ -291,7 +291,7 @@ impl Walker<'_> {
                     self.lambda(read);
                     write.iter_mut().for_each(|write| self.lambda(write));
                 }
-                Argument::Value(_) | Argument::Helper(_) => {}
+                Argument::Value(_) | Argument::Helper(..) => {}
             }
         }
     }

@@ -341,9 +341,9 @@ impl Emitter<'_> {
                     });
                 }
                 Argument::Closure(lambda) => closures.push(self.lambda(lambda, None)),
-                Argument::Helper(named) => {
+                Argument::Helper(named, generics) => {
                     let named = names::helper(*named);
-                    closures.push(code!(|r, values| #named::__record(r, values)));
+                    closures.push(code!(|r, values| #named::__record::<#(#generics),*>(r, values)));
                 }
             }
         }

@@ -12,15 +12,16 @@ use syn::{BinOp, Expr, UnOp};
 
 use crate::ir::Kind;
 use crate::methods;
+use crate::signature::Signature;
 use crate::source::{is_constant_name, is_written_out, text, ungrouped};
 
-pub fn adjust(body: &mut syn::Block) {
-    Stricter::default().visit_block_mut(body);
+pub fn adjust(signature: &Signature, body: &mut syn::Block) {
+    let seen = signature.parameters.iter().map(|parameter| parameter.name.to_string()).collect();
+    Stricter { seen }.visit_block_mut(body);
 }
 
-#[derive(Default)]
 struct Stricter {
-    /// The constants and structs that have been checked once.
+    /// The variables, and the constants and structs that have been checked once.
     seen: HashSet<String>,
 }
 
@@ -72,8 +73,15 @@ impl VisitMut for Stricter {
         }
     }
 
+    fn visit_pat_mut(&mut self, pattern: &mut syn::Pat) {
+        match pattern {
+            syn::Pat::Ident(name) => self.seen.extend([name.ident.to_string()]),
+            syn::Pat::Range(_) | syn::Pat::Const(_) => {}
+            _ => visit_mut::visit_pat_mut(self, pattern),
+        }
+    }
+
     // The expressions in these are constants, which no form computes.
-    fn visit_pat_mut(&mut self, _: &mut syn::Pat) {}
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
     fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
     fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}

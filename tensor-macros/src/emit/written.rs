@@ -70,7 +70,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     body.stmts.retain(|statement| {
         !matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
     });
-    stricter::adjust(&mut body);
+    stricter::adjust(signature, &mut body);
     let parameters = signature.parameters.iter().map(|parameter| {
         let (pattern, ty) = (&parameter.pattern, concrete_type(parameter));
         quote!(#pattern: #ty)

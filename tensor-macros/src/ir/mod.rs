@@ -301,7 +301,7 @@ pub enum Argument {
     Value(Var),
     Mutable(Var),
     Closure(Lambda),
-    Helper(usize),
+    Helper(usize, Vec<syn::GenericArgument>),
     /// `read` and `write` are called only with indices inside `extents`, which is an array.
     View {
         extents: Var,

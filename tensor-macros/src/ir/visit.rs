@@ -169,7 +169,7 @@ impl Expr {
                 .flat_map(|argument| match argument {
                     Argument::Value(var) | Argument::Mutable(var) => vec![*var],
                     Argument::Closure(lambda) => vec![lambda.result],
-                    Argument::Helper(_) => Vec::new(),
+                    Argument::Helper(..) => Vec::new(),
                     Argument::View { extents, read, write } => {
                         let results = [read].into_iter().chain(write).map(|lambda| lambda.result);
                         results.chain([*extents]).collect()
@@ -245,7 +245,7 @@ impl Argument {
         match self {
             Self::Closure(lambda) => vec![lambda],
             Self::View { read, write, .. } => [read].into_iter().chain(write).collect(),
-            Self::Value(_) | Self::Mutable(_) | Self::Helper(_) => Vec::new(),
+            Self::Value(_) | Self::Mutable(_) | Self::Helper(..) => Vec::new(),
         }
     }
 }

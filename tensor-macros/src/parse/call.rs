@@ -178,7 +178,8 @@ impl Parser<'_> {
             arguments.push(match value {
                 Val::View(view) => self.sourced(&source, |p| p.pass_view(&view, &source))?,
                 Val::Function(named) if self.number_type(&named).is_none() => {
-                    Argument::Helper(self.helper(&named)?.0)
+                    let (helper, generics) = self.helper(&named)?;
+                    Argument::Helper(helper, generics)
                 }
                 Val::Function(_) | Val::Closure(_) | Val::Callback(..) => {
                     Argument::Closure(self.pass_function(&value, &source)?)

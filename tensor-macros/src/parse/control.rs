@@ -2,7 +2,7 @@
 
 use syn::Expr as Source;
 
-use super::pattern::names_in;
+use super::pattern::first_binding;
 use super::value::Val;
 use super::view::Backing;
 use super::{Parsed, Parser, Stop};
@@ -201,7 +201,7 @@ impl Parser<'_> {
         let value = self.eval(&choice.expr)?;
         // Rust tries a guard with the names of each alternative in turn, as if it had its own arm.
         let arms = choice.arms.iter().flat_map(|arm| match &arm.pat {
-            syn::Pat::Or(either) if !names_in(&arm.pat).is_empty() => either
+            syn::Pat::Or(either) if first_binding(&arm.pat).is_some() => either
                 .cases
                 .iter()
                 .map(|case| syn::Arm { pat: case.clone(), ..arm.clone() })

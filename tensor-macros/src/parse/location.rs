@@ -96,7 +96,10 @@ impl Parser<'_> {
     pub(super) fn place_of(&mut self, value: Val, at: &impl ToTokens) -> Parsed<Place> {
         match value {
             Val::Reference(Location { target: Target::Local(place), .. }) => Ok(place),
-            other => Ok(self.data(other, at)?.into()),
+            other => {
+                let value = self.settle(other)?;
+                Ok(self.data(value, at)?.into())
+            }
         }
     }
 
@@ -220,6 +223,12 @@ impl Parser<'_> {
                     .try_for_each(|(part, it)| self.assign(part, Val::Data(it)))
             }
             _ => {
+                if matches!(value, Val::Reference(_)) {
+                    return self.error(
+                        target,
+                        "a `&mut` cannot be reassigned; name the new one with `let`",
+                    );
+                }
                 let value = self.data(value, target)?;
                 let location = self.locate_mutable(target)?;
                 self.store(&location, value)

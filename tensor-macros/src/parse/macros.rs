@@ -9,7 +9,7 @@ use syn::{Expr as Source, Token};
 
 use super::value::Val;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Kind, Problem};
+use crate::ir::{Action, Kind, Problem, Var};
 use crate::source::text;
 
 impl Parser<'_> {
@@ -110,6 +110,12 @@ impl Parser<'_> {
         Ok(Val::UNIT)
     }
 
+    fn eval_through_reference(&mut self, expr: &Source) -> Parsed<Var> {
+        let value = self.eval(expr)?;
+        let value = self.settle(value)?;
+        self.data(value, expr)
+    }
+
     fn print(&mut self, name: &str, call: &syn::Macro) -> Parsed<Val> {
         let sources = self.arguments(call)?;
         let (body, parsed) = self.inner(|p| {
@@ -125,7 +131,7 @@ impl Parser<'_> {
                 } else {
                     let name = quote::format_ident!("__printed_{position}");
                     arguments.push(quote!(#key #name));
-                    names.push((name, p.eval_data(value)?));
+                    names.push((name, p.eval_through_reference(value)?));
                 }
             }
             let format = message_in(sources.first()).unwrap_or_default().replace("{{", "");
@@ -140,6 +146,7 @@ impl Parser<'_> {
                         && let Some(value) = p.scope.find(&name)
                     {
                         name.set_span(sources[0].span());
+                        let value = p.settle(value)?;
                         names.push((name, p.data(value, &sources[0])?));
                     }
                 }

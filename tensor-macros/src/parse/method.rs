@@ -27,6 +27,7 @@ impl Parser<'_> {
             }
             (value, "clone") => self.settle(value),
             (receiver, _) => {
+                let receiver = self.settle(receiver)?;
                 let receiver = self.data(receiver, &call.receiver)?;
                 if !is_number_method(&name) {
                     return self.unknown_method(&call.method);

@@ -11,17 +11,20 @@ use super::{Parsed, Parser};
 use crate::ir::{Action, Place, Step, Var};
 use crate::source::is_constant_name;
 
+/// What must hold for a pattern to match. One that always matches has none, and names no constant.
+type Tests = Option<Vec<Var>>;
+
 impl Parser<'_> {
     /// Binds a pattern that always matches.
     pub(super) fn bind_pattern(&mut self, pattern: &Pat, value: Val) -> Parsed<()> {
-        self.destructure(pattern, value, &mut Vec::new())
+        self.destructure(pattern, value, &mut None)
     }
 
     /// Binds a pattern's names, which cannot fault, and gives whether it matches.
     pub(super) fn test_pattern(&mut self, pattern: &Pat, value: Val) -> Parsed<Var> {
-        let mut tests = Vec::new();
+        let mut tests = Some(Vec::new());
         self.destructure(pattern, value, &mut tests)?;
-        let all = tests.into_iter().reduce(|a, b| self.b.op("and", &[a, b]));
+        let all = tests.into_iter().flatten().reduce(|a, b| self.b.op("and", &[a, b]));
         Ok(all.unwrap_or_else(|| self.b.boolean(true)))
     }
 
@@ -46,7 +49,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn destructure(&mut self, pattern: &Pat, value: Val, tests: &mut Vec<Var>) -> Parsed<()> {
+    fn destructure(&mut self, pattern: &Pat, value: Val, tests: &mut Tests) -> Parsed<()> {
         match pattern {
             Pat::Wild(_) => Ok(()),
             Pat::Paren(inner) => self.destructure(&inner.pat, value, tests),
@@ -58,7 +61,7 @@ impl Parser<'_> {
                 let value = self.ascribe(value, &typed.ty)?;
                 self.destructure(&typed.pat, value, tests)
             }
-            Pat::Ident(name) if is_constant_name(&name.ident) => {
+            Pat::Ident(name) if tests.is_some() && is_constant_name(&name.ident) => {
                 let ident = &name.ident;
                 self.compare("eq", value, &syn::parse_quote!(#ident), tests)
             }
@@ -82,7 +85,7 @@ impl Parser<'_> {
             }
             Pat::TupleStruct(tuple) => self.positional(&tuple.elems, value, pattern, tests),
             Pat::Struct(named) => {
-                let whole = self.whole(value, pattern)?;
+                let whole = self.data(value, pattern)?;
                 named.fields.iter().try_for_each(|field| {
                     let part =
                         self.read_place(Place::from(whole).then(Step::Field(field.member.clone())));
@@ -90,7 +93,7 @@ impl Parser<'_> {
                 })
             }
             Pat::Slice(slice) => {
-                let array = self.whole(value, pattern)?;
+                let array = self.data(value, pattern)?;
                 let known = match self.lengths_of(&array.into()).first() {
                     Some(Len::Literal(len)) => Some(*len),
                     _ => None,
@@ -125,7 +128,7 @@ impl Parser<'_> {
                 })
             }
             Pat::Or(cases) => {
-                if let Some(name) = names_in(pattern).first() {
+                if let Some(name) = first_binding(pattern) {
                     return self.error(
                         name,
                         "`|` binds names only between the whole patterns of a `match` arm; write it so",
@@ -136,7 +139,7 @@ impl Parser<'_> {
                     let matches = self.test_pattern(case, value.clone())?;
                     any = self.b.op("or", &[any, matches]);
                 }
-                tests.push(any);
+                tests.iter_mut().for_each(|tests| tests.push(any));
                 Ok(())
             }
             _ => self.error(pattern, "the kernel language has no such pattern"),
@@ -173,24 +176,11 @@ impl Parser<'_> {
         var
     }
 
-    fn compare(
-        &mut self,
-        op: &str,
-        value: Val,
-        with: &syn::Expr,
-        tests: &mut Vec<Var>,
-    ) -> Parsed<()> {
+    fn compare(&mut self, op: &str, value: Val, with: &syn::Expr, tests: &mut Tests) -> Parsed<()> {
         let operands = [self.data(value, with)?, self.eval_data(with)?];
-        tests.push(self.b.op(op, &operands));
+        let holds = self.b.op(op, &operands);
+        tests.iter_mut().for_each(|tests| tests.push(holds));
         Ok(())
-    }
-
-    /// The value that a pattern takes apart. Its parts are copies, so it must not be a `&mut`.
-    fn whole(&mut self, value: Val, at: &impl ToTokens) -> Parsed<Var> {
-        if matches!(value, Val::Reference(_)) {
-            return self.error(at, "a pattern cannot take a `&mut` apart; write `*` before the value, or use its fields");
-        }
-        self.data(value, at)
     }
 
     fn positional(
@@ -198,7 +188,7 @@ impl Parser<'_> {
         parts: &syn::punctuated::Punctuated<Pat, syn::Token![,]>,
         value: Val,
         whole: &Pat,
-        tests: &mut Vec<Var>,
+        tests: &mut Tests,
     ) -> Parsed<()> {
         let known = if let Val::Tuple(fields) = &value { Some(fields.len()) } else { None };
         let positions = self.positions(parts, known)?;
@@ -248,7 +238,7 @@ impl Parser<'_> {
                 format!("this pattern has {count} parts, and the tuple has {}", fields.len()),
             );
         }
-        let whole = self.whole(value, at)?;
+        let whole = self.data(value, at)?;
         if !self.lengths_of(&whole.into()).is_empty() {
             return self
                 .error(at, "this value is an array, so its pattern has brackets, as in `[i, j]`");
@@ -258,13 +248,16 @@ impl Parser<'_> {
     }
 }
 
-pub fn names_in(pattern: &Pat) -> Vec<&syn::Ident> {
+/// In a pattern that may fail to match, an upper-case name is a constant.
+pub fn first_binding(pattern: &Pat) -> Option<&syn::Ident> {
+    names_in(pattern).into_iter().find(|name| !is_constant_name(name))
+}
+
+fn names_in(pattern: &Pat) -> Vec<&syn::Ident> {
     struct Names<'a>(Vec<&'a syn::Ident>);
     impl<'a> Visit<'a> for Names<'a> {
         fn visit_pat_ident(&mut self, name: &'a syn::PatIdent) {
-            if !is_constant_name(&name.ident) {
-                self.0.push(&name.ident);
-            }
+            self.0.push(&name.ident);
             syn::visit::visit_pat_ident(self, name);
         }
     }

@@ -116,7 +116,6 @@ impl Parser<'_> {
         let what = match value {
             Val::Data(var) => return Ok(var),
             Val::Variable(var) => return Ok(self.read_place(var.into())),
-            Val::Reference(location) => return self.load(&location),
             Val::Tuple(fields) => {
                 let fields =
                     fields.into_iter().map(|it| self.data(it, at)).collect::<Parsed<_>>()?;
@@ -136,6 +135,9 @@ impl Parser<'_> {
             Val::Prefixes(_) => "a scan; loop over it with `for (i, total) in ..`",
             Val::Closure(_) | Val::Callback(..) => {
                 "a closure; call it, or name it with a plain `let`"
+            }
+            Val::Reference(_) => {
+                "a `&mut`; name it with a plain `let`, pass it to a helper, or read it with `*`"
             }
             Val::Device => "the device, which only says where the kernel runs",
         };

@@ -133,4 +133,14 @@ fn swaps_two_buffers(mut a: SliceMut<f32, 1>, mut b: SliceMut<f32, 1>) {
     std::mem::swap(&mut a, &mut b); //~
 }
 
+#[kernel]
+fn reference_chosen_at_run_time(first: bool, mut a: u32, mut b: u32) -> u32 {
+    let mut chosen = &mut a;
+    if !first {
+        chosen = &mut b; //~
+    }
+    *chosen += 1;
+    a + b
+}
+
 fn main() {}

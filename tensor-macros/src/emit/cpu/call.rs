@@ -44,9 +44,9 @@ impl Emitter<'_> {
                 Argument::Closure(lambda) => {
                     closures.extend(forms.iter().map(|form| self.lambda(lambda, *form, None)))
                 }
-                Argument::Helper(named) => closures.extend(forms.iter().map(|&form| {
+                Argument::Helper(named, generics) => closures.extend(forms.iter().map(|&form| {
                     let (call, machine) =
-                        (self.form_of(*named, &[], form, &code!(values)), machine(form));
+                        (self.form_of(*named, generics, form, &code!(values)), machine(form));
                     let inline = names::inline();
                     code!(#inline move |#machine, values| #call)
                 })),
