@@ -159,3 +159,88 @@ pub fn conv3x3(
             .sum();
     }
 }
+/// Tiles have compile-time shapes. Loads pad with zeros and stores clip, so any size works.
+#[kernel(cpu(BM = 256, BN = 256, BK = 128), gpu(BM = 64, BN = 64, BK = 32))]
+pub fn matmul<T: Float, const BM: usize, const BN: usize, const BK: usize>(
+    #[shape(m, k)] a: Slice<T, 2>,
+    #[shape(k, n)] b: Slice<T, 2>,
+    #[shape(m, n)] mut c: SliceMut<T, 2>,
+) {
+    for [i, j] in par([m, n]).step_by([BM, BN]) {
+        let mut acc = Tile::<T::Acc, BM, BN>::zeros();
+        for p in (0..k).step_by(BK) {
+            acc.mma(&a.tile::<BM, BK>([i, p]), &b.tile::<BK, BN>([p, j]));
+        }
+        c.store_tile([i, j], &acc);
+    }
+}
+
+/// Causal attention with an online softmax, accumulated in `f32`. Tiles and arrays that an inner
+/// `par` touches are shared memory on a GPU, and the barriers between inner loops are implicit.
+#[kernel(cpu(B = 64), gpu(B = 32))]
+pub fn attention<T: Float, const D: usize, const B: usize>(
+    #[shape(heads, len, D)] q: Slice<T, 3>,
+    #[shape(heads, len, D)] k: Slice<T, 3>,
+    #[shape(heads, len, D)] v: Slice<T, 3>,
+    #[shape(heads, len, D)] mut out: SliceMut<T, 3>,
+) {
+    let scale = 1.0 / (D as f32).sqrt();
+    for [h, i] in par([heads, len]).step_by([1, B]) {
+        let queries = q.tile::<B, D>([h, i, 0]);
+        let mut acc = Tile::<f32, B, D>::zeros();
+        let mut peak = [f32::NEG_INFINITY; B];
+        let mut total = [0.0f32; B];
+        for j in (0..i + B).step_by(B) {
+            let mut score = Tile::<f32, B, B>::zeros();
+            score.mma(&queries, &k.tile::<B, D>([h, j, 0]).t());
+            for r in par(B) {
+                for c in par(B) {
+                    let visible = j + c <= i + r;
+                    score[[r, c]] = if visible { score[[r, c]] * scale } else { f32::NEG_INFINITY };
+                }
+                let top = par(B).map(|c| score[[r, c]]).max().max(peak[r]);
+                let decay = (peak[r] - top).exp();
+                for c in par(B) {
+                    score[[r, c]] = (score[[r, c]] - top).exp();
+                }
+                for d in par(D) {
+                    acc[[r, d]] *= decay;
+                }
+                total[r] = total[r] * decay + par(B).map(|c| score[[r, c]]).sum();
+                peak[r] = top;
+            }
+            acc.mma(&score.cast::<T>(), &v.tile::<B, D>([h, j, 0]));
+        }
+        for [r, d] in par([B, D]) {
+            acc[[r, d]] /= total[r];
+        }
+        out.store_tile([h, i, 0], &acc);
+    }
+}
+
+/// A kernel is called like a function, and runs where its arguments live.
+pub fn calling() -> Result<(), Error> {
+    let device = Device::best();
+    let x = Tensor::from_fn([4, 8], |[i, j]| (i + j) as f32)?.to(&device)?;
+    let mut out = Tensor::zeros([8, 4], &device)?;
+    softmax(x.view().transpose(0, 1)?, &mut out)?;
+    println!("{device}: {:?}", out.to_vec()?);
+
+    // Memory that someone else owns is used in place.
+    let (input, mut fast, mut plain) = ([1.0f32, 2.0, 3.0, 4.0], [0.0; 4], [0.0; 4]);
+    softmax(Slice::new(&input, [2, 2])?, SliceMut::new(&mut fast, [2, 2])?)?;
+    reference(|| softmax(Slice::new(&input, [2, 2])?, SliceMut::new(&mut plain, [2, 2])?))?;
+
+    // With static extents, `shape![5]` for `sums` would not compile.
+    let table = Tensor::<f32, 2>::zeros([100, 3], &device)?.with_shape::<shape![_, 3]>()?;
+    let mut sums = Tensor::<f32, 1>::zeros([3], &device)?.with_shape::<shape![3]>()?;
+    column_sum(&table, &mut sums)?;
+
+    let mut square = Tensor::zeros([4, 4], &device)?;
+    matmul(&x, &out, &mut square)?;
+
+    // No parameter's type mentions `D`, so the caller names it.
+    let heads = x.view().reshape([1, 4, 8])?;
+    attention::<f32, 8>(heads, heads, heads, out.view_mut().reshape([1, 4, 8])?)?;
+    device.sync()
+}

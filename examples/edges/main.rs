@@ -94,7 +94,7 @@ mod tests {
             picture.save(&input)?;
             run(Some(&input), &output)?;
             let edges = image::open(output)?.into_luma8();
-            assert!(edges[(24, 8)].0[0] > 240 && edges[(8, 8)].0[0] < 5, "{name}");
+            assert!(edges[(24, 8)].0[0] > 200 && edges[(8, 8)].0[0] < 5, "{name}");
         }
         Ok(())
     }

@@ -38,8 +38,9 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error of one's own, for a function that checks its arguments before it calls a kernel.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Arc::new((kind, message.into())))
     }
 

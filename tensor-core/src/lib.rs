@@ -12,6 +12,7 @@ mod fault;
 mod geometry;
 mod gpu;
 mod launch;
+pub mod layout;
 mod ops;
 mod par;
 mod print;
@@ -19,6 +20,7 @@ mod print;
 mod program;
 mod record;
 mod tensor;
+mod tile;
 mod value;
 mod view;
 
@@ -31,10 +33,12 @@ pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
 #[cfg(feature = "_gpu")]
 pub use gpu::cube;
 pub use half::{bf16, f16};
-pub use launch::{Input, Output, reference};
+pub use launch::{Input, LayoutInput, Output, reference};
+pub use layout::{Injective, Layout};
 pub use par::{Computed, Domain, Par, Point, Points, par, par_unchecked};
 pub use tensor::{DynTensor, Spec, Tensor};
 pub use tensor_macros::{Value, kernel};
+pub use tile::Tile;
 pub use value::Value;
 pub use view::{
     Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
@@ -45,8 +49,8 @@ pub use view::{
 pub mod prelude {
     pub use crate::element::OrderedFloat as _;
     pub use crate::{
-        Device, DynTensor, Element, Error, Float, Number, Slice, SliceMut, Tensor, Value, View,
-        bf16, f16, kernel, par, par_unchecked, reference, s, shape,
+        Device, DynTensor, Element, Error, Float, Number, Slice, SliceMut, Tensor, Tile, Value,
+        View, bf16, f16, kernel, par, par_unchecked, reference, s, shape,
     };
 }
 
@@ -71,10 +75,11 @@ pub mod __private {
     pub use crate::__with_lanes as with_lanes;
     pub use crate::Dyn;
     pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
-    pub use crate::cpu::{Context, HostView, Vector, Write};
+    pub use crate::cpu::{Context, HostView, Operand, Vector, Write};
     pub use crate::element::{Ordered, Scalar};
     pub use crate::fault::{Problem, Site};
     pub use crate::launch::{Form, Gated, Launch, StaticShape, accessors, any};
+    pub use crate::layout::forms::{Forms, IsStored, Locate, LocateInjectively, ShapeOf};
     pub use crate::ops::{Coordinate, op};
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
@@ -84,5 +89,6 @@ pub mod __private {
     /// Gives a kernel's body every number method, whatever its module imports.
     pub mod traits {
         pub use crate::element::{Float as _, Number as _, OrderedByReference as _};
+        pub use crate::{Layout as _, View as _};
     }
 }

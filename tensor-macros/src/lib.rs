@@ -16,7 +16,7 @@ mod signature;
 mod source;
 
 use proc_macro2::TokenStream;
-use syn::{Error, ItemFn, Result};
+use syn::{Error, Item, ItemFn, Result};
 
 use emit::kernel::Contracts;
 use signature::Signature;
@@ -38,7 +38,11 @@ pub fn derive_value(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
 }
 
 fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let item: ItemFn = syn::parse2(item)?;
+    let item = match syn::parse2(item)? {
+        Item::Fn(function) => function,
+        Item::Impl(layout) => return emit::layout::emit(&arguments, layout),
+        other => return Err(Error::new_spanned(other, "`#[kernel]` goes on a function")),
+    };
     let is_helper = source::mention(&arguments, &syn::parse_quote!(inline)).is_some();
     let signature = match Signature::parse(arguments, &item) {
         Ok(signature) => signature,

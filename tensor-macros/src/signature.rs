@@ -1,12 +1,13 @@
 //! Reads a kernel's or a helper's parameters, generics and attribute arguments.
 
 use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, PathArguments, Result, Token, Type};
 
-use crate::contract::Contract;
+use crate::contract::{Contract, Entry};
 use crate::ir::Kind;
 use crate::source::mention;
 
@@ -56,9 +57,20 @@ pub struct ViewType {
     /// Whether it is `impl View`.
     pub is_any: bool,
     pub contract: Option<Contract>,
+    /// The rows and the columns, if it is a tile.
+    pub tile: Option<[TokenStream; 2]>,
+    /// For a kernel's `impl View`: the hidden parameters for its layout and for its parent's rank.
+    pub layout: Option<(Ident, Ident)>,
 }
 
 impl ViewType {
+    /// The rank of the memory behind it.
+    pub fn stored_rank(&self) -> TokenStream {
+        self.layout
+            .as_ref()
+            .map_or_else(|| self.rank.to_token_stream(), |(_, rank)| rank.to_token_stream())
+    }
+
     pub fn literal_rank(&self) -> Option<usize> {
         match &self.rank {
             GenericArgument::Const(syn::Expr::Lit(syn::ExprLit {
@@ -221,6 +233,13 @@ fn parse_parameter(
         _ => Ident::new(&format!("argument_{position}"), Span::mixed_site()),
     };
     let mut role = role_of(&input.ty, generics, is_helper)?;
+    if let Role::View(view) = &mut role
+        && view.is_any
+        && !is_helper
+    {
+        view.layout =
+            Some((format_ident!("LayoutOf{position}"), format_ident!("PARENT_RANK_OF_{position}")));
+    }
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("shape")) {
         let Role::View(view) = &mut role else {
             let message = format!("`#[shape]` goes on a view, and `{name}` is not one");
@@ -272,7 +291,9 @@ fn role_of(ty: &Type, generics: &syn::Generics, is_helper: bool) -> Result<Role>
             return Ok(Role::Closure { inputs: call.inputs.iter().cloned().collect(), output });
         }
         if bound.ident == "View" {
-            helpers_only("`impl View`", "write `Slice<T, R>`")?;
+            if reference.is_some() || !matches!(target, Type::ImplTrait(_)) {
+                helpers_only("a view like this", "write `impl View<T, R>`")?;
+            }
             return view_of(bound, false);
         }
     }
@@ -282,6 +303,16 @@ fn role_of(ty: &Type, generics: &syn::Generics, is_helper: bool) -> Result<Role>
                 helpers_only("a reference to a view", "remove the `&`")?;
             }
             view_of(name, name.ident == "SliceMut" && (borrowed_mutably || reference.is_none()))
+        }
+        Some(name) if name.ident == "Tile" => {
+            helpers_only("a tile", "take a view, and load the tile from it")?;
+            if reference.is_none() {
+                return Err(Error::new_spanned(
+                    ty,
+                    "a helper borrows a tile; write `&` or `&mut` before its type",
+                ));
+            }
+            tile_of(name, borrowed_mutably)
         }
         Some(name) if name.ident == "Device" && reference.is_some() && !is_helper => {
             Ok(Role::Device)
@@ -325,11 +356,38 @@ fn view_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
         writable,
         is_any: segment.ident == "View",
         contract: None,
+        tile: None,
+        layout: None,
     };
     if view.literal_rank().is_some_and(|rank| rank > MAX_RANK) {
         return Err(Error::new_spanned(rank, format!("the highest rank is {MAX_RANK}")));
     }
     Ok(Role::View(Box::new(view)))
+}
+
+fn tile_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
+    let arguments = match &segment.arguments {
+        PathArguments::AngleBracketed(list) => list.args.iter().collect(),
+        _ => Vec::new(),
+    };
+    let [GenericArgument::Type(element), rows, columns] = arguments[..] else {
+        return Err(Error::new_spanned(
+            segment,
+            "give the element type and the shape, as in `Tile<f32, 16, 16>`",
+        ));
+    };
+    let sizes = [rows, columns].map(ToTokens::to_token_stream);
+    let entries = sizes.iter().map(|size| syn::parse2(size.clone()).map(Entry::Constant));
+    Ok(Role::View(Box::new(ViewType {
+        element: element.clone(),
+        rank: syn::parse_quote!(2),
+        static_shape: None,
+        writable,
+        is_any: false,
+        contract: Some(Contract::Axes(entries.collect::<Result<_>>()?)),
+        tile: Some(sizes),
+        layout: None,
+    })))
 }
 
 /// Refuses the types that are plainly not values. rustc finds the rest.

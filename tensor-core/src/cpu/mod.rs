@@ -10,10 +10,12 @@ pub mod lanes;
 mod memory;
 mod scratch;
 mod threads;
+mod tiles;
 mod vector;
 mod walk;
 mod watch;
 
 pub use context::Context;
 pub use memory::{HostView, Write};
+pub use tiles::Operand;
 pub use vector::Vector;

@@ -20,6 +20,20 @@ thread_local! {
     static SPARE: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
 }
 
+const WIDEST: usize = 16;
+
+/// The distance between a tile's rows. It is whole vectors, and avoids the large powers of two that
+/// would send a column to a few cache sets.
+#[inline(always)]
+pub const fn row_stride<T>(columns: usize) -> usize {
+    let padded = columns.div_ceil(WIDEST).saturating_mul(WIDEST);
+    if padded.wrapping_mul(size_of::<T>()).is_multiple_of(512) {
+        padded.saturating_add(WIDEST)
+    } else {
+        padded
+    }
+}
+
 struct Storage(Vec<Line>);
 
 impl Storage {
@@ -76,14 +90,22 @@ impl Context {
         let (mut strides, mut len) = ([0; R], copies);
         for axis in (0..R).rev() {
             strides[axis] = len.cast_signed();
-            len = len.saturating_mul(shape[axis]);
+            len = len.saturating_mul(if R == 2 && axis == 1 {
+                row_stride::<T>(shape[1])
+            } else {
+                shape[axis]
+            });
         }
         let bytes = len.saturating_mul(size_of::<T>());
         let Some(mut storage) = Storage::new(bytes) else {
             self.raise(Fault { site, cause: Cause::Allocation { bytes } });
             return None;
         };
-        let view = HostView { origin: storage.0.as_mut_ptr().cast(), shape, strides };
+        let view = HostView { origin: storage.0.as_mut_ptr().cast::<T>(), shape, strides };
+        if R == 2 && !shape[R - 1].is_multiple_of(WIDEST) {
+            // SAFETY: this is the whole allocation. Products read each row in whole vectors.
+            unsafe { view.origin.write_bytes(0, len) };
+        }
         Some(Scratch { _storage: storage, view })
     }
 }

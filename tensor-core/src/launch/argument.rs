@@ -3,6 +3,7 @@
 use super::StaticShape;
 use crate::cpu::HostView;
 use crate::gpu::{Binding, Buffer, Gpu};
+use crate::layout::{Layout, Same, Through};
 use crate::view::Raw;
 use crate::{Device, Element, Shape, Slice, SliceMut, Tensor};
 
@@ -16,8 +17,14 @@ pub trait Input<T, const R: usize>: Sealed<T, R> {
     /// The extents that the argument's type records.
     type Shape: Shape<R>;
 
+    /// The argument as a view, for a function that prepares it for a kernel.
+    fn as_view(&self) -> Slice<'_, T, R>;
+
     #[doc(hidden)]
-    fn __bind(&self, name: &'static str) -> Bound<'_, T, R>;
+    #[inline(always)]
+    fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
+        Bound { name, raw: self.as_view().raw() }
+    }
 
     #[doc(hidden)]
     fn __shape(&self) -> StaticShape<Self::Shape, R> {
@@ -35,6 +42,9 @@ pub trait Output<T, const R: usize>: Sealed<T, R> {
     /// The extents that the argument's type records.
     type Shape: Shape<R>;
 
+    /// The argument as a view, for a function that prepares it for a kernel.
+    fn as_view_mut(&mut self) -> SliceMut<'_, T, R>;
+
     #[doc(hidden)]
     fn __bind(&mut self, name: &'static str) -> Bound<'_, T, R>;
 
@@ -44,16 +54,55 @@ pub trait Output<T, const R: usize>: Sealed<T, R> {
     }
 }
 
+/// What a kernel takes for `impl View`: any [`Input`], or a view through a layout. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "this argument is not a view of `{T}` with rank {R}",
+    label = "found `{Self}`",
+    note = "pass `&tensor`, a `Slice`, or `slice.through(layout)`"
+)]
+pub trait LayoutInput<T: Element, const R: usize, const PARENT: usize>: Sealed<T, R> {
+    /// How the argument's indices reach its storage, which has rank `PARENT`.
+    type Layout: Layout<R, PARENT>;
+
+    #[doc(hidden)]
+    fn __layout(&self) -> Self::Layout;
+
+    #[doc(hidden)]
+    fn __bind(&self, name: &'static str) -> Bound<'_, T, PARENT>;
+}
+
+impl<T: Element, const R: usize, const P: usize, L> Sealed<T, R> for Through<'_, T, R, L, P> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, const R: usize, const P: usize, L: Layout<R, P>> LayoutInput<T, R, P>
+    for Through<'_, T, R, L, P>
+{
+    type Layout = L;
+
+    fn __layout(&self) -> L {
+        self.layout
+    }
+
+    fn __bind(&self, name: &'static str) -> Bound<'_, T, P> {
+        Bound { name, raw: self.parent.raw() }
+    }
+}
+
 pub trait Sealed<T, const R: usize> {}
 
-macro_rules! arguments {
-    ($trait:ident($receiver:ty): $($type:ty),*) => {$(
+macro_rules! outputs {
+    ($($type:ty => $method:ident),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<T: Element, const R: usize, S: Shape<R>> $trait<T, R> for $type {
+        impl<T: Element, const R: usize, S: Shape<R>> Output<T, R> for $type {
             type Shape = S;
 
             #[inline(always)]
-            fn __bind(self: $receiver, name: &'static str) -> Bound<'_, T, R> {
+            fn as_view_mut(&mut self) -> SliceMut<'_, T, R> {
+                self.$method().into_dyn()
+            }
+
+            #[inline(always)]
+            fn __bind(&mut self, name: &'static str) -> Bound<'_, T, R> {
                 Bound { name, raw: self.raw() }
             }
         }
@@ -63,7 +112,31 @@ macro_rules! arguments {
 macro_rules! inputs {
     ($($type:ty),*) => {
         $(impl<T: Element, const R: usize, S> Sealed<T, R> for $type {})*
-        arguments!(Input(&Self): $($type),*);
+        $(
+            #[diagnostic::do_not_recommend]
+            impl<T: Element, const R: usize, S> LayoutInput<T, R, R> for $type {
+                type Layout = Same;
+
+                fn __layout(&self) -> Same {
+                    Same {}
+                }
+
+                fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
+                    Bound { name, raw: self.raw() }
+                }
+            }
+        )*
+        $(
+            #[diagnostic::do_not_recommend]
+            impl<T: Element, const R: usize, S: Shape<R>> Input<T, R> for $type {
+                type Shape = S;
+
+                #[inline(always)]
+                fn as_view(&self) -> Slice<'_, T, R> {
+                    self.view().into_dyn()
+                }
+            }
+        )*
     };
 }
 
@@ -72,7 +145,11 @@ inputs! {
     SliceMut<'_, T, R, S>, &SliceMut<'_, T, R, S>, &mut SliceMut<'_, T, R, S>,
     &Tensor<T, R, S>, &mut Tensor<T, R, S>
 }
-arguments!(Output(&mut Self): SliceMut<'_, T, R, S>, &mut SliceMut<'_, T, R, S>, &mut Tensor<T, R, S>);
+outputs! {
+    SliceMut<'_, T, R, S> => reborrow,
+    &mut SliceMut<'_, T, R, S> => reborrow,
+    &mut Tensor<T, R, S> => view_mut
+}
 
 /// A view that a launch has borrowed.
 pub struct Bound<'a, T, const R: usize> {

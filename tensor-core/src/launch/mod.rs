@@ -9,7 +9,7 @@ use std::any::TypeId;
 use std::cell::Cell;
 use std::fmt::Display;
 
-pub use argument::{Argument, Input, Output};
+pub use argument::{Argument, Input, LayoutInput, Output};
 pub use gate::{
     Gated, Helper, NotAHelper, Operand, any, check_element, check_helper, check_value, operand,
     updated, value,

@@ -171,6 +171,21 @@ operations! {
         },
     }
 
+    /// One step of `mma`. Integers wrap, indices too.
+    fn accumulate<A: Number, T: Number>(total: A, a: T, b: T) -> A {
+        scalar: Ok(if const { A::TYPE.is_float() } {
+            total + a.cast::<A>() * b.cast::<A>()
+        } else {
+            let product = a.cast::<A>().cast::<u64>().wrapping_mul(b.cast::<A>().cast());
+            total.cast::<u64>().wrapping_add(product).cast()
+        }),
+        on(m): if const { A::TYPE.is_float() } {
+            m.mul_add::<A>(m.cast::<T, A>(a), m.cast::<T, A>(b), total)
+        } else {
+            m.add::<A>(total, m.mul::<A>(m.cast::<T, A>(a), m.cast::<T, A>(b)))
+        },
+    }
+
     fn not<T: Element>(a: T) -> T {
         scalar: Ok(if const { is_bool::<T>() } {
             retype(!retype::<T, bool>(a))

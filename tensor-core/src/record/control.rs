@@ -93,7 +93,7 @@ impl Recorder {
         self.push(Statement::Fail { problem, site });
     }
 
-    fn axes(&self, start: &Node, end: &Node) -> (Vec<Axis>, Node) {
+    pub(super) fn axes(&self, start: &Node, end: &Node) -> (Vec<Axis>, Node) {
         let bounds = self.flatten(start).into_iter().zip(self.flatten(end));
         let axes: Vec<_> = bounds
             .map(|(start, end)| Axis {

@@ -21,6 +21,14 @@ enum Place<T> {
 }
 
 impl<T, const R: usize> RecordedView<T, R> {
+    /// `None` for an argument.
+    pub(super) fn first(&self) -> Option<Symbol<T>> {
+        match self.place {
+            Place::Argument(..) => None,
+            Place::Scratch(first) => Some(first),
+        }
+    }
+
     pub fn shape(&self) -> Symbol<[usize; R]> {
         self.shape
     }

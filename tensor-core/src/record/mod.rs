@@ -7,6 +7,7 @@ mod control;
 mod machine;
 mod memory;
 mod node;
+mod tiles;
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;

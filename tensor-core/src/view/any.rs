@@ -1,7 +1,9 @@
 //! Whatever has a shape and can be read.
 
 use super::{Slice, SliceMut};
-use crate::{Element, Tensor};
+use crate::tile::within;
+use crate::value::zeroed;
+use crate::{Element, Tensor, Tile};
 
 /// Anything that can be read as a tensor of rank `R`: a view, a tensor or a computed tensor. Sealed.
 ///
@@ -21,6 +23,17 @@ pub trait View<T: Element, const R: usize>: SealedView {
     /// # Panics
     /// If `index` is out of bounds, or on device memory.
     fn read(&self, index: [usize; R]) -> T;
+
+    /// The block of the last two axes that starts at `origin`, with zeros beyond their ends.
+    ///
+    /// # Panics
+    /// If `origin` is out of bounds on another axis, or on device memory.
+    #[track_caller]
+    fn tile<const M: usize, const N: usize>(&self, origin: [usize; R]) -> Tile<T, M, N> {
+        Tile::from_fn(|element| {
+            within(self.shape(), origin, element).map_or_else(zeroed, |index| self.read(index))
+        })
+    }
 }
 
 pub trait SealedView {}

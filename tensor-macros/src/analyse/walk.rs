@@ -42,6 +42,8 @@ pub struct Walker<'a> {
     pub counters: Vec<Counter>,
     /// By memory: whether two loads of one element must agree.
     pub is_steady: Vec<bool>,
+    /// By memory: the level at which it was declared.
+    pub memory_levels: Vec<Level>,
     pub in_scope: Vec<Var>,
     /// By variable: its value now, and the level at which it was declared.
     values: Vec<Option<(Poly, Level)>>,
@@ -76,6 +78,7 @@ pub fn walk(function: &mut Function, races: Option<Races>) -> Option<Vec<syn::Er
         prover: Prover::new(),
         level: 0,
         counters: Vec::new(),
+        memory_levels: vec![0; is_steady.len()],
         is_steady,
         in_scope: Vec::new(),
         assignments: Vec::new(),
@@ -257,7 +260,9 @@ impl Walker<'_> {
                 self.scoped(body);
                 self.assign_unknown(&changing);
             }
-            Action::Print { body, .. } => self.scoped(body),
+            Action::Scratch { memory, .. } => self.memory_levels[memory.0] = self.level,
+            Action::Injected { view, index } => self.note_injection(*view, index),
+            Action::Print { body, .. } | Action::Tiles { body, .. } => self.scoped(body),
             Action::Loop(body) => self.repeated(&changing, |w| w.block(body)),
             Action::For { axis, body } => {
                 self.over(&Domain::Axes(vec![*axis]), &changing, |w| w.block(body));
@@ -271,8 +276,7 @@ impl Walker<'_> {
             Action::Scan(scan) => return self.scan(scan, &changing, span),
             Action::Spread(spread) => self.spread(spread, &changing),
             Action::Lanes(lanes) => return self.lanes(lanes, &changing, span),
-            Action::Scratch { .. }
-            | Action::Fail { .. }
+            Action::Fail { .. }
             | Action::Ascribe { .. }
             | Action::Witness(_)
             | Action::SameType { .. }

@@ -10,7 +10,7 @@ use super::cpu::{self, Form};
 use super::launcher::shown;
 use super::names::{self, code};
 use super::sites::Sites;
-use super::{generic_arguments, no_lints, record, runtime, written};
+use super::{any_has_long_loops, generic_arguments, no_lints, record, runtime, written};
 use crate::ir::{Function, MemoryId};
 use crate::lower;
 use crate::signature::{Parameter, Role, Signature, ViewType, bare};
@@ -119,9 +119,17 @@ fn forms(
         [Single, Lanes, Symbol].map(|holding| holding.returning(&signature.output));
     let ([reference, uniform, varying, record], inline, no_lints) =
         (bodies, names::inline(), no_lints());
+    let has_long_loops = match function {
+        Some(function) if !lower::has_long_loops(function) => {
+            any_has_long_loops(0..function.helpers.len())
+        }
+        _ => code!(true),
+    };
     code! {
         #no_lints
         impl #name {
+            pub const __HAS_LONG_LOOPS: ::core::primitive::bool = #has_long_loops;
+
             #[inline]
             pub fn __reference<#generics>(cx: &__Context, #single) -> #output #clause { #reference }
 
@@ -213,7 +221,9 @@ fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
                 let shape = names::part_of(name, "shape");
                 let whole = if is_reference { code!(&*#name) } else { code!(&#name) };
                 setup.push(code!(let #shape = #runtime::View::shape(#whole);));
-                setup.push(if view.writable {
+                setup.push(if view.writable && view.tile.is_some() {
+ code!(let mut #name = #name.__view_mut(); let (#read, #write) = #name.__accessors();)
+ } else if view.writable {
                     code!(let mut #name = #name; let (#read, #write) = #name.__accessors();)
                 } else {
                     code!(let (#read, #write) = #runtime::__private::accessors(#whole);)

@@ -34,14 +34,14 @@ pub fn emit(
     };
     let (parameters, reference) = host(&lower::reference(function), Form::Reference);
     let (_, fast) = host(&lower::cpu(function), Form::Cpu);
-    let (generics, _, clause) = signature.generics.split_for_impl();
+    let all_generics = launcher::generics(signature);
+    let (generics, _, clause) = all_generics.split_for_impl();
     let expected = expected_type(signature, &contracts.comparisons).map(|ty| {
         let (parameters, body) = host(&lower::reference(&contracts.expected), Form::Reference);
         code!(unsafe fn __expected #generics(cx: &__Context, #parameters) -> __rt::Option<#ty> #clause { #body })
     });
     let recorded = recorder(signature, &lower::gpu(function), &mut sites);
-    let (own_generics, arguments) =
-        (&signature.generics.params, generic_arguments(&signature.generics));
+    let (own_generics, arguments) = (&all_generics.params, generic_arguments(&all_generics));
     let (output, inline, no_lints, sites) =
         (&signature.output, names::inline(), no_lints(), sites.table());
     let passed = host_arguments(signature, function);
@@ -78,21 +78,27 @@ pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
     code!(#no_lints #head { ::core::unreachable!() })
 }
 
-fn value_types(signature: &Signature) -> impl Iterator<Item = &syn::Type> {
-    signature.parameters.iter().filter_map(|parameter| match &parameter.role {
-        Role::Value(ty) => Some(ty),
+/// The value parameters, and then the layouts.
+fn value_types(signature: &Signature) -> impl Iterator<Item = TokenStream> {
+    let values = signature.parameters.iter().filter_map(|parameter| match &parameter.role {
+        Role::Value(ty) => Some(code!(#ty)),
         _ => None,
-    })
+    });
+    values.chain(
+        signature
+            .views()
+            .filter_map(|(_, view)| view.layout.as_ref().map(|(layout, _)| code!(#layout))),
+    )
 }
 
 fn host_parameters(signature: &Signature, function: &Function) -> TokenStream {
     let (values, types) =
         (function.inputs.iter().map(|var| names::variable(function, *var)), value_types(signature));
-    let views =
-        signature.views().enumerate().map(|(position, (_, ViewType { element, rank, .. }))| {
-            let name = names::memory(MemoryId(position));
-            code!(#name: __rt::Gated<__CHECKED, __rt::HostView<#element, #rank>>)
-        });
+    let views = signature.views().enumerate().map(|(position, (_, view))| {
+        let (name, element, rank) =
+            (names::memory(MemoryId(position)), &view.element, view.stored_rank());
+        code!(#name: __rt::Gated<__CHECKED, __rt::HostView<#element, #rank>>)
+    });
     code!(#(#values: #types,)* #(#views,)*)
 }
 
@@ -117,7 +123,7 @@ fn recorder(signature: &Signature, function: &Function, sites: &mut Sites) -> To
         (function.inputs.iter().map(|var| names::variable(function, *var)), value_types(signature));
     let views = signature.views().enumerate().map(|(position, (parameter, view))| {
         let (name, shown) = (names::memory(MemoryId(position)), launcher::shown(&parameter.name));
-        let ViewType { element, rank, writable, .. } = view;
+        let (ViewType { element, writable, .. }, rank) = (view, view.stored_rank());
         code!(let #name = r.view::<#element, #rank>(#shown, #writable);)
     });
     let ((body, result), output) = (record::body(function, sites), &signature.output);

@@ -25,6 +25,18 @@ fn needs_device(signature: &Signature) -> bool {
         .all(|parameter| !matches!(parameter.role, Role::View(_) | Role::Device))
 }
 
+/// The kernel's own generics, and two for each `impl View`.
+pub fn generics(signature: &Signature) -> syn::Generics {
+    let (runtime, mut generics) = (runtime(), signature.generics.clone());
+    for (_, ViewType { rank, layout, .. }) in signature.views() {
+        if let Some((layout, parent_rank)) = layout {
+            generics.params.push(syn::parse_quote!(#layout: #runtime::Layout<#rank, #parent_rank>));
+            generics.params.push(syn::parse_quote!(const #parent_rank: usize));
+        }
+    }
+    generics
+}
+
 pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
     let (runtime, shapes) = (runtime(), StaticShapes::new(signature, comparisons));
     let mut position = 0..;
@@ -39,14 +51,16 @@ pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
             .and_then(|position| shapes.of(position))
             .map(|shape| quote!(Shape = #shape));
         let (span, runtime) = (ty.span(), runtime_at(ty.span()));
-        if view.writable {
+        if let Some((layout, parent_rank)) = &view.layout {
+            quote_spanned!(span=> #name: impl #runtime::LayoutInput<#element, #rank, #parent_rank, Layout = #layout>)
+        } else if view.writable {
             quote_spanned!(span=> mut #name: impl #runtime::Output<#element, #rank, #shape>)
         } else {
             quote_spanned!(span=> #name: impl #runtime::Input<#element, #rank, #shape>)
         }
     });
     let device = needs_device(signature).then(|| code!(device: &#runtime::Device,));
-    let generics = signature.generics.params.iter().filter(|param| match param {
+    let generics = generics(signature).params.into_iter().filter(|param| match param {
         GenericParam::Const(it) => signature.tuned(&it.ident).is_none(),
         _ => true,
     });
@@ -69,7 +83,9 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
         (0..signature.views().count()).map(|position| names::local("view", position)).collect();
     let bound = signature.views().map(|(parameter, view)| {
         let (name, shown) = (&parameter.name, shown(&parameter.name));
-        if view.writable {
+        if view.layout.is_some() {
+            code!(#runtime::LayoutInput::__bind(&#name, #shown))
+        } else if view.writable {
             code!(#runtime::Output::__bind(&mut #name, #shown))
         } else {
             code!(#runtime::Input::__bind(&#name, #shown))
@@ -78,15 +94,21 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let named = |wanted: fn(&Role) -> bool| {
         signature.parameters.iter().filter(move |it| wanted(&it.role)).map(|it| &it.name)
     };
-    let values: Vec<_> = named(|role| matches!(role, Role::Value(_))).collect();
+    let layouts = named(|role| matches!(role, Role::View(view) if view.layout.is_some()));
+    let layouts = layouts.map(|name| code!(#runtime::LayoutInput::__layout(&#name)));
+    let values: Vec<_> = named(|role| matches!(role, Role::Value(_)))
+        .map(|name| code!(#name))
+        .chain(layouts)
+        .collect();
     let device = match named(|role| matches!(role, Role::Device)).next() {
         Some(device) => code!(__rt::Some(#device)),
         None if needs_device(signature) => code!(__rt::Some(device)),
         None => code!(__rt::None),
     };
+    let generics = generics(signature);
     let [on_cpu, on_gpu] =
         [|it: &Tuned| it.cpu.clone(), |it: &Tuned| it.gpu.clone()].map(|choose| {
-            let arguments = generic_arguments(&signature.generics).into_iter();
+            let arguments = generic_arguments(&generics).into_iter();
             let arguments = arguments.map(|name| {
                 signature.tuned(name).map(choose).map_or(code!(#name), |value| code!({ #value }))
             });

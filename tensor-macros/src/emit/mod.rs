@@ -5,6 +5,7 @@ pub mod derive;
 pub mod helper;
 pub mod kernel;
 mod launcher;
+pub mod layout;
 mod names;
 mod record;
 mod sites;
@@ -52,6 +53,12 @@ pub fn refused(item: &syn::ItemFn, is_helper: bool, error: syn::Error) -> TokenS
 /// Generated code repeats the user's tokens, and lints should see those once, as they were written.
 fn no_lints() -> TokenStream {
     code!(#[allow(unused, nonstandard_style, unconditional_panic, deprecated, clippy::all, clippy::pedantic, clippy::nursery)])
+}
+
+/// A constant that says whether any of these helpers has long loops of its own.
+pub fn any_has_long_loops(helpers: impl IntoIterator<Item = usize>) -> TokenStream {
+    let helpers = helpers.into_iter().map(names::helper);
+    code!(const { false #(|| #helpers::__HAS_LONG_LOOPS)* })
 }
 
 /// A function from a variable to a part that has the type of `place`. It is never called.

@@ -14,7 +14,7 @@ use super::part_taker;
 use super::sites::Sites;
 use crate::ir::{
     Action, Argument, Axis, Block, BuiltIn, Domain, Expr, Function, Lambda, MemoryId, Origin,
-    Place, Point, Reduce, Safety, Scan, Step, Var, used_variables,
+    Place, Point, Reduce, Safety, Scan, Step, TileOp, Var, used_variables,
 };
 
 struct Emitter<'a> {
@@ -172,6 +172,17 @@ impl Emitter<'_> {
                 let ((corners, counters), body) = (self.domain(domain), self.block(body));
                 code!({ let point = r.begin_par(#corners); #counters #body } r.end();)
             }
+            Action::Tiles { op: TileOp::Fill { tile, live }, body } => {
+                let (tile, live, body) =
+                    (names::memory(*tile), self.point(&Point::Axes(live.into())), self.block(body));
+                code!(r.fill_tile(&#tile, #live, &|| { #body });)
+            }
+            Action::Tiles { op: TileOp::Multiply(product), .. } => {
+                let (total, tf32) = (names::memory(product.total), product.tf32);
+                let (tiles, transposed): (Vec<_>, Vec<bool>) =
+                    product.operands.iter().map(|(tile, it)| (names::memory(*tile), *it)).unzip();
+                code!(r.multiply(&#total, [#((&#tiles, #transposed)),*], #tf32);)
+            }
             Action::Reduce(reduce) => self.reduce(reduce),
             Action::Scan(scan) => self.scan(scan),
             Action::Print { body, .. } => {
@@ -179,7 +190,10 @@ impl Emitter<'_> {
                 let body = self.block(body);
                 code!(if false { #body })
             }
-            Action::CheckIndex { .. } | Action::Assume { .. } | Action::Witness(_) => code!(),
+            Action::CheckIndex { .. }
+            | Action::Assume { .. }
+            | Action::Injected { .. }
+            | Action::Witness(_) => code!(),
             Action::Watch(_) | Action::Spread(_) | Action::Lanes(_) => {
                 unreachable!("only the host's forms have these")
             }

@@ -7,6 +7,7 @@
 
 mod builder;
 mod ops;
+mod tiles;
 mod variables;
 mod visit;
 
@@ -14,6 +15,7 @@ use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
 pub use ops::Op;
+pub use tiles::{Product, TileOp};
 pub use variables::{Kind, Label, Var, Variables};
 pub use visit::{assigned_variables, defined_variables, for_each_statement, used_variables};
 
@@ -50,6 +52,7 @@ pub enum Origin {
     Passed,
     /// What `collect` stores, by a flat index.
     Scratch,
+    Tile,
 }
 
 /// Coordinates or extents.
@@ -155,6 +158,17 @@ pub enum Action {
     },
     Reduce(Box<Reduce>),
     Scan(Box<Scan>),
+    /// `body` says with loops what `op` does, for the analyses and for code that runs in lanes.
+    Tiles {
+        op: TileOp,
+        body: Block,
+    },
+    /// Tells the race proof that the next access is to `index` of a view through an injective
+    /// layout, which is never the element of another index. `view` is defined where it is made.
+    Injected {
+        view: Var,
+        index: Point,
+    },
     /// Only the reference form runs `body` and prints.
     Print {
         body: Block,

@@ -15,7 +15,8 @@ macro_rules! inner_blocks {
                 | Self::Loop(body)
                 | Self::For { body, .. }
                 | Self::Par { body, .. }
-                | Self::Print { body, .. } => vec![body],
+                | Self::Tiles { body, .. }
+ | Self::Print { body, .. } => vec![body],
                 Self::Reduce(it) => {
                     vec![&$($mutable)? it.elements.body, &$($mutable)? it.combiner.combine.body]
                 }
@@ -87,6 +88,8 @@ impl Action {
             Self::SameType { witness: a, var: b } | Self::Assume { low: a, high: b, .. } => {
                 vec![*a, *b]
             }
+            Self::Tiles { op, .. } => op.live().to_vec(),
+            Self::Injected { view, index } => [&[*view], index.vars()].concat(),
             Self::For { axis, .. } => vec![axis.start, axis.end],
             Self::Par { domain, .. } => bounds(domain),
             Self::Reduce(it) => {

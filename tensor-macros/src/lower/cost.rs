@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::accumulate::literal_count;
 use crate::ir::{
-    Action, Argument, Axis, Block, Domain, Expr, Place, Point, Var, Variables, Write,
+    Action, Axis, Block, Domain, Expr, Function, Place, Point, Var, Variables, Write,
     for_each_statement,
 };
 
@@ -60,6 +60,22 @@ impl<'a> Nest<'a> {
         }
         best
     }
+}
+
+/// Whether a helper would lose by running in its caller's lanes, its own helpers aside.
+pub fn has_long_loops(function: &Function) -> bool {
+    let mut found = false;
+    for_each_statement(&function.body, &mut |statement| {
+        found |= match (&statement.action, Nest::of(&statement.action)) {
+            (_, Some(nest)) => {
+                nest.axes.iter().any(|axis| trips(&function.variables, axis) >= WIDTH)
+            }
+            (action, None) => {
+                matches!(action, Action::Par { .. } | Action::Reduce(_) | Action::Scratch { .. })
+            }
+        };
+    });
+    found
 }
 
 fn trips(variables: &Variables, axis: &Axis) -> f64 {
@@ -144,13 +160,13 @@ impl Costs<'_> {
         // What runs in lanes of its own choosing if these are free.
         let unknown_nest = if in_lanes { UNKNOWN_TRIPS } else { UNKNOWN_TRIPS / WIDTH };
         match action {
-            Action::Let { value: Expr::Call { arguments, .. }, .. } => {
-                let takes_views = arguments.iter().any(|it| matches!(it, Argument::View { .. }));
-                CALL + inner * if takes_views { unknown_nest } else { 1.0 }
-            }
+            Action::Let { value: Expr::Call { .. }, .. } => CALL + inner,
             Action::Let { value, .. } => self.expression(value),
             Action::Assign { place, .. } => self.place(place),
-            Action::Store { index, how: Write::Plain | Write::Forwarded, .. } => self.point(index),
+            Action::Store { index, how: Write::Plain | Write::Forwarded, .. } => {
+                // A scatter costs more than a gather.
+                self.point(index).powf(1.2)
+            }
             Action::Store { .. } if in_lanes => 4.0 * WIDTH,
             Action::Store { .. } => 2.0,
             Action::Scratch { .. } if in_lanes => f64::INFINITY,

@@ -10,8 +10,8 @@ use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes};
 use super::whole::{Rows, elementwise_views};
 use super::{scan, work};
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Cut, Domain, Expr, Flow, Kind, LaneLoop, Memory,
-    Origin, Reduce, Scan, Spread, Var, assigned_variables, for_each_statement,
+    Action, Argument, Axis, Block, Builder, Combiner, Cut, Domain, Expr, Flow, Kind, LaneLoop,
+    Memory, Origin, Reduce, Scan, Spread, Var, assigned_variables, for_each_statement,
 };
 
 /// The terms of a sum that the lanes add before they are brought together.
@@ -38,7 +38,11 @@ struct Placed {
 impl Planner<'_> {
     fn block(&mut self, b: &mut Builder<'_>, block: Block) -> Block {
         b.rewrite(block, |b, action| match action {
-            Action::Par { domain, body, .. } => self.par(b, domain, body),
+            Action::Par { domain, body, .. } => {
+                self.around_helpers(b, &body, |planner, b, may_take_lanes| {
+                    planner.par(b, domain.clone(), body.clone(), may_take_lanes);
+                })
+            }
             Action::Reduce(it) => self.reduce(b, *it),
             Action::Scan(it) if self.is_outermost && scan::can_be_shared(&it) => {
                 scan::in_two_passes(self, b, *it)
@@ -67,7 +71,39 @@ impl Planner<'_> {
         planned
     }
 
-    fn place(b: &mut Builder<'_>, domain: Domain, body: Block, ordered: bool) -> Placed {
+    /// A helper with long loops over its views makes better use of the lanes than its caller. Only
+    /// rustc can see into it, so `plan` is asked for both ways, and rustc compiles one.
+    fn around_helpers(
+        &mut self,
+        b: &mut Builder<'_>,
+        body: &Block,
+        mut plan: impl FnMut(&mut Self, &mut Builder<'_>, bool),
+    ) {
+        let mut helpers = Vec::new();
+        for_each_statement(body, &mut |statement| {
+            if let Action::Let { value: Expr::Call { helper, arguments, .. }, .. } =
+                &statement.action
+                && arguments.iter().any(|it| matches!(it, Argument::View { .. }))
+            {
+                helpers.push(*helper);
+            }
+        });
+        if helpers.is_empty() {
+            return plan(self, b, true);
+        }
+        let condition = b.constant(Kind::Unknown, crate::emit::any_has_long_loops(helpers));
+        let [then, otherwise] =
+            [false, true].map(|may_take_lanes| b.nested(|b| plan(self, b, may_take_lanes)));
+        b.push(Action::If { condition, then, otherwise });
+    }
+
+    fn place(
+        b: &mut Builder<'_>,
+        domain: Domain,
+        body: Block,
+        ordered: bool,
+        may_take_lanes: bool,
+    ) -> Placed {
         let (mut serial, setup, body, ordered) = match domain {
             Domain::Axes(axes) => (axes, Block::new(), body, ordered),
             Domain::Whole { point, extents } => {
@@ -76,14 +112,14 @@ impl Planner<'_> {
             }
         };
         let (lane, _) = Nest { axes: &serial, blocks: vec![&body], ordered }.best(b.variables);
-        let lane = lane.map(|position| serial.remove(position));
+        let lane = lane.filter(|_| may_take_lanes).map(|position| serial.remove(position));
         Placed { serial, lane, setup, body }
     }
 
-    fn par(&mut self, b: &mut Builder<'_>, mut domain: Domain, body: Block) {
+    fn par(&mut self, b: &mut Builder<'_>, mut domain: Domain, body: Block, may_take_lanes: bool) {
         let outer = b.open();
         self.fuse_axes(b, &mut domain, &body);
-        let placed = Self::place(b, domain, body, false);
+        let placed = Self::place(b, domain, body, false, may_take_lanes);
         self.spread(b, placed, None, |planner, b, Placed { serial, lane, setup, body }| {
             let body = match lane {
                 Some(axis) => b.nested(|b| planner.lane_loop(b, axis, body, Flow::Nothing)),
@@ -103,13 +139,27 @@ impl Planner<'_> {
     }
 
     pub fn reduce(&mut self, b: &mut Builder<'_>, reduce: Reduce) {
-        let Reduce { mut domain, elements, mut combiner, ordered, result } = reduce;
+        let outcome = b.mutable(reduce.combiner.identity);
+        self.around_helpers(b, &reduce.elements.body, |planner, b, may_take_lanes| {
+            planner.reduce_into(b, outcome, reduce.clone(), may_take_lanes);
+        });
+        b.alias(reduce.result, outcome);
+    }
+
+    fn reduce_into(
+        &mut self,
+        b: &mut Builder<'_>,
+        outcome: Var,
+        reduce: Reduce,
+        may_take_lanes: bool,
+    ) {
+        let Reduce { mut domain, elements, mut combiner, ordered, .. } = reduce;
         combiner.combine.body = serialise(b, combiner.combine.body, Purpose::Speed);
-        let (outcome, outer) = (b.mutable(combiner.identity), b.open());
+        let outer = b.open();
         if !ordered {
             self.fuse_axes(b, &mut domain, &elements.body);
         }
-        let placed = Self::place(b, domain, elements.body, ordered);
+        let placed = Self::place(b, domain, elements.body, ordered, may_take_lanes);
         let (of_part, merged) = (b.fresh(Kind::Unknown), b.fresh(Kind::Unknown));
         let merge = (combiner.clone(), of_part, merged);
         self.spread(
@@ -138,7 +188,6 @@ impl Planner<'_> {
         );
         b.assign(outcome, merged);
         scoped(b, outer);
-        b.alias(result, outcome);
     }
 
     pub fn scan(&mut self, b: &mut Builder<'_>, mut scan: Scan) {

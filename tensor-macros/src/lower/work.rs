@@ -4,11 +4,13 @@ use std::collections::HashSet;
 
 use super::accumulate::literal_count;
 use crate::ir::{
-    Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, Var, defined_variables,
+    Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, TileOp, Var, defined_variables,
 };
 
 /// Where the count is computed inside the loop.
 const UNKNOWN_TRIPS: usize = 32;
+/// Where a helper loops over its views. Sharing too soon costs less than sharing too late.
+const HELPER_TRIPS: usize = 1 << 13;
 /// An operation outside the lanes takes as long as this many inside.
 const SCALAR: usize = 8;
 
@@ -39,14 +41,26 @@ impl Estimator<'_, '_> {
             let action = &statement.action;
             let (trips, weight) = match action {
                 Action::For { axis, .. } => (vec![self.trips(axis)], weight),
+                Action::Tiles { op: TileOp::Multiply(product), .. } => {
+                    let sizes =
+                        product.sizes.clone().map(|size| self.b.constant(Kind::Usize, size));
+                    loops.extend(
+                        sizes
+                            .into_iter()
+                            .reduce(|work, it| self.b.op("saturating_mul", &[work, it])),
+                    );
+                    continue;
+                }
                 Action::Loop(_) => (vec![self.b.index(UNKNOWN_TRIPS)], weight),
                 Action::Par { domain, .. } => (self.points(domain), 1),
                 Action::Reduce(it) => (self.points(&it.domain), 1),
                 Action::Scan(it) => (vec![self.trips(&it.axis)], 4),
-                Action::Let { value: Expr::Call { arguments, .. }, .. }
+                Action::Let { value: Expr::Call { helper, arguments, .. }, .. }
                     if arguments.iter().any(|it| matches!(it, Argument::View { .. })) =>
                 {
-                    (vec![self.b.index(UNKNOWN_TRIPS * UNKNOWN_TRIPS)], 1)
+                    let has_long_loops = crate::emit::any_has_long_loops([*helper]);
+                    let trips = quote::quote!(if #has_long_loops { #HELPER_TRIPS } else { 4 });
+                    (vec![self.b.constant(Kind::Usize, trips)], 1)
                 }
                 _ => {
                     *straight += own_work(action);

@@ -35,6 +35,9 @@ impl Parser<'_> {
                     ),
                 };
             }
+            if let Some(parsed) = self.tile_function(&path.path, call) {
+                return parsed;
+            }
             if ["Some", "Ok", "Err"].iter().any(|it| last == it) {
                 return self.error(path, super::expression::NO_ENUMS);
             }
@@ -156,11 +159,7 @@ impl Parser<'_> {
             Some(syn::PathArguments::AngleBracketed(list)) => list.args.into_iter().collect(),
             _ => Vec::new(),
         };
-        let position = self.helpers.iter().position(|known| *known == bare).unwrap_or_else(|| {
-            self.helpers.push(bare);
-            self.helpers.len() - 1
-        });
-        Ok((position, generics))
+        Ok((self.position_of(bare), generics))
     }
 
     fn call_helper(
@@ -209,6 +208,21 @@ impl Parser<'_> {
             self.store(&location, value)?;
         }
         Ok(Val::Data(result))
+    }
+
+    /// Calls one of the run time's own helpers.
+    pub(super) fn call_built_in(&mut self, name: &str, operands: &[Var]) -> Var {
+        let name = syn::Ident::new(name, self.b.span);
+        let helper = self.position_of(syn::parse_quote!(__rt::#name));
+        let arguments = operands.iter().map(|var| Argument::Value(*var)).collect();
+        self.b.define(Kind::Unknown, Expr::Call { helper, generics: Vec::new(), arguments })
+    }
+
+    fn position_of(&mut self, helper: syn::Path) -> usize {
+        self.helpers.iter().position(|known| *known == helper).unwrap_or_else(|| {
+            self.helpers.push(helper);
+            self.helpers.len() - 1
+        })
     }
 
     fn pass_function(&mut self, function: &Val, at: &impl ToTokens) -> Parsed<Lambda> {

@@ -248,7 +248,7 @@ impl Parser<'_> {
             Len::Literal(number) => {
                 self.error(axis, format!("`{name}` has rank {rank}, so it has no axis {number}"))
             }
-            Len::Constant(_) => self
+            _ => self
                 .error(axis, "in a kernel, an axis is a literal number; choose it in the caller"),
         }
     }

@@ -145,7 +145,8 @@ impl Parser<'_> {
 
     fn reference(&mut self, reference: &syn::ExprReference) -> Parsed<Val> {
         match (self.locate(&reference.expr)?, reference.mutability) {
-            (Val::View(view), None) => Ok(Val::View(Rc::new(view.read_only()))),
+            (Val::View(view), None) => Ok(Val::View(Rc::new(view.borrowed().read_only()))),
+            (Val::View(view), Some(_)) => Ok(Val::View(Rc::new(view.borrowed()))),
             (located, None) => self.settle(located),
             (Val::Data(_), Some(_)) if matches!(ungrouped(&reference.expr), Source::Path(_)) => {
                 self.not_mutable(&reference.expr)

@@ -150,7 +150,8 @@ impl Parser<'_> {
         if !view.writable {
             let name = &view.name;
             let fix = match view.backing {
-                Backing::Memory(_) => "make it a `SliceMut`",
+                _ if view.tile.is_some() => "declare it with `let mut`",
+ Backing::Memory(_) => "make it a `SliceMut`",
                 _ => {
                     "take it from a `SliceMut`, with `at_mut` or `window_mut` where there is a choice"
                 }
@@ -223,6 +224,13 @@ impl Parser<'_> {
                     .try_for_each(|(part, it)| self.assign(part, Val::Data(it)))
             }
             _ => {
+                if let Val::View(tile) = &value
+                    && tile.tile.is_some()
+                    && let Val::View(variable) = self.locate(target)?
+                    && variable.tile.is_some()
+                {
+                    return self.assign_tile(&variable, tile, target);
+}
                 if matches!(value, Val::Reference(_)) {
                     return self.error(
                         target,

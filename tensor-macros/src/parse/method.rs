@@ -25,6 +25,9 @@ impl Parser<'_> {
                 let array = self.settle(array)?;
                 self.sequence_of(array, &call.receiver).map(Val::Sequence)
             }
+            (layout, "shape" | "locate" | "is_stored") if !call.args.is_empty() => {
+                self.layout_method(layout, call)
+            }
             (value, "clone") => self.settle(value),
             (receiver, _) => {
                 let receiver = self.settle(receiver)?;

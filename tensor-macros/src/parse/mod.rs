@@ -7,6 +7,7 @@ mod call;
 mod control;
 mod derived;
 mod expression;
+mod layout;
 mod location;
 mod macros;
 mod method;
@@ -14,6 +15,7 @@ mod parallel;
 mod pattern;
 mod prologue;
 mod sequence;
+mod tile;
 mod value;
 mod view;
 mod view_methods;
@@ -24,7 +26,7 @@ use std::fmt::Display;
 use quote::ToTokens;
 
 use crate::contract::{Comparison, Expected, Extents};
-use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, Point, Var, Variables};
+use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, MemoryId, Point, Var, Variables};
 use crate::signature::Signature;
 use control::Frame;
 use value::{Len, Scope, Val};
@@ -64,6 +66,8 @@ struct Parser<'a> {
     /// Where each name in a contract gets its value.
     named_extents: HashMap<Var, Extents>,
     comparisons: Vec<Comparison>,
+    /// The shape of each parameter that a kernel sees through a layout.
+    laid_shapes: HashMap<MemoryId, Var>,
     /// Whether the result is for the launcher, which words a broken contract better.
     is_for_launcher: bool,
     /// How many closures are being expanded inside each other.
@@ -118,6 +122,7 @@ fn run(
         whole_points: HashMap::new(),
         named_extents: HashMap::new(),
         comparisons: Vec::new(),
+        laid_shapes: HashMap::new(),
         is_for_launcher,
         inlining: 0,
         errors: Vec::new(),

@@ -53,7 +53,7 @@ impl Parser<'_> {
                     Some(Len::Literal(rank)) => {
                         self.elements(var, *rank).into_iter().map(Val::Data).collect()
                     }
-                    Some(Len::Constant(_)) => {
+                    Some(Len::Constant(_) | Len::Unknown) => {
                         let space = Space { ranges: Vec::new(), is_scalar: false, proved };
                         return Ok(Val::View(Rc::new(View::of_points(space, Point::Whole(var)))));
                     }
@@ -218,6 +218,16 @@ impl Parser<'_> {
                 "a computed tensor cannot be looped over; loop over `par(..)`, and `read` it";
             return self.error(&source.expr, message);
         };
+        // The pattern shows a rank that only rustc knew.
+        if let (syn::Pat::Slice(names), Point::Whole(extents)) = (&*source.pat, &view.extents)
+            && !names.elems.iter().any(|name| matches!(name, syn::Pat::Rest(_)))
+        {
+            let axes = self.axes_with_rank(*extents, names.elems.len());
+            let axes = axes.vars().iter().map(|extent| Val::Data(*extent)).collect();
+            if let Val::View(view) = self.space(axes, false, space.proved, &source.expr)? {
+                return self.parallel_loop(&view, source, run);
+            }
+        }
         if let syn::Pat::Slice(names) = &*source.pat
             && !names.elems.iter().any(|name| matches!(name, syn::Pat::Rest(_)))
             && let Point::Axes(axes) = &view.extents
@@ -272,6 +282,15 @@ impl Parser<'_> {
         which: BuiltIn,
         call: &syn::ExprMethodCall,
     ) -> Parsed<Val> {
+        let combiner = self.built_in_combiner(which, call)?;
+        self.reduce(view, combiner, false, call)
+    }
+
+    fn built_in_combiner(
+        &mut self,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Combiner> {
         self.b.span = call.method.span();
         let identity = self.b.define(Kind::Unknown, Expr::Identity(which));
         let op = match which {
@@ -280,7 +299,31 @@ impl Parser<'_> {
             BuiltIn::Min => "nan_min",
         };
         let combine = self.lambda(2, |p, operands| Ok(p.b.op(op, operands)))?;
-        self.reduce(view, Combiner { built_in: Some(which), identity, combine }, false, call)
+        Ok(Combiner { built_in: Some(which), identity, combine })
+    }
+
+    /// Reduces what `element` gives at each point of one axis.
+    pub(super) fn reduce_axis(
+        &mut self,
+        axis: Axis,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+        element: impl FnOnce(&mut Self) -> Parsed<Var>,
+    ) -> Parsed<Var> {
+        let combiner = self.built_in_combiner(which, call)?;
+        let (body, value) = self.inner(|p| {
+            element(p).map(|it| if which == BuiltIn::Sum { p.b.op("widen", &[it]) } else { it })
+        });
+        let (elements, result) = (Elements { body, value: value? }, self.b.fresh(Kind::Unknown));
+        let domain = Domain::Axes(vec![axis]);
+        self.b.push(Action::Reduce(Box::new(Reduce {
+            domain,
+            elements,
+            combiner,
+            ordered: false,
+            result,
+        })));
+        Ok(result)
     }
 
     fn reduce(

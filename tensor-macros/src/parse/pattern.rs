@@ -156,6 +156,9 @@ impl Parser<'_> {
                 self.lengths.insert(var, lengths);
                 Val::Variable(var)
             }
+            Val::View(view) if view.tile.is_some() => {
+                Val::View(Rc::new(self.own_tile(&view, name, mutable)?))
+            }
             Val::Closure(closure) if closure.witnesses.is_empty() => {
                 let witnesses = closure.source.inputs.iter().map(|_| self.witness()).collect();
                 let (source, scope) = (closure.source.clone(), closure.scope.clone());

@@ -44,17 +44,38 @@ impl Parser<'_> {
         for (parameter, ty) in self.signature.views() {
             self.b.span = parameter.name.span();
             let memory = MemoryId(self.memories.len());
-            let extents = self.bind_extents(memory, parameter, ty)?;
+            let layout = ty.layout.as_ref().map(|_| self.b.fresh(Kind::Unknown));
+            inputs.extend(layout);
+            let extents = match layout {
+                Some(_) => Point::Whole(self.extent(memory, None)),
+                None => self.bind_extents(memory, parameter, ty)?,
+            };
             self.memories.push(Memory {
                 name: parameter.name.clone(),
                 origin: if self.signature.is_helper { Origin::Passed } else { Origin::Argument },
                 element: self.signature.kind_of(&ty.element),
                 extents: extents.clone(),
             });
-            let view = View::of_memory(memory, &parameter.name, extents, ty.writable);
+            let mut view = View::of_memory(memory, &parameter.name, extents, ty.writable);
+            if let Some(layout) = layout {
+                let (laid, shape) = self.lay(Rc::new(view), layout, false);
+                self.laid_shapes.insert(memory, shape);
+                view = laid.into_view(
+                    parameter.name.to_string(),
+                    self.bind_extents(memory, parameter, ty)?,
+                );
+            }
+            if let Some(sizes) = &ty.tile {
+                view = view.into_tile(sizes.clone());
+            }
             self.bind_pattern(&parameter.pattern, Val::View(Rc::new(view)))?;
         }
         Ok(inputs)
+    }
+
+    /// Whether a launcher sees this view's shape, and so compares it.
+    fn is_seen_at_launch(&self, memory: MemoryId) -> bool {
+        !self.signature.is_helper && !self.laid_shapes.contains_key(&memory)
     }
 
     fn bind_extents(
@@ -82,7 +103,7 @@ impl Parser<'_> {
                 Some(rank) => self.axes_of(array, rank),
                 None => Point::Whole(array),
             };
-            if self.signature.is_helper {
+            if !self.is_seen_at_launch(memory) {
                 let actual = self.extent(memory, None);
                 let axis = self.axes_below(array);
                 let (body, ()) = self.inner(|p| {
@@ -141,7 +162,8 @@ impl Parser<'_> {
         let expected = self.as_index(expected);
         self.compare_at_launch(&written, expected, memory, Some(axis));
         // A launcher has compared them already, but a device may round a formula another way.
-        if self.signature.is_helper || (matches!(entry, Entry::Formula(_)) && !self.is_for_launcher)
+        if !self.is_seen_at_launch(memory)
+            || (matches!(entry, Entry::Formula(_)) && !self.is_for_launcher)
         {
             let actual = self.extent(memory, Some(axis));
             self.require_equal(
@@ -150,7 +172,7 @@ impl Parser<'_> {
                 format!("axis {axis} of `{view}` is not `{}`", text(&written)),
             );
         }
-        if !self.signature.is_helper {
+        if self.is_seen_at_launch(memory) {
             self.assume_addressable(expected);
         }
         Ok(expected)
@@ -163,6 +185,9 @@ impl Parser<'_> {
         memory: MemoryId,
         axis: Option<usize>,
     ) {
+        if !self.is_seen_at_launch(memory) {
+            return;
+        }
         let expected = self
             .named_extents
             .get(&value)
@@ -172,16 +197,25 @@ impl Parser<'_> {
     }
 
     fn bind_name(&mut self, name: &syn::Ident, var: Var, memory: MemoryId, axis: Option<usize>) {
-        self.named_extents.insert(var, Extents { view: memory.0, axis });
+        if self.is_seen_at_launch(memory) {
+            self.named_extents.insert(var, Extents { view: memory.0, axis });
+        }
         self.b.variables[var].name = Some(name.to_string());
         self.bind(name, Val::Data(var));
     }
 
     fn extent(&mut self, memory: MemoryId, axis: Option<usize>) -> Var {
         let kind = if axis.is_some() { Kind::Usize } else { Kind::Unknown };
-        let extent = self.b.define(kind, Expr::Extent { memory, axis });
+        let extent = match (self.laid_shapes.get(&memory), axis) {
+            (Some(&shape), Some(axis)) => {
+                let axis = self.b.index(axis);
+                self.b.coordinate(shape, axis)
+            }
+            (Some(&shape), None) => shape,
+            (None, _) => self.b.define(kind, Expr::Extent { memory, axis }),
+        };
         self.fixed_at_launch.insert(extent);
-        if axis.is_some() && !self.signature.is_helper {
+        if axis.is_some() && self.is_seen_at_launch(memory) {
             self.assume_addressable(extent);
         }
         extent

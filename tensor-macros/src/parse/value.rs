@@ -66,6 +66,8 @@ pub struct Closure {
 pub enum Len {
     Literal(usize),
     Constant(TokenStream),
+    /// Only rustc knows it.
+    Unknown,
 }
 
 impl Len {
@@ -193,11 +195,19 @@ impl Parser<'_> {
         known.get(place.path.len()..).filter(|_| only_indices).unwrap_or_default().to_vec()
     }
 
+    /// A constant generic argument.
+    pub(super) fn size(&mut self, size: &impl ToTokens) -> Var {
+        match Len::of(size) {
+            Len::Literal(size) => self.b.index(size),
+            _ => self.b.constant(Kind::Usize, size.to_token_stream()),
+        }
+    }
+
     pub(super) fn length(&mut self, array: &Place) -> Var {
         let len = match self.lengths_of(array).into_iter().next() {
             Some(Len::Literal(len)) => self.b.index(len),
             Some(Len::Constant(tokens)) => self.b.constant(Kind::Usize, tokens),
-            None => self.b.define(Kind::Usize, Expr::Len(array.clone())),
+            Some(Len::Unknown) | None => self.b.define(Kind::Usize, Expr::Len(array.clone())),
         };
         self.fixed_at_launch.insert(len);
         len

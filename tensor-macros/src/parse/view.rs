@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use proc_macro2::TokenStream;
 
+use super::layout::Laid;
 use super::parallel::Space;
+use super::tile::Tile;
 use super::value::Val;
 use super::{Parsed, Parser};
 use crate::ir::{Action, Expr, Kind, MemoryId, Point, Safety, Var, Write};
@@ -19,6 +21,7 @@ pub struct View {
     pub backing: Backing,
     /// Set for a `par` and for what is computed over one.
     pub space: Option<Space>,
+    pub tile: Option<Tile>,
 }
 
 #[derive(Clone)]
@@ -30,6 +33,7 @@ pub enum Backing {
         coordinates: Vec<Coordinate>,
     },
     Reshaped(Rc<View>),
+    Laid(Laid),
     /// Each element is its own index.
     Points,
     Mapped {
@@ -59,6 +63,7 @@ impl View {
             writable,
             backing: Backing::Memory(memory),
             space: None,
+            tile: None,
         }
     }
 
@@ -69,6 +74,7 @@ impl View {
             writable: false,
             backing: Backing::Points,
             space: Some(space),
+            tile: None,
         }
     }
 
@@ -185,9 +191,12 @@ impl Parser<'_> {
                 return self.apply(function, vec![input], source);
             }
             Backing::Collected(memory) => (*memory, self.flat_index(view, index)),
-            Backing::Memory(_) | Backing::Derived { .. } | Backing::Reshaped(_) => {
-                self.resolve(view, index)
+            Backing::Memory(memory) => (*memory, index.clone()),
+            Backing::Derived { parent, .. } | Backing::Reshaped(parent) => {
+                let outer = self.index_in_parent(view, index);
+                return self.load_element(parent, &outer);
             }
+            Backing::Laid(laid) => return self.load_through(laid, index),
         };
         Ok(Val::Data(self.b.define(self.memories[memory.0].element, Expr::Load { memory, index })))
     }
@@ -200,17 +209,26 @@ impl Parser<'_> {
         value: Var,
         how: Write,
     ) -> Option<Var> {
-        let (memory, index) = self.resolve(view, index);
+        let (memory, index) = match &view.backing {
+            Backing::Memory(memory) => (*memory, index.clone()),
+            Backing::Derived { parent, .. } | Backing::Reshaped(parent) => {
+                let outer = self.index_in_parent(view, index);
+                return self.store_element(parent, &outer, value, how);
+            }
+            Backing::Laid(laid) => return self.store_through(laid, index, value, how),
+            Backing::Points | Backing::Mapped { .. } | Backing::Collected(_) => {
+                unreachable!("a computed tensor is not written")
+            }
+        };
         let gives_old = matches!(how, Write::FetchAdd | Write::Forwarded);
         let old = gives_old.then(|| self.b.fresh(self.memories[memory.0].element));
         self.b.push(Action::Store { memory, index, value, how, old });
         old
     }
 
-    fn resolve(&mut self, view: &View, index: &Point) -> (MemoryId, Point) {
+    fn index_in_parent(&mut self, view: &View, index: &Point) -> Point {
         let (own, extents) = (index.vars(), view.extents.vars());
         match &view.backing {
-            Backing::Memory(memory) => (*memory, index.clone()),
             Backing::Derived { parent, coordinates } => {
                 let outer =
                     coordinates.iter().zip(parent.extents.vars()).map(|(it, &extent)| match *it {
@@ -226,8 +244,7 @@ impl Parser<'_> {
                             self.b.op("min", &[own[axis], last])
                         }
                     });
-                let outer = Point::Axes(outer.collect());
-                self.resolve(parent, &outer)
+                Point::Axes(outer.collect())
             }
             Backing::Reshaped(parent) => {
                 let mut rest = self.row_major(index, &view.extents);
@@ -240,11 +257,9 @@ impl Parser<'_> {
                         rest = self.b.exact("div", &[rest, extent]);
                     }
                 }
-                self.resolve(parent, &Point::Axes(outer))
+                Point::Axes(outer)
             }
-            Backing::Points | Backing::Mapped { .. } | Backing::Collected(_) => {
-                unreachable!("a computed tensor is neither written nor the parent of a view")
-            }
+            _ => unreachable!("only a view of a view has a parent"),
         }
     }
 

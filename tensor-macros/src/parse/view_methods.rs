@@ -16,6 +16,9 @@ impl Parser<'_> {
         view: &Rc<View>,
         call: &syn::ExprMethodCall,
     ) -> Parsed<Val> {
+        if let Some(parsed) = self.tile_method(view, call) {
+            return parsed;
+        }
         if let Some(space) = &view.space
             && let Some(parsed) = self.parallel_method(view, space, call)
         {
@@ -131,6 +134,7 @@ impl Parser<'_> {
                 })?;
                 Ok(Val::UNIT)
             }
+            ("through" | "through_mut", [layout], _) => self.through(view, layout, call),
             ("view", [], _) => Ok(Val::View(Rc::new(view.read_only()))),
             ("reborrow" | "view_mut" | "clone" | "into_dyn", [], _) => Ok(Val::View(view.clone())),
             _ => self.derived_view(view, call, arguments),
@@ -166,10 +170,7 @@ impl Parser<'_> {
 
     fn width(&mut self, call: &syn::ExprMethodCall) -> Option<Var> {
         let width = call.turbofish.as_ref()?.args.first()?;
-        Some(match Len::of(width) {
-            Len::Literal(width) => self.b.index(width),
-            Len::Constant(width) => self.b.constant(Kind::Usize, width),
-        })
+        Some(self.size(width))
     }
 
     fn load_run(&mut self, view: &View, at: &Source, call: &syn::ExprMethodCall) -> Parsed<Val> {

@@ -22,6 +22,7 @@ mod register;
 // The tests take a value's bytes for the low bytes of an integer.
 #[cfg(all(test, target_endian = "little"))]
 mod tests;
+mod transpose;
 mod twice;
 mod wide;
 

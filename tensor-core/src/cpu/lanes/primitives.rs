@@ -112,6 +112,8 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     /// two below `WIDTH`.
     fn slide(self, below: Self::Word, of: Self::Word, by: usize) -> Self::Word;
     fn reverse(self, a: Self::Word) -> Self::Word;
+    /// Lane 0 of `a`, lane 0 of `b`, lane 1 of `a`, and so on.
+    fn interleave(self, a: Self::Word, b: Self::Word) -> Long<Self>;
 
     /// `a * 2^n`, if there is an instruction for it.
     #[cfg_attr(not(debug_assertions), inline(always))]

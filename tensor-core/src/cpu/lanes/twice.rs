@@ -83,6 +83,11 @@ impl<L: Lanes> Lanes for Twice<L> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    fn interleave(self, a: Self::Word, b: Self::Word) -> [Self::Word; 2] {
+        [self.0.interleave(a[0], b[0]), self.0.interleave(a[1], b[1])]
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn f32_scale(self, a: Self::Word, n: Self::Word) -> Option<Self::Word> {
         Some([self.0.f32_scale(a[0], n[0])?, self.0.f32_scale(a[1], n[1])?])
     }

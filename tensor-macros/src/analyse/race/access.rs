@@ -22,10 +22,18 @@ enum Part {
     Coordinate(Poly),
 }
 
+/// The index of an access in a view through an injective layout.
+pub struct Injection {
+    view: Var,
+    made_at: Level,
+    index: Vec<Poly>,
+}
+
 pub struct Access {
     pub root: Root,
     pub declared_at: Level,
     path: Vec<Part>,
+    injections: Vec<Injection>,
     /// `None` for a read.
     pub how: Option<Write>,
     /// The level of the innermost parallel loop around it.
@@ -74,6 +82,13 @@ impl Access {
                 _ => {}
             }
         }
+        // A view that is made inside the loop may have another layout in each iteration.
+        for own in self.injections.iter().filter(|it| it.made_at < level) {
+            for same in other.injections.iter().filter(|it| it.view == own.view) {
+                equations
+                    .extend(own.index.iter().zip(&same.index).map(|(a, b)| a - &b.twin(level)));
+            }
+        }
         Some(equations)
     }
 }
@@ -102,10 +117,21 @@ impl Walker<'_> {
         }
     }
 
+    pub fn note_injection(&mut self, view: Var, index: &Point) {
+        let injection =
+            Injection { view, made_at: self.declared_at(view), index: self.coordinates(index) };
+        if let Some(races) = self.races.as_mut().filter(|races| !races.open.is_empty()) {
+            races.injections.push(injection);
+        }
+    }
+
     fn note_element(&mut self, id: MemoryId, index: &Point, how: Option<Write>, at: &Statement) {
         if !self.is_steady[id.0] && self.memories[id.0].origin != Origin::Scratch {
             let path = self.coordinates(index).into_iter().map(|it| self.coordinate(it)).collect();
             self.note(Root::Memory(id), path, how, at);
+        }
+        if let Some(races) = &mut self.races {
+            races.injections.clear();
         }
     }
 
@@ -133,7 +159,7 @@ impl Walker<'_> {
 
     fn note(&mut self, root: Root, path: Vec<Part>, how: Option<Write>, at: &Statement) {
         let declared_at = match root {
-            Root::Memory(_) => 0,
+            Root::Memory(memory) => self.memory_levels[memory.0],
             Root::Local(var) => self.declared_at(var),
         };
         let source = at.source.clone().unwrap_or_else(|| self.name_of(root, at.span));
@@ -142,6 +168,7 @@ impl Walker<'_> {
             root,
             declared_at,
             path,
+            injections: std::mem::take(&mut races.injections),
             how,
             parallel_level: races.open.last().map_or(0, |it| it.level),
             facts: self.prover.facts().to_vec(),

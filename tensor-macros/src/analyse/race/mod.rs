@@ -1,7 +1,7 @@
 //! Proves that no iteration of a parallel loop writes what another one reads or writes.
 //!
 //! It assumes that distinct memories do not overlap where one is written, which `lending` upholds
-//! for helpers. Scratch needs no proof: each `collect` has its own, and stores each element once.
+//! for helpers. A `collect` needs no proof: each has its own memory, and stores each element once.
 //! A loop that it accepts has no race if the check that it puts before that loop passes.
 
 mod access;
@@ -19,7 +19,7 @@ use super::prover::{Basis, STEPS_PER_PASS};
 use super::recompute::Holders;
 use super::walk::{Counter, Walker};
 use crate::ir::{Block, Problem};
-use access::Access;
+use access::{Access, Injection};
 use collision::Collision;
 use condition::{Condition, Purpose};
 
@@ -30,6 +30,8 @@ pub struct Races {
     pub errors: Vec<syn::Error>,
     /// Those inside the outermost open loop.
     accesses: Vec<Access>,
+    /// Those of the access that comes next.
+    injections: Vec<Injection>,
     open: Vec<OpenLoop>,
     /// Kept apart from the budget for bounds, so that those cannot get a loop refused.
     steps_left: usize,
@@ -44,7 +46,13 @@ struct OpenLoop {
 
 impl Races {
     pub fn new() -> Self {
-        Self { errors: vec![], accesses: vec![], open: vec![], steps_left: STEPS_PER_PASS }
+        Self {
+            errors: vec![],
+            accesses: vec![],
+            injections: vec![],
+            open: vec![],
+            steps_left: STEPS_PER_PASS,
+        }
     }
 }
 

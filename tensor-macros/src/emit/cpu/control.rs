@@ -56,6 +56,11 @@ impl Emitter<'_> {
         let test = self.name(condition);
         if self.are_uniform([condition]) {
             let (then, otherwise) = (self.block(then), self.block(otherwise));
+            // rustc generates no code for a branch that it can see is never taken.
+            let test = self.function.variables[condition]
+                .constant
+                .as_ref()
+                .map_or(code!(#test), |it| code!(const { #it }));
             return code!(if #test { #then } else { #otherwise });
         }
         let [entered, left_then] =

@@ -9,6 +9,7 @@ mod expression;
 mod lane_loop;
 mod memory;
 mod place;
+mod tiles;
 mod variability;
 mod watch;
 
@@ -239,12 +240,14 @@ impl Emitter<'_> {
                     names.iter().map(|(name, var)| (name, self.name(*var))).unzip();
                 code!(if cx.is_reference() { #body #(let #names = #values;)* ::std::#name!(#arguments); })
             }
+            Action::Tiles { op, body } => self.tiles(op, body),
             Action::Watch(event) => self.watch_loop(*event),
             Action::Spread(spread) => self.spread(spread),
             Action::Lanes(lanes) => self.lane_loop(lanes),
-            Action::CheckIndex { .. } | Action::Assume { .. } | Action::Witness(_) => {
-                TokenStream::new()
-            }
+            Action::CheckIndex { .. }
+            | Action::Assume { .. }
+            | Action::Injected { .. }
+            | Action::Witness(_) => TokenStream::new(),
             Action::Par { .. } | Action::Reduce(_) | Action::Scan(_) => {
                 unreachable!("lowering has replaced the parallel constructs")
             }

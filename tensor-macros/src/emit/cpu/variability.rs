@@ -205,7 +205,9 @@ impl Pass<'_> {
                 self.define(axis.counter, self.known.joint([axis.start]));
                 self.nested(self.known.joint([axis.start, axis.end]) != Uniform, body);
             }
-            Action::Loop(body) | Action::Print { body, .. } => self.block(body),
+            Action::Loop(body) | Action::Tiles { body, .. } | Action::Print { body, .. } => {
+                self.block(body)
+            }
             _ => {}
         }
     }

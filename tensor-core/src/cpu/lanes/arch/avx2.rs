@@ -107,6 +107,12 @@ impl Lanes for Avx2 {
                 }
             },
         }
+        fn(a: F32, b: F32) -> Long {
+            interleave => [
+                _mm256_permute2f128_ps::<0x20>(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b)),
+                _mm256_permute2f128_ps::<0x31>(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b)),
+            ],
+        }
         fn(a: Int, b: Int) -> Word {
             and => _mm256_and_si256(a, b),
             or => _mm256_or_si256(a, b),

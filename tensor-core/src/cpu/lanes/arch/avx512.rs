@@ -48,6 +48,14 @@ fn counting_from(first: i32, step: i32) -> Int {
     _mm512_add_epi32(_mm512_set1_epi32(first), _mm512_mullo_epi32(lanes, _mm512_set1_epi32(step)))
 }
 
+/// Picks lane `first` of each of two vectors, then the next of each, and so on.
+#[target_feature(enable = "avx512f")]
+#[inline]
+fn interleaved(first: i32) -> Int {
+    let pairs = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    _mm512_add_epi32(_mm512_set1_epi32(first), pairs)
+}
+
 #[target_feature(enable = "avx512dq")]
 #[inline]
 fn join_f32(low: __m256, high: __m256) -> F32 {
@@ -89,6 +97,12 @@ impl Lanes for Avx512 {
         }
         fn(below: F32, of: F32, by: usize) -> Word {
             slide => _mm512_permutex2var_ps(below, counting_from(16 - by as i32, 1), of),
+        }
+        fn(a: F32, b: F32) -> Long {
+            interleave => [
+                _mm512_permutex2var_ps(a, interleaved(0), b),
+                _mm512_permutex2var_ps(a, interleaved(8), b),
+            ],
         }
         fn(a: Int, b: Int) -> Word {
             and => _mm512_and_si512(a, b),

@@ -68,6 +68,12 @@ impl Lanes for Neon {
         fn(below: F32, of: F32, by: usize) -> Word {
             slide => if by == 1 { vextq_f32::<3>(below, of) } else { vextq_f32::<2>(below, of) },
         }
+        fn(a: F32, b: F32) -> Long {
+            interleave => [
+                vzip1q_f32(a, b),
+                vzip2q_f32(a, b),
+            ],
+        }
         fn(a: U32, b: U32) -> Word {
             and => vandq_u32(a, b),
             or => vorrq_u32(a, b),

@@ -60,6 +60,12 @@ impl Lanes for Portable {
         fn(below: U32, of: U32, by: usize) -> Word {
             slide => from_fn::<_, 4, _>(|k| if k < by { below[k + 4 - by] } else { of[k - by] }),
         }
+        fn(a: F32, b: F32) -> Long {
+            interleave => [
+                [a[0], b[0], a[1], b[1]],
+                [a[2], b[2], a[3], b[3]],
+            ],
+        }
         fn(a: U32, b: U32) -> Word {
             and => zip(a, b, |a, b| a & b),
             or => zip(a, b, |a, b| a | b),

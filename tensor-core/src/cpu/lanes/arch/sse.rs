@@ -136,6 +136,12 @@ impl Lanes for Sse {
                 if by == 1 { _mm_shuffle_ps::<0b10_01_10_01>(middle, of) } else { middle }
             },
         }
+        fn(a: F32, b: F32) -> Long {
+            interleave => [
+                _mm_unpacklo_ps(a, b),
+                _mm_unpackhi_ps(a, b),
+            ],
+        }
         fn(a: Int, b: Int) -> Word {
             and => _mm_and_si128(a, b),
             or => _mm_or_si128(a, b),

@@ -1,0 +1,172 @@
+//! Tiles as ordinary Rust, against which rustc checks a kernel's body.
+
+use std::ops::{Index, IndexMut};
+
+use crate::ops::{Ternary, op};
+use crate::{Element, Number, SliceMut, View, par};
+
+/// A block with a compile-time shape, local to one iteration of a kernel.
+///
+/// [`View::tile`] loads one and [`SliceMut::store_tile`] stores one. A tile is on the heap on the
+/// CPU, and in shared memory or in registers on a GPU.
+///
+/// ```
+/// use tensor_core::prelude::*;
+///
+/// #[kernel]
+/// fn square(#[shape(n, n)] a: Slice<f32, 2>, #[shape(n, n)] mut out: SliceMut<f32, 2>) {
+///     for [i, j] in par([n, n]).step_by([16, 16]) {
+///         let mut total = Tile::<f32, 16, 16>::zeros();
+///         for p in (0..n).step_by(16) {
+///             total.mma(&a.tile::<16, 16>([i, p]), &a.tile::<16, 16>([p, j]));
+///         }
+///         out.store_tile([i, j], &total);
+///     }
+/// }
+///
+/// let mut out = [0.0; 4];
+/// square(Slice::new(&[1.0, 2.0, 3.0, 4.0], [2, 2])?, SliceMut::new(&mut out, [2, 2])?)?;
+/// assert_eq!(out, [7.0, 10.0, 15.0, 22.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tile<T, const M: usize, const N: usize>(Vec<T>);
+
+impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
+    pub(crate) fn from_fn(element: impl FnMut([usize; 2]) -> T) -> Self {
+        Self(par([M, N]).into_iter().map(element).collect())
+    }
+
+    /// A tile of zeros. In a kernel, write the type in full: `Tile::<f32, 16, 16>::zeros()`.
+    #[must_use]
+    pub fn zeros() -> Self {
+        Self::from_fn(|_| crate::value::zeroed())
+    }
+
+    /// The transpose. As an operand it copies nothing.
+    #[must_use]
+    pub fn t(&self) -> Tile<T, N, M> {
+        Tile::from_fn(|[row, column]| self[[column, row]])
+    }
+
+    /// A tile of `change` of each element.
+    #[must_use]
+    pub fn map<U: Element>(&self, change: impl Fn(T) -> U) -> Tile<U, M, N> {
+        Tile::from_fn(|index| change(self[index]))
+    }
+
+    #[track_caller]
+    fn position([row, column]: [usize; 2]) -> usize {
+        assert!(
+            row < M && column < N,
+            "index [{row}, {column}] is out of bounds for a tile of shape [{M}, {N}]"
+        );
+        row * N + column
+    }
+
+    #[doc(hidden)]
+    pub fn __view_mut(&mut self) -> SliceMut<'_, T, 2> {
+        SliceMut::new(&mut self.0, [M, N]).expect("a tile has that many elements")
+    }
+}
+
+impl<T: Number, const M: usize, const N: usize> Tile<T, M, N> {
+    /// Converts each element as `as` does.
+    #[must_use]
+    pub fn cast<U: Number>(&self) -> Tile<U, M, N> {
+        self.map(T::cast)
+    }
+
+    /// The sum of each row, in a type of at least 32 bits.
+    #[must_use]
+    pub fn row_sum(&self) -> [T::Acc; M] {
+        std::array::from_fn(|row| par(N).map(|column| self[[row, column]]).sum())
+    }
+
+    /// The largest element of each row, or NaN if any is.
+    #[must_use]
+    pub fn row_max(&self) -> [T; M] {
+        std::array::from_fn(|row| par(N).map(|column| self[[row, column]]).max())
+    }
+
+    /// Adds the matrix product of `left` and `right`, which are converted to this tile's type.
+    ///
+    /// The additions come in any order, and integers wrap. Where the padding of a loaded tile meets
+    /// an infinity or a NaN, their product is either zero or NaN.
+    pub fn mma<U: Number, const K: usize>(&mut self, left: &Tile<U, M, K>, right: &Tile<U, K, N>) {
+        for [row, column, p] in par([M, N, K]) {
+            let sum =
+                op::accumulate::scalar(self[[row, column]], left[[row, p]], right[[p, column]]);
+            self[[row, column]] = sum.expect("it wraps");
+        }
+    }
+
+    /// As [`mma`](Self::mma), but a GPU may round the operands to 10 bits of mantissa, so that its
+    /// tensor cores can take them.
+    pub fn mma_tf32<const K: usize>(&mut self, left: &Tile<f32, M, K>, right: &Tile<f32, K, N>) {
+        self.mma(left, right);
+    }
+}
+
+impl<T: Element, const M: usize, const N: usize> Index<[usize; 2]> for Tile<T, M, N> {
+    type Output = T;
+
+    #[track_caller]
+    fn index(&self, index: [usize; 2]) -> &T {
+        &self.0[Self::position(index)]
+    }
+}
+
+impl<T: Element, const M: usize, const N: usize> IndexMut<[usize; 2]> for Tile<T, M, N> {
+    #[track_caller]
+    fn index_mut(&mut self, index: [usize; 2]) -> &mut T {
+        &mut self.0[Self::position(index)]
+    }
+}
+
+impl<T, const M: usize, const N: usize> crate::view::SealedView for Tile<T, M, N> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, const M: usize, const N: usize> View<T, 2> for Tile<T, M, N> {
+    fn shape(&self) -> [usize; 2] {
+        [M, N]
+    }
+
+    #[track_caller]
+    fn read(&self, index: [usize; 2]) -> T {
+        self[index]
+    }
+}
+
+/// The index in a view of a tile's element, unless that is beyond the view's last two axes.
+pub(crate) fn within<const R: usize>(
+    shape: [usize; R],
+    mut origin: [usize; R],
+    element: [usize; 2],
+) -> Option<[usize; R]> {
+    const { assert!(R >= 2, "a tile needs two axes") };
+    for (axis, offset) in (R - 2..).zip(element) {
+        origin[axis] = origin[axis].checked_add(offset).filter(|at| *at < shape[axis])?;
+    }
+    Some(origin)
+}
+
+impl<T: Number, const R: usize, S> SliceMut<'_, T, R, S> {
+    /// Stores a tile over the last two axes from `origin`, cast to this view's type. What would
+    /// fall outside those axes is left out.
+    ///
+    /// # Panics
+    /// If `origin` is out of bounds on another axis, or on device memory.
+    #[track_caller]
+    pub fn store_tile<U: Number, const M: usize, const N: usize>(
+        &mut self,
+        origin: [usize; R],
+        tile: &Tile<U, M, N>,
+    ) {
+        for element in par([M, N]) {
+            if let Some(index) = within(self.shape(), origin, element) {
+                self[index] = tile[element].cast();
+            }
+        }
+    }
+}

@@ -1,0 +1,515 @@
+//! Tiles, which are views of scratch memory whose extents are constants.
+//!
+//! Each operation is written out as loops. Loads and products also say what they are, so that a
+//! device can do better.
+
+use std::rc::Rc;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Expr as Source, GenericArgument};
+
+use super::value::{Len, Val};
+use super::view::{Backing, Coordinate, View};
+use super::{Parsed, Parser};
+use crate::ir::{
+    Action, Axis, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Product,
+    Safety, Step, TileOp, Var, Write,
+};
+use crate::source::text;
+
+#[derive(Clone)]
+pub struct Tile {
+    sizes: [TokenStream; 2],
+    /// The rows and the columns that are not known to be zero padding.
+    live: [Var; 2],
+    ownership: Ownership,
+}
+
+/// What a `let` must do so that two tiles never change together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ownership {
+    /// Nothing else names its memory.
+    Temporary,
+    Fixed,
+    Variable,
+    /// A reference, so rustc keeps others away.
+    Borrowed,
+}
+
+impl View {
+    /// The same view behind `&` or `&mut`.
+    pub fn borrowed(&self) -> Self {
+        let tile = self.tile.clone().map(|tile| Tile { ownership: Ownership::Borrowed, ..tile });
+        Self { tile, ..self.clone() }
+    }
+
+    /// Marks a helper's parameter as a tile.
+    pub fn into_tile(self, sizes: [TokenStream; 2]) -> Self {
+        let live = self.rows_and_columns();
+        Self { tile: Some(Tile { sizes, live, ownership: Ownership::Borrowed }), ..self }
+    }
+
+    fn rows_and_columns(&self) -> [Var; 2] {
+        *self.extents.vars().last_chunk().expect("a tile has two axes")
+    }
+}
+
+impl Parser<'_> {
+    /// `Tile::<T, M, N>::zeros()`, if that is what `path` names.
+    pub(super) fn tile_function(
+        &mut self,
+        path: &syn::Path,
+        call: &syn::ExprCall,
+    ) -> Option<Parsed<Val>> {
+        let [.., owner, function] = path.segments.iter().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        if owner.ident != "Tile" {
+            return None;
+        }
+        let arguments = match &owner.arguments {
+            syn::PathArguments::AngleBracketed(list) => list.args.iter().collect(),
+            _ => Vec::new(),
+        };
+        Some(match (&arguments[..], function.ident == "zeros" && call.args.is_empty()) {
+            ([GenericArgument::Type(element), rows, columns], true)
+                if !is_inferred(rows) && !is_inferred(columns) =>
+            {
+                self.b.span = function.ident.span();
+                let tile =
+                    self.new_tile([rows, columns].map(ToTokens::to_token_stream), Some(element));
+                let live = [self.b.index(0); 2];
+                self.b.push(Action::Tiles {
+                    op: TileOp::Fill { tile: memory_of(&tile), live },
+                    body: Vec::new(),
+                });
+                Ok(Val::View(Rc::new(tile)))
+            }
+            _ => self.error(
+                path,
+                "write a new tile's type in full, as in `Tile::<f32, 16, 16>::zeros()`",
+            ),
+        })
+    }
+
+    /// The methods that take tiles from any view and put them back, and those of tiles.
+    pub(super) fn tile_method(
+        &mut self,
+        view: &Rc<View>,
+        call: &syn::ExprMethodCall,
+    ) -> Option<Parsed<Val>> {
+        let arguments: Vec<_> = call.args.iter().collect();
+        let as_value = |tile: Parsed<View>| tile.map(|tile| Val::View(Rc::new(tile)));
+        Some(match (call.method.to_string().as_str(), &arguments[..], view.tile.is_some()) {
+            ("tile", [origin], _) => {
+                as_value(self.sourced(call, |p| p.load_tile(view, origin, call)))
+            }
+            ("store_tile", [origin, tile], _) => {
+                self.sourced(call, |p| p.store_tile(view, origin, tile, call))
+            }
+            ("t", [], true) => as_value(Ok(transposed(view))),
+            ("clone", [], true) => as_value(self.copied(view)),
+            ("cast", [], true) => {
+                let target = call
+                    .turbofish
+                    .as_ref()
+                    .and_then(|it| syn::parse2(it.args.to_token_stream()).ok());
+                let cast = Op::conversion("cast", target.unwrap_or_else(|| syn::parse_quote!(_)));
+                as_value(self.converted(view, |p, value| p.operate(cast, &[value])))
+            }
+            ("map", [function], true) => as_value(self.mapped_tile(view, function)),
+            ("row_sum", [], true) => self.along_rows(view, BuiltIn::Sum, call),
+            ("row_max", [], true) => self.along_rows(view, BuiltIn::Max, call),
+            ("mma" | "mma_tf32", [left, right], true) => self.multiply(view, [left, right], call),
+            _ => return None,
+        })
+    }
+
+    /// The tile that a `let` names.
+    pub(super) fn own_tile(
+        &mut self,
+        view: &View,
+        name: &syn::Ident,
+        mutable: bool,
+    ) -> Parsed<View> {
+        let mut view = match (tile_of(view).ownership, mutable) {
+            (Ownership::Borrowed, _) => return Ok(view.clone()),
+            (Ownership::Temporary | Ownership::Fixed, false) => view.clone(),
+            (Ownership::Temporary, true) if matches!(view.backing, Backing::Memory(_)) => {
+                view.clone()
+            }
+            _ => self.copied(view)?,
+        };
+        let (whole, tile) = (view.rows_and_columns(), tile_of(&view).clone());
+        view.tile = Some(if mutable {
+            Tile { live: whole, ownership: Ownership::Variable, ..tile }
+        } else {
+            Tile { ownership: Ownership::Fixed, ..tile }
+        });
+        Ok(View { name: name.to_string(), writable: mutable, ..view })
+    }
+
+    /// `target = source`.
+    pub(super) fn assign_tile(&mut self, target: &View, source: &View, at: &Source) -> Parsed<()> {
+        self.require_writable(target, at)?;
+        (0..2).for_each(|axis| self.require_same_size([(target, axis), (source, axis)]));
+        let is_apart = tile_of(source).ownership == Ownership::Temporary;
+        let source = if is_apart { source.clone() } else { self.copied(source)? };
+        self.sourced(at, |p| {
+            p.each_element(target, target.rows_and_columns(), |p, index| {
+                let value = p.element_of(&source, index)?;
+                p.store_element(target, index, value, Write::Plain);
+                Ok(())
+            })
+        })
+    }
+
+    fn new_tile(&mut self, sizes: [TokenStream; 2], element: Option<&syn::Type>) -> View {
+        let extents = sizes.clone().map(|size| self.size(&size));
+        let (memory, name) = (MemoryId(self.memories.len()), syn::Ident::new("tile", self.b.span));
+        let (kind, point) = (
+            element.map_or(Kind::Unknown, |ty| self.signature.kind_of(ty)),
+            Point::Axes(extents.into()),
+        );
+        self.memories.push(Memory {
+            name: name.clone(),
+            origin: Origin::Tile,
+            element: kind,
+            extents: point.clone(),
+        });
+        self.b.push(Action::Scratch {
+            memory,
+            extents: extents.into(),
+            element: element.cloned().map(Box::new),
+        });
+        let tile = Tile { sizes, live: extents, ownership: Ownership::Temporary };
+        View { tile: Some(tile), ..View::of_memory(memory, &name, point, false) }
+    }
+
+    /// rustc has compared these in the kernel as written, unless a type of the user's stood in.
+    fn require_same_size(&mut self, axes: [(&View, usize); 2]) {
+        let [len, other] = axes.map(|(tile, axis)| tile_of(tile).sizes[axis].clone());
+        if len.to_string() != other.to_string() {
+            let value = self.b.boolean(false);
+            let var = self.b.define(Kind::Unknown, Expr::Repeat { value, len });
+            self.b.push(Action::Ascribe { var, ty: syn::parse_quote!([_; #other]) });
+        }
+    }
+
+    fn eval_tile(&mut self, source: &Source) -> Parsed<Rc<View>> {
+        match self.eval(source)? {
+            Val::View(view) if view.tile.is_some() => Ok(view),
+            Val::Poison => Err(super::Stop::Reported),
+            _ => self.error(source, "a tile is needed here, such as `&x.tile::<16, 16>([i, j])`"),
+        }
+    }
+
+    fn element_of(&mut self, view: &View, index: &Point) -> Parsed<Var> {
+        let element = self.load_element(view, index)?;
+        self.data(element, &syn::Ident::new("tile", self.b.span))
+    }
+
+    /// A `par` over the first `counts` rows and columns of `tile`.
+    fn each_element(
+        &mut self,
+        tile: &View,
+        counts: [Var; 2],
+        visit: impl FnOnce(&mut Self, &Point) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let axes = counts.map(|count| self.b.axis_below(count));
+        let (body, visited) = self.inner(|p| {
+            for (axis, high) in axes.iter().zip(tile.rows_and_columns()) {
+                p.b.push(Action::Assume { low: axis.counter, gap: 1, high });
+            }
+            visit(p, &Point::Axes(axes.map(|axis| axis.counter).into()))
+        });
+        self.b.push(Action::Par { domain: Domain::Axes(axes.into()), body, proved: true });
+        visited
+    }
+
+    /// Where a tile starts in `view`. The axes before the last two must be in bounds.
+    fn tile_origin(
+        &mut self,
+        view: &View,
+        origin: &Source,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Vec<Var>> {
+        let counts_from_zero = view.space.as_ref().is_none_or(|space| self.counts_from_zero(space));
+        let (Point::Axes(extents), 2.., true) =
+            (&view.extents, view.extents.vars().len(), counts_from_zero)
+        else {
+            let message = format!(
+                "`{}` needs a view whose rank is a number, at least 2, and whose indices start at zero",
+                call.method
+            );
+            return self.error(&call.method, message);
+        };
+        let origin = self.eval_point(origin, view)?.vars().to_vec();
+        let leading = extents.len() - 2;
+        if leading > 0 {
+            let outer = View {
+                extents: Point::Axes(extents[..leading].to_vec()),
+                space: None,
+                ..view.clone()
+            };
+            self.check_index(&outer, &Point::Axes(origin[..leading].to_vec()), Safety::Unknown);
+        }
+        Ok(origin)
+    }
+
+    /// How many of the tile's rows and columns are inside `view`.
+    fn overlap(&mut self, view: &View, origin: &[Var], tile: &View) -> [Var; 2] {
+        [0, 1].map(|axis| {
+            let room = self
+                .b
+                .op("span", &[origin[origin.len() - 2 + axis], view.rows_and_columns()[axis]]);
+            self.b.op("min", &[tile.rows_and_columns()[axis], room])
+        })
+    }
+
+    /// The index in `view` of an element of the overlap.
+    fn shifted(&mut self, view: &View, origin: &[Var], index: &Point) -> Point {
+        let (leading, corner) = origin.split_at(origin.len() - 2);
+        let shifted = [0, 1].map(|axis| {
+            let at = self.b.exact("add", &[corner[axis], index.vars()[axis]]);
+            self.b.push(Action::Assume { low: at, gap: 1, high: view.rows_and_columns()[axis] });
+            at
+        });
+        Point::Axes([leading, &shifted].concat())
+    }
+
+    fn load_tile(
+        &mut self,
+        view: &View,
+        origin: &Source,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<View> {
+        let sizes: Vec<_> =
+            call.turbofish.iter().flat_map(|it| &it.args).filter(|it| !is_inferred(it)).collect();
+        let [rows, columns] = sizes[..] else {
+            return self
+                .error(&call.method, "give the tile's shape, as in `tile::<16, 16>([i, j])`");
+        };
+        let origin = self.tile_origin(view, origin, call)?;
+        let tile = self.new_tile([rows, columns].map(ToTokens::to_token_stream), None);
+        let live = self.overlap(view, &origin, &tile);
+        let (body, filled) = self.inner(|p| {
+            p.each_element(&tile, live, |p, index| {
+                let source = p.shifted(view, &origin, index);
+                let value = p.element_of(view, &source)?;
+                p.store_element(&tile, index, value, Write::Plain);
+                Ok(())
+            })
+        });
+        self.b.push(Action::Tiles { op: TileOp::Fill { tile: memory_of(&tile), live }, body });
+        filled.map(|()| View { name: text(call), ..with_live(tile, live) })
+    }
+
+    fn store_tile(
+        &mut self,
+        view: &View,
+        origin: &Source,
+        tile: &Source,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        self.require_writable(view, call)?;
+        let (origin, tile) = (self.tile_origin(view, origin, call)?, self.eval_tile(tile)?);
+        let overlap = self.overlap(view, &origin, &tile);
+        self.each_element(&tile, overlap, |p, index| {
+            let (target, value) = (p.shifted(view, &origin, index), p.element_of(&tile, index)?);
+            let value = p.operate(Op::conversion("cast", syn::parse_quote!(_)), &[value]);
+            p.store_element(view, &target, value, Write::Plain);
+            Ok(())
+        })?;
+        Ok(Val::UNIT)
+    }
+
+    /// A new tile with `change` of each element.
+    fn computed_tile(
+        &mut self,
+        source: &View,
+        change: impl FnOnce(&mut Self, Var) -> Parsed<Var>,
+    ) -> Parsed<View> {
+        let tile = self.new_tile(tile_of(source).sizes.clone(), None);
+        self.each_element(&tile, tile.rows_and_columns(), |p, index| {
+            let value = p.element_of(source, index)?;
+            let value = change(p, value)?;
+            p.store_element(&tile, index, value, Write::Plain);
+            Ok(())
+        })?;
+        Ok(tile)
+    }
+
+    /// As `computed_tile`, for a change that keeps zero, and so the padding.
+    fn converted(
+        &mut self,
+        source: &View,
+        change: impl FnOnce(&mut Self, Var) -> Var,
+    ) -> Parsed<View> {
+        let tile = self.computed_tile(source, |p, value| Ok(change(p, value)))?;
+        Ok(with_live(tile, tile_of(source).live))
+    }
+
+    fn copied(&mut self, source: &View) -> Parsed<View> {
+        self.converted(source, |_, value| value)
+    }
+
+    fn mapped_tile(&mut self, source: &View, function: &Source) -> Parsed<View> {
+        let mapping = self.eval(function)?;
+        self.computed_tile(source, |p, value| {
+            let value = p.apply(&mapping, vec![Val::Data(value)], function)?;
+            p.data(value, function)
+        })
+    }
+
+    fn along_rows(
+        &mut self,
+        tile: &View,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        let ([rows, columns], len) = (tile.rows_and_columns(), tile_of(tile).sizes[0].clone());
+        let value = self.b.define(Kind::Unknown, Expr::Blank);
+        let zeros = self.b.define(Kind::Unknown, Expr::Repeat { value, len: len.clone() });
+        let (results, row) = (self.b.mutable(zeros), self.b.axis_below(rows));
+        self.lengths.insert(results, vec![Len::of(&len)]);
+        let (body, reduced) = self.inner(|p| {
+            let column = p.b.axis_below(columns);
+            let result = p.reduce_axis(column, which, call, |p| {
+                p.element_of(tile, &Point::Axes(vec![row.counter, column.counter]))
+            })?;
+            p.b.assign(Place::from(results).then(Step::Index(row.counter)), result);
+            Ok(())
+        });
+        self.b.push(Action::Par { domain: Domain::Axes(vec![row]), body, proved: true });
+        reduced.map(|()| Val::Data(self.read_place(results.into())))
+    }
+
+    /// The scratch memory behind a tile, and whether the tile is its transpose.
+    fn stored(&self, tile: &View) -> Option<(MemoryId, bool)> {
+        match &tile.backing {
+            Backing::Memory(memory) => {
+                (self.memories[memory.0].origin == Origin::Tile).then_some((*memory, false))
+            }
+            Backing::Derived { parent, .. } => {
+                self.stored(parent).map(|(memory, transposed)| (memory, !transposed))
+            }
+            _ => None,
+        }
+    }
+
+    fn multiply(
+        &mut self,
+        target: &View,
+        operands: [&Source; 2],
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        self.require_writable(target, &call.receiver)?;
+        let mut tiles = Vec::new();
+        for source in operands {
+            let tile = self.eval_tile(source)?;
+            let is_usable = self
+                .stored(&tile)
+                .is_some_and(|(memory, _)| Some((memory, false)) != self.stored(target));
+            tiles.push(if is_usable { (*tile).clone() } else { self.copied(&tile)? });
+        }
+        let (left, right) = (&tiles[0], &tiles[1]);
+        for pair in [[(target, 0), (left, 0)], [(target, 1), (right, 1)], [(left, 1), (right, 0)]] {
+            self.require_same_size(pair);
+        }
+        // A helper reaches its caller's tile only through functions.
+        let is_own = self.stored(target).is_some_and(|(_, transposed)| !transposed);
+        let total = if is_own { target.clone() } else { self.copied(target)? };
+        let ([rows, left_depth], [right_depth, columns]) =
+            (tile_of(left).live, tile_of(right).live);
+        let depth = self.b.op("min", &[left_depth, right_depth]);
+        let (body, multiplied) = self.sourced(call, |p| {
+            p.inner(|p| {
+                p.each_element(&total, [rows, columns], |p, index| {
+                    let along = p.b.axis_below(depth);
+                    p.add_products(&total, [left, right], index, along)
+                })
+            })
+        });
+        multiplied?;
+        let [m, n] = tile_of(target).sizes.clone();
+        let product = Product {
+            total: memory_of(&total),
+            operands: [left, right]
+                .map(|tile| self.stored(tile).expect("it was copied if it was not")),
+            sizes: [m, n, tile_of(left).sizes[1].clone()],
+            live: [rows, columns, depth],
+            tf32: call.method == "mma_tf32",
+        };
+        self.b.push(Action::Tiles { op: TileOp::Multiply(Box::new(product)), body });
+        if !is_own {
+            self.assign_tile(target, &total, &call.receiver)?;
+        }
+        Ok(Val::UNIT)
+    }
+
+    fn add_products(
+        &mut self,
+        total: &View,
+        [left, right]: [&View; 2],
+        index: &Point,
+        along: Axis,
+    ) -> Parsed<()> {
+        let initial = self.element_of(total, index)?;
+        let sum = self.b.mutable(initial);
+        let (body, added) = self.inner(|p| {
+            let a = p.element_of(left, &Point::Axes(vec![index.vars()[0], along.counter]))?;
+            let b = p.element_of(right, &Point::Axes(vec![along.counter, index.vars()[1]]))?;
+            let so_far = p.b.read(sum);
+            let next = p.b.exact("accumulate", &[so_far, a, b]);
+            p.b.assign(sum, next);
+            Ok(())
+        });
+        self.b.push(Action::For { axis: along, body });
+        let sum = self.b.read(sum);
+        self.store_element(total, index, sum, Write::Plain);
+        added
+    }
+}
+
+fn is_inferred(argument: &GenericArgument) -> bool {
+    matches!(argument, GenericArgument::Type(syn::Type::Infer(_)))
+}
+
+fn tile_of(view: &View) -> &Tile {
+    view.tile.as_ref().expect("this view is a tile")
+}
+
+fn memory_of(tile: &View) -> MemoryId {
+    let Backing::Memory(memory) = tile.backing else {
+        unreachable!("a new tile has memory of its own")
+    };
+    memory
+}
+
+fn with_live(view: View, live: [Var; 2]) -> View {
+    View { tile: Some(Tile { live, ..tile_of(&view).clone() }), ..view }
+}
+
+/// It copies nothing until a `let` must.
+fn transposed(parent: &Rc<View>) -> View {
+    let (Tile { mut sizes, mut live, ownership }, mut extents) =
+        (tile_of(parent).clone(), parent.rows_and_columns());
+    sizes.reverse();
+    live.reverse();
+    extents.reverse();
+    // Unlike the reference that it came from, it may outlive a change.
+    let ownership = if ownership == Ownership::Borrowed { Ownership::Variable } else { ownership };
+    View {
+        name: format!("{}.t()", parent.name),
+        extents: Point::Axes(extents.into()),
+        writable: false,
+        backing: Backing::Derived {
+            parent: parent.clone(),
+            coordinates: vec![Coordinate::Same(1), Coordinate::Same(0)],
+        },
+        space: None,
+        tile: Some(Tile { sizes, live, ownership }),
+    }
+}
