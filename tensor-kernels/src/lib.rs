@@ -1,1 +1,45 @@
-//! x
+//! Common tensor operations, written in `tensor-core`'s public kernel language.
+//!
+//! Each takes views with any strides, runs where they live, and writes into an output that the
+//! caller owns, which comes last. Results are as PyTorch gives them.
+//!
+//! ```
+//! use tensor_core::prelude::*;
+//!
+//! let device = Device::best();
+//! let x = Tensor::from_vec(vec![1.0f32, 2.0, 3.0, 4.0], [2, 2])?.to(&device)?;
+//! let (mut square, mut sums) = (Tensor::zeros([2, 2], &device)?, Tensor::<f32, 2>::zeros([2, 1], &device)?);
+//! tensor_kernels::matmul(&x, &x, &mut square)?;
+//! tensor_kernels::sum(&square, 1, &mut sums)?;
+//! assert_eq!(sums.to_vec()?, [17.0, 37.0]);
+//! # Ok::<(), Error>(())
+//! ```
+
+mod activation;
+mod arguments;
+mod attention;
+mod blocks;
+mod convolution;
+mod copy;
+mod elementwise;
+mod indexing;
+mod lines;
+mod matmul;
+mod normalise;
+mod pooling;
+mod reduce;
+mod vectors;
+
+pub use activation::{Activation, gelu, gelu_tanh, relu, sigmoid, silu};
+pub use attention::{Mask, attention, rotary_embedding};
+pub use convolution::{Conv2d, conv2d};
+pub use copy::{cast, copy, transpose};
+pub use elementwise::{
+    abs, add, axpy, div, eq, ge, gt, le, lt, maximum, minimum, mul, ne, neg, select, sub,
+};
+pub use indexing::{gather, histogram, scatter_add};
+pub use matmul::{gemm, linear, matmul, matmul_block};
+pub use normalise::{layer_norm, log_softmax, rms_norm, softmax};
+pub use pooling::{Pool2d, avg_pool2d, max_pool2d};
+pub use reduce::{argmax, cumsum, max, mean, min, sum, variance};
+pub use vectors::{dot, gemv};

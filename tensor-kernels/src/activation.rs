@@ -1,0 +1,76 @@
+//! The activation functions, on their own and as an epilogue.
+
+use tensor_core::prelude::*;
+
+use crate::elementwise::unary;
+
+/// What [`linear`](crate::linear) applies to each result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// The result as it is.
+    Identity,
+    /// As [`relu`].
+    Relu,
+    /// As [`gelu`].
+    Gelu,
+    /// As [`gelu_tanh`].
+    GeluTanh,
+    /// As [`silu`].
+    Silu,
+    /// As [`sigmoid`].
+    Sigmoid,
+}
+
+/// `activation` is an [`Activation`] as a number, since a kernel has no enums.
+#[kernel(inline)]
+pub fn activate<T: Float>(activation: u32, v: T) -> T {
+    const RELU: u32 = Activation::Relu as u32;
+    const GELU: u32 = Activation::Gelu as u32;
+    const GELU_TANH: u32 = Activation::GeluTanh as u32;
+    const SILU: u32 = Activation::Silu as u32;
+    const SIGMOID: u32 = Activation::Sigmoid as u32;
+    match activation {
+        RELU => relu_of(v),
+        GELU => gelu_of(v),
+        GELU_TANH => gelu_tanh_of(v),
+        SILU => v * sigmoid_of(v),
+        SIGMOID => sigmoid_of(v),
+        _ => v,
+    }
+}
+
+#[kernel(inline)]
+fn relu_of<T: Number>(v: T) -> T {
+    if v < T::ZERO { T::ZERO } else { v }
+}
+
+#[kernel(inline)]
+fn sigmoid_of<T: Float>(v: T) -> T {
+    (T::ONE + (-v).exp()).recip()
+}
+
+#[kernel(inline)]
+fn gelu_of<T: Float>(v: T) -> T {
+    T::of(0.5) * v * (v * T::of(-std::f64::consts::FRAC_1_SQRT_2)).erfc()
+}
+
+/// `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which is cheaper and does not cancel.
+#[kernel(inline)]
+fn gelu_tanh_of<T: Float>(v: T) -> T {
+    v / (T::ONE
+        + (v * (T::of(-1.595_769_121_605_730_8) - T::of(0.071_354_816_272_600_25) * v * v)).exp())
+}
+
+unary! {
+    /// `max(x, 0)`. NaN stays NaN.
+    fn relu<T: Number>(v) = relu_of(v);
+    /// The Gaussian error linear unit, in its exact form.
+    fn gelu<T: Float>(v) = gelu_of(v.widen()).cast();
+    /// The Gaussian error linear unit, in the approximate form that GPT-2 uses.
+    fn gelu_tanh<T: Float>(v) = gelu_tanh_of(v.widen()).cast();
+    /// `x * sigmoid(x)`.
+    fn silu<T: Float>(v) = (v.widen() * sigmoid_of(v.widen())).cast();
+    /// `1 / (1 + exp(-x))`.
+    fn sigmoid<T: Float>(v) = sigmoid_of(v.widen()).cast();
+}

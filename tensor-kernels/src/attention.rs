@@ -1,0 +1,180 @@
+//! Attention, and the rotary position embedding that goes before it.
+
+use tensor_core::prelude::*;
+use tensor_core::{Input, Output};
+
+use crate::arguments::Call;
+
+/// Which keys each query of [`attention`] sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mask {
+    /// All of them.
+    None,
+    /// Query `i` sees the keys up to `i`, as with `is_causal` in PyTorch.
+    Causal,
+    /// The queries are the last positions, and each sees the keys up to its own. This is the mask
+    /// for a key-value cache, and PyTorch's `causal_lower_right`.
+    CausalFromEnd,
+}
+
+/// So few queries would leave most of a tile empty.
+const FEW_QUERIES: usize = 4;
+
+/// `softmax(q k^T / sqrt(depth)) v`, over views of shape `[batch, heads, positions, depth]`.
+///
+/// `k` and `v` may have fewer heads than `q`, and then each serves a group of neighbours. It needs
+/// memory only in proportion to the number of keys. With no keys the result is zero.
+///
+/// # Errors
+/// If the shapes disagree, the heads of `k` do not divide those of `q`, or the mask leaves a query
+/// before the first key.
+pub fn attention<T: Float>(
+    q: impl Input<T, 4>,
+    k: impl Input<T, 4>,
+    v: impl Input<T, 4>,
+    mask: Mask,
+    mut out: impl Output<T, 4>,
+) -> Result<(), Error> {
+    let (call, q, k, v, mut out) =
+        (Call("attention"), q.as_view(), k.as_view(), v.as_view(), out.as_view_mut());
+    let ([batch, heads, queries, depth], [_, shared, keys, _]) = (q.shape(), k.shape());
+    call.shape("k", k.shape(), [batch, shared, keys, depth])?;
+    call.shape("v", v.shape(), [batch, shared, keys, v.dim(3)])?;
+    call.shape("out", out.shape(), [batch, heads, queries, v.dim(3)])?;
+    call.require(
+        heads.is_multiple_of(shared),
+        format_args!("`k` has {shared} heads, which do not divide the {heads} of `q`"),
+    )?;
+    let lead = match mask {
+        Mask::None => Some(keys),
+        Mask::Causal => Some(0),
+        Mask::CausalFromEnd => keys.checked_sub(queries),
+    };
+    let lead = lead.ok_or_else(|| {
+        call.refuse(format_args!("`mask` puts {queries} queries at the end of only {keys} keys"))
+    })?;
+    if keys == 0 || out.is_empty() {
+        return out.fill(T::ZERO);
+    }
+    let scale = T::Acc::of((depth.max(1) as f64).sqrt().recip());
+    if queries <= FEW_QUERIES {
+        one_by_one(q, k, v, heads / shared, lead, scale, out)
+    } else {
+        in_tiles(q, k, v, heads / shared, lead, scale, out)
+    }
+}
+
+/// Query `i` sees the keys up to `i + lead`. The softmax is online: each block of keys rescales
+/// what the ones before it added.
+///
+/// A tile has a column for each query, so the softmax runs along the lanes and never across them.
+#[kernel(cpu(Q = 64, K = 128, D = 128), gpu(Q = 32, K = 16, D = 32))]
+fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
+    #[shape(batch, heads, queries, depth)] q: Slice<T, 4>,
+    #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,
+    #[shape(batch, shared, keys, width)] v: Slice<T, 4>,
+    group: usize,
+    lead: usize,
+    scale: T::Acc,
+    #[shape(batch, heads, queries, width)] mut out: SliceMut<T, 4>,
+) {
+    for [b, h, i, e] in par([batch, heads, queries, width]).step_by([1, 1, Q, D]) {
+        let mut mixed = Tile::<T::Acc, D, Q>::zeros();
+        let (mut peak, mut total) = ([T::Acc::NEG_INFINITY; Q], [T::Acc::ZERO; Q]);
+        let (end, features) = (keys.min(i + Q + lead), D.min(width - e));
+        let (seen_keys, seen_values) = (
+            k.window([b, h / group, 0, 0], [1, 1, end, depth]),
+            v.window([b, h / group, 0, 0], [1, 1, end, width]),
+        );
+        for j in (0..end).step_by(K) {
+            let mut score = Tile::<T::Acc, K, Q>::zeros();
+            for d in (0..depth).step_by(D) {
+                score.mma(&seen_keys.tile::<K, D>([0, 0, j, d]), &q.tile::<Q, D>([b, h, i, d]).t());
+            }
+            let count = K.min(end - j);
+            if j + count > i + lead + 1 {
+                for [key, query] in par([count, Q]) {
+                    if j + key > i + lead + query {
+                        score[[key, query]] = T::Acc::NEG_INFINITY;
+                    }
+                }
+            }
+            for query in par(Q) {
+                let mut top = peak[query];
+                for key in 0..count {
+                    top = if score[[key, query]] > top { score[[key, query]] } else { top };
+                }
+                let decay = ((peak[query] - top) * scale).exp();
+                let mut sum = total[query] * decay;
+                for key in 0..count {
+                    let weight = ((score[[key, query]] - top) * scale).exp();
+                    score[[key, query]] = weight;
+                    sum += weight;
+                }
+                for feature in 0..features {
+                    mixed[[feature, query]] *= decay;
+                }
+                (peak[query], total[query]) = (top, sum);
+            }
+            mixed.mma(&seen_values.tile::<K, D>([0, 0, j, e]).t(), &score.cast::<T>());
+        }
+        for [feature, query] in par([features, Q]) {
+            mixed[[feature, query]] /= total[query];
+        }
+        out.store_tile([b, h, i, e], &mixed.t());
+    }
+}
+
+#[kernel]
+fn one_by_one<T: Float>(
+    #[shape(batch, heads, queries, depth)] q: Slice<T, 4>,
+    #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,
+    #[shape(batch, shared, keys, width)] v: Slice<T, 4>,
+    group: usize,
+    lead: usize,
+    scale: T::Acc,
+    #[shape(batch, heads, queries, width)] mut out: SliceMut<T, 4>,
+) {
+    let score = par([batch, heads, queries, keys])
+        .map(|[b, h, i, j]| {
+            par(depth)
+                .map(|d| q[[b, h, i, d]].widen() * k[[b, h / group, j, d]].widen())
+                .sum()
+                .cast::<T::Acc>()
+                * scale
+        })
+        .collect();
+    for [b, h, i] in par([batch, heads, queries]) {
+        let seen = keys.min(i + lead + 1);
+        let peak = par(seen).map(|j| score.read([b, h, i, j])).max();
+        let weight = par(seen).map(|j| (score.read([b, h, i, j]) - peak).exp());
+        let total = weight.sum().cast::<T::Acc>();
+        for e in par(width) {
+            let mixed = par(seen).map(|j| weight.read(j) * v[[b, h / group, j, e]].widen()).sum();
+            out[[b, h, i, e]] = (mixed.cast::<T::Acc>() / total).cast();
+        }
+    }
+}
+
+/// Rotates each pair `(x[d], x[d + half])` by its position's angle for `d`, as Llama does.
+///
+/// `x` has shape `[batch, heads, positions, 2 * half]`, and the tables have `[positions, half]`.
+///
+/// # Errors
+/// If the shapes disagree.
+#[kernel]
+pub fn rotary_embedding<T: Float>(
+    #[shape(batch, heads, positions, depth)] x: Slice<T, 4>,
+    #[shape(positions, half)] cos: Slice<T, 2>,
+    #[shape(positions, half)] sin: Slice<T, 2>,
+    #[shape(batch, heads, positions, 2 * half)] mut out: SliceMut<T, 4>,
+) {
+    assert!(depth == 2 * half, "the last axis of `x` must be twice as long as that of `cos`");
+    for [b, h, i, d] in par([batch, heads, positions, half]) {
+        let (first, second) = (x[[b, h, i, d]].widen(), x[[b, h, i, d + half]].widen());
+        let (cos, sin) = (cos[[i, d]].widen(), sin[[i, d]].widen());
+        out[[b, h, i, d]] = (first * cos - second * sin).cast();
+        out[[b, h, i, d + half]] = (second * cos + first * sin).cast();
+    }
+}

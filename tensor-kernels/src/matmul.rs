@@ -1,0 +1,204 @@
+//! Matrix products. One body serves them all, and convolution too.
+
+use tensor_core::prelude::*;
+use tensor_core::{Input, Output};
+
+use crate::activation::{Activation, activate};
+use crate::arguments::Call;
+use crate::blocks::{densest_axis, in_blocks};
+use crate::vectors::gemv;
+
+/// One block of a matrix product, from which to build a kernel with inputs and an epilogue of its own.
+///
+/// `c` is the window of at most `[M, N]` that starts at `[i, j]` of the product of `a` and `b`. It
+/// becomes `epilogue(point, product) + beta * c`, and is not read if `beta` is zero. The inputs may
+/// be computed tensors. If `B_IS_TRANSPOSED`, `b` is given as its transpose.
+#[kernel(inline)]
+pub fn matmul_block<
+    T: Float,
+    const M: usize,
+    const N: usize,
+    const K: usize,
+    const B_IS_TRANSPOSED: bool,
+>(
+    #[shape(_, k)] a: impl View<T, 2>,
+    b: impl View<T, 2>,
+    [i, j]: [usize; 2],
+    epilogue: impl Fn([usize; 2], T::Acc) -> T::Acc,
+    beta: T::Acc,
+    #[shape(rows, cols)] mut c: SliceMut<T, 2>,
+) {
+    let mut total = Tile::<T::Acc, M, N>::zeros();
+    for p in (0..k).step_by(K) {
+        let left = a.tile::<M, K>([i, p]);
+        if B_IS_TRANSPOSED {
+            total.mma(&left, &b.tile::<N, K>([j, p]).t());
+        } else {
+            total.mma(&left, &b.tile::<K, N>([p, j]));
+        }
+    }
+    for [row, col] in par([rows, cols]) {
+        let value = epilogue([i + row, j + col], total[[row, col]]);
+        c[[row, col]] =
+            if beta == T::Acc::ZERO { value } else { value + beta * c[[row, col]].widen() }.cast();
+    }
+}
+
+/// `c = activation(alpha * a b + bias) + beta * c`. `bias` may be empty.
+#[kernel(cpu(M = 264, N = 256, K = 192), gpu(M = 64, N = 64, K = 16))]
+fn batched<
+    T: Float,
+    const B_IS_TRANSPOSED: bool,
+    const M: usize,
+    const N: usize,
+    const K: usize,
+>(
+    [alpha, beta]: [T::Acc; 2],
+    #[shape(p, q, m, _)] a: Slice<T, 4>,
+    #[shape(p, q, _, _)] b: Slice<T, 4>,
+    bias: Slice<T, 1>,
+    activation: u32,
+    #[shape(p, q, m, n)] mut c: SliceMut<T, 4>,
+) {
+    for [u, v, i, j] in par([p, q, m, n]).step_by([1, 1, M, N]) {
+        let epilogue = |[_, col]: [usize; 2], total: T::Acc| {
+            activate(activation, alpha * total + bias.read_masked([col], T::ZERO).widen())
+        };
+        let mut stack = c.at_mut(u);
+        let mut matrix = stack.at_mut(v);
+        let window = matrix.window_mut([i, j], [M, N]);
+        matmul_block::<T, M, N, K, B_IS_TRANSPOSED>(
+            a.at(u).at(v),
+            b.at(u).at(v),
+            [i, j],
+            epilogue,
+            beta,
+            window,
+        );
+    }
+}
+
+/// `c = alpha * a b + beta * c`, over the last two axes. If `beta` is zero, `c` is not read.
+///
+/// The other axes are batches, to which `a` and `b` are broadcast. Sums are kept in at least 32 bits.
+///
+/// # Errors
+/// If the shapes disagree, or a view has fewer than two axes.
+pub fn gemm<T: Float, const A: usize, const B: usize, const R: usize>(
+    alpha: f64,
+    a: impl Input<T, A>,
+    b: impl Input<T, B>,
+    beta: f64,
+    mut c: impl Output<T, R>,
+) -> Result<(), Error> {
+    product(Call("gemm"), [alpha, beta], a.as_view(), b.as_view(), None, c.as_view_mut())
+}
+
+/// `c = a b`, as [`gemm`].
+///
+/// # Errors
+/// As [`gemm`].
+pub fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
+    a: impl Input<T, A>,
+    b: impl Input<T, B>,
+    mut c: impl Output<T, R>,
+) -> Result<(), Error> {
+    product(Call("matmul"), [1.0, 0.0], a.as_view(), b.as_view(), None, c.as_view_mut())
+}
+
+/// `c = activation(a b + bias)`, in one pass. `bias` has an element for each column.
+///
+/// PyTorch stores the weights of a linear layer transposed, so pass `weight.transpose(0, 1)?`.
+///
+/// # Errors
+/// As [`gemm`].
+pub fn linear<T: Float, const R: usize>(
+    a: impl Input<T, R>,
+    b: impl Input<T, 2>,
+    bias: impl Input<T, 1>,
+    activation: Activation,
+    mut c: impl Output<T, R>,
+) -> Result<(), Error> {
+    let (call, b, bias) = (Call("linear"), b.as_view(), bias.as_view());
+    call.shape("bias", bias.shape(), [b.dim(1)])?;
+    product(call, [1.0, 0.0], a.as_view(), b, Some((bias, activation)), c.as_view_mut())
+}
+
+fn product<T: Float, const A: usize, const B: usize, const R: usize>(
+    call: Call,
+    [alpha, beta]: [f64; 2],
+    a: Slice<'_, T, A>,
+    b: Slice<'_, T, B>,
+    epilogue: Option<(Slice<'_, T, 1>, Activation)>,
+    c: SliceMut<'_, T, R>,
+) -> Result<(), Error> {
+    let shapes = (a.shape(), b.shape(), c.shape());
+    let (Some(&[m, k]), Some(&[depth, n]), Some(&result)) =
+        (shapes.0.last_chunk(), shapes.1.last_chunk(), shapes.2.last_chunk())
+    else {
+        return Err(call.refuse(format_args!(
+            "`a`, `b` and `c` have ranks {A}, {B} and {R}, and each needs two axes"
+        )));
+    };
+    let message = format_args!(
+        "`a` has shape {:?} and `b` has {:?}, so `c` cannot have {:?}",
+        shapes.0, shapes.1, shapes.2
+    );
+    call.require(k == depth && result == [m, n], message)?;
+    let batch_of = |matrix: [usize; 2]| {
+        std::array::from_fn::<_, R, _>(|axis| {
+            if axis < R - 2 { shapes.2[axis] } else { matrix[axis + 2 - R] }
+        })
+    };
+    let inputs =
+        [call.broadcast("a", a, batch_of([m, k]))?, call.broadcast("b", b, batch_of([k, n]))?];
+    in_blocks(inputs, c, &mut |[a, b]: [Slice<'_, T, 4>; 2], mut c| {
+        let is_single = c.shape()[..2] == [1, 1];
+        match epilogue {
+            None if is_single && m == 1 => {
+                return gemv(
+                    alpha,
+                    b.at(0).at(0).transpose(0, 1)?,
+                    a.reshape([k])?,
+                    beta,
+                    c.reshape([n])?,
+                );
+            }
+            None if is_single && n == 1 => {
+                return gemv(alpha, a.at(0).at(0), b.reshape([k])?, beta, c.reshape([m])?);
+            }
+            Some((bias, activation)) if is_single && m == 1 => {
+                gemv(
+                    alpha,
+                    b.at(0).at(0).transpose(0, 1)?,
+                    a.reshape([k])?,
+                    beta,
+                    c.reborrow().reshape([n])?,
+                )?;
+                return finish_row(bias, activation as u32, c.reshape([n])?);
+            }
+            _ => {}
+        }
+        // An empty view of `a` is on the right device.
+        let nothing = a.window([0; 4], [0; 4]).reshape([0])?;
+        let (bias, activation) = epilogue.unwrap_or((nothing, Activation::Identity));
+        let scales = [alpha, beta].map(T::Acc::of);
+        match densest_axis(b.shape(), b.strides()) {
+            Some(2) => {
+                batched::<T, true>(scales, a, b.transpose(2, 3)?, bias, activation as u32, c)
+            }
+            _ => batched::<T, false>(scales, a, b, bias, activation as u32, c),
+        }
+    })
+}
+
+#[kernel]
+fn finish_row<T: Float>(
+    #[shape(n)] bias: Slice<T, 1>,
+    activation: u32,
+    #[shape(n)] mut row: SliceMut<T, 1>,
+) {
+    for j in par(n) {
+        row[[j]] = activate(activation, row[[j]].widen() + bias[[j]].widen()).cast();
+    }
+}

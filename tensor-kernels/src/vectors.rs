@@ -1,0 +1,68 @@
+//! Products with a vector, which memory bandwidth limits.
+
+use tensor_core::prelude::*;
+use tensor_core::{Input, Output};
+
+use crate::arguments::Call;
+use crate::blocks::densest_axis;
+
+/// The dot product, in a type of at least 32 bits.
+///
+/// # Errors
+/// If the lengths differ.
+#[kernel]
+pub fn dot<T: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] y: Slice<T, 1>) -> T::Acc {
+    par(n).map(|i| x[[i]].widen() * y[[i]].widen()).sum().cast()
+}
+
+/// `y = alpha * a x + beta * y`. If `beta` is zero, `y` is not read.
+///
+/// # Errors
+/// If the shapes disagree.
+pub fn gemv<T: Float>(
+    alpha: f64,
+    a: impl Input<T, 2>,
+    x: impl Input<T, 1>,
+    beta: f64,
+    mut y: impl Output<T, 1>,
+) -> Result<(), Error> {
+    #[kernel]
+    fn by_rows<T: Float>(
+        alpha: T::Acc,
+        #[shape(m, n)] a: Slice<T, 2>,
+        #[shape(n)] x: Slice<T, 1>,
+        beta: T::Acc,
+        #[shape(m)] mut y: SliceMut<T, 1>,
+    ) {
+        for i in par(m) {
+            let product =
+                alpha * par(n).map(|j| a[[i, j]].widen() * x[[j]].widen()).sum().cast::<T::Acc>();
+            y[[i]] =
+                if beta == T::Acc::ZERO { product } else { product + beta * y[[i]].widen() }.cast();
+        }
+    }
+
+    #[kernel]
+    fn by_columns<T: Float>(
+        alpha: T::Acc,
+        #[shape(n, m)] a: Slice<T, 2>,
+        #[shape(n)] x: Slice<T, 1>,
+        beta: T::Acc,
+        #[shape(m)] mut y: SliceMut<T, 1>,
+    ) {
+        for i in par(m) {
+            let product =
+                alpha * par(n).map(|j| a[[j, i]].widen() * x[[j]].widen()).sum().cast::<T::Acc>();
+            y[[i]] =
+                if beta == T::Acc::ZERO { product } else { product + beta * y[[i]].widen() }.cast();
+        }
+    }
+
+    let (call, a, x, y) = (Call("gemv"), a.as_view(), x.as_view(), y.as_view_mut());
+    call.shape("a", a.shape(), [y.len(), x.len()])?;
+    let (alpha, beta) = (T::Acc::of(alpha), T::Acc::of(beta));
+    match densest_axis(a.shape(), a.strides()) {
+        Some(0) => by_columns(alpha, a.transpose(0, 1)?, x, beta, y),
+        _ => by_rows(alpha, a, x, beta, y),
+    }
+}
