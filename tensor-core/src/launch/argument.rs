@@ -21,10 +21,7 @@ pub trait Input<T, const R: usize>: Sealed<T, R> {
     fn as_view(&self) -> Slice<'_, T, R>;
 
     #[doc(hidden)]
-    #[inline(always)]
-    fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
-        Bound { name, raw: self.as_view().raw() }
-    }
+    fn __bind(&self, name: &'static str) -> Bound<'_, T, R>;
 
     #[doc(hidden)]
     fn __shape(&self) -> StaticShape<Self::Shape, R> {
@@ -134,6 +131,11 @@ macro_rules! inputs {
                 #[inline(always)]
                 fn as_view(&self) -> Slice<'_, T, R> {
                     self.view().into_dyn()
+                }
+
+                #[inline(always)]
+                fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
+                    Bound { name, raw: self.raw() }
                 }
             }
         )*

@@ -20,6 +20,7 @@ pub struct Laid {
 impl Parser<'_> {
     /// `layout.shape(parent)` and the like.
     pub(super) fn layout_method(&mut self, layout: Val, call: &syn::ExprMethodCall) -> Parsed<Val> {
+        let layout = self.settle(layout)?;
         let operands =
             [vec![self.data(layout, &call.receiver)?], self.eval_all(&call.args)?].concat();
         let name = match call.method.to_string().as_str() {
