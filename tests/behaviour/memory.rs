@@ -115,6 +115,20 @@ fn one_of_the_values_that_are_scattered_wins() {
 }
 
 #[test]
+fn a_question_mark_unwraps_a_view() {
+    #[kernel]
+    fn last(x: Slice<i32, 1>) -> i32 {
+        assert!(x.narrow(0, 0..1)?[[0]] == 0);
+        x.flip(0)?[[0]]
+    }
+
+    everywhere(|device| {
+        assert_eq!(last(&iota([5], device)?)?, 4);
+        Ok(())
+    });
+}
+
+#[test]
 fn runs_are_loaded_and_stored_at_any_stride() {
     #[kernel]
     fn reverse_runs<const W: usize>(

@@ -91,6 +91,13 @@ as_in_rust! {
         PRIMES[v as usize % PRIMES.len()] * SPANS[v as usize % 2].high
     }
 
+    fn arrays_are_mapped(v: u32) -> u32 {
+        let halves = [v, v + 1, 7].map(|it| it as f32 / 2.0).map(f32::floor);
+        let rows = [[v, 1], [2, 3]].map(|row| row.map(|it| (it, it % 2 == 0)));
+        assert_eq!(rows[1][0], (2, true));
+        (halves[0] + halves[v as usize % 3]) as u32 + 1000 * rows[0][0].1 as u32
+    }
+
     fn references_reach_their_variable(v: u32) -> u32 {
         let mut cells = [1, 2, 3];
         let cell = &mut cells[v as usize % 3];

@@ -7,8 +7,9 @@ use std::collections::HashSet;
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, UnOp};
+use syn::{BinOp, Expr, Token, UnOp};
 
 use crate::ir::Kind;
 use crate::methods;
@@ -71,6 +72,21 @@ impl VisitMut for Stricter {
             Expr::Path(path) => name_the_trait(path),
             _ => {}
         }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let name = call.path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
+        let parsed = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
+        let (Ok(arguments), true) = (parsed, name.contains("assert")) else { return };
+        let mut arguments: Vec<_> = arguments.into_iter().collect();
+        arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        if let ([left, right, ..], false) = (&mut arguments[..], name.ends_with("assert"))
+            && !is_written_out(left)
+            && !is_written_out(right)
+        {
+            check_operand(left);
+        }
+        call.tokens = quote!(#(#arguments),*);
     }
 
     fn visit_pat_mut(&mut self, pattern: &mut syn::Pat) {

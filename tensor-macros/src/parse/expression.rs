@@ -207,14 +207,8 @@ impl Parser<'_> {
             BinOp::ShrAssign(_) => ("shr", true),
             _ => return self.error(binary.op, "the kernel language has no such operator"),
         };
-        if matches!(name, "eq" | "ne")
-            && let Some(shape) =
-                [&binary.left, &binary.right].into_iter().find(|it| is_written_out(it))
-        {
-            let operands = self.eval_all([&*binary.left, &*binary.right])?;
-            self.b.span = binary.op.span();
-            let equal = self.equal_parts(shape, [operands[0], operands[1]]);
-            return Ok(Val::Data(if name == "eq" { equal } else { self.b.op("not", &[equal]) }));
+        if matches!(name, "eq" | "ne") {
+            return self.equality(&binary.left, &binary.right, name == "eq").map(Val::Data);
         }
         if !assigns {
             let operands = self.eval_all([&*binary.left, &*binary.right])?;
@@ -228,6 +222,16 @@ impl Parser<'_> {
         self.b.span = binary.op.span();
         let updated = self.b.op(name, &[left, right]);
         self.store(&location, updated).map(|()| Val::UNIT)
+    }
+
+    /// `left == right`, or `left != right`.
+    pub(super) fn equality(&mut self, left: &Source, right: &Source, is_eq: bool) -> Parsed<Var> {
+        let sides = [self.eval_data(left)?, self.eval_data(right)?];
+        let Some(shape) = [left, right].into_iter().find(|it| is_written_out(it)) else {
+            return Ok(self.operate(if is_eq { "eq" } else { "ne" }, &sides));
+        };
+        let equal = self.equal_parts(shape, sides);
+        Ok(if is_eq { equal } else { self.b.op("not", &[equal]) })
     }
 
     /// Compares two values that have the parts which `shape` writes out.

@@ -151,7 +151,7 @@ impl Parser<'_> {
             let name = &view.name;
             let fix = match view.backing {
                 _ if view.tile.is_some() => "declare it with `let mut`",
- Backing::Memory(_) => "make it a `SliceMut`",
+                Backing::Memory(_) => "make it a `SliceMut`",
                 _ => {
                     "take it from a `SliceMut`, with `at_mut` or `window_mut` where there is a choice"
                 }
@@ -230,7 +230,7 @@ impl Parser<'_> {
                     && variable.tile.is_some()
                 {
                     return self.assign_tile(&variable, tile, target);
-}
+                }
                 if matches!(value, Val::Reference(_)) {
                     return self.error(
                         target,

@@ -98,9 +98,9 @@ impl Parser<'_> {
                 (self.eval_data(condition)?, text(condition), rest)
             }
             ("assert_eq" | "assert_ne", [left, right, rest @ ..]) => {
-                let (op, sign) = if name == "assert_eq" { ("eq", "==") } else { ("ne", "!=") };
-                let operands = self.eval_all([left, right])?;
-                (self.b.op(op, &operands), format!("{} {sign} {}", text(left), text(right)), rest)
+                let sign = if name == "assert_eq" { "==" } else { "!=" };
+                let holds = self.equality(left, right, sign == "==")?;
+                (holds, format!("{} {sign} {}", text(left), text(right)), rest)
             }
             _ => return self.error(call, format!("`{name}!` needs something to test")),
         };

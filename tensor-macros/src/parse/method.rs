@@ -1,10 +1,12 @@
 //! Method calls, and the number methods however they are spelled.
 
+use proc_macro2::Literal;
+use quote::ToTokens;
 use syn::Expr as Source;
 
-use super::value::Val;
+use super::value::{Len, Val};
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Kind, Op};
+use crate::ir::{Action, Kind, Op, Place, Step, Var};
 use crate::methods;
 
 impl Parser<'_> {
@@ -28,6 +30,7 @@ impl Parser<'_> {
             (layout, "shape" | "locate" | "is_stored") if !call.args.is_empty() => {
                 self.layout_method(layout, call)
             }
+            (array, "map") if call.args.len() == 1 => self.map_array(array, call).map(Val::Data),
             (value, "clone") => self.settle(value),
             (receiver, _) => {
                 let receiver = self.settle(receiver)?;
@@ -44,6 +47,28 @@ impl Parser<'_> {
                 self.number_method(&call.method, target, operands)
             }
         }
+    }
+
+    fn map_array(&mut self, array: Val, call: &syn::ExprMethodCall) -> Parsed<Var> {
+        let array = self.settle(array)?;
+        let (array, function) = (self.data(array, &call.receiver)?, self.eval(&call.args[0])?);
+        let len = match self.lengths_of(&array.into()).into_iter().next() {
+            Some(Len::Literal(len)) => Literal::usize_unsuffixed(len).into_token_stream(),
+            Some(Len::Constant(tokens)) => tokens,
+            Some(Len::Unknown) | None => {
+                let message = "`map` needs to see this array's length; give it a type with `let`";
+                return self.error(&call.method, message);
+            }
+        };
+        let (mapped, axis) = (self.blank_array(&len), self.axes_below(array));
+        let at = |array: Var| Place::from(array).then(Step::Index(axis.counter));
+        let (body, parsed) = self.inner(|p| {
+            let element = Val::Data(p.read_place(at(array)));
+            let value = p.apply(&function, vec![element], &call.args)?;
+            p.data(value, &call.args).map(|value| p.b.assign(at(mapped), value))
+        });
+        self.b.push(Action::For { axis, body });
+        parsed.map(|()| self.read_place(mapped.into()))
     }
 
     fn unknown_method<T>(&mut self, name: &syn::Ident) -> Parsed<T> {

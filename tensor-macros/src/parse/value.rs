@@ -179,6 +179,16 @@ impl Parser<'_> {
         array
     }
 
+    /// A mutable array whose elements are assigned before they are read.
+    pub(super) fn blank_array(&mut self, len: &impl ToTokens) -> Var {
+        let value = self.b.define(Kind::Unknown, Expr::Blank);
+        let blanks =
+            self.b.define(Kind::Unknown, Expr::Repeat { value, len: len.to_token_stream() });
+        let array = self.b.mutable(blanks);
+        self.lengths.insert(array, vec![Len::of(len)]);
+        array
+    }
+
     /// The first `count` elements of an array that has that many.
     pub(super) fn elements(&mut self, array: Var, count: usize) -> Vec<Var> {
         (0..count)

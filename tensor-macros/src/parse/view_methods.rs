@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use syn::Expr as Source;
 
-use super::value::{Len, Val};
+use super::value::Val;
 use super::view::View;
 use super::{Parsed, Parser};
 use crate::ir::{Action, Expr, Kind, Op, Place, Point, Safety, Step, Var, Write};
@@ -176,14 +176,11 @@ impl Parser<'_> {
     fn load_run(&mut self, view: &View, at: &Source, call: &syn::ExprMethodCall) -> Parsed<Val> {
         let first = self.eval_point(at, view)?;
         let (Some(width), Some(len)) =
-            (self.width(call), call.turbofish.as_ref().map(|it| &it.args[0]))
+            (self.width(call), call.turbofish.as_ref().and_then(|it| it.args.first()))
         else {
             return self.error(&call.method, "say how many elements to load, as in `load::<4>(p)`");
         };
-        let value = self.b.define(Kind::Unknown, Expr::Blank);
-        let zeros = self.b.define(Kind::Unknown, Expr::Repeat { value, len: quote::quote!(#len) });
-        let run = self.b.mutable(zeros);
-        self.lengths.insert(run, vec![Len::of(len)]);
+        let run = self.blank_array(len);
         self.along_run(view, &first, width, call, |p, index, position| {
             let element = p.load_element(view, index)?;
             let element = p.data(element, call)?;
