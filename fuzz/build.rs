@@ -43,8 +43,22 @@ fn module(generator: &mut Generator, seed: u64) -> String {
     let plain = ["h, w", "h", "w", "8"]
         .iter()
         .fold(PARAMETERS.to_owned(), |text, shape| text.replace(&format!("#[shape({shape})]"), ""));
+    let long_loops = [
+        "par(w",
+        "par(h",
+        "par([h",
+        "par([w",
+        "par([1",
+        "..w",
+        "shape()",
+        "_unchecked",
+        "a.at(",
+        "add_to",
+    ];
+    let long_loops: usize = long_loops.iter().map(|start| body.matches(start).count()).sum();
     format!(
         "mod seed_{seed} {{
+            pub const LONG_LOOPS: usize = {long_loops};
             use crate::library::{{*, compiled::*}};
             {inline} {helper}
             #[kernel]

@@ -58,6 +58,19 @@ impl<T: Element, const R: usize> Strided<T, R> {
     }
 }
 
+/// A kernel with few long loops has time for a shape that takes several threads or workgroups.
+pub fn shape(seed: u64, long_loops: usize) -> [usize; 2] {
+    let (heights, widths): (&[usize], &[usize]) = match (long_loops, seed % 2) {
+        (..=1, _) => (&[1, 3, 97], &[130, 301, 513]),
+        (2, 0) => (&[1, 2], &[300, 515]),
+        (2, _) => (&[260, 300], &[2, 3]),
+        (_, 0) => (&[0, 1, 2, 2, 3, 3, 4], &[1, 5, 16, 18, 37, 70, 131]),
+        _ => (&[5, 9, 19, 37, 67], &[0, 1, 2, 3, 4, 7, 9, 17]),
+    };
+    let mut random = Rng::with_seed(!seed);
+    [heights, widths].map(|extents| extents[random.usize(..extents.len())])
+}
+
 pub struct Arguments {
     pub p: u32,
     pub a: Strided<u32, 2>,
@@ -69,23 +82,8 @@ pub struct Arguments {
 
 impl Arguments {
     /// The same on each device for the same seed.
-    pub fn new(seed: u64, device: &Device) -> Self {
-        const SHAPES: [[usize; 2]; 12] = [
-            [0, 3],
-            [2, 0],
-            [1, 1],
-            [3, 5],
-            [1, 131],
-            [2, 70],
-            [3, 37],
-            [4, 16],
-            [9, 18],
-            [19, 7],
-            [37, 2],
-            [67, 3],
-        ];
+    pub fn new(seed: u64, [h, w]: [usize; 2], device: &Device) -> Self {
         let random = &mut Rng::with_seed(seed);
-        let [h, w] = SHAPES[random.usize(..SHAPES.len())];
         Self {
             p: random.u32(..100),
             a: Strided::new([h, w], random, device, |bits| bits),

@@ -16,6 +16,8 @@ type Run = fn(&mut Arguments) -> Result<u32, Error>;
 
 struct Case {
     seed: u64,
+    /// No more loops than this run over a whole axis, so no more can nest.
+    long_loops: usize,
     compiled: Run,
     plain: Run,
 }
@@ -24,6 +26,7 @@ macro_rules! case {
     ($seed:literal, $module:ident) => {
         Case {
             seed: $seed,
+            long_loops: $module::LONG_LOOPS,
             compiled: |it| case!(call $module::compiled, it),
             plain: |it| Ok(case!(call $module::plain::run, it)),
         }
@@ -42,8 +45,11 @@ mod batch {
 }
 
 /// The outputs and then the result, or `None` after a fault. Any other failure is a finding.
-fn outcome(run: Run, seed: u64, device: &Device) -> Result<Option<Vec<u32>>, String> {
-    let mut arguments = Arguments::new(seed, device);
+fn outcome(
+    run: Run,
+    mut arguments: Arguments,
+    device: &Device,
+) -> Result<Option<Vec<u32>>, String> {
     let launch =
         catch_unwind(AssertUnwindSafe(|| run(&mut arguments))).map_err(|_| "it panicked")?;
     let synced = device.sync();
@@ -59,16 +65,18 @@ fn outcome(run: Run, seed: u64, device: &Device) -> Result<Option<Vec<u32>>, Str
 /// Gives whether the kernel faults on this input, and notes each form that disagrees.
 fn compare(case: &Case, input: u64, gpus: &[Device], findings: &mut Vec<String>) -> bool {
     let (cpu, seed) = (&Device::cpu(), case.seed * INPUTS_PER_KERNEL + input);
-    let expected = reference(|| outcome(case.compiled, seed, cpu));
+    let shape = arguments::shape(seed, if input == 0 { case.long_loops } else { usize::MAX });
+    let outcome = |run, device| outcome(run, Arguments::new(seed, shape, device), device);
+    let expected = reference(|| outcome(case.compiled, cpu));
     let mut outcomes = Vec::new();
     // Ordinary Rust is built to wrap here, so it would not notice that an index overflows.
     if expected != Ok(None) {
-        outcomes.push(("ordinary Rust".into(), outcome(case.plain, seed, cpu)));
+        outcomes.push(("ordinary Rust".into(), outcome(case.plain, cpu)));
     }
     for level in Level::available() {
-        outcomes.push((level.to_string(), level.force(|| outcome(case.compiled, seed, cpu))));
+        outcomes.push((level.to_string(), level.force(|| outcome(case.compiled, cpu))));
     }
-    outcomes.extend(gpus.iter().map(|gpu| (gpu.to_string(), outcome(case.compiled, seed, gpu))));
+    outcomes.extend(gpus.iter().map(|gpu| (gpu.to_string(), outcome(case.compiled, gpu))));
     for (target, actual) in outcomes {
         let difference = match (&expected, &actual) {
             (Err(error), _) => format!("the reference form failed: {error}"),
@@ -81,7 +89,6 @@ fn compare(case: &Case, input: u64, gpus: &[Device], findings: &mut Vec<String>)
             (_, Ok(None)) => "it faults, and the reference form does not".into(),
             _ => "only the reference form faults".into(),
         };
-        let shape = Arguments::new(seed, cpu).a.view().shape();
         findings.push(format!("seed {}, shape {shape:?}, {target}: {difference}", case.seed));
     }
     expected == Ok(None)

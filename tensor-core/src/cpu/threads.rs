@@ -61,6 +61,7 @@ impl<const N: usize> Boxes<N> {
 }
 
 type Part<'a, const N: usize, T> = &'a (dyn Fn(&Context, Ranges<N>) -> Option<T> + Sync);
+type Combine<'a, T> = &'a dyn Fn(&Context, (T, T)) -> Option<T>;
 
 impl Context {
     /// Runs `part` on boxes that together make `whole`. One iteration takes about `work`.
@@ -102,7 +103,7 @@ impl Context {
         identity: T,
         boxes: &Boxes<N>,
         part: Part<'_, N, T>,
-        combine: &dyn Fn(&Context, (T, T)) -> Option<T>,
+        combine: Combine<'_, T>,
     ) -> Option<T> {
         let values = vec![OnceLock::new(); boxes.len()];
         self.share(boxes.len(), &|context, position| {
