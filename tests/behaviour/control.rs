@@ -49,6 +49,18 @@ as_in_rust! {
         first + second + matches!(v % 10, 2 | 4..=6 if v > 30) as u32 * 1000
     }
 
+    fn a_long_chain_of_cases(v: u32) -> u32 {
+        let mut total = 0;
+        for w in v..v + 3 {
+            if w < 9 { total += 1 } else if w < 20 { continue } else if w < 30 { break }
+            else if let (0, third) = (w % 3, w / 3) { total += third } else if w < 50 { total += 2 }
+            else if w < 60 { total += 3 } else if w < 70 { total += 4 } else if w < 80 { total += 5 }
+            else if w < 90 { total += 6 }
+            total *= 2;
+        }
+        total
+    }
+
     fn alternatives_bind_the_same_name(v: u32) -> u32 {
         match (v % 3, v % 5) {
             (1, other) | (other, 2) if other != 2 => other + 1,
@@ -195,6 +207,21 @@ as_in_rust! {
         }
         (count / 2) as f32 + half * v as f32
     }
+}
+
+macro_rules! arms_for {
+    ($($key:literal)*) => {
+        as_in_rust! {
+            fn a_match_with_too_many_arms_to_nest(v: u32) -> u32 {
+                match (v % 3, v / 3) { $((0, $key) => v + 1, (1, $key) => v << 1,)* _ => v }
+            }
+        }
+    };
+}
+
+arms_for! {
+    0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34
+    35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64 65
 }
 
 #[test]

@@ -1,8 +1,7 @@
-//! Blocks, branches, loops and jumps.
+//! Blocks, loops and jumps, and how the values of several paths meet.
 
 use syn::Expr as Source;
 
-use super::pattern::first_binding;
 use super::value::Val;
 use super::view::Backing;
 use super::{Parsed, Parser, Stop};
@@ -129,7 +128,7 @@ impl Parser<'_> {
     }
 
     /// Makes `value` the outcome of one path through a construct.
-    fn merge(
+    pub(super) fn merge(
         &mut self,
         result: &mut Option<Var>,
         value: Val,
@@ -151,7 +150,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn with_result(&mut self, result: Option<Var>, action: Action) -> Val {
+    pub(super) fn with_result(&mut self, result: Option<Var>, action: Action) -> Val {
         if let Some(var) = result {
             self.b.variables[var].mutable = true;
             self.b.push(Action::Let { var, value: Expr::Blank });
@@ -165,19 +164,6 @@ impl Parser<'_> {
             None => self.block(&block.block),
             name => self.frame(Role::Block, name.as_ref(), |p| p.block(&block.block)),
         }
-    }
-
-    pub(super) fn branch(&mut self, branch: &syn::ExprIf) -> Parsed<Val> {
-        let before = self.scope.clone();
-        self.scoped(|p| {
-            let condition = p.eval_data(&branch.cond);
-            p.b.span = branch.if_token.span;
-            let then = |p: &mut Self| p.block(&branch.then_branch);
-            p.either(condition?, &branch.then_branch.stmts.last(), then, |p| {
-                p.scope = before;
-                branch.else_branch.as_ref().map_or(Ok(Val::UNIT), |(_, other)| p.eval(other))
-            })
-        })
     }
 
     pub(super) fn either(
@@ -195,45 +181,6 @@ impl Parser<'_> {
         reported(&second)?;
         let value = self.with_result(result, Action::If { condition, then, otherwise });
         first.or(second).map(|()| value)
-    }
-
-    pub(super) fn choice(&mut self, choice: &syn::ExprMatch) -> Parsed<Val> {
-        let value = self.eval(&choice.expr)?;
-        // Rust tries a guard with the names of each alternative in turn, as if it had its own arm.
-        let arms = choice.arms.iter().flat_map(|arm| match &arm.pat {
-            syn::Pat::Or(either) if first_binding(&arm.pat).is_some() => either
-                .cases
-                .iter()
-                .map(|case| syn::Arm { pat: case.clone(), ..arm.clone() })
-                .collect(),
-            _ => vec![arm.clone()],
-        });
-        self.arms(&arms.collect::<Vec<_>>(), &value)
-    }
-
-    fn arms(&mut self, arms: &[syn::Arm], value: &Val) -> Parsed<Val> {
-        let Some((arm, rest)) = arms.split_first() else {
-            return Err(Stop::Diverged);
-        };
-        let before = self.scope.clone();
-        self.scoped(|p| {
-            let mut condition = p.test_pattern(&arm.pat, value.clone())?;
-            if let Some((_, guard)) = &arm.guard {
-                condition = p.short_circuit(condition, true, |p| p.eval_data(guard))?;
-            } else if rest.is_empty() {
-                // rustc checks that the arms are exhaustive.
-                return p.eval(&arm.body);
-            }
-            p.either(
-                condition,
-                &arm.body,
-                |p| p.eval(&arm.body),
-                |p| {
-                    p.scope = before;
-                    p.arms(rest, value)
-                },
-            )
-        })
     }
 
     pub(super) fn endless_loop(
@@ -341,7 +288,7 @@ impl Parser<'_> {
 }
 
 /// Passes on a mistake, and nothing else.
-fn reported<T>(parsed: &Parsed<T>) -> Parsed<()> {
+pub fn reported<T>(parsed: &Parsed<T>) -> Parsed<()> {
     if matches!(parsed, Err(Stop::Reported)) { Err(Stop::Reported) } else { Ok(()) }
 }
 

@@ -4,6 +4,7 @@
 //! of a view, stays symbolic and is expanded where it is used.
 
 mod call;
+mod choice;
 mod control;
 mod derived;
 mod expression;
