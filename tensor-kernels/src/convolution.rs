@@ -108,7 +108,7 @@ pub fn conv2d<T: Float>(
     )
 }
 
-#[kernel(cpu(M = 128, N = 64, K = 192), gpu(M = 64, N = 64, K = 16))]
+#[kernel(cpu(M = 128, N = 64, K = 96), gpu(M = 64, N = 64, K = 16))]
 fn by_rows<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
     #[shape(groups, filters, taps)] filter: Slice<T, 3>,
@@ -117,14 +117,16 @@ fn by_rows<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, filters, down, across)] mut out: SliceMut<T, 5>,
 ) {
     let Conv2d { stride, padding, dilation, .. } = options;
+    // Tables, so that the inner loop divides nothing. What wraps is outside, and so reads as zero.
+    let channels = par(taps).map(|tap| tap / kw / kh).collect();
+    let rows =
+        par(taps).map(|tap| (tap / kw % kh * dilation[0]).wrapping_sub(padding[0])).collect();
+    let columns = par(taps).map(|tap| (tap % kw * dilation[1]).wrapping_sub(padding[1])).collect();
     for [b, g, f, i, j] in par([batch, groups, filters, down, across]).step_by([1, 1, M, 1, N]) {
         let patches = par([taps, across]).map(|[tap, j]| {
-            let (channel, di, dj) = (tap / kw / kh, tap / kw % kh, tap % kw);
-            // What wraps is outside the picture, and so reads as zero.
-            let row = (i * stride[0] + di * dilation[0]).wrapping_sub(padding[0]);
-            let column =
-                j.wrapping_mul(stride[1]).wrapping_add((dj * dilation[1]).wrapping_sub(padding[1]));
-            x.read_masked([b, g, channel, row, column], T::ZERO)
+            let row = (i * stride[0]).wrapping_add(rows.read(tap));
+            let column = j.wrapping_mul(stride[1]).wrapping_add(columns.read(tap));
+            x.read_masked([b, g, channels.read(tap), row, column], T::ZERO)
         });
         let mut picture = out.at_mut(b);
         let mut by_row = picture.at_mut(g).transpose(0, 1)?;

@@ -45,7 +45,7 @@ pub fn matmul_block<
 }
 
 /// `c = activation(alpha * a b + bias) + beta * c`. `bias` may be empty.
-#[kernel(cpu(M = 264, N = 256, K = 192), gpu(M = 64, N = 64, K = 16))]
+#[kernel(cpu(M = 264, N = 256, K = 128), gpu(M = 64, N = 64, K = 16))]
 fn batched<
     T: Float,
     const B_IS_TRANSPOSED: bool,

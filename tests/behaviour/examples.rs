@@ -209,3 +209,21 @@ fn conv3x3_pads_with_zeros() {
         Ok(())
     });
 }
+
+#[test]
+fn a_transposed_copy_is_staged_in_blocks() {
+    #[kernel]
+    fn transpose(#[shape(m, n)] x: Slice<f32, 2>, #[shape(n, m)] mut out: SliceMut<f32, 2>) {
+        for [i, j] in par([1..m, 0..n]) {
+            out[[j, i]] = x[[i, j]] + i as f32;
+        }
+    }
+    everywhere(|device| {
+        let (x, mut out) = (random([275, 147], 1), Tensor::zeros([147, 275], device)?);
+        transpose(&x.to(device)?, &mut out)?;
+        assert_each(&out, |[j, i]| if i == 0 { 0.0 } else { x[[i, j]] + i as f32 });
+        transpose(x.to(device)?.view().flip(1)?, &mut out)?;
+        assert_each(&out, |[j, i]| if i == 0 { 0.0 } else { x[[i, 146 - j]] + i as f32 });
+        Ok(())
+    });
+}

@@ -15,7 +15,8 @@ use crate::{Element, Error, Number, Value};
 pub struct Context {
     fault: Cell<Option<Fault>>,
     pub(super) detector: RefCell<Detector>,
-    pub(super) mode: Mode,
+    pub(super) mode: Cell<Mode>,
+    is_large: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +65,12 @@ macro_rules! operations {
 impl Context {
     #[inline]
     pub(super) fn new(mode: Mode) -> Self {
-        Self { fault: Cell::new(None), detector: RefCell::default(), mode }
+        Self {
+            fault: Cell::new(None),
+            detector: RefCell::default(),
+            mode: Cell::new(mode),
+            is_large: false,
+        }
     }
 
     #[inline]
@@ -79,9 +85,20 @@ impl Context {
         Self::new(Mode::Reference)
     }
 
+    /// For a part of a loop with enough work for several threads.
+    pub(super) fn for_part(mode: Mode) -> Self {
+        Self { is_large: true, ..Self::new(mode) }
+    }
+
+    /// Whether the data is likely to come from memory rather than from a cache.
+    #[inline(always)]
+    pub fn is_large(&self) -> bool {
+        self.is_large
+    }
+
     #[inline]
     pub fn is_reference(&self) -> bool {
-        self.mode == Mode::Reference
+        self.mode.get() == Mode::Reference
     }
 
     #[inline]

@@ -121,7 +121,7 @@ impl Context {
         // SAFETY: the caller's promise. Only a shared loop has other threads.
         unsafe {
             match how.atomic() {
-                Some(op) if self.mode == Mode::Shared => atomic::update(op, at, value),
+                Some(op) if self.mode.get() == Mode::Shared => atomic::update(op, at, value),
                 Some(op) => at.replace(atomic::combine(op, at.read(), value)),
                 None => {
                     at.write(value);

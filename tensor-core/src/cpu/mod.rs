@@ -8,6 +8,8 @@ mod context;
 mod fold;
 pub mod lanes;
 mod memory;
+mod prefetch;
+mod private;
 mod scratch;
 mod threads;
 mod tiles;

@@ -119,21 +119,19 @@ impl Context {
     fn work_to_share<const N: usize>(&self, whole: Ranges<N>, each: usize) -> Option<usize> {
         let lens = whole.iter().map(|(start, end)| end.saturating_sub(*start));
         let work = lens.fold(each, usize::saturating_mul);
-        (work >= WORTH_SHARING && self.mode == Mode::TopLevel).then_some(work)
+        (work >= WORTH_SHARING && self.mode.get() == Mode::TopLevel).then_some(work)
     }
 
     #[inline]
     fn alone<const N: usize, T>(&self, whole: Ranges<N>, part: Part<'_, N, T>) -> Option<T> {
         // A helper that a loop calls may share its own loops only if it is the sole iteration.
         let is_single = whole.iter().all(|(start, end)| end.saturating_sub(*start) <= 1);
-        if self.mode != Mode::TopLevel || is_single {
+        if self.mode.get() != Mode::TopLevel || is_single {
             return part(self, whole);
         }
-        let inner = Self::new(Mode::Alone);
-        let value = part(&inner, whole);
-        if value.is_none() {
-            self.raise(inner.take_fault());
-        }
+        self.mode.set(Mode::Alone);
+        let value = part(self, whole);
+        self.mode.set(Mode::TopLevel);
         value
     }
 
@@ -143,7 +141,7 @@ impl Context {
         let mode = if threads > 1 { Mode::Shared } else { Mode::Alone };
         let (next, faults) = (AtomicUsize::new(0), Mutex::new(Vec::<(usize, Fault)>::new()));
         let work = || {
-            let context = Self::new(mode);
+            let context = Self::for_part(mode);
             let mut claimed =
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&it| it < count);
             if let Some(failed) = claimed.find(|&position| job(&context, position).is_none()) {

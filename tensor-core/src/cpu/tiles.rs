@@ -58,6 +58,52 @@ impl Context {
         }
     }
 
+    /// Sets `tile[[i, j]]` to the element `i * strides[0] + j * strides[1]` after `first`.
+    ///
+    /// # Safety
+    /// Those may be read for the first `rows` and `columns`, which `tile` has. Only this thread uses it.
+    #[inline(never)]
+    pub unsafe fn fill_transposed<L: Lanes, T: Element>(
+        &self,
+        lanes: L,
+        tile: HostView<T, 2>,
+        first: *mut T,
+        strides: [isize; 2],
+        [rows, columns]: [usize; 2],
+    ) {
+        let source = HostView { origin: first, shape: [rows, columns], strides };
+        let [whole_rows, whole_columns] =
+            [rows, columns].map(|len| if strides[0] == 1 { len - len % L::WIDTH } else { 0 });
+        lanes.enter(
+            #[inline(always)]
+            move || {
+                let on = self.vector(lanes);
+                for column in (0..whole_columns).step_by(L::WIDTH) {
+                    for row in (0..whole_rows).step_by(L::WIDTH) {
+                        let mut block = [on.splat(zeroed::<T>()); 16];
+                        for (offset, vector) in block.iter_mut().enumerate().take(L::WIDTH) {
+                            self.prefetch(source.pointer([row + 2 * L::WIDTH, column + offset]));
+                            // SAFETY: the caller's promise, for consecutive elements below `rows`.
+                            *vector =
+                                unsafe { on.load_run(source.pointer([row, column + offset])) };
+                        }
+                        Wide::transpose(lanes, &mut block);
+                        for (offset, vector) in block.into_iter().enumerate().take(L::WIDTH) {
+                            // SAFETY: the caller's promise, for consecutive elements below `columns`.
+                            unsafe { on.store_run(tile.pointer([row + offset, column]), vector) };
+                        }
+                    }
+                }
+            },
+        );
+        for row in 0..rows {
+            for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+                // SAFETY: the caller's promise.
+                unsafe { tile.pointer([row, column]).write(source.pointer([row, column]).read()) };
+            }
+        }
+    }
+
     /// `total += left * right`, over the first `live` of `M`, `N` and `K`.
     ///
     /// # Safety
@@ -246,18 +292,41 @@ unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
     let mut sums = [[zero; VECTORS]; ROWS];
     // SAFETY: the caller's promise.
     unsafe {
-        for p in 0..k {
-            let mut across = [zero; VECTORS];
-            for vector in 0..VECTORS {
-                across[vector] = on.load_run(right.at(p, vector * L::WIDTH));
-            }
-            for row in 0..ROWS {
-                let factor = on.splat(left.at(row, p).read());
+        macro_rules! step {
+            ($p:expr) => {
+                let mut across = [zero; VECTORS];
                 for vector in 0..VECTORS {
-                    sums[row][vector] =
-                        on.op3(op::accumulate, sums[row][vector], factor, across[vector]);
+                    across[vector] = on.load_run(right.at($p, vector * L::WIDTH));
+                }
+                for row in 0..ROWS {
+                    let factor = on.splat(left.at(row, $p).read());
+                    for vector in 0..VECTORS {
+                        sums[row][vector] =
+                            on.op3(op::accumulate, sums[row][vector], factor, across[vector]);
+                    }
+                }
+            };
+        }
+        const RUN: usize = 16;
+        for start in (0..k - k % RUN).step_by(RUN) {
+            // The next block's rows, and then this one's totals, arrive while the sums are made.
+            for row in 0..ROWS {
+                on.context.prefetch(left.at(ROWS + row, start));
+            }
+            if start + 2 * RUN > k {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        on.context.prefetch(total.at(row, vector * L::WIDTH));
+                    }
                 }
             }
+            for pair in 0..RUN / 2 {
+                step!(start + 2 * pair);
+                step!(start + 2 * pair + 1);
+            }
+        }
+        for p in k - k % RUN..k {
+            step!(p);
         }
         let one = on.splat(A::ONE);
         for row in 0..ROWS {

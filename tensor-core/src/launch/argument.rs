@@ -182,7 +182,7 @@ pub struct Argument<'a> {
     buffer: Option<&'a Buffer>,
     offset: usize,
     pub(super) shape: &'a [usize],
-    strides: &'a [isize],
+    pub(super) strides: &'a [isize],
 }
 
 impl<'a> Argument<'a> {

@@ -1,6 +1,7 @@
 //! What a kernel's launcher does: checks the arguments, then runs the form for their device.
 
 mod argument;
+mod explain;
 mod gate;
 mod plain_call;
 mod static_shape;

@@ -115,6 +115,12 @@ pub trait Machine: Copy {
         None
     }
 
+    /// `1 / sqrt(a)` within 1.5 units in the last place, if there is a quicker way than dividing.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn quick_rsqrt(self, _a: Self::Of<f32>) -> Option<Self::Of<f32>> {
+        None
+    }
+
     /// `min` of floats that gives NaN if `a` is NaN. `limit` never is.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn min_keeping_nan<T: Element>(self, a: Self::Of<T>, limit: Self::Of<T>) -> Self::Of<T> {

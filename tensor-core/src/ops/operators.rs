@@ -144,7 +144,7 @@ operations! {
     fn product_minus<T: Number>(a: T, b: T, c: T) -> T {
         scalar: sub::scalar(mul::scalar(a, b)?, c),
         on(m): if const { T::TYPE.is_float() } {
-            m.mul_add::<T>(a, b, m.neg::<T>(c))
+            m.mul_add::<T>(a, b, negated::<M, T>(m, c))
         } else {
             <sub as Binary<T, T>>::on(m, <mul as Binary<T, T>>::on(m, a, b), c)
         },
@@ -154,7 +154,7 @@ operations! {
     fn minus_product<T: Number>(a: T, b: T, c: T) -> T {
         scalar: sub::scalar(c, mul::scalar(a, b)?),
         on(m): if const { T::TYPE.is_float() } {
-            m.mul_add::<T>(m.neg::<T>(a), b, c)
+            m.mul_add::<T>(negated::<M, T>(m, a), b, c)
         } else {
             <sub as Binary<T, T>>::on(m, c, <mul as Binary<T, T>>::on(m, a, b))
         },
@@ -261,4 +261,10 @@ operations! {
 
 const fn is_bool<T: Element>() -> bool {
     matches!(T::TYPE, ElementType::Bool)
+}
+
+/// A negation that compilers fold into a fused multiply-add, which they do not with a flipped bit.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn negated<M: Machine, T: Number>(m: M, a: M::Of<T>) -> M::Of<T> {
+    m.sub::<T>(m.constant(T::of(-0.0)), a)
 }

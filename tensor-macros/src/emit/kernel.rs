@@ -41,12 +41,13 @@ pub fn emit(
         code!(unsafe fn __expected #generics(cx: &__Context, #parameters) -> __rt::Option<#ty> #clause { #body })
     });
     let recorded = recorder(signature, &lower::gpu(function), &mut sites);
+    let explanation = sites.explanation();
     let (own_generics, arguments) = (&all_generics.params, generic_arguments(&all_generics));
     let (output, inline, no_lints, sites) =
         (&signature.output, names::inline(), no_lints(), sites.table());
     let passed = host_arguments(signature, function);
     let expected = expected.into_iter();
-    let launch = launcher::body(item, signature, &contracts.comparisons);
+    let launch = launcher::body(item, signature, &contracts.comparisons, &explanation);
     let forms = code! {
         #sites
         #(#no_lints #[inline] #expected)*

@@ -77,7 +77,12 @@ pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     }
 }
 
-pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
+pub fn body(
+    item: &ItemFn,
+    signature: &Signature,
+    comparisons: &[Comparison],
+    explanation: &str,
+) -> TokenStream {
     let (runtime, kernel) = (runtime(), shown(&item.sig.ident));
     let views: Vec<_> =
         (0..signature.views().count()).map(|position| names::local("view", position)).collect();
@@ -135,6 +140,7 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
         #checks
         match form {
             __rt::Form::Cpu => {
+                launch.explain(#explanation, &views);
                 let cx = __rt::Context::cpu();
                 cx.finish(#kernel, unsafe { __cpu #host })
             }

@@ -194,7 +194,10 @@ impl Emitter<'_> {
             | Action::Assume { .. }
             | Action::Injected { .. }
             | Action::Witness(_) => code!(),
-            Action::Watch(_) | Action::Spread(_) | Action::Lanes(_) => {
+            Action::Tiles { op: TileOp::Transpose { .. }, .. }
+            | Action::Watch(_)
+            | Action::Spread(_)
+            | Action::Lanes(_) => {
                 unreachable!("only the host's forms have these")
             }
         }

@@ -12,6 +12,15 @@ pub enum TileOp {
         live: [Var; 2],
     },
     Multiply(Box<Product>),
+    /// Only in the CPU form, where it has no body. Fills the first `live` rows and columns from
+    /// `origin`: rows go along the source's last axis, and columns along the axis `across`.
+    Transpose {
+        tile: MemoryId,
+        source: MemoryId,
+        origin: Vec<Var>,
+        across: usize,
+        live: [Var; 2],
+    },
 }
 
 #[derive(Clone)]
@@ -27,10 +36,11 @@ pub struct Product {
 }
 
 impl TileOp {
-    pub fn live(&self) -> &[Var] {
+    pub fn operands(&self) -> Vec<Var> {
         match self {
-            Self::Fill { live, .. } => live,
-            Self::Multiply(product) => &product.live,
+            Self::Fill { live, .. } => live.into(),
+            Self::Multiply(product) => product.live.into(),
+            Self::Transpose { origin, live, .. } => [&origin[..], live].concat(),
         }
     }
 }

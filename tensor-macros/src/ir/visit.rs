@@ -88,7 +88,7 @@ impl Action {
             Self::SameType { witness: a, var: b } | Self::Assume { low: a, high: b, .. } => {
                 vec![*a, *b]
             }
-            Self::Tiles { op, .. } => op.live().to_vec(),
+            Self::Tiles { op, .. } => op.operands(),
             Self::Injected { view, index } => [&[*view], index.vars()].concat(),
             Self::For { axis, .. } => vec![axis.start, axis.end],
             Self::Par { domain, .. } => bounds(domain),

@@ -7,6 +7,7 @@ use std::mem;
 use super::accumulate::{accumulate, combine_into, in_blocks, literal_count};
 use super::cost::Nest;
 use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes};
+use super::stage::in_transposed_blocks;
 use super::whole::{Rows, elementwise_views};
 use super::{scan, work};
 use crate::ir::{
@@ -117,6 +118,12 @@ impl Planner<'_> {
     }
 
     fn par(&mut self, b: &mut Builder<'_>, mut domain: Domain, body: Block, may_take_lanes: bool) {
+        if let Domain::Axes(axes) = &domain
+            && may_take_lanes
+            && let Some((blocks, body)) = in_transposed_blocks(b, self.memories, axes, &body)
+        {
+            return self.par(b, blocks, body, false);
+        }
         let outer = b.open();
         self.fuse_axes(b, &mut domain, &body);
         let placed = Self::place(b, domain, body, false, may_take_lanes);

@@ -7,6 +7,7 @@ mod hoist;
 mod lanes;
 mod scan;
 mod serial;
+mod stage;
 mod whole;
 mod work;
 

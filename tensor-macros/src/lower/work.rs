@@ -51,6 +51,10 @@ impl Estimator<'_, '_> {
                     );
                     continue;
                 }
+                Action::Tiles { op: TileOp::Transpose { .. }, .. } => {
+                    *straight += super::stage::BLOCK.iter().product::<usize>();
+                    continue;
+                }
                 Action::Loop(_) => (vec![self.b.index(UNKNOWN_TRIPS)], weight),
                 Action::Par { domain, .. } => (self.points(domain), 1),
                 Action::Reduce(it) => (self.points(&it.domain), 1),

@@ -257,6 +257,15 @@ impl<L: Lanes> Machine for Active<'_, L> {
         Some(Wide(self.lanes.f32_scale(a.0, n.0)?))
     }
 
+    /// One step of Newton's method. At zero and at infinity that gives NaN, and the guess is exact.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn quick_rsqrt(self, a: Wide<f32, L>) -> Option<Wide<f32, L>> {
+        let guess = Wide::<f32, L>(self.lanes.f32_rough_rsqrt(a.0)?);
+        let error = self.mul_add(self.mul(a, guess), guess, self.constant(-1.0));
+        let refined = self.mul_add(self.mul(guess, self.constant(-0.5)), error, guess);
+        Some(self.select(self.eq(error, error), refined, guess))
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn fail_if(self, on: Mask<L>, problem: Problem) {
         if (self.mask & on).any() {

@@ -3,7 +3,7 @@
 use super::element::kind::{BOOL, DOUBLE, INDEX, LONG, SHORT, SINGLE};
 use super::element::{kind_of, same};
 use super::emulated::{u32_lt, u64_lt};
-use super::index::Index;
+use super::index::{Index, Line};
 use super::mask::Mask;
 use super::primitives::{Lanes, Long};
 use super::register::{lanes64, lanes64_mut, out_of_line};
@@ -70,6 +70,13 @@ pub fn map_long<L: Lanes>(mut a: Long<L>, b: Long<L>, op: impl Fn(u64, u64) -> u
 /// Truncating integer division. By zero it gives some value.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn quotient<T: Element, L: Lanes>(l: L, a: Wide<T, L>, b: Wide<T, L>) -> Wide<T, L> {
+    if const { same::<T, usize>() }
+        && let (Some(Line { base: a, step: 0 }), Some(Line { base: b, step: 0 })) =
+            (a.index().line(), b.index().line())
+    {
+        let base = a.cast_unsigned().checked_div(b.cast_unsigned()).unwrap_or(0).cast_signed();
+        return Wide::from_index(Index::linear(Line { base, step: 0 }));
+    }
     out_of_line(
         l,
         #[inline(always)]

@@ -271,6 +271,12 @@ macro_rules! elements {
                 base: *const Self,
                 offsets: Wide<isize, L>,
             ) -> Wide<Self, L> {
+                if const { kind_of::<Self>() == INDEX }
+                    && let Some(Line { base: offset, step: 0 }) = offsets.0.line()
+                {
+                    // SAFETY: the caller's promise. As a splat, the index still lies on a line.
+                    return Self::__splat(l, unsafe { base.wrapping_offset(offset as isize).read() });
+                }
                 // SAFETY: the caller's promise, for a unit of this type's size.
                 let bits = unsafe { memory::load_at::<$unit, L>(l, mask, base.cast(), offsets.0) };
                 Wide::$decode(l, bits)

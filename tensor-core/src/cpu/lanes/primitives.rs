@@ -121,6 +121,12 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
         None
     }
 
+    /// `1 / sqrt(a)` to 14 bits, if there is an instruction for it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn f32_rough_rsqrt(self, _a: Self::Word) -> Option<Self::Word> {
+        None
+    }
+
     lanewise_primitives!(declare);
 
     /// Zero-extends.

@@ -15,7 +15,11 @@ impl Emitter<'_> {
                 let views = memories.iter().map(|memory| names::memory(*memory));
                 code!(#(let mut #views = #views;)*)
             }
-            Expr::Load { memory, index } => self.watch_element(*memory, index, None),
+            Expr::Load { memory, index } => {
+                [self.watch_element(*memory, index, None), self.look_ahead(*memory, index)]
+                    .into_iter()
+                    .collect()
+            }
             Expr::Read(place) => self.watch_place(place, false),
             _ => TokenStream::new(),
         };

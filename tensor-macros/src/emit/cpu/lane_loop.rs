@@ -19,6 +19,11 @@ use crate::ir::{
 impl Emitter<'_> {
     pub(super) fn lane_loop(&mut self, lanes: &LaneLoop) -> TokenStream {
         let LaneLoop { axis, flow, in_flight, interior, .. } = lanes;
+        let name = self.function.variables[axis.counter]
+            .name
+            .as_ref()
+            .map_or("this loop".into(), |name| format!("`{name}`"));
+        self.explain(&format!("lanes run along {name}, with {in_flight} vector(s) in flight"));
         let [inner, general] =
             [true, false].map(|is_interior| self.variability(lanes, is_interior));
         let dense: Vec<_> =
@@ -34,7 +39,7 @@ impl Emitter<'_> {
         let (start, end) = (self.name(axis.start), self.name(axis.end));
         let doublings = (0..in_flight.ilog2()).map(|_| code!(.twice()));
         let walk = code! {
-            let mut walk = cx.walk(#start, #end);
+            let (mut walk, is_large) = (cx.walk(#start, #end), cx.is_large());
             #(walk.require(#dense.has_unit_stride());)*
             #(#requirements)*
             let group = cx.vector(l) #(#doublings)*;

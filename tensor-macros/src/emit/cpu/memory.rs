@@ -74,6 +74,32 @@ impl Emitter<'_> {
         })
     }
 
+    /// Asks for what this run's loop will come to, since the hardware's own prefetcher stops at each
+    /// page. Also notes the access if it is no run.
+    pub(super) fn look_ahead(&mut self, memory: MemoryId, index: &Point) -> TokenStream {
+        let (info, vars) = (&self.function.memories[memory.0], index.vars());
+        let is_run = self.known().is_some_and(|known| runs_along_last_axis(known, index));
+        if self.is_interior() && !is_run && !self.are_uniform(vars.to_vec()) {
+            self.explain(&format!(
+                "each lane reaches `{}` on its own: a gather or a scatter",
+                info.name
+            ));
+        }
+        let (pointer, is_argument) = (self.pointer(memory, index), info.origin == Origin::Argument);
+        let is_stream = is_run && is_argument && self.every_lane_is_active();
+        let (Some(region), Some((_, leading)), true) =
+            (&mut self.region, vars.split_last(), is_stream)
+        else {
+            return code!();
+        };
+        let stream = (memory, leading.to_vec());
+        if region.serial_loops > 0 || region.streams.contains(&stream) {
+            return code!();
+        }
+        region.streams.push(stream);
+        code!(if is_large { on.prefetch_along(#pointer); })
+    }
+
     pub(super) fn load(&self, memory: MemoryId, index: &Point, in_lanes: bool) -> TokenStream {
         if self.is_passed(memory) {
             let (read, index) =
@@ -123,7 +149,8 @@ impl Emitter<'_> {
             Some(old) => self.define(old, store, if in_lanes { Varying } else { Uniform }),
             None => code!(#store;),
         };
-        code!(#watch #store)
+        let ahead = self.look_ahead(memory, index);
+        code!(#watch #ahead #store)
     }
 
     pub(super) fn scratch(
@@ -154,6 +181,9 @@ impl Emitter<'_> {
         subject: &str,
     ) -> TokenStream {
         let in_lanes = !self.are_uniform([index.vars(), extents.vars()].concat());
+        if self.is_interior() || (self.region.is_none() && self.watching.is_none()) {
+            self.explain(&format!("a bounds check on `{subject}` remains"));
+        }
         let (inside, site) = (self.contains(index, extents, in_lanes), self.site(subject));
         let [index, extents] = [index, extents].map(|point| {
             let parts = point.vars().iter().map(|var| self.in_one_lane(*var));

@@ -9,6 +9,7 @@ mod expression;
 mod lane_loop;
 mod memory;
 mod place;
+mod spread;
 mod tiles;
 mod variability;
 mod watch;
@@ -21,7 +22,7 @@ use syn::{Ident, Lifetime};
 
 use super::names::{self, code};
 use super::sites::Sites;
-use crate::ir::{Action, Block, Function, Point, Safety, Spread, Statement, Var, used_variables};
+use crate::ir::{Action, Block, Function, MemoryId, Point, Safety, Statement, Var, used_variables};
 use variability::Variability;
 use variability::Variation::{self, Uniform, Unit, UnitLast, Varying};
 use watch::Watching;
@@ -51,6 +52,10 @@ struct Region {
     known: Variability,
     /// One for each divergent construct that is open: where to go once no lane is active.
     rejoins: Vec<Lifetime>,
+    /// How many are open.
+    serial_loops: usize,
+    /// The rows that are prefetched already.
+    streams: Vec<(MemoryId, Vec<Var>)>,
 }
 
 /// The statements of `function`, and the name of its result.
@@ -76,7 +81,12 @@ pub fn body(function: &Function, form: Form, sites: &mut Sites) -> (TokenStream,
 
 impl Emitter<'_> {
     fn in_lanes<T>(&mut self, known: Variability, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.region.replace(Region { known, rejoins: Vec::new() });
+        let outer = self.region.replace(Region {
+            known,
+            rejoins: Vec::new(),
+            serial_loops: 0,
+            streams: Vec::new(),
+        });
         let emitted = emit(self);
         self.region = outer;
         emitted
@@ -229,7 +239,12 @@ impl Emitter<'_> {
                 let body = self.block(body);
                 code!(loop { #body })
             }
-            Action::For { axis, body } => self.counted_loop(*axis, body),
+            Action::For { axis, body } => {
+                self.region.iter_mut().for_each(|region| region.serial_loops += 1);
+                let emitted = self.counted_loop(*axis, body);
+                self.region.iter_mut().for_each(|region| region.serial_loops -= 1);
+                emitted
+            }
             Action::Print { body, name, names, arguments } => {
                 let body = self.block(body);
                 if self.watching.is_none() {
@@ -254,29 +269,8 @@ impl Emitter<'_> {
         }
     }
 
-    fn spread(
-        &mut self,
-        Spread { cuts, work, ends_in_lanes, body, merge }: &Spread,
-    ) -> TokenStream {
-        let range = |ends: [Var; 2]| {
-            let [start, end] = ends.map(|var| self.name(var));
-            code!((#start, #end))
-        };
-        let whole: Vec<_> = cuts.iter().map(|cut| range([cut.start, cut.end])).collect();
-        let part: Vec<_> = cuts.iter().map(|cut| range([cut.part_start, cut.part_end])).collect();
-        let (work, body) = (self.name(*work), self.block(body));
-        let value = merge.as_ref().map_or(code!(()), |(_, value, _)| self.single(*value));
-        let inline = names::inline();
-        let arguments = code! {
-            [#(#whole),*], #work, #ends_in_lanes,
-            &|cx, [#(#part),*]| __rt::Lanes::enter(l, #inline move || { #body __rt::Some(#value) })
-        };
-        let Some((combiner, _, merged)) = merge else {
-            return code!(cx.spread(#arguments)?;);
-        };
-        let (identity, combine) =
-            (self.name(combiner.identity), self.lambda(&combiner.combine, false, None));
-        self.define(*merged, code!(cx.spread_and_merge(#identity, #arguments, #combine)?), Uniform)
+    fn explain(&mut self, decision: &str) {
+        self.sites.explain(self.span, decision);
     }
 }
 

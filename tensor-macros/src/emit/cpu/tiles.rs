@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 
 use super::Emitter;
 use crate::emit::names::{self, code};
-use crate::ir::{Block, Product, TileOp};
+use crate::ir::{Block, Point, Product, TileOp};
 
 impl Emitter<'_> {
     pub(super) fn tiles(&mut self, op: &TileOp, body: &Block) -> TokenStream {
@@ -14,6 +14,16 @@ impl Emitter<'_> {
                 let live = live
                     .map(|count| if self.region.is_some() { code!(0) } else { self.single(count) });
                 code!(cx.clear_tile(#tile, [#(#live),*]); #body)
+            }
+            TileOp::Transpose { tile, source, origin, across, live } => {
+                self.explain("an input is transposed block by block, so that no lane gathers it");
+                let first = self.pointer(*source, &Point::Axes(origin.clone()));
+                let (tile, source, live) = (
+                    names::memory(*tile),
+                    names::memory(*source),
+                    live.map(|count| self.name(count)),
+                );
+                code!(cx.fill_transposed(l, #tile, #first, [#source.last_stride(), #source.stride(#across)], [#(#live),*]);)
             }
             TileOp::Multiply(_) if self.region.is_some() || self.watching.is_some() => {
                 self.block(body)

@@ -1,0 +1,34 @@
+//! Asks for memory before a loop comes to it. Any address may be asked for.
+
+use super::lanes::Lanes;
+use super::{Context, Vector};
+
+const LINE: usize = 64;
+/// About as much as a loop gets through while memory answers.
+const BYTES_AHEAD: usize = 2048;
+
+impl Context {
+    #[inline(always)]
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(unused_variables, reason = "stable Rust has no hint here")
+    )]
+    pub(super) fn prefetch<T>(&self, at: *const T) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 CPU has SSE, and a hint reads nothing.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(at.cast());
+        }
+    }
+}
+
+impl<L: Lanes> Vector<'_, L> {
+    /// For a loop that goes on along the same row.
+    #[inline(always)]
+    pub fn prefetch_along<T>(self, first: *const T) {
+        for line in 0..(L::WIDTH * size_of::<T>()).div_ceil(LINE) {
+            self.context.prefetch(first.wrapping_byte_add(BYTES_AHEAD + line * LINE));
+        }
+    }
+}

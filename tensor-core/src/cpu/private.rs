@@ -1,0 +1,63 @@
+//! Lets a thread add to a copy of a small view, so that threads do not fight over its cache lines.
+
+use super::context::Mode;
+use super::threads::Ranges;
+use super::{Context, HostView, Write};
+use crate::fault::Site;
+use crate::{Element, par};
+
+/// A longer copy would not stay in a core's own cache.
+const LONGEST: usize = 1 << 16;
+/// The work of a part must dwarf that of clearing and merging its copy.
+const WORK_PER_ELEMENT: usize = 64;
+
+static NOWHERE: Site = Site { file: "", line: 0, subject: "" };
+
+impl Context {
+    /// Runs `part`, whose iterations take about `work` each, on `view` or on zeros that are then
+    /// added to it.
+    ///
+    /// # Safety
+    /// `part` uses `view` only through `Write::Add`, as other threads may, and updates nothing else
+    /// atomically.
+    pub unsafe fn with_private_sums<T: Element, V, const R: usize, const N: usize>(
+        &self,
+        view: HostView<T, R>,
+        ranges: Ranges<N>,
+        work: usize,
+        part: &dyn Fn(&Self, HostView<T, R>) -> Option<V>,
+    ) -> Option<V> {
+        let len: usize = view.shape.iter().product();
+        let work = ranges
+            .iter()
+            .map(|(start, end)| end.saturating_sub(*start))
+            .fold(work, usize::saturating_mul);
+        if self.mode.get() != Mode::Shared || len > LONGEST || work < len * WORK_PER_ELEMENT {
+            return part(self, view);
+        }
+        let scratch = self.scratch::<T, 1>([len], 1, &NOWHERE)?;
+        let strides = std::array::from_fn(|axis| {
+            view.shape[axis + 1..].iter().product::<usize>().cast_signed()
+        });
+        let (copy, alone) = (
+            HostView { origin: scratch.view().origin, strides, ..view },
+            Self::for_part(Mode::Alone),
+        );
+        // SAFETY: the scratch has `len` elements, and zero is a valid one.
+        unsafe { copy.origin.write_bytes(0, len) };
+        let value = part(&alone, copy);
+        if value.is_none() {
+            self.raise(alone.take_fault());
+        }
+        for index in par(view.shape) {
+            // SAFETY: both views have this shape, and other threads only add to `view`.
+            unsafe {
+                let sum = copy.pointer(index).read();
+                if sum != T::default() {
+                    self.update(Write::Add, view.pointer(index), sum);
+                }
+            }
+        }
+        value
+    }
+}
