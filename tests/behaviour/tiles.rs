@@ -164,3 +164,19 @@ fn a_huge_tile_fits_the_cpu_and_is_refused_by_a_gpu() -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[kernel]
+fn wider_than_its_step(#[shape(m, n)] x: Slice<f32, 2>, mut out: SliceMut<f32, 2>) {
+    for [i, j] in par([m, n]).step_by([4, 4]) {
+        out.store_tile([i, j], &x.tile::<4, 8>([i, j]));
+    }
+}
+
+#[test]
+fn tiles_that_would_overlap_fail_as_the_loop_starts() {
+    everywhere(|device| {
+        let (x, mut out) = (random([4, 8], 1).to(device)?, poisoned([4, 8], device)?);
+        assert_eq!(failure(wider_than_its_step(&x, &mut out), device).kind(), ErrorKind::Race);
+        Ok(())
+    });
+}

@@ -68,3 +68,22 @@ fn transforms_of_a_dynamic_tensor_never_allocate() {
     });
     assert_eq!((corner, bytes), (Ok(11), 0));
 }
+
+#[kernel(inline)]
+fn total(#[shape(n)] x: impl View<i32, 1>, finish: impl Fn(i32) -> i32) -> i32 {
+    finish(par(n).map(|i| x.read([i])).sum())
+}
+
+#[kernel]
+fn fused(#[shape(n)] x: Slice<i32, 1>) -> i32 {
+    total(par(n).map(|i| x[[i]] % 2), |sum| -sum)
+}
+
+#[test]
+fn a_small_launch_never_allocates_and_nor_does_fusion() {
+    let (x, mut y) = (iota([1024]), iota([1024]));
+    let mut launch = || tensor_kernels::axpy(2, &x, &mut y).and_then(|()| fused(&x));
+    // The first launch reads the environment.
+    launch().unwrap();
+    assert_eq!(counting_bytes(launch), (Ok(-512), 0));
+}

@@ -1,4 +1,4 @@
-//! Views, tensors and conversions, outside kernels.
+//! Views, tensors and conversions.
 
 mod access;
 mod allocations;
@@ -6,6 +6,7 @@ mod chain;
 mod construction;
 mod dlpack;
 mod dynamic;
+mod guard_pages;
 mod iteration;
 mod ndarray_views;
 mod npy;

@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayViewD, ArrayViewMutD, Dimension};
 use tensor_core::prelude::*;
+use tensor_workspace::examples::axpy;
 
 use crate::chain::{Chain, Follow};
 use crate::support::iota;
@@ -30,6 +31,9 @@ where
             assert_eq!(view.shape(), chain.places.shape(), "{chain:?}");
             assert_eq!(view.to_vec().unwrap(), values(&chain), "{device}: {chain:?}");
             assert_eq!(view.to_contiguous().unwrap().view(), view, "{device}: {chain:?}");
+            let mut sums = Tensor::zeros(view.shape(), &device).unwrap();
+            axpy(1, view, &mut sums).unwrap();
+            assert_eq!(sums.to_vec().unwrap(), values(&chain), "{device}: {chain:?}");
             check_placement(view, &chain);
             if !device.is_gpu() {
                 check_host_reads(view, &chain);
@@ -103,6 +107,11 @@ where
         for seed in seeds(&device) {
             let chain = &Chain::<R>::exclusive(seed, LONGEST);
             check_write(&device, chain, |_| -1, |mut view| view.fill(-1).unwrap());
+            let by_kernel = |mut view: SliceMut<i32, R>| {
+                view.fill(0).unwrap();
+                axpy(1, &iota(view.shape()).to(&device).unwrap(), view).unwrap();
+            };
+            check_write(&device, chain, |n| n, by_kernel);
             for source in [Device::cpu(), device.clone()] {
                 let copy = |mut view: SliceMut<i32, R>| {
                     view.copy_from(&iota(view.shape()).to(&source).unwrap()).unwrap();
