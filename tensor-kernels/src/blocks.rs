@@ -28,7 +28,7 @@ pub fn densest_axis<const R: usize>(shape: [usize; R], strides: [isize; R]) -> O
 pub fn in_blocks<T: Element, U: Element, const R: usize, const N: usize, const Q: usize>(
     inputs: [Slice<'_, T, R>; N],
     mut out: SliceMut<'_, U, R>,
-    run: &mut dyn FnMut([Slice<'_, T, Q>; N], SliceMut<'_, U, Q>) -> Result<(), Error>,
+    run: &mut impl FnMut([Slice<'_, T, Q>; N], SliceMut<'_, U, Q>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let (shape, leading) = (out.shape(), R + 2 - Q);
     let all_strides = || inputs.iter().map(Slice::strides).chain([out.strides()]);

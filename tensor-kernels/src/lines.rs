@@ -84,7 +84,7 @@ pub fn arrange<T: Element, U: Element, const R: usize>(
     axis: usize,
     out: SliceMut<'_, U, R>,
     len: fn(usize) -> usize,
-    run: &mut dyn FnMut(Lines<'_, T, U>) -> Result<(), Error>,
+    run: &mut impl FnMut(Lines<'_, T, U>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     call.axis(axis, R)?;
     let mut expected = x.shape();
