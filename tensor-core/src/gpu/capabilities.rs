@@ -37,6 +37,11 @@ pub struct TensorCore {
 }
 
 impl Capabilities {
+    /// The most teams in a launch whose cubes have these many units and teams.
+    pub fn most_teams(&self, units: u32, teams: u32) -> u64 {
+        u64::from(self.max_cubes.min(i32::MAX as u32 / units) * teams)
+    }
+
     /// Narrower types are emulated where they are missing. Those of 64 bits are not.
     pub fn supports(&self, ty: ElementType) -> bool {
         ty.size() < 8 || (self.int64 && (self.float64 || ty != ElementType::F64))

@@ -193,8 +193,7 @@ impl Call<'_> {
             counts[last] /= mapping.vectors.width_along(stage.axes[last].counter) as u64;
         }
         let shader = &variant.kernel.shader;
-        let cubes = device.max_cubes.min(i32::MAX as u32 / shader.units);
-        let mut teams = u64::from(cubes * shader.teams).min(counts.iter().product());
+        let mut teams = device.most_teams(shader.units, shader.teams).min(counts.iter().product());
         let mut scratch = BTreeMap::new();
         for (&array, &place) in &variant.special.placement.arrays {
             let Place::Scratch { per_unit } = place else { continue };

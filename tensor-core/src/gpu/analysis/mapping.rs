@@ -47,6 +47,10 @@ pub struct Mapping {
     /// For each view, the first one that lies in the same buffer. A buffer is bound once.
     pub owners: Vec<usize>,
     pub vectors: Vectors,
+    /// The views whose elements lie in the order of the iterations, and so need no coordinates.
+    pub flat: Vec<usize>,
+    /// Whether there can be a unit for every iteration, so that none needs a loop.
+    pub has_unit_each: bool,
     pub wide_addresses: bool,
 }
 
@@ -76,6 +80,8 @@ impl Mapping {
             strides: vec![Vec::new(); views.len()],
             owners: (0..views.len()).collect(),
             vectors: Vectors::none(views.len()),
+            flat: Vec::new(),
+            has_unit_each: false,
             wide_addresses: stage
                 .views()
                 .any(|view| views[view].buffer.bytes() > u32::MAX as usize),
@@ -92,6 +98,18 @@ impl Mapping {
         }
         mapping.vectors =
             Vectors::choose(stage, (&mapping, device), (views, inputs), ranges.may_fault);
+        if mapping.team == Team::Unit && !stage.axes.is_empty() {
+            let order = mapping.arrange(&stage.axes);
+            let is_flat = |access: &Access<'_>| {
+                is_flat(access.index, views[access.view].strides, (stage, &order, counts))
+            };
+            let all_flat =
+                |&view: &usize| survey.accesses.iter().all(|it| it.view != view || is_flat(it));
+            mapping.flat = stage.views().filter(all_flat).collect();
+            let units = counts.iter().product::<u64>() / mapping.vectors.width as u64;
+            mapping.has_unit_each = !stage.effects.declares_array
+                && units <= device.most_teams(device.cube_size, device.cube_size);
+        }
         mapping
     }
 
@@ -109,6 +127,26 @@ impl Mapping {
         positions.sort_by_key(|&at| self.order.iter().position(|&var| var == axes[at].counter));
         positions
     }
+}
+
+/// Whether `index` reaches consecutive elements as the stage's axes advance in `order`.
+fn is_flat(
+    index: &[Operand],
+    strides: &[isize],
+    (stage, order, counts): (&Stage, &[usize], &[u64]),
+) -> bool {
+    let is = |bound: Operand, value| matches!(bound, Operand::Constant(it) if it.raw == value);
+    let mut dense = 1;
+    index.len() == order.len()
+        && order.iter().rev().all(|&position| {
+            let Axis { counter, start, step, .. } = stage.axes[position];
+            let stride =
+                index.iter().position(|&at| at == Operand::Var(counter)).map(|at| strides[at]);
+            let is_next =
+                stride.is_some_and(|it| counts[position] == 1 || u64::try_from(it) == Ok(dense));
+            dense *= counts[position];
+            is_next && is(start, 0) && is(step, 1)
+        })
 }
 
 /// About how far a value moves when each counter takes one step.

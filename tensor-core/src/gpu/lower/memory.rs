@@ -91,6 +91,15 @@ impl Lowering<'_> {
     }
 
     pub(super) fn element(&mut self, view: usize, index: &[Operand]) -> Element {
+        if self.mapping.flat.contains(&view) {
+            let (c, first) = (self.code, self.element_at(view, &[]));
+            let start =
+                c.mul(c.cast(self.point, first.position.ty()), self.mapping.vectors.width as u64);
+            return Element {
+                position: c.add(first.position, c.add(start, self.lanes.lane as u64)),
+                ..first
+            };
+        }
         let index: Vec<Value> =
             index.iter().map(|&at| self.value_as(at, self.address_type())).collect();
         self.element_at(view, &index)

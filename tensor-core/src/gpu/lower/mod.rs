@@ -106,6 +106,7 @@ fn build(
             ..Shader::default()
         },
         members: Members::new(&code, team_size, teams, device.plane_size),
+        point: shader::word(0),
         together: team_size > 1,
         values: vec![None; stage.variables.len()],
         cells: HashMap::new(),
@@ -141,6 +142,8 @@ struct Lowering<'a> {
     code: &'a Builder,
     shader: Shader,
     members: Members,
+    /// The number of the iteration. A vector counts as one.
+    point: Value,
     /// Whether a team of several units runs the code that is being written in step.
     together: bool,
     /// What each variable that never changes holds.
@@ -189,15 +192,26 @@ impl Lowering<'_> {
         if order.is_empty() {
             return self.block(&stage.body);
         }
-        let span =
-            Span::new(c.cast(self.members.team, ty), self.parameter(Parameter::Iterations, ty));
+        let (first, iterations) =
+            (c.cast(self.members.team, ty), self.parameter(Parameter::Iterations, ty));
+        let iteration = |this: &mut Self, point| {
+            this.point = point;
+            this.locate(&stage.axes, &order, &counts, point);
+            this.in_lanes(&stage.axes, &order, |this| this.block(&stage.body));
+        };
+        if self.mapping.has_unit_each {
+            return iteration(self, first);
+        }
         let may_wrap = !self.facts.hold(stage.axes[0].counter, Fact::ShortLoop);
-        c.count_with(span.step_by(c.cast(teams, ty), may_wrap), None, |point| {
-            self.locate(&stage.axes, &order, &counts, point);
-            self.in_lanes(&stage.axes, &order, |this| this.block(&stage.body));
-            let buffers = self.shader.buffers.iter().enumerate();
-            let arguments = buffers.filter(|(_, it)| !matches!(it.source, Source::Scratch(_)));
-            arguments.map(|(position, _)| Memory::Buffer(position)).collect()
-        });
+        c.count_with(
+            Span::new(first, iterations).step_by(c.cast(teams, ty), may_wrap),
+            None,
+            |point| {
+                iteration(self, point);
+                let buffers = self.shader.buffers.iter().enumerate();
+                let arguments = buffers.filter(|(_, it)| !matches!(it.source, Source::Scratch(_)));
+                arguments.map(|(position, _)| Memory::Buffer(position)).collect()
+            },
+        );
     }
 }

@@ -10,7 +10,7 @@ use crate::program::{Axis, Operand};
 #[derive(Default)]
 pub struct Lanes {
     /// Which of the unit's points is being written.
-    lane: usize,
+    pub lane: usize,
     held: Vec<Vector>,
 }
 
