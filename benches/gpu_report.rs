@@ -12,23 +12,6 @@ use tensor_workspace::examples;
 const BATCH: Duration = Duration::from_millis(50);
 const BATCHES: usize = 5;
 
-#[kernel]
-fn layer_norm(
-    #[shape(rows, cols)] x: Slice<f32, 2>,
-    #[shape(cols)] scale: Slice<f32, 1>,
-    #[shape(cols)] shift: Slice<f32, 1>,
-    #[shape(rows, cols)] mut out: SliceMut<f32, 2>,
-) {
-    for i in par(rows) {
-        let mean = par(cols).map(|j| x[[i, j]]).sum() / cols as f32;
-        let squares = par(cols).map(|j| (x[[i, j]] - mean) * (x[[i, j]] - mean)).sum();
-        let spread = (squares / cols as f32 + 1e-5).rsqrt();
-        for j in par(cols) {
-            out[[i, j]] = (x[[i, j]] - mean) * spread * scale[[j]] + shift[[j]];
-        }
-    }
-}
-
 type Outcome = Result<(), Error>;
 
 struct Bench {
@@ -91,6 +74,13 @@ impl Bench {
         println!("{} {seconds:e} {bytes} {operations} {}", self.name, extents.join(" "));
     }
 
+    fn matmul<T: Float>(&self) -> Outcome {
+        let side = if self.is_small { 256 } else { 4096 };
+        let (a, b, mut c) =
+            (self.random::<T, 2>([side; 2])?, self.random([side; 2])?, self.zeros([side; 2])?);
+        self.time(&[side], [0, 2 * side.pow(3)], || tensor_kernels::matmul(&a, &b, &mut c))
+    }
+
     /// A workload that reads one `f32` matrix and writes another, in `passes` over memory in all.
     fn on_matrices(
         &self,
@@ -116,10 +106,10 @@ const WORKLOADS: &[Workload] = &[
         let [rows, cols] = b.matrix();
         b.on_matrices(2, |x, out| out.reshape([cols, rows])?.copy_from(x.transpose(0, 1)?))
     }),
-    ("softmax", |b| b.on_matrices(2, |x, out| examples::softmax(x, out))),
+    ("softmax", |b| b.on_matrices(2, |x, out| tensor_kernels::softmax(x, 1, out))),
     ("layer_norm", |b| {
         let weights = b.random([b.matrix()[1]])?;
-        b.on_matrices(2, |x, out| layer_norm(x, &weights, &weights, out))
+        b.on_matrices(2, |x, out| tensor_kernels::layer_norm(x, &weights, &weights, 1e-5, out))
     }),
     ("cumsum", |b| b.on_matrices(2, |x, out| examples::cumsum(x, out))),
     ("column_sum", |b| b.on_matrices(1, |x, mut out| examples::column_sum(x, out.at_mut(0)))),
@@ -129,6 +119,15 @@ const WORKLOADS: &[Workload] = &[
         let values = Tensor::from_fn([len], |_| generator.u32(..256))?.to(&b.device)?;
         let mut bins = b.zeros([256])?;
         b.time(&[len], [4 * len, 0], || examples::histogram(&values, &mut bins))
+    }),
+    ("matmul_f16", Bench::matmul::<f16>),
+    ("matmul_f32", Bench::matmul::<f32>),
+    ("attention", |b| {
+        let shape @ [heads, len, depth] = if b.is_small { [2, 128, 64] } else { [32, 4096, 64] };
+        let (x, mut out) = (b.random(shape)?, b.zeros(shape)?);
+        let launch = || examples::attention::<f16, 64>(&x, &x, &x, &mut out);
+        // Two products, of which the mask leaves half.
+        b.time(&shape, [0, 2 * heads * len * len * depth], launch)
     }),
     ("launch", |b| {
         let (x, mut y) = (b.zeros([64])?, b.zeros([64])?);

@@ -6,7 +6,7 @@ mod by_hand;
 
 use std::time::Instant;
 
-use by_hand::UNITS;
+use by_hand::{BLOCK, UNITS};
 use tensor_core::cube::cubecl::prelude::{CubeCount, CubeDim, Runtime};
 use tensor_core::cube::{self, cubecl, input, output};
 use tensor_core::prelude::*;
@@ -57,8 +57,8 @@ fn compare(
 
 fn run<R: Runtime>(device: &Device) -> Outcome {
     let is_software = device.to_string().contains("llvmpipe");
-    let rows = if is_software { 1024 } else { 8192 };
-    let x = random([rows, 4096], device)?;
+    let (rows, side) = if is_software { (1024, 256) } else { (8192, 2048) };
+    let (x, square) = (random([rows, 4096], device)?, random([side, side], device)?);
     let (units, cubes) = (CubeDim::new_1d(UNITS), |count: usize| CubeCount::new_1d(count as u32));
     println!("{device}");
     if is_software {
@@ -97,7 +97,22 @@ fn run<R: Runtime>(device: &Device) -> Outcome {
             }
         })
     };
-    compare("sum", &random([1, 1], device)?, |out| sum(x.view().reshape([x.len()])?, out), by_hand)
+    compare(
+        "sum",
+        &random([1, 1], device)?,
+        |out| sum(x.view().reshape([x.len()])?, out),
+        by_hand,
+    )?;
+
+    let by_hand = |c: &mut Matrix| {
+        let (a, b, c) = (input(square.view())?, input(square.view())?, output(c.view_mut())?);
+        let count = CubeCount::new_2d((side / BLOCK) as u32, (side / BLOCK) as u32);
+        // SAFETY: the matrices are square, and whole blocks cover them.
+        cube::launch::<R>(device, |it| unsafe {
+            by_hand::matmul::launch_unchecked(it, count, units, a, b, c)
+        })
+    };
+    compare("matmul", &square, |c| examples::matmul(&square, &square, c), by_hand)
 }
 
 fn main() -> Outcome {

@@ -4,7 +4,6 @@ With TENSOR_CUDA_DIR set, a launch on any GPU also writes the source that an H10
 This collects those from the tests and from the timed workloads, and compiles them.
 """
 
-import argparse
 import os
 import re
 import shutil
@@ -17,8 +16,6 @@ from nvrtc import Compiled, CompileError, Compiler
 
 OUTPUT = Path("target/cuda").resolve()
 KERNEL_FOLDERS = ["tensor-kernels/src", "src", "examples"]
-# Without --all, the largest and the smallest shaders of a kernel stand for the rest.
-FORMS_FROM_EACH_END = 2
 
 INSTRUCTIONS = {
     "16-byte loads": r"ld\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)",
@@ -37,12 +34,15 @@ EXPECTED = {
     "axpy": ("axpy", WIDE),
     "bias_gelu": ("bias_gelu", WIDE),
     "transpose": ("copy", ["shared memory"]),
-    "softmax": ("softmax", [*WIDE, "shuffles"]),
+    "softmax": ("rows", [*WIDE, "shuffles"]),
     "layer_norm": ("layer_norm", [*WIDE, "shuffles"]),
     "cumsum": ("cumsum", [*WIDE, "shuffles"]),
     "column_sum": ("column_sum", []),
     "argmax": ("argmax", ["16-byte loads", "shuffles"]),
     "histogram": ("histogram", ["16-byte loads", "shared atomics"]),
+    "matmul_f16": ("batched", ["tensor cores", "TMA"]),
+    "matmul_f32": ("batched", ["fused multiply-adds", "TMA"]),
+    "attention": ("attention", ["16-byte loads", "tensor cores", "TMA"]),
 }
 
 
@@ -61,13 +61,13 @@ def export(folder: str, *arguments: str) -> None:
 
 
 def sources(folder: str, kernel: str) -> list[Path]:
-    """The shaders of a kernel, the smallest first."""
-    return sorted((OUTPUT / folder).glob(f"{kernel}-*.cu"), key=lambda it: (it.stat().st_size, it))
+    """The shaders of a kernel."""
+    return sorted((OUTPUT / folder).glob(f"{kernel}-*.cu"))
 
 
 def kernel_names() -> list[str]:
     """Every library and example kernel that is not a helper."""
-    pattern = re.compile(r"^#\[kernel(?!\(inline).*?\bfn (\w+)", re.MULTILINE | re.DOTALL)
+    pattern = re.compile(r"^\s*#\[kernel(?!\(inline).*\]\s*(?:pub\S* )?fn (\w+)", re.MULTILINE)
     files = (file for folder in KERNEL_FOLDERS for file in Path(folder).rglob("*.rs"))
     return sorted({name for file in files for name in pattern.findall(file.read_text())})
 
@@ -103,34 +103,22 @@ def check_workload(name: str, stages: list[Compiled], wanted: list[str]) -> list
 
 def main() -> int:
     """Gives the exit status."""
-    parser = argparse.ArgumentParser(prog="scripts/check-cuda")
-    parser.add_argument("toolkit", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--all", action="store_true", help="compile every shader of every test")
-    options = parser.parse_args()
-
     shutil.rmtree(OUTPUT, ignore_errors=True)
-    export("tests", "--package=tensor-workspace", "--package=tensor-kernels", "--tests")
+    export("tests", "--test=behaviour", "--test=library", "--examples")
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)
 
-    misses: list[str] = []
-    files = {file for name, (kernel, _) in EXPECTED.items() for file in sources(name, kernel)}
-    kernels = kernel_names()
-    for kernel in kernels:
-        forms = sources("tests", kernel)
-        files.update(forms[:FORMS_FROM_EACH_END], forms[-FORMS_FROM_EACH_END:])
-        if not forms:
-            misses.append(f"no test launches `{kernel}` on a GPU")
-    if options.all:
-        files.update(sources("tests", "*"))
-
-    compiled = compile_all(Compiler(options.toolkit), sorted(files), misses)
+    missing = (kernel for kernel in kernel_names() if not sources("tests", kernel))
+    misses = [f"no test launches `{kernel}` on a GPU" for kernel in missing]
+    files = sources("tests", "*")
+    files += (file for name, (kernel, _) in EXPECTED.items() for file in sources(name, kernel))
+    compiled = compile_all(Compiler(Path(sys.argv[1])), files, misses)
     for name, (kernel, wanted) in EXPECTED.items():
         stages = [compiled[file] for file in sources(name, kernel) if file in compiled]
         misses += check_workload(name, stages, wanted)
     for miss in misses:
         print(f"miss: {miss}")
-    print(f"{len(compiled)} sm_90a cubins for {len(kernels)} kernels, {len(misses)} misses")
+    print(f"{len(compiled)} sm_90a cubins, {len(misses)} misses")
     return 1 if misses else 0
 
 

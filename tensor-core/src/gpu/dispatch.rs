@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use super::analysis::{Launch, Mapping, Place, Placement, Ranges};
+use super::analysis::{Launch, Mapping, Place, Placement, Ranges, nested_strides};
 use super::capabilities::Capabilities;
 use super::device::lock;
 use super::driver::{Allocation, Arguments, Kernel, TileSource};
@@ -280,7 +280,7 @@ impl Call<'_> {
                 .filter_map(|&end| known(end, inputs))
                 .map(|it| it as usize)
                 .collect(),
-            strides: self.views[copy.view].strides.iter().map(|&stride| stride as usize).collect(),
+            strides: nested_strides(self.views[copy.view]).expect("the mapping found these"),
         };
         let tile_sources = kernel.shader.tile_copies.iter().map(tile_source).collect();
         let arguments = Arguments { cubes, buffers, parameters, tile_sources };

@@ -44,7 +44,7 @@ pub struct Mapping {
     pub order: Vec<Var>,
     /// Empty for a view that the stage does not use.
     pub strides: Vec<Vec<Stride>>,
-    /// For each view, the first one that lies in the same buffer. A buffer is bound once.
+    /// For each view, the one whose binding it uses. A buffer that is written is bound once.
     pub owners: Vec<usize>,
     pub vectors: Vectors,
     /// The views whose elements lie in the order of the iterations, and so need no coordinates.
@@ -94,7 +94,9 @@ impl Mapping {
             };
             mapping.strides[view] = views[view].strides.iter().map(class).collect();
             let shares = |&other: &usize| std::ptr::eq(views[other].buffer, views[view].buffer);
-            mapping.owners[view] = stage.views().find(shares).unwrap_or(view);
+            if stage.effects.views_written.iter().any(shares) {
+                mapping.owners[view] = stage.views().find(shares).unwrap_or(view);
+            }
         }
         mapping.vectors =
             Vectors::choose(stage, (&mapping, device), (views, inputs), ranges.may_fault);

@@ -13,4 +13,4 @@ pub use placement::{Place, Placement, SHARED_ALIGNMENT};
 pub use ranges::{Fact, Facts, Ranges, fit_of_constant};
 pub use remedy::Launch;
 pub use tiles::{Padding, tensor_core};
-pub use vectors::Vectors;
+pub use vectors::{Vectors, nested_strides};

@@ -156,10 +156,10 @@ impl<'a> Search<'a> {
 
     /// Whether the view's vectors along `axis` start at multiples of their size.
     fn is_aligned(&self, view: usize, axis: usize, width: usize) -> bool {
-        let Binding { offset, strides, .. } = self.views[view];
+        let Binding { offset, shape, strides, .. } = self.views[view];
         let suits = |(other, &stride): (usize, &isize)| match other == axis {
             true => stride == 1,
-            false => stride % width as isize == 0,
+            false => shape[other] == 1 || stride % width as isize == 0,
         };
         offset % width == 0 && strides.iter().enumerate().all(suits)
     }
@@ -178,18 +178,14 @@ impl<'a> Search<'a> {
     /// A copy engine takes aligned row-major views that are not empty, with `i32` coordinates.
     fn suits_engine(&self, view: usize, statement: &Statement, inputs: &[Scalar]) -> bool {
         let Statement::LoadTile { ends, .. } = statement else { return false };
-        let Binding { shape, strides, .. } = self.views[view];
-        let is_nested = |axis: usize| {
-            (strides[axis].saturating_mul(shape[axis] as isize)..1 << 36)
-                .contains(&strides[axis - 1])
+        let is_inside = |(&end, &extent): (&Operand, &usize)| {
+            known(end, inputs).is_some_and(|end| (1..=extent.min(1 << 30) as u64).contains(&end))
         };
         self.is_aligned_tile(view, statement)
             && self.mapping.dense_side(view) == 1
-            && shape.len() <= 5
-            && (1..shape.len()).all(is_nested)
-            && ends
-                .iter()
-                .all(|&end| known(end, inputs).is_some_and(|end| (1..1 << 30).contains(&end)))
+            && ends.len() <= 5
+            && nested_strides(self.views[view]).is_some()
+            && ends.iter().zip(self.views[view].shape).all(is_inside)
     }
 
     fn in_loops(&self, width: usize) -> Option<Vectors> {
@@ -327,6 +323,19 @@ impl<'a> Search<'a> {
             && self.is_aligned(*view, axis, width)
             && (!self.may_fault || self.views[*view].shape[axis] % width == 0)
     }
+}
+
+/// The strides of a view in which each axis spans the next. That of an axis of one element is made up.
+pub fn nested_strides(Binding { shape, strides, .. }: Binding<'_>) -> Option<Vec<usize>> {
+    let (mut nested, mut span) = (vec![1; shape.len()], *shape.last()?);
+    for axis in (0..shape.len() - 1).rev() {
+        nested[axis] = match shape[axis] {
+            1 => span.checked_next_multiple_of(VECTOR_BYTES)?,
+            _ => usize::try_from(strides[axis]).ok().filter(|&stride| stride >= span)?,
+        };
+        span = nested[axis].checked_mul(shape[axis]).filter(|&span| span < 1 << 36)?;
+    }
+    Some(nested)
 }
 
 fn lanes_of(lanes: &BTreeMap<Var, Lanes>, operand: Operand) -> Lanes {

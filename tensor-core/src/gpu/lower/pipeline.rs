@@ -8,7 +8,7 @@ use super::Lowering;
 use super::team::ALWAYS;
 use super::tiles::Tile;
 use crate::element::ElementType::I32;
-use crate::gpu::analysis::{Fact, Padding, Place};
+use crate::gpu::analysis::{Padding, Place};
 use crate::gpu::plan::walk::{self, Effects};
 use crate::gpu::shader::{Cell, Instruction, Span, Target, TileCopy, Value, word};
 use crate::program::{Array, Primitive, Statement, Var};
@@ -109,15 +109,17 @@ impl Lowering<'_> {
 
     /// The statements of a loop's `body` that a tile needs, if they could run at any time.
     fn recipe<'s>(&self, body: &'s [Statement], position: usize) -> Option<Vec<&'s Statement>> {
+        // The tile may be in bounds only because of a check or an exit before it.
+        let before = &body[..position];
+        if self.facts.may_fault_in(before) || !Effects::of(before).breaks.is_empty() {
+            return None;
+        }
         let assigned = Effects::of(body).assigns;
         let mut needed: Vec<Var> = walk::reads(&body[position]).collect();
         let mut recipe = Vec::new();
-        for statement in body[..position].iter().rev() {
+        for statement in before.iter().rev() {
             if walk::definitions(statement).iter().any(|var| needed.contains(var)) {
-                let Statement::Let { to, op, .. } = statement else { return None };
-                if walk::is_checked(*op) && !self.facts.hold(*to, Fact::NeverFaults) {
-                    return None;
-                }
+                let Statement::Let { .. } = statement else { return None };
                 needed.extend(walk::reads(statement));
                 recipe.insert(0, statement);
             }

@@ -32,6 +32,7 @@ pub const SLOT_WORDS: usize = 2;
 pub struct Plan {
     pub name: &'static str,
     pub parameters: Vec<Var>,
+    /// Without their extents, which name variables of the program.
     pub views: Vec<View>,
     pub variables: Vec<ElementType>,
     pub arrays: Vec<ElementType>,
@@ -93,7 +94,7 @@ impl Plan {
         let mut plan = Self {
             name: program.name,
             parameters,
-            views: program.views.clone(),
+            views: program.views.iter().map(|it| View { extents: Vec::new(), ..*it }).collect(),
             variables: simplifier.types,
             arrays: program.arrays.clone(),
             results,

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::compose::index;
 use super::evaluate::{evaluate, unchanged_input};
 use super::walk::{Effects, diverges, visit};
 use crate::element::{ElementType, Scalar};
@@ -181,6 +182,13 @@ impl<'a> Simplifier<'a> {
             }
             _ => {}
         }
+        if let (Primitive::Add | Primitive::Mul | Primitive::Min | Primitive::Max, &[a, b]) =
+            (op, &inputs[..])
+            && !ty.is_float()
+            && let Some(&answer) = self.known.get(&Question::Result(op, ty, vec![b, a]))
+        {
+            return answer;
+        }
         let question = Question::Result(op, ty, inputs.clone());
         self.reuse(question, ty, |to| Statement::Let { to, op, inputs, site })
     }
@@ -209,6 +217,36 @@ impl<'a> Simplifier<'a> {
                 Address::Array { array: *array, index: self.operand(*index) }
             }
         }
+    }
+
+    /// Restates where a tile is cut off in terms of extents, which the host knows.
+    fn extend_to_edges(
+        &mut self,
+        view: usize,
+        (origin, shape): (&[Operand], [usize; 2]),
+        ends: &mut [Operand],
+    ) {
+        let (views, sides) = (self.views, std::iter::repeat_n(1, origin.len() - 2).chain(shape));
+        for (axis, (&own, side)) in views[view].extents.iter().zip(sides.map(index)).enumerate() {
+            let (start, end @ Operand::Var(_)) = (origin[axis], ends[axis]) else { continue };
+            if self.on_indices(Primitive::Add, start, side) == end {
+                ends[axis] = self.operand(own);
+            }
+            // A name in a contract stands for the extent of the first view that has it.
+            for &extent in views.iter().flat_map(|view| &view.extents) {
+                let extent = self.operand(extent);
+                let far = self.on_indices(Primitive::Max, extent, start);
+                let room = self.on_indices(Primitive::Sub, far, start);
+                let len = self.on_indices(Primitive::Min, side, room);
+                if self.on_indices(Primitive::Add, start, len) == end {
+                    ends[axis] = extent;
+                }
+            }
+        }
+    }
+
+    fn on_indices(&mut self, op: Primitive, a: Operand, b: Operand) -> Operand {
+        self.compute(op, ElementType::Usize, vec![a, b], &ADDED)
     }
 
     fn axis(&mut self, old: &Axis) -> Axis {
@@ -308,7 +346,8 @@ impl<'a> Simplifier<'a> {
                 site,
             },
             &Statement::LoadTile { to, view, ref origin, ref ends, shape } => {
-                let (origin, ends) = (self.operands(origin), self.operands(ends));
+                let (origin, mut ends) = (self.operands(origin), self.operands(ends));
+                self.extend_to_edges(view, (&origin, shape), &mut ends);
                 Statement::LoadTile { to, view, origin, ends, shape }
             }
             Statement::Fail { .. } | Statement::Break(_) | Statement::Mma { .. } => old.clone(),
