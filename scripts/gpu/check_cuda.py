@@ -104,7 +104,7 @@ def check_workload(name: str, stages: list[Compiled], wanted: list[str]) -> list
 def main() -> int:
     """Gives the exit status."""
     shutil.rmtree(OUTPUT, ignore_errors=True)
-    export("tests", "--test=behaviour", "--test=library", "--examples")
+    export("tests", "--no-fail-fast", "--test=behaviour", "--test=library", "--examples")
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)
 

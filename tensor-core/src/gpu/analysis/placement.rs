@@ -70,8 +70,7 @@ impl Placement {
         let mut room = Room(device.shared_bytes.saturating_sub(reserved));
 
         let products = if team == Team::Unit { Vec::new() } else { tiles::products(&stage.body) };
-        if let Some(why) = products.iter().find_map(|&it| tiles::refusal(device, &plan.arrays, it))
-        {
+        if let Some(why) = tiles::refusal(device, &plan.arrays, &stage.body) {
             return Err(why);
         }
         let wishes = tiles::wishes(device, &plan.arrays, &products);

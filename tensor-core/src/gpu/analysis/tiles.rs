@@ -95,20 +95,50 @@ pub fn wishes(
     wishes
 }
 
-/// Says why, if an operand exceeds shared memory or an accumulator the registers of a cube.
-pub fn refusal(device: &Capabilities, arrays: &[ElementType], product: Product) -> Option<String> {
+/// Says why, if a cube cannot hold one of the tiles in a stage's `body`.
+pub fn refusal(
+    device: &Capabilities,
+    arrays: &[ElementType],
+    body: &[Statement],
+) -> Option<String> {
+    let available = device.shared_bytes.max(device.cube_size as usize * ACCUMULATOR_BYTES);
+    let mut loaded = None;
+    walk::visit(body, &mut |statement| {
+        if let Statement::LoadTile { to, shape, .. } = *statement {
+            let ty = arrays[to.0];
+            loaded =
+                loaded.take().or_else(|| excess(shape, [ty; 2], (available, "a cube's memory")));
+        }
+    });
+    products(body).into_iter().find_map(|it| product_refusal(device, arrays, it)).or(loaded)
+}
+
+/// An operand must fit shared memory, and an accumulator the registers of a cube.
+fn product_refusal(
+    device: &Capabilities,
+    arrays: &[ElementType],
+    product: Product,
+) -> Option<String> {
     let is_native = tensor_core(device, arrays, product).is_some();
     let registers = (device.cube_size as usize * ACCUMULATOR_BYTES, "registers");
     let shared = (device.shared_bytes, "shared memory");
     let mut needs = product.matrices().into_iter().zip([registers, shared, shared]);
-    needs.find_map(|((matrix, [rows, columns]), (available, place))| {
+    needs.find_map(|((matrix, shape), room)| {
         let ty = arrays[matrix.array.0];
-        let needed = rows * columns * if is_native { ty } else { stored_type(ty) }.size();
-        (needed > available).then(|| {
-            format!(
-                "multiplies with a {rows} x {columns} tile of `{ty}`, which needs {needed} bytes \
-                 of {place} where the device has {available}; use smaller tiles"
-            )
-        })
+        excess(shape, [ty, if is_native { ty } else { stored_type(ty) }], room)
+    })
+}
+
+fn excess(
+    [rows, columns]: [usize; 2],
+    [ty, stored]: [ElementType; 2],
+    (available, place): (usize, &str),
+) -> Option<String> {
+    let needed = rows * columns * stored.size();
+    (needed > available).then(|| {
+        format!(
+            "has a {rows} x {columns} tile of `{ty}`, which needs {needed} bytes of {place} where \
+             the device has {available}; use smaller tiles"
+        )
     })
 }
