@@ -1,6 +1,6 @@
 //! Our kernels beside hand-written `#[cube]` ones, on the first GPU.
 //!
-//! On a software adapter the ratios show what our lowering adds, and the times say nothing of a GPU.
+//! On a software adapter the ratios show what our lowering adds. The times say nothing of a GPU.
 
 mod by_hand;
 

@@ -4,9 +4,10 @@
 //!
 //! 1. `plan` divides it into steps for the host and stages for the device, once for each kernel.
 //! 2. `host` runs the steps at every call.
-//! 3. `analysis` finds what the arguments let a stage assume, and lays it on the device.
+//! 3. `analysis` finds what the arguments let a stage assume, and lays it on the device. If that
+//!    would be slow, `plan` rewrites the stage for such arguments.
 //! 4. `lower` turns it into a `shader`, which `dispatch` caches and launches.
-//! 5. `backend` hands that to CubeCL, which no other module names.
+//! 5. `backend` hands that to CubeCL, which no other module names. Tests also use `simulator`.
 
 #[cfg(not(feature = "_gpu"))]
 mod absent;

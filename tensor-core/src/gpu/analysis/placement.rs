@@ -57,7 +57,7 @@ impl Placement {
         let mut survey = Survey::default();
         survey.block(&stage.body, team == Team::Unit);
 
-        // A field takes at most two words, and two more serve for a flag and for an atomic's result.
+        // A field takes at most two words, and two more serve for a flag and an atomic's result.
         let exchange = |size: u32| {
             size.div_ceil(device.plane_size.unwrap_or(1)) as usize * (survey.fields + 1) * 8
         };
@@ -158,9 +158,7 @@ impl Survey {
                     self.bins.push(*array)
                 }
                 Statement::For { body, .. } if !apart => {
-                    let declares = |array| {
-                        body.iter().any(|it| matches!(*it, Statement::DeclareArray { array: it, .. } if it == array))
-                    };
+                    let declares = |array| body.iter().any(|it| declared(it) == Some(array));
                     self.reloaded.extend(body.iter().filter_map(|it| match *it {
                         Statement::LoadTile { to, .. } if declares(to) => Some(to),
                         _ => None,
@@ -176,4 +174,8 @@ impl Survey {
             }
         }
     }
+}
+
+fn declared(statement: &Statement) -> Option<Array> {
+    if let Statement::DeclareArray { array, .. } = *statement { Some(array) } else { None }
 }

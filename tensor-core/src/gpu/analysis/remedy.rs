@@ -63,7 +63,8 @@ impl Launch<'_> {
     fn privatise(&self, view: usize, iterations: u64) -> Option<(Rewrite, Vec<usize>)> {
         let mut updates = Vec::new();
         walk::visit(&self.stage.body, &mut |statement| {
-            if matches!(walk::address(statement), Some(&Address::View { view: it, .. }) if it == view)
+            if let Some(&Address::View { view: used, .. }) = walk::address(statement)
+                && used == view
             {
                 updates.push(match *statement {
                     Statement::Atomic { op, old: None, .. } if op != Atomic::Scatter => Some(op),

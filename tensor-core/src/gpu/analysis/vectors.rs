@@ -325,7 +325,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The strides of a view in which each axis spans the next. That of an axis of one element is made up.
+/// The strides of a view in which each axis spans the next. An axis of extent 1 is given one.
 pub fn nested_strides(Binding { shape, strides, .. }: Binding<'_>) -> Option<Vec<usize>> {
     let (mut nested, mut span) = (vec![1; shape.len()], *shape.last()?);
     for axis in (0..shape.len() - 1).rev() {

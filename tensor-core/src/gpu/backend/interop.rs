@@ -34,7 +34,7 @@ use crate::gpu::device::lock;
 use crate::gpu::{Binding, Gpu};
 use crate::{Device, Element, Error, ErrorKind, Slice, SliceMut};
 
-/// Runs `launches` with the device's own client, and waits until they have been compiled and queued.
+/// Runs `launches` with the device's own client, and waits until they are compiled and queued.
 ///
 /// `launches` runs on CubeCL's thread. It must not wait for the device or call into this crate.
 ///
@@ -89,7 +89,7 @@ fn argument<R: Runtime>(view: Option<Binding<'_>>) -> Result<TensorArg<R>, Error
     if is_reversed || start % alignment != 0 {
         let message = format!(
             "a `#[cube]` kernel cannot take a view with strides {strides:?} that starts at byte \
-             {start}: it needs no negative stride and a multiple of {alignment}; copy the view first"
+             {start}: it needs no negative stride and a multiple of {alignment}; copy it first"
         );
         return Err(Error::new(ErrorKind::Unsupported, message));
     }

@@ -59,7 +59,8 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
     }
     for (position, &(ty, len)) in shader.shared.iter().enumerate() {
         let alignment = (dialect == Dialect::Cpp).then_some(SHARED_ALIGNMENT);
-        let is_update = |it: &Instruction| matches!(*it, Instruction::Atomic { to, .. } if to == Memory::Shared(position));
+        let this = Memory::Shared(position);
+        let is_update = |it: &_| matches!(*it, Instruction::Atomic { to, .. } if to == this);
         let storage = if contains(&shader.body, &is_update) {
             StorageType::Atomic
         } else {
@@ -67,7 +68,7 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
         };
         let array =
             builder.scope.create_shared_array(Type::new(storage(element(ty))), len, alignment);
-        memory.insert(Memory::Shared(position), *array);
+        memory.insert(this, *array);
     }
     for (position, &(ty, len)) in shader.private.iter().enumerate() {
         let array = builder.scope.create_local_array(scalar_type(ty), len);

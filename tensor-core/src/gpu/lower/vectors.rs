@@ -1,4 +1,4 @@
-//! Runs several consecutive points of a loop in one unit, so that their elements move as one vector.
+//! Runs consecutive points of a loop in one unit, so that their elements move as one vector.
 //!
 //! The mapping allows this only where every access to a vector view is aligned and unconditional.
 

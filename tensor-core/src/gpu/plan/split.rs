@@ -1,8 +1,8 @@
-//! Spreads reductions and scans over the device: one at the top level, or one in each of a few rows.
+//! Spreads reductions and scans over the device: one at the top level, or those of a few rows.
 //!
 //! The points are cut into consecutive chunks, each chunk is reduced alone, and one team combines
-//! the partial results in order. The cuts depend only on the numbers of points and rows, so the same
-//! data give the same bits.
+//! the partial results in order. The cuts depend only on the device and the numbers of points and
+//! rows, so the same data give the same bits.
 
 use super::Plan;
 use super::compose::{Composer, Table, index, operands};

@@ -101,7 +101,7 @@ fn merge_inner_loop(axes: &mut Vec<Axis>, body: &mut Block, inputs: usize) -> bo
     let Some((Statement::Par { axes: inner, .. }, before)) = body.split_last() else {
         return false;
     };
-    let is_arithmetic = |statement: &Statement| matches!(statement, Statement::Let { op, .. } if !walk::is_checked(*op));
+    let is_arithmetic = |it: &_| matches!(it, Statement::Let { op, .. } if !walk::is_checked(*op));
     let known_to_host = walk::bounds(inner).filter_map(walk::variable).all(|var| var.0 < inputs);
     if !known_to_host || !before.iter().all(is_arithmetic) {
         return false;

@@ -2,8 +2,8 @@
 //!
 //! Lavapipe overlooks a missing barrier, has planes of 8 units, and has neither CUDA's small types
 //! nor its copy engine. Here a launch fails if two units of a team use one word with no barrier
-//! between, if a barrier or a plane operation is reached by only some of its units, or if any access
-//! is out of bounds.
+//! between, if a barrier or a plane operation is reached by only some of its units, or if any
+//! access is out of bounds.
 
 mod cube;
 mod memory;
