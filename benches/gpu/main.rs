@@ -35,14 +35,13 @@ fn compare(
     ours: impl Fn(&mut Matrix) -> Outcome,
     by_hand: impl Fn(&mut Matrix) -> Outcome,
 ) -> Outcome {
-    let (device, sides): (_, [&dyn Fn(&mut Matrix) -> Outcome; 2]) =
-        (like.device(), [&ours, &by_hand]);
+    let device = like.device();
     let mut outputs =
         [Tensor::zeros(like.shape(), &device)?, Tensor::zeros(like.shape(), &device)?];
     let mut best = [f64::INFINITY; 2];
     for side in [0, 1].repeat(ROUNDS) {
         let start = Instant::now();
-        sides[side](&mut outputs[side])?;
+        if side == 0 { ours(&mut outputs[0]) } else { by_hand(&mut outputs[1]) }?;
         device.sync()?;
         best[side] = best[side].min(start.elapsed().as_secs_f64() * 1e3);
     }

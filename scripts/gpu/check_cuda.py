@@ -50,8 +50,7 @@ def export(folder: str, *arguments: str) -> None:
     """Runs `cargo test`, and has its launches write their source to a folder."""
     (OUTPUT / folder).mkdir(parents=True)
     variables = {"TENSOR_CUDA_DIR": str(OUTPUT / folder), "TENSOR_REQUIRE_GPU": "1"}
-    if folder != "tests":
-        variables["TENSOR_DEVICE"] = "gpu"
+    variables["TENSOR_DEVICE"] = "gpu"
     command = ["cargo", "test", "--quiet", *arguments]
     done = subprocess.run(
         command, env=os.environ | variables, capture_output=True, text=True, check=False
@@ -94,7 +93,7 @@ def check_workload(name: str, stages: list[Compiled], wanted: list[str]) -> list
         return [f"{name} has no shader"]
     ptx = "".join(stage.ptx for stage in stages)
     found = [what for what, pattern in INSTRUCTIONS.items() if re.search(pattern, ptx)]
-    print(f"{name:<12} {max(it.registers for it in stages):>3} registers  {', '.join(found)}")
+    print(f"{name:<12} {max(it.registers for it in stages):>3} registers", *found, sep=", ")
     misses = [f"{name} has no {what}" for what in wanted if what not in found]
     if "tensor cores" in found and "tensor cores" not in wanted:
         misses.append(f"{name} uses tensor cores unasked")

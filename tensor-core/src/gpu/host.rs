@@ -165,8 +165,10 @@ impl Call<'_> {
 
     fn step(&mut self, step: &Step) -> Result<Option<Label>, Error> {
         match step {
-            Step::Scalar(Statement::Break(label)) => return Ok(Some(*label)),
             Step::Scalar(statement) => {
+                if let Statement::Break(label) = **statement {
+                    return Ok(Some(label));
+                }
                 self.scalar(statement).map_err(|fault| fault.into_error(self.plan.name))?;
             }
             Step::If { condition, then, otherwise } => {

@@ -321,7 +321,7 @@ impl<'a> Search<'a> {
         // Only the first lane's index has been checked when the vector is read.
         lanes_of(lanes, index[axis]) == Lanes::Counting
             && self.is_aligned(*view, axis, width)
-            && (!self.may_fault || self.views[*view].shape[axis] % width == 0)
+            && (!self.may_fault || self.views[*view].shape[axis].is_multiple_of(width))
     }
 }
 

@@ -32,7 +32,7 @@ impl Shares {
     fn new(shape: [usize; 2], workers: usize, exact: bool) -> Self {
         let powers = || (0..=workers.ilog2()).map(|power| 1 << power);
         let grids = powers().flat_map(|rows| powers().map(move |columns| [rows, columns]));
-        let divides = |grid: &[usize; 2]| shape[0] % grid[0] == 0 && shape[1] % grid[1] == 0;
+        let divides = |grid: &[usize; 2]| (0..2).all(|side| shape[side].is_multiple_of(grid[side]));
         (grids.filter(|grid| grid[0] * grid[1] <= workers && (!exact || divides(grid))))
             .map(|grid| Self { grid, each: [0, 1].map(|side| shape[side].div_ceil(grid[side])) })
             .min_by_key(|Self { each: [rows, columns], .. }| (rows * columns, rows + columns))
@@ -230,7 +230,8 @@ impl Lowering<'_> {
                 .map(|at| clamp(c.add(first[side], at)))
                 .collect::<Vec<_>>()
         });
-        let unrolled = if product.k % UNROLLED_STEPS == 0 { UNROLLED_STEPS } else { 1 } as u64;
+        let unrolled =
+            if product.k.is_multiple_of(UNROLLED_STEPS) { UNROLLED_STEPS } else { 1 } as u64;
         c.count(Span::new(0, word(product.k as u32)).step_by(unrolled, false), |start| {
             let mut totals = c.get_all(sums);
             for step in (0..unrolled).map(|step| c.add(start, step)) {

@@ -53,7 +53,7 @@ pub struct Plan {
 /// What the host does. Its operands are all known to it.
 pub enum Step {
     /// A statement with no blocks, on scalars alone.
-    Scalar(Statement),
+    Scalar(Box<Statement>),
     If {
         condition: Operand,
         then: Vec<Step>,

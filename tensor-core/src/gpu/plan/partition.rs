@@ -144,7 +144,7 @@ impl Planner<'_> {
             &Statement::For { counter, start, end, ref body } => {
                 Step::For { counter, start, end, body: self.block(body, &[]) }
             }
-            _ => Step::Scalar(statement.clone()),
+            _ => Step::Scalar(Box::new(statement.clone())),
         };
         self.level.steps.push(step);
     }

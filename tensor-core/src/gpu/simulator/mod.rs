@@ -82,13 +82,13 @@ pub fn adapter<D: Driver + 'static>(
     }
 }
 
-type Bytes = Arc<Mutex<Vec<u8>>>;
+type Bytes = Mutex<Vec<u8>>;
 
 pub struct Simulator {
     capabilities: Capabilities,
     memory: usize,
     /// Every allocation, with its size. A launch holds this lock, so launches take turns.
-    allocations: Mutex<Vec<(Weak<Mutex<Vec<u8>>>, usize)>>,
+    allocations: Mutex<Vec<(Weak<Bytes>, usize)>>,
 }
 
 impl Simulator {
@@ -98,7 +98,7 @@ impl Simulator {
     }
 }
 
-fn bytes_of(allocation: &Allocation) -> &Bytes {
+fn bytes_of(allocation: &Allocation) -> &Arc<Bytes> {
     allocation.downcast_ref().expect("memory stays on its device")
 }
 
@@ -115,7 +115,7 @@ impl Driver for Simulator {
             let message = format!("cannot allocate {size} bytes of device memory: {free} are free");
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        let bytes: Bytes = Arc::new(Mutex::new(vec![RUBBISH; size]));
+        let bytes: Arc<Bytes> = Arc::new(Mutex::new(vec![RUBBISH; size]));
         allocations.push((Arc::downgrade(&bytes), size));
         Ok(Box::new(bytes))
     }
