@@ -6,6 +6,8 @@ mod manual {
     struct Conversions;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
+    #[doc = include_str!("../README.md")]
+    struct Readme;
     #[doc = include_str!("../docs/views.md")]
     struct Views;
 }
