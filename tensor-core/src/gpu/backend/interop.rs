@@ -21,6 +21,7 @@
 //!         double::launch(client, CubeCount::new_1d(cubes), CubeDim::new_1d(64), values);
 //!     })
 //! }
+//! # fn main() {}
 //! ```
 
 use std::any::{Any, type_name};
