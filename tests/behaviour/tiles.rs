@@ -180,3 +180,28 @@ fn tiles_that_would_overlap_fail_as_the_loop_starts() {
         Ok(())
     });
 }
+
+#[kernel]
+fn swapped(#[shape(n, 2, 2)] x: Slice<i32, 3>, #[shape(n, 2, 6)] mut out: SliceMut<i32, 3>) {
+    for i in par(n) {
+        let (mut a, mut b) = (x.tile::<2, 2>([i, 0, 0]), Tile::<i32, 2, 2>::zeros());
+        let old = &a.t();
+        (a, b) = (b, a);
+        out.store_tile([i, 0, 0], &a);
+        out.store_tile([i, 0, 2], &b);
+        out.store_tile([i, 0, 4], old);
+    }
+}
+
+#[test]
+fn tuples_and_transposes_keep_what_a_tile_held() {
+    everywhere(|device| {
+        let (x, mut out) = (
+            Tensor::from_vec(vec![1, 2, 3, 4], [1, 2, 2])?.to(device)?,
+            poisoned([1, 2, 6], device)?,
+        );
+        swapped(&x, &mut out)?;
+        assert_eq!(out.to_vec()?, [0, 0, 1, 2, 1, 3, 0, 0, 3, 4, 2, 4]);
+        Ok(())
+    });
+}

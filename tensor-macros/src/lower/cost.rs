@@ -78,6 +78,10 @@ pub fn has_long_loops(function: &Function) -> bool {
     found
 }
 
+pub fn literal_len(len: &proc_macro2::TokenStream) -> Option<usize> {
+    syn::parse2::<syn::LitInt>(len.clone()).ok()?.base10_parse().ok()
+}
+
 fn trips(variables: &Variables, axis: &Axis) -> f64 {
     literal_count(variables, axis).map_or(UNKNOWN_TRIPS, |count| count as f64)
 }
@@ -186,7 +190,7 @@ impl Costs<'_> {
             Expr::Load { index, .. } => self.point(index),
             Expr::Read(place) => self.place(place),
             Expr::Repeat { len, .. } if self.lanes.is_some() => {
-                let is_long = len.to_string().parse().is_ok_and(|len: usize| len > LONGEST_ARRAY);
+                let is_long = literal_len(len).is_some_and(|len| len > LONGEST_ARRAY);
                 if is_long { f64::INFINITY } else { 1.0 }
             }
             _ => 0.0,

@@ -5,7 +5,7 @@
 use std::mem;
 
 use super::accumulate::{accumulate, combine_into, in_blocks, literal_count};
-use super::cost::Nest;
+use super::cost::{Nest, literal_len};
 use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes};
 use super::stage::in_transposed_blocks;
 use super::whole::{Rows, elementwise_views};
@@ -265,7 +265,7 @@ impl Planner<'_> {
                 needs_one |= is_passed(memory);
             }
             Action::Let { value: Expr::Repeat { len, .. }, .. } => {
-                needs_one |= !len.to_string().parse().is_ok_and(|len: usize| len <= 8);
+                needs_one |= literal_len(len).is_none_or(|len| len > 8);
             }
             Action::Let { value: Expr::Call { .. }, .. } => size += 30,
             Action::Let { value: Expr::Op { op, .. }, .. } => {

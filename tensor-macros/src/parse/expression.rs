@@ -36,9 +36,9 @@ impl Parser<'_> {
                 let value = self.eval(&assign.right)?;
                 self.assign(&assign.left, value).map(|()| Val::UNIT)
             }
-            Source::Tuple(tuple) => {
-                Ok(Val::Tuple(tuple.elems.iter().map(|it| self.eval(it)).collect::<Parsed<_>>()?))
-            }
+            Source::Tuple(tuple) => Ok(Val::Tuple(
+                tuple.elems.iter().map(|it| self.eval_field(it)).collect::<Parsed<_>>()?,
+            )),
             Source::Array(array) => {
                 let elements = self.eval_all(&array.elems)?;
                 Ok(Val::Data(self.array(elements)))

@@ -58,9 +58,10 @@ impl Parser<'_> {
     /// Gives the shape too.
     pub(super) fn lay(&mut self, parent: Rc<View>, layout: Var, is_injective: bool) -> (Laid, Var) {
         let parent_shape = self.point_as_array(&parent.extents);
+        let sources = [parent.extents.vars(), &[layout]].concat();
         let layout = self.b.read(layout);
         let shape = self.call_built_in("ShapeOf", &[layout, parent_shape]);
-        self.inherit_fixedness(shape, parent.extents.vars());
+        self.inherit_fixedness(shape, &sources);
         (Laid { parent, parent_shape, layout, is_injective }, shape)
     }
 

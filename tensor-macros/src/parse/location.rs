@@ -229,6 +229,11 @@ impl Parser<'_> {
                     && let Val::View(variable) = self.locate(target)?
                     && variable.tile.is_some()
                 {
+                    if variable.is_borrowed_tile()
+                        && matches!(ungrouped(target), syn::Expr::Path(_))
+                    {
+                        return self.error(target, "a reference to a tile cannot be reassigned; name the new one with `let`");
+                    }
                     return self.assign_tile(&variable, tile, target);
                 }
                 if matches!(value, Val::Reference(_)) {

@@ -46,6 +46,7 @@ impl Parser<'_> {
             let memory = MemoryId(self.memories.len());
             let layout = ty.layout.as_ref().map(|_| self.b.fresh(Kind::Unknown));
             inputs.extend(layout);
+            self.fixed_at_launch.extend(layout);
             let extents = match layout {
                 Some(_) => Point::Whole(self.extent(memory, None)),
                 None => self.bind_extents(memory, parameter, ty)?,

@@ -40,8 +40,18 @@ enum Ownership {
 impl View {
     /// The same view behind `&` or `&mut`.
     pub fn borrowed(&self) -> Self {
-        let tile = self.tile.clone().map(|tile| Tile { ownership: Ownership::Borrowed, ..tile });
-        Self { tile, ..self.clone() }
+        // A reference to a transpose borrows a temporary, and not the tile that it still reads.
+        let is_lazy = |tile: &Tile| {
+            tile.ownership == Ownership::Variable && matches!(self.backing, Backing::Derived { .. })
+        };
+        let borrow = |tile: Tile| {
+            if is_lazy(&tile) { tile } else { Tile { ownership: Ownership::Borrowed, ..tile } }
+        };
+        Self { tile: self.tile.clone().map(borrow), ..self.clone() }
+    }
+
+    pub fn is_borrowed_tile(&self) -> bool {
+        self.tile.as_ref().is_some_and(|tile| tile.ownership == Ownership::Borrowed)
     }
 
     /// Marks a helper's parameter as a tile.
@@ -148,6 +158,18 @@ impl Parser<'_> {
             Tile { ownership: Ownership::Fixed, ..tile }
         });
         Ok(View { name: name.to_string(), writable: mutable, ..view })
+    }
+
+    /// A tuple's field, which keeps its value when the tile that it came from changes.
+    pub(super) fn eval_field(&mut self, source: &Source) -> Parsed<Val> {
+        match self.eval(source)? {
+            Val::View(view)
+                if view.tile.as_ref().is_some_and(|tile| tile.ownership == Ownership::Variable) =>
+            {
+                Ok(Val::View(Rc::new(self.copied(&view)?)))
+            }
+            other => Ok(other),
+        }
     }
 
     /// `target = source`.

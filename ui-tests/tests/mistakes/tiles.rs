@@ -57,4 +57,12 @@ fn another_layout_in_each_iteration(#[shape(n, _)] mut out: SliceMut<f32, 2>) {
     }
 }
 
+#[kernel]
+fn reassigned_reference(mut out: SliceMut<f32, 2>) {
+    let (mut a, mut b) = (Tile::<f32, 4, 4>::zeros(), Tile::<f32, 4, 4>::zeros());
+    let mut current = &mut a;
+    current = &mut b; //~
+    out.store_tile([0, 0], current);
+}
+
 fn main() {}
