@@ -147,7 +147,8 @@ fn other_sizes_reuse_a_shader() {
         Vec::new()
     });
     for gpu in gpus() {
-        for shape in [[3, 5], [9, 7], [3, 5], [100, 21]] {
+        // Each fits the smallest device's units. More iterations than units need a shader that loops.
+        for shape in [[3, 5], [9, 7], [3, 5], [13, 7]] {
             assert_eq!(subject.agrees_on(&[gpu], &sizes(&shape), &pair(shape)), None);
         }
         assert_eq!(gpu.context().unwrap().cache.shaders_of(&subject.plan.stages[0]), 1);
