@@ -11,6 +11,9 @@ pub struct Site {
     pub subject: &'static str,
 }
 
+/// Stands in where a site is needed and no line of the source is at fault.
+pub static NOWHERE: Site = Site { file: "", line: 0, subject: "" };
+
 /// A fault that carries no values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Problem {

@@ -19,6 +19,7 @@ mod print;
 #[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads a program"))]
 mod program;
 mod record;
+mod switch;
 mod tensor;
 mod tile;
 mod value;

@@ -1,17 +1,15 @@
 //! Lets a thread add to a copy of a small view, so that threads do not fight over its cache lines.
 
 use super::context::Mode;
-use super::threads::Ranges;
+use super::threads::{Ranges, total_work};
 use super::{Context, HostView, Write};
-use crate::fault::Site;
+use crate::fault::NOWHERE;
 use crate::{Element, par};
 
 /// A longer copy would not stay in a core's own cache.
 const LONGEST: usize = 1 << 16;
 /// The work of a part must dwarf that of clearing and merging its copy.
 const WORK_PER_ELEMENT: usize = 64;
-
-static NOWHERE: Site = Site { file: "", line: 0, subject: "" };
 
 impl Context {
     /// Runs `part`, whose iterations take about `work` each, on `view` or on zeros that are then
@@ -28,10 +26,7 @@ impl Context {
         part: &dyn Fn(&Self, HostView<T, R>) -> Option<V>,
     ) -> Option<V> {
         let len: usize = view.shape.iter().product();
-        let work = ranges
-            .iter()
-            .map(|(start, end)| end.saturating_sub(*start))
-            .fold(work, usize::saturating_mul);
+        let work = total_work(ranges, work);
         if self.mode.get() != Mode::Shared || len > LONGEST || work < len * WORK_PER_ELEMENT {
             return part(self, view);
         }

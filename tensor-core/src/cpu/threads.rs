@@ -23,6 +23,11 @@ const LANE_GRAIN: usize = 64;
 /// A start and an end for each axis.
 pub type Ranges<const N: usize> = [(usize, usize); N];
 
+#[inline(always)]
+pub(super) fn total_work<const N: usize>(ranges: Ranges<N>, each: usize) -> usize {
+    ranges.iter().map(|(start, end)| end.saturating_sub(*start)).fold(each, usize::saturating_mul)
+}
+
 struct Boxes<const N: usize> {
     whole: Ranges<N>,
     sizes: [usize; N],
@@ -117,8 +122,7 @@ impl Context {
 
     #[inline(always)]
     fn work_to_share<const N: usize>(&self, whole: Ranges<N>, each: usize) -> Option<usize> {
-        let lens = whole.iter().map(|(start, end)| end.saturating_sub(*start));
-        let work = lens.fold(each, usize::saturating_mul);
+        let work = total_work(whole, each);
         (work >= WORTH_SHARING && self.mode.get() == Mode::TopLevel).then_some(work)
     }
 

@@ -8,10 +8,10 @@ use super::backend;
 use super::capabilities::Capabilities;
 use super::dispatch::Cache;
 use super::driver::{Allocation, Driver};
-use super::explain::is_set;
 use super::faults::{self, Log};
 use super::{routines, simulator};
 use crate::element::ElementType;
+use crate::switch::is_set;
 use crate::{Error, ErrorKind};
 
 /// A device that has been found but not started, since a started one keeps a thread busy.

@@ -7,13 +7,14 @@ use super::analysis::{Launch, Mapping, Place, Placement, Ranges, nested_strides}
 use super::capabilities::Capabilities;
 use super::device::lock;
 use super::driver::{Allocation, Arguments, Kernel, TileSource};
-use super::explain::{explanation, is_set};
+use super::explain::explanation;
 use super::host::Call;
 use super::lower::{Specialisation, lower, stored_type};
 use super::plan::{Plan, Rewrite, Stage, known};
 use super::shader::{Parameter, Source, TileCopy};
 use crate::element::Scalar;
 use crate::program::Array;
+use crate::switch::is_set;
 use crate::{Error, ErrorKind};
 
 /// Fewer teams are launched if their copies of an array would take more than this.

@@ -8,11 +8,6 @@ use super::plan::Plan;
 use super::shader::Shader;
 use crate::program::View;
 
-/// Whether a switch in the environment is on.
-pub fn is_set(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
-}
-
 pub fn explanation(
     gpu: &dyn Display,
     plan: &Plan,

@@ -6,10 +6,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use super::{Argument, Launch};
 use crate::Device;
+use crate::switch::is_set;
 
-static IS_ON: LazyLock<bool> = LazyLock::new(|| {
-    std::env::var_os("TENSOR_EXPLAIN").is_some_and(|value| !value.is_empty() && value != "0")
-});
+static IS_ON: LazyLock<bool> = LazyLock::new(|| is_set("TENSOR_EXPLAIN"));
 
 impl Launch {
     /// `plan` is what the compiler decided, a line at a time.

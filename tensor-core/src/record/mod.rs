@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
 use crate::element::{ElementType, Scalar};
-use crate::fault::Site;
+use crate::fault::{NOWHERE, Site};
 use crate::ops::{Binary, Ternary, Unary, highest, lowest};
 use crate::program::{Block, Operand, Program, Statement, Var};
 use crate::value::{Field, for_tuples, zeroed};
@@ -42,9 +42,6 @@ pub struct Recorder {
     /// Where the current operation would fault, unless it is known not to.
     site: Cell<Option<&'static Site>>,
 }
-
-/// Stands in where a statement needs a site and cannot fault.
-static NOWHERE: Site = Site { file: "", line: 0, subject: "" };
 
 /// Defines a method that cannot fault and one that can, for each number of operands.
 macro_rules! operations {

@@ -1,0 +1,5 @@
+//! Switches in the environment.
+
+pub fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
