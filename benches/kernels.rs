@@ -1,5 +1,8 @@
 //! CPU kernels beside what each should match or beat. Compare times within one group of one run.
 
+#[path = "support/peak.rs"]
+mod peak;
+
 use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
@@ -71,29 +74,12 @@ fn against_plain_rust(criterion: &mut Criterion) {
     time("mandelbrot/two threads", &two, &mut || mandelbrot(LIMIT, &mut counts).unwrap());
 }
 
-const CHAINS: usize = 4;
-const STEPS: usize = 1 << 12;
-
-/// Nothing but independent fused multiply-adds.
-#[kernel]
-fn fma_peak(#[shape(n)] mut x: SliceMut<f32, 1>) {
-    for i in par(n) {
-        let factor = x[[i]] * 0.25;
-        let (mut a, mut b, mut c, mut d) = (1.0f32, 2.0f32, 3.0f32, 4.0f32);
-        for _ in 0..STEPS {
-            (a, b) = (a * factor + 0.5, b * factor + 0.5);
-            (c, d) = (c * factor + 0.5, d * factor + 0.5);
-        }
-        x[[i]] = (a + b + c + d).min(2.0);
-    }
-}
-
 /// The throughput is in floating-point operations.
 fn matmul(criterion: &mut Criterion) {
     let (mut group, two, mut x) =
         (criterion.benchmark_group("matmul"), threads(2), random([1 << 16]));
-    group.sample_size(10).throughput(Throughput::Elements((2 * CHAINS * STEPS * x.len()) as u64));
-    group.bench_function("peak", |bencher| bencher.iter(|| two.install(|| fma_peak(&mut x))));
+    group.sample_size(10).throughput(Throughput::Elements((peak::OPERATIONS * x.len()) as u64));
+    group.bench_function("peak", |bencher| bencher.iter(|| two.install(|| peak::fma_peak(&mut x))));
     for side in [1023, 1024, 1025, 2047, 2048, 2049] {
         let [a, b, mut c] = [(); 3].map(|()| random([side, side]));
         group.throughput(Throughput::Elements(2 * side.pow(3) as u64));

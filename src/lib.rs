@@ -6,8 +6,12 @@ mod manual {
     struct Conversions;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
+    #[doc = include_str!("../docs/porting.md")]
+    struct Porting;
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[doc = include_str!("../docs/tutorial.md")]
+    struct Tutorial;
     #[doc = include_str!("../docs/views.md")]
     struct Views;
 }

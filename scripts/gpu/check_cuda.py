@@ -48,10 +48,10 @@ EXPECTED = {
 
 def export(folder: str, *arguments: str) -> None:
     """Runs `cargo test`, and has its launches write their source to a folder."""
-    (OUTPUT / folder).mkdir(parents=True)
+    (OUTPUT / folder).mkdir(parents=True, exist_ok=True)
     variables = {"TENSOR_CUDA_DIR": str(OUTPUT / folder), "TENSOR_REQUIRE_GPU": "1"}
     variables["TENSOR_DEVICE"] = "gpu"
-    command = ["cargo", "test", "--quiet", *arguments]
+    command = ["cargo", "test", "--quiet", "--workspace", *arguments]
     done = subprocess.run(
         command, env=os.environ | variables, capture_output=True, text=True, check=False
     )
@@ -103,7 +103,9 @@ def check_workload(name: str, stages: list[Compiled], wanted: list[str]) -> list
 def main() -> int:
     """Gives the exit status."""
     shutil.rmtree(OUTPUT, ignore_errors=True)
-    export("tests", "--no-fail-fast", "--test=behaviour", "--test=library", "--examples")
+    is_all = "--all" in sys.argv
+    export("tests", "--no-fail-fast", "--test=library", "--examples")
+    export("tests", "--test=behaviour", "--", *([] if is_all else ["examples::", "tiles::"]))
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)
 

@@ -1,11 +1,12 @@
 //! Where tensors live and kernels run.
 
 use std::fmt;
+use std::str::FromStr;
 use std::sync::OnceLock;
 
 use crate::cpu::lanes::Level;
 use crate::gpu::Gpu;
-use crate::{Element, Error};
+use crate::{Element, Error, ErrorKind};
 
 /// The CPU, or one GPU under one back end. A kernel runs on the device that holds its arguments.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -69,14 +70,8 @@ impl Device {
 
     fn requested() -> Option<Self> {
         let request = std::env::var_os("TENSOR_DEVICE").filter(|value| !value.is_empty())?;
-        let device = Self::named(&request.to_string_lossy().trim().to_ascii_lowercase());
-        if device.is_none() {
-            eprintln!(
-                "warning: ignoring TENSOR_DEVICE={request:?}, which matches no device here; it \
-                 takes cpu, gpu, cuda, hip or wgpu, with an optional index as in cuda:1"
-            );
-        }
-        device
+        let device = request.to_string_lossy().parse();
+        device.inspect_err(|error| eprintln!("warning: ignoring TENSOR_DEVICE: {error}")).ok()
     }
 
     fn named(request: &str) -> Option<Self> {
@@ -87,6 +82,21 @@ impl Device {
         }
         let mut gpus = Gpu::all().into_iter().filter(|gpu| name == "gpu" || name == gpu.backend());
         gpus.nth(index).map(Self::from_gpu)
+    }
+}
+
+/// Finds a device by a name that `TENSOR_DEVICE` would take, such as `cpu`, `gpu` or `cuda:1`.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::named(&name.trim().to_ascii_lowercase()).ok_or_else(|| {
+            let message = format!(
+                "{name:?} matches no device here; the names are cpu, gpu, cuda, hip and wgpu, with \
+                 an optional index as in cuda:1"
+            );
+            Error::new(ErrorKind::Device, message)
+        })
     }
 }
 

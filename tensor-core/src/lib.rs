@@ -1,23 +1,62 @@
-//! A kernel language for Rust.
+//! A kernel language for Rust. Put [`#[kernel]`](kernel) on an ordinary function over [`Slice`] views,
+//! and it runs with SIMD and threads on the CPU, or on a GPU, wherever its arguments live.
+//!
+//! ```
+//! use tensor_core::prelude::*;
+//!
+//! #[kernel]
+//! fn row_sums(#[shape(rows, cols)] x: Slice<f32, 2>, #[shape(rows)] mut out: SliceMut<f32, 1>) {
+//!     for i in par(rows) {
+//!         out[[i]] = par(cols).map(|j| x[[i, j]]).sum();
+//!     }
+//! }
+//!
+//! let device = Device::best();
+//! let x = Tensor::from_vec(vec![1.0, 2.0, 3.0, 4.0], [2, 2])?.to(&device)?;
+//! let mut sums = Tensor::zeros([2], &device)?;
+//! row_sums(&x, &mut sums)?;
+//! assert_eq!(sums.to_vec()?, [3.0, 7.0]);
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! | Start at | For |
+//! | --- | --- |
+//! | [`par()`], [`Computed`], [`Tile`] | loops, reductions and blocks inside a kernel |
+//! | [`Tensor`], [`Slice`], [`SliceMut`], [`DynTensor`] | storage and views |
+//! | [`Device`], [`reference()`] | where a kernel runs, and running it in order to debug it |
+//!
+//! | Feature | What it adds |
+//! | --- | --- |
+//! | `wgpu`, `cuda` (both default), `vulkan`, `hip` | GPU back ends; with none, kernels run on the CPU |
+//! | `ndarray`, `dlpack`, `safetensors`, `npy` | conversions |
+//!
+//! The manual is in the repository's `docs` folder.
+
+#![warn(missing_docs)]
 
 // Generated code names this crate by its absolute path.
 extern crate self as tensor_core;
 
 mod convert;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
 mod device;
 mod element;
 mod error;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod fault;
 mod geometry;
 mod gpu;
 mod launch;
 pub mod layout;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod ops;
 mod par;
 mod print;
 #[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads a program"))]
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod program;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod record;
 mod switch;
 mod tensor;
@@ -72,14 +111,18 @@ pub mod __private {
     pub use std::option::Option::{self, None, Some};
 
     pub type Usize = usize;
+    /// The most vectors that are in flight together.
+    pub type Group<L> = Twice<Twice<L>>;
 
     pub use crate::__with_lanes as with_lanes;
     pub use crate::Dyn;
     pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
-    pub use crate::cpu::{Context, HostView, Operand, Vector, Write};
+    pub use crate::cpu::{Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write};
     pub use crate::element::{Ordered, Scalar};
     pub use crate::fault::{Problem, Site};
-    pub use crate::launch::{Form, Gated, Launch, StaticShape, accessors, any};
+    pub use crate::launch::{
+        Explanation, Form, Gated, Launch, MAX_EXTENT, StaticShape, accessors, any,
+    };
     pub use crate::layout::forms::{Forms, IsStored, Locate, LocateInjectively, ShapeOf};
     pub use crate::ops::{Coordinate, op};
     pub use crate::program::BuiltIn;

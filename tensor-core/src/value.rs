@@ -60,6 +60,7 @@ pub unsafe trait Value: Widen + Send + Sync {
 
 /// The scalars of a [`Value`], as a tree.
 #[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "only generated code uses it")]
 pub enum Structure {
     Scalar(ElementType),
     Fields(Vec<Structure>),

@@ -108,7 +108,7 @@ pub fn conv2d<T: Float>(
     )
 }
 
-#[kernel(cpu(M = 128, N = 64, K = 96), gpu(M = 64, N = 64, K = 16))]
+#[kernel(cpu(M = 132, N = 64, K = 192), gpu(M = 64, N = 64, K = 16))]
 fn by_rows<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
     #[shape(groups, filters, taps)] filter: Slice<T, 3>,

@@ -15,6 +15,8 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod activation;
 mod arguments;
 mod attention;

@@ -30,11 +30,10 @@ pub fn matmul_block<
 ) {
     let mut total = Tile::<T::Acc, M, N>::zeros();
     for p in (0..k).step_by(K) {
-        let left = a.tile::<M, K>([i, p]);
         if B_IS_TRANSPOSED {
-            total.mma(&left, &b.tile::<N, K>([j, p]).t());
+            total.mma(&a.tile::<M, K>([i, p]), &b.tile::<N, K>([j, p]).t());
         } else {
-            total.mma(&left, &b.tile::<K, N>([p, j]));
+            total.mma(&a.tile::<M, K>([i, p]), &b.tile::<K, N>([p, j]));
         }
     }
     for [row, col] in par([rows, cols]) {
@@ -45,7 +44,7 @@ pub fn matmul_block<
 }
 
 /// `c = activation(alpha * a b + bias) + beta * c`. `bias` may be empty.
-#[kernel(cpu(M = 264, N = 256, K = 128), gpu(M = 64, N = 64, K = 16))]
+#[kernel(cpu(M = 258, N = 256, K = 256), gpu(M = 64, N = 64, K = 16))]
 fn batched<
     T: Float,
     const B_IS_TRANSPOSED: bool,

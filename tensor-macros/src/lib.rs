@@ -3,7 +3,7 @@
 //! A function goes through `signature`, `parse`, `analyse`, `lower` and `emit`, in that order.
 
 mod analyse;
-mod contract;
+
 mod emit;
 mod errors;
 mod ir;
@@ -21,7 +21,16 @@ use syn::{Error, Item, ItemFn, Result};
 use emit::kernel::Contracts;
 use signature::Signature;
 
-/// Compiles a function for SIMD threads and for GPUs, or with `inline`, a helper that kernels call.
+/// Compiles a function for SIMD threads and for GPUs.
+///
+/// A call takes tensors or views, runs where they live, and returns a `Result`.
+///
+/// | Attribute | Meaning |
+/// | --- | --- |
+/// | `#[kernel]` | a kernel |
+/// | `#[kernel(cpu(B = 64), gpu(B = 16))]` | a kernel whose constant `B` depends on the device |
+/// | `#[kernel(inline)]` | a helper that kernels call, or the `impl` of a `Layout` |
+/// | `#[shape(m, n)]` on a view | names its extents for the body; a name used twice must agree |
 #[proc_macro_attribute]
 pub fn kernel(
     arguments: proc_macro::TokenStream,

@@ -362,3 +362,38 @@ fn only_the_reference_form_prints() {
         ["element 0 is  14, pair: (0, [7, 7])", "element 1 is  16, pair: (1, [8, 8])"]
     );
 }
+
+/// A driver may turn each exit into one more level of nesting, and lose count of them.
+#[test]
+fn many_early_exits_are_right_or_refused() {
+    macro_rules! exits {
+        ($name:ident: $($tens:literal)*) => {
+            exits!($name @ $($tens 0 $tens 1 $tens 2 $tens 3 $tens 4 $tens 5 $tens 6 $tens 7 $tens 8 $tens 9)*)
+        };
+        ($name:ident @ $($tens:literal $ones:literal)*) => {
+            #[kernel]
+            fn $name(#[shape(n)] mut x: SliceMut<u32, 1>) {
+                for i in par(n) {
+                    let v = x[[i]];
+                    x[[i]] = 'found: {
+                        $(if v == $tens * 10 + $ones { break 'found 1000 + $tens * 10 + $ones; })*
+                        v
+                    };
+                }
+            }
+        };
+    }
+    exits!(seventy: 0 1 2 3 4 5 6);
+    exits!(twice_that: 0 1 2 3 4 5 6 7 8 9 10 11 12 13);
+    for device in crate::support::gpus() {
+        let [mut few, mut many] = [(); 2].map(|()| iota([150], &device).unwrap());
+        let found_below =
+            |end| move |[i]: [usize; 1]| if i < end { 1000 + i as u32 } else { i as u32 };
+        seventy(&mut few).unwrap();
+        assert_each(&few, found_below(70));
+        match twice_that(&mut many) {
+            Ok(()) => assert_each(&many, found_below(140)),
+            Err(error) => assert_eq!(error.kind(), tensor_core::ErrorKind::Limit, "{error}"),
+        }
+    }
+}

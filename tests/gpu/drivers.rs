@@ -62,6 +62,39 @@ fn a_kernel_is_explained_once() {
     }
 }
 
+#[kernel(inline)]
+fn look_up(table: Slice<f32, 1>, #[shape(n)] mut row: SliceMut<f32, 1>) {
+    for j in par(n) {
+        row[[j]] = table[[row[[j]] as usize]];
+    }
+}
+
+#[test]
+fn the_cpu_explains_a_kernel_and_its_helpers_once() {
+    #[kernel]
+    fn each_row(table: Slice<f32, 1>, #[shape(rows, _)] mut x: SliceMut<f32, 2>) {
+        for i in par(rows) {
+            look_up(table, x.at_mut(i));
+        }
+    }
+    let launch = |_| each_row(Slice::from(&[0.0]), SliceMut::from(&mut [[0.0; 2]; 2])).unwrap();
+    if let Some(stderr) = alone(&[("TENSOR_EXPLAIN", "1")], || (0..2).for_each(launch)) {
+        for part in [
+            "kernel `each_row`",
+            "threads share",
+            "lanes run along `j`",
+            "a bounds check on `table` remains",
+            "reaches `table` on its own",
+        ] {
+            assert!(stderr.contains(part), "`{part}` is missing from: {stderr}");
+        }
+        assert!(
+            stderr.matches("each_row").count() == 1 && !stderr.contains("along `i`"),
+            "{stderr}"
+        );
+    }
+}
+
 #[test]
 fn simulated_gpus_are_offered_on_request() {
     alone(&[("TENSOR_SIMULATE", "1")], || {

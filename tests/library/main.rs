@@ -8,6 +8,7 @@ mod products;
 #[allow(unused, reason = "the behaviour tests use the rest")]
 #[path = "../behaviour/support.rs"]
 mod support;
+mod types;
 
 use tensor_core::prelude::*;
 

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::Mmap;
 use safetensors::Dtype;
@@ -28,6 +29,8 @@ use crate::{DynTensor, ElementType, Error, ErrorKind, Order, Spec};
 pub struct SafeTensors {
     path: PathBuf,
     file: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    /// If the file is mapped, copies are read through this, so that their pages are not held twice.
+    handle: Option<Mutex<File>>,
     data_start: usize,
     header: Metadata,
     /// Sorted.
@@ -43,9 +46,11 @@ impl SafeTensors {
     /// # Safety
     /// Nothing may change or truncate the file while this value, or a tensor from it, is alive.
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (path, failed) = (path.as_ref(), |error| naming(path.as_ref())(io_error(error)));
+        let handle = File::open(path).map_err(failed)?;
         // SAFETY: the caller promises that the bytes stay as they are, which gives invariant 4.
-        let mapped = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
-        Self::parse(path.as_ref(), mapped)
+        let mapped = unsafe { Mmap::map(&handle) };
+        Ok(Self { handle: Some(Mutex::new(handle)), ..Self::parse(path, mapped)? })
     }
 
     /// Reads a whole file into memory. [`map`](Self::map) avoids that, at the price of a promise.
@@ -64,7 +69,14 @@ impl SafeTensors {
         let (header, data_start) = read_header(file.as_ref()).map_err(naming(path))?;
         let mut names = header.offset_keys();
         names.sort_unstable();
-        Ok(Self { path: path.into(), file: Arc::new(file), data_start, header, names })
+        Ok(Self {
+            path: path.into(),
+            file: Arc::new(file),
+            handle: None,
+            data_start,
+            header,
+            names,
+        })
     }
 
     /// The name of each tensor, in alphabetical order.
@@ -91,19 +103,24 @@ impl SafeTensors {
         let (start, end) = info.data_offsets;
         let bytes = &(*self.file).as_ref()[self.data_start..][start..end];
         let spec = element_type(info.dtype).and_then(|ty| Spec::new(ty, &info.shape));
-        spec.and_then(|spec| self.tensor(spec, bytes)).map_err(|error| {
+        spec.and_then(|spec| self.tensor(spec, bytes, self.data_start + start)).map_err(|error| {
             naming(&self.path)(Error::new(error.kind(), format!("tensor `{name}`: {error}")))
         })
     }
 
-    fn tensor(&self, spec: Spec, bytes: &[u8]) -> Result<DynTensor, Error> {
+    fn tensor(&self, spec: Spec, bytes: &[u8], position: usize) -> Result<DynTensor, Error> {
         let ty = spec.element_type();
         assert_eq!(bytes.len(), spec.len() * ty.size(), "the parser checks each tensor's length");
         let usable = cfg!(target_endian = "little")
             && bytes.as_ptr().addr().is_multiple_of(ty.size())
             && (ty != ElementType::Bool || bytes.iter().all(|&byte| byte <= 1));
         if !usable {
-            return read_dense(bytes, spec, Order::RowMajor, false);
+            let Some(handle) = &self.handle else {
+                return read_dense(bytes, spec, Order::RowMajor, false);
+            };
+            let mut file = handle.lock().unwrap_or_else(PoisonError::into_inner);
+            file.seek(SeekFrom::Start(position as u64)).map_err(io_error)?;
+            return read_dense(&*file, spec, Order::RowMajor, false);
         }
         let storage = Storage::lent(NonNull::from(bytes).cast(), Arc::clone(&self.file), true);
         // SAFETY: the length (invariant 2), the alignment and the values (3) were checked, and the

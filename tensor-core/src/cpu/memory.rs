@@ -95,6 +95,30 @@ impl Write {
     }
 }
 
+/// Updates elements, atomically only if other threads share the loop.
+#[derive(Clone, Copy)]
+pub struct Updater {
+    is_shared: bool,
+}
+
+impl Updater {
+    /// Gives the old value for `FetchAdd`.
+    #[inline(always)]
+    pub unsafe fn update<T: Element>(self, how: Write, at: *mut T, value: T) -> T {
+        // SAFETY: the caller's promise. Only a shared loop has other threads.
+        unsafe {
+            match how.atomic() {
+                Some(op) if self.is_shared => atomic::update(op, at, value),
+                Some(op) => at.replace(atomic::combine(op, at.read(), value)),
+                None => {
+                    at.write(value);
+                    value
+                }
+            }
+        }
+    }
+}
+
 #[expect(clippy::missing_safety_doc, reason = "the module states the contract")]
 impl Context {
     /// As [`HostView::pointer`], for a local array.
@@ -118,17 +142,14 @@ impl Context {
     /// Gives the old value for `FetchAdd`.
     #[inline(always)]
     pub unsafe fn update<T: Element>(&self, how: Write, at: *mut T, value: T) -> T {
-        // SAFETY: the caller's promise. Only a shared loop has other threads.
-        unsafe {
-            match how.atomic() {
-                Some(op) if self.mode.get() == Mode::Shared => atomic::update(op, at, value),
-                Some(op) => at.replace(atomic::combine(op, at.read(), value)),
-                None => {
-                    at.write(value);
-                    value
-                }
-            }
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.updater().update(how, at, value) }
+    }
+
+    /// A loop that keeps one need not look at the context again after each store.
+    #[inline(always)]
+    pub fn updater(&self) -> Updater {
+        Updater { is_shared: self.mode.get() == Mode::Shared }
     }
 
     /// Reorders and merges the axes of views of one shape, so that the last axis is as long and as
@@ -240,7 +261,7 @@ impl<L: Lanes> Vector<'_, L> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn load<T: Value>(self, from: Addresses<T, L>) -> Wide<T, L> {
-        // SAFETY: the caller's promise. Generated code accesses memory only if a lane is active.
+        // SAFETY: the caller's promise. With no lane active, generated code loads only runs of elements.
         unsafe { T::__load_at(self.lanes, self.mask, from.base, from.offsets) }
     }
 
@@ -277,11 +298,11 @@ impl<L: Lanes> Vector<'_, L> {
             unsafe { self.store(at, value) };
             return value;
         }
-        let given = value;
+        let (given, updater) = (value, self.context.updater());
         for lane in self.active_lanes() {
             let element = at.base.wrapping_offset(isize::__lane(self.lanes, &at.offsets, lane));
             // SAFETY: the caller's promise.
-            let old = unsafe { self.context.update(how, element, self.lane(&given, lane)) };
+            let old = unsafe { updater.update(how, element, self.lane(&given, lane)) };
             if how == Write::FetchAdd {
                 self.set_lane(&mut value, lane, old);
             }

@@ -10,6 +10,7 @@ pub mod lanes;
 mod memory;
 mod prefetch;
 mod private;
+mod product;
 mod scratch;
 mod threads;
 mod tiles;
@@ -19,5 +20,6 @@ mod watch;
 
 pub use context::Context;
 pub use memory::{HostView, Write};
-pub use tiles::Operand;
+pub use product::{Operand, STRIP, Strips};
+pub use threads::Grain;
 pub use vector::Vector;

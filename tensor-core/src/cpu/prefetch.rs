@@ -3,7 +3,7 @@
 use super::lanes::Lanes;
 use super::{Context, Vector};
 
-const LINE: usize = 64;
+pub const LINE: usize = 64;
 /// About as much as a loop gets through while memory answers.
 const BYTES_AHEAD: usize = 2048;
 
@@ -24,11 +24,13 @@ impl Context {
 }
 
 impl<L: Lanes> Vector<'_, L> {
-    /// For a loop that goes on along the same row.
+    /// Asks for a vector at `first`, or further along its row for a loop that goes on that way.
     #[inline(always)]
-    pub fn prefetch_along<T>(self, first: *const T) {
+    pub fn prefetch<T>(self, first: Option<*mut T>, is_along: bool) {
+        let Some(first) = first else { return };
+        let ahead = if is_along { BYTES_AHEAD } else { 0 };
         for line in 0..(L::WIDTH * size_of::<T>()).div_ceil(LINE) {
-            self.context.prefetch(first.wrapping_byte_add(BYTES_AHEAD + line * LINE));
+            self.context.prefetch(first.wrapping_byte_add(ahead + line * LINE));
         }
     }
 }

@@ -4,7 +4,7 @@ use super::context::Mode;
 use super::threads::{Ranges, total_work};
 use super::{Context, HostView, Write};
 use crate::fault::NOWHERE;
-use crate::{Element, par};
+use crate::{Element, Order, par};
 
 /// A longer copy would not stay in a core's own cache.
 const LONGEST: usize = 1 << 16;
@@ -31,9 +31,8 @@ impl Context {
             return part(self, view);
         }
         let scratch = self.scratch::<T, 1>([len], 1, &NOWHERE)?;
-        let strides = std::array::from_fn(|axis| {
-            view.shape[axis + 1..].iter().product::<usize>().cast_signed()
-        });
+        let mut strides = [0; R];
+        Order::RowMajor.write_strides(&view.shape, &mut strides);
         let (copy, alone) = (
             HostView { origin: scratch.view().origin, strides, ..view },
             Self::for_part(Mode::Alone),

@@ -20,7 +20,8 @@ thread_local! {
     static SPARE: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
 }
 
-const WIDEST: usize = 16;
+/// The most lanes that a vector has.
+pub const WIDEST: usize = 16;
 
 /// The distance between a tile's rows. It is whole vectors, and avoids the large powers of two that
 /// would send a column to a few cache sets.

@@ -1,7 +1,7 @@
 //! Spreads the outermost parallel loop over threads.
 //!
-//! The iterations are cut into boxes by their number and cost alone, so a reduction groups its
-//! values alike whatever the number of threads.
+//! A reduction prefers no length of box, so it is cut by the number and cost of its iterations alone,
+//! and groups its values alike whatever the number of threads.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,12 +20,27 @@ const MAX_BOXES: usize = 512;
 /// A cut between lanes falls on a multiple of the widest group of vectors.
 const LANE_GRAIN: usize = 64;
 
+/// How the last axis may be cut.
+#[derive(Clone, Copy)]
+pub struct Grain {
+    /// Whether it goes to lanes, and so is cut only between vectors.
+    pub is_lanes: bool,
+    /// A box is this long on it, unless that would leave a thread idle.
+    pub preferred: usize,
+}
+
 /// A start and an end for each axis.
 pub type Ranges<const N: usize> = [(usize, usize); N];
 
 #[inline(always)]
 pub(super) fn total_work<const N: usize>(ranges: Ranges<N>, each: usize) -> usize {
     ranges.iter().map(|(start, end)| end.saturating_sub(*start)).fold(each, usize::saturating_mul)
+}
+
+/// The axes before an empty one may be too long to count through.
+#[inline(always)]
+fn is_empty<const N: usize>(ranges: Ranges<N>) -> bool {
+    N > 1 && ranges.iter().any(|(start, end)| start >= end)
 }
 
 struct Boxes<const N: usize> {
@@ -37,13 +52,18 @@ struct Boxes<const N: usize> {
 impl<const N: usize> Boxes<N> {
     /// An axis is cut only if those before it are cut to single iterations, so the boxes are in
     /// row-major order.
-    fn new(whole: Ranges<N>, work: usize, ends_in_lanes: bool) -> Self {
+    fn new(whole: Ranges<N>, work: usize, grain: Grain) -> Self {
         let mut wanted = (work / BOX_WORK).min(MAX_BOXES);
         let (mut sizes, mut counts) = ([1; N], [1; N]);
         for (axis, (start, end)) in whole.into_iter().enumerate() {
-            let (len, grain) =
-                (end - start, if ends_in_lanes && axis == N - 1 { LANE_GRAIN } else { 1 });
-            sizes[axis] = len.div_ceil(wanted).checked_next_multiple_of(grain).unwrap_or(len);
+            let (len, is_last) = (end - start, axis == N - 1);
+            let mut size = len.div_ceil(wanted);
+            if is_last && size < grain.preferred {
+                let fair = len.div_ceil(rayon_core::current_num_threads());
+                size = size.max(fair.min(grain.preferred));
+            }
+            let multiple = if is_last && grain.is_lanes { LANE_GRAIN } else { 1 };
+            sizes[axis] = size.checked_next_multiple_of(multiple).unwrap_or(len);
             counts[axis] = len.div_ceil(sizes[axis]);
             wanted = if sizes[axis] == 1 { wanted.div_ceil(len) } else { 1 };
         }
@@ -75,13 +95,16 @@ impl Context {
         &self,
         whole: Ranges<N>,
         work: usize,
-        ends_in_lanes: bool,
+        grain: Grain,
         part: Part<'_, N, ()>,
     ) -> Option<()> {
+        if is_empty(whole) {
+            return Some(());
+        }
         let Some(work) = self.work_to_share(whole, work) else {
             return self.alone(whole, part);
         };
-        let boxes = Boxes::new(whole, work, ends_in_lanes);
+        let boxes = Boxes::new(whole, work, grain);
         self.share(boxes.len(), &|context, position| part(context, boxes.get(position)))
     }
 
@@ -92,14 +115,17 @@ impl Context {
         identity: T,
         whole: Ranges<N>,
         work: usize,
-        ends_in_lanes: bool,
+        grain: Grain,
         part: Part<'_, N, T>,
         combine: impl Fn(&Context, (T, T)) -> Option<T>,
     ) -> Option<T> {
+        if is_empty(whole) {
+            return Some(identity);
+        }
         let Some(work) = self.work_to_share(whole, work) else {
             return self.alone(whole, part);
         };
-        self.merge(identity, &Boxes::new(whole, work, ends_in_lanes), part, &combine)
+        self.merge(identity, &Boxes::new(whole, work, grain), part, &combine)
     }
 
     /// It takes its functions by reference, so that reductions of one type share one copy of it.

@@ -42,11 +42,13 @@ impl Walk {
         }
     }
 
-    /// Makes the interior a multiple of `width` long.
+    /// Makes the interior a multiple of `width` long, and what precedes it a multiple of `edge_width`.
     #[inline(always)]
-    pub fn trim_interior(&mut self, width: usize) {
-        let len = self.interior.end.saturating_sub(self.interior.start) / width * width;
-        let start = if len == 0 { self.rest.end } else { self.interior.start };
+    pub fn trim_interior(&mut self, width: usize, edge_width: usize) {
+        let unfilled = self.rest.start.wrapping_sub(self.interior.start) % edge_width;
+        let start = self.interior.start.saturating_add(unfilled);
+        let len = self.interior.end.saturating_sub(start) / width * width;
+        let start = if len == 0 { self.rest.end } else { start };
         self.interior = start..start + len;
     }
 

@@ -3,6 +3,7 @@
 mod convert;
 mod float;
 mod number;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
 
 use std::fmt::{self, Debug, Display};

@@ -107,6 +107,7 @@ pub trait Ordered: Copy + PartialOrd {
 
 /// [`Ordered`] for `T::Acc` in a kernel's body: a bound puts methods in scope only for `T` itself.
 /// Taking `&self` ranks these below the methods of `Ord`, so that integers see no ambiguity.
+#[allow(missing_docs, reason = "only generated code uses it")]
 pub trait OrderedByReference: Number {
     #[inline(always)]
     fn min(&self, other: Self) -> Self {

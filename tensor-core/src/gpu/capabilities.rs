@@ -13,6 +13,8 @@ pub struct Capabilities {
     pub busy_cubes: u32,
     pub shared_bytes: usize,
     pub max_bindings: usize,
+    /// In the terms of [`nesting`](super::shader::nesting).
+    pub max_nesting: usize,
     pub max_buffer_bytes: usize,
     pub int64: bool,
     pub float64: bool,

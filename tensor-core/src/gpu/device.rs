@@ -14,6 +14,10 @@ use crate::element::ElementType;
 use crate::switch::is_set;
 use crate::{Error, ErrorKind};
 
+/// Lavapipe gives wrong results for a shader that nests too deep. Mesa's own limit is 80 levels, and
+/// the steps on the way to it add a few.
+const SOFTWARE_NESTING: usize = 72;
+
 /// A device that has been found but not started, since a started one keeps a thread busy.
 pub struct Adapter {
     pub backend: &'static str,
@@ -105,7 +109,10 @@ impl Gpu {
     pub(super) fn context(self) -> Result<&'static Context, Error> {
         let start = || {
             let driver = (self.0.adapter.start)()?;
-            let capabilities = driver.capabilities();
+            let mut capabilities = driver.capabilities();
+            if self.0.adapter.is_software {
+                capabilities.max_nesting = SOFTWARE_NESTING;
+            }
             Ok(Context { driver, capabilities, log: Log::default(), cache: Cache::default() })
         };
         self.0.context.get_or_init(start).as_ref().map_err(Error::clone)

@@ -10,19 +10,44 @@ use crate::switch::is_set;
 
 static IS_ON: LazyLock<bool> = LazyLock::new(|| is_set("TENSOR_EXPLAIN"));
 
+/// What the compiler decided, a line at a time.
+#[derive(Default)]
+pub struct Explanation {
+    lines: Vec<String>,
+    helper: Option<&'static str>,
+}
+
+impl Explanation {
+    pub fn add(&mut self, decision: &str) {
+        let place = self.helper.map(|name| format!("`{name}`, ")).unwrap_or_default();
+        let line = format!("  {place}{decision}\n");
+        if !self.lines.contains(&line) {
+            self.lines.push(line);
+        }
+    }
+
+    pub fn inside(&mut self, helper: &'static str, explain: fn(&mut Self)) {
+        let outer = self.helper.replace(helper);
+        explain(self);
+        self.helper = outer;
+    }
+}
+
 impl Launch {
-    /// `plan` is what the compiler decided, a line at a time.
     #[inline(always)]
-    pub fn explain(self, plan: &str, views: &[Argument<'_>]) {
+    pub fn explain(self, plan: fn(&mut Explanation), views: &[Argument<'_>]) {
         if *IS_ON {
             self.print_once(plan, views);
         }
     }
 
     #[cold]
-    fn print_once(self, plan: &str, views: &[Argument<'_>]) {
+    fn print_once(self, plan: fn(&mut Explanation), views: &[Argument<'_>]) {
         static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-        let mut text = format!("kernel `{}`, on {}\n{plan}", self.0, Device::cpu());
+        let mut decisions = Explanation::default();
+        plan(&mut decisions);
+        let mut text =
+            format!("kernel `{}`, on {}\n{}", self.0, Device::cpu(), decisions.lines.concat());
         for view in views {
             let access = match view.strides.last() {
                 None | Some(1) => continue,

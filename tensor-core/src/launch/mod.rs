@@ -1,9 +1,12 @@
 //! What a kernel's launcher does: checks the arguments, then runs the form for their device.
 
 mod argument;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod explain;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod gate;
 mod plain_call;
+#[allow(missing_docs, reason = "only generated code uses it")]
 mod static_shape;
 
 use std::any::TypeId;
@@ -11,6 +14,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 pub use argument::{Argument, Input, LayoutInput, Output};
+pub use explain::Explanation;
 pub use gate::{
     Gated, Helper, NotAHelper, Operand, any, check_element, check_helper, check_value, operand,
     updated, value,
@@ -24,7 +28,7 @@ use crate::record::Recorder;
 use crate::{Device, Error, ErrorKind, Value};
 
 /// The compiler relies on this bound to prove that small sums of indices cannot overflow.
-const MAX_EXTENT: usize = 1 << 56;
+pub const MAX_EXTENT: usize = 1 << 56;
 
 thread_local! {
     static IN_REFERENCE: Cell<bool> = const { Cell::new(false) };
@@ -47,6 +51,7 @@ pub fn reference<R>(calls: impl FnOnce() -> R) -> R {
     calls()
 }
 
+#[allow(missing_docs, reason = "only generated code uses it")]
 pub enum Form {
     Reference,
     Cpu,

@@ -39,6 +39,8 @@ macro_rules! methods {
         impl $name {
             pub const __HAS_LONG_LOOPS: bool = false;
 
+            pub fn __explain(_: &mut $crate::launch::Explanation) {}
+
             #[inline(always)]
             pub fn __reference<Y: $bound<R, P>, const R: usize, const P: usize>(
                 cx: &Context,

@@ -1,6 +1,7 @@
 //! Views whose indices reach their parent's elements by any rule.
 
 mod built_in;
+#[allow(missing_docs, reason = "only generated code uses it")]
 pub(crate) mod forms;
 mod view;
 

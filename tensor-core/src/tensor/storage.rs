@@ -125,7 +125,21 @@ impl Allocation {
         let start = start.ok_or_else(|| out_of_memory(ty, len))?;
         // SAFETY: the step is less than the padding, so the elements still fit: invariant 2.
         let base = unsafe { start.add(start.addr().get().wrapping_neg() % alignment) };
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(start, layout.size());
         Ok((base, Self { start, layout }))
+    }
+}
+
+/// A kernel that streams through small pages spends much of its time on their translations.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(start: NonNull<u8>, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.addr().get().wrapping_neg() % HUGE_PAGE;
+    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        // SAFETY: the range is inside the allocation (invariant 2). The advice changes no byte, and may be refused.
+        unsafe { libc::madvise(start.as_ptr().add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -71,7 +71,11 @@ impl Walker<'_> {
                 self.derive(kind, Rule::Extent(*memory, *axis), Vec::new())
             }
             Expr::Contains { index, extents, safety } => {
-                let open = self.test_bounds(index, extents, safety).into_iter();
+                let open = self.test_bounds(index, extents, safety);
+                if self.races.is_none() && !open.is_empty() {
+                    self.keep_open_axes([index, extents], &open);
+                }
+                let open = open.into_iter();
                 let tests =
                     open.map(|(at, extent)| self.derive(kind, Rule::Inside, vec![at, extent]));
                 let tests = tests.collect();
@@ -152,6 +156,17 @@ impl Walker<'_> {
                 *safety = Safety::InInterior;
             }
         }
+    }
+
+    /// Drops the axes of a bounds test that are sure to pass.
+    fn keep_open_axes(&self, points: [&mut Point; 2], open: &[(Poly, Poly)]) {
+        let [Point::Axes(index), Point::Axes(extents)] = points else { return };
+        let is_open = |&(at, extent): &(Var, Var)| {
+            let values = self.known_value(at).zip(self.known_value(extent));
+            values.is_none_or(|values| open.iter().any(|(at, extent)| (at, extent) == values))
+        };
+        (*index, *extents) =
+            index.iter().copied().zip(extents.iter().copied()).filter(is_open).unzip();
     }
 
     /// Marks a bounds test. Gives each coordinate that may be outside, with its extent.

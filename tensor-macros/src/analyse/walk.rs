@@ -16,8 +16,8 @@ use super::prover::{Basis, Fact, Prover};
 use super::race::Races;
 use crate::ir::{
     Action, Argument, Axis, Block, Domain, Expr, Flow, Function, Kind, Lambda, LaneLoop, Memory,
-    Origin, Point, Reduce, Safety, Scan, Spread, Statement, Var, Variables, assigned_variables,
-    for_each_statement,
+    Origin, Point, Reduce, Safety, Scan, Spread, Statement, TileOp, Var, Variables,
+    assigned_variables, for_each_statement,
 };
 
 /// The counter of an enclosing loop.
@@ -262,6 +262,13 @@ impl Walker<'_> {
             }
             Action::Scratch { memory, .. } => self.memory_levels[memory.0] = self.level,
             Action::Injected { view, index } => self.note_injection(*view, index),
+            Action::Tiles { op: TileOp::Multiply(product), body } if product.strips.is_some() => {
+                self.repeated(&changing, |w| {
+                    let ends = product.strips.iter().flat_map(|it| [it.rows.start, it.rows.end]);
+                    ends.for_each(|end| w.declare_unknown(end));
+                    w.block(body);
+                });
+            }
             Action::Print { body, .. } | Action::Tiles { body, .. } => self.scoped(body),
             Action::Loop(body) => self.repeated(&changing, |w| w.block(body)),
             Action::For { axis, body } => {
@@ -281,6 +288,7 @@ impl Walker<'_> {
             | Action::Witness(_)
             | Action::SameType { .. }
             | Action::Break(_)
+            | Action::Prefetch { .. }
             | Action::Watch(_) => {}
         }
         Block::new()
@@ -428,7 +436,8 @@ impl Walker<'_> {
 
 /// The outer variables that the blocks of `action` assign, in a fixed order.
 fn assigned_in(action: &Action) -> Vec<Var> {
-    let mut assigned: Vec<_> = action.blocks().into_iter().flat_map(assigned_variables).collect();
+    let mut assigned: Vec<_> =
+        action.blocks().into_iter().flat_map(|it| assigned_variables(it)).collect();
     assigned.sort_unstable();
     assigned
 }

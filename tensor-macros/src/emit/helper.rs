@@ -2,13 +2,14 @@
 //!
 //! A form takes a tuple of its values, in which a view is its extents. Then come a function to read
 //! and one to write each view, and then the closures. A form checks an index before it passes it on.
+//! The form that may take the lanes itself also gets, for each view, one that hints at an element's address.
 
 use proc_macro2::TokenStream;
 use syn::{FnArg, ItemFn};
 
 use super::cpu::{self, Form};
 use super::launcher::shown;
-use super::names::{self, code};
+use super::names::{self, Width, code};
 use super::sites::Sites;
 use super::{any_has_long_loops, generic_arguments, no_lints, record, runtime, written};
 use crate::ir::{Function, MemoryId};
@@ -20,16 +21,26 @@ use crate::signature::{Parameter, Role, Signature, ViewType, bare};
 enum Holding {
     Single,
     Lanes,
+    Group,
     Symbol,
 }
 
-use Holding::{Lanes, Single, Symbol};
+use Holding::{Group, Lanes, Single, Symbol};
 
 impl Holding {
+    fn width(self) -> Width {
+        match self {
+            Single | Symbol => Width::Single,
+            Lanes => Width::Vector,
+            Group => Width::Group,
+        }
+    }
+
     fn of(self, ty: &impl quote::ToTokens) -> TokenStream {
         match self {
             Single => code!(#ty),
             Lanes => code!(__rt::Wide<#ty, __L>),
+            Group => code!(__rt::Wide<#ty, __rt::Group<__L>>),
             Symbol => code!(__rt::Symbol<#ty>),
         }
     }
@@ -43,6 +54,7 @@ impl Holding {
         let machine = match self {
             Single => code!(&__rt::Context),
             Lanes => code!(__rt::Vector<'_, __L>),
+            Group => code!(__rt::Vector<'_, __rt::Group<__L>>),
             Symbol => code!(&__rt::Recorder),
         };
         let output = self.returning(output);
@@ -70,9 +82,12 @@ pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenS
             let (body, result) = &bodies[form];
             code!(#(let mut #copies = *#lent;)* unsafe { #body #give_back __rt::Some(#result) })
         });
+    let explanation =
+        sites.explanation(function.helpers.len(), signature.generics.params.is_empty());
     let (recorded, result) = record::body(&lower::gpu(function), &mut sites);
     let bodies = [reference, uniform, varying, code!(#(let #copies = #lent;)* #recorded #result)];
-    let (forms, sites) = (forms(item, signature, Some(function), bodies), sites.table());
+    let (forms, sites) =
+        (forms(item, signature, Some(function), bodies, &explanation), sites.table());
     let (forms, plain) = (
         written::around(item, signature, function, &code!(#sites #forms)),
         plain_function(item, signature),
@@ -84,7 +99,8 @@ pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenS
 /// Stands for a helper that has a mistake, so that its callers add no errors of their own.
 pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
     let (runtime, plain, holder) = (runtime(), plain_function(item, signature), holder(item));
-    let forms = forms(item, signature, None, [(); 4].map(|()| code!(::core::unreachable!())));
+    let forms =
+        forms(item, signature, None, [(); 4].map(|()| code!(::core::unreachable!())), &code!());
     code! {
         #plain #holder
         const _: () = {
@@ -110,15 +126,18 @@ fn forms(
     signature: &Signature,
     function: Option<&Function>,
     bodies: [TokenStream; 4],
+    explanation: &TokenStream,
 ) -> TokenStream {
     let (name, generics, clause) =
         (&item.sig.ident, &signature.generics.params, &signature.generics.where_clause);
-    let [single, both, lanes, symbols] = [&[Single][..], &[Single, Lanes], &[Lanes], &[Symbol]]
-        .map(|forms| parameters(signature, function, forms));
+    let [single, every, lanes, symbols] =
+        [&[Single][..], &[Single, Lanes, Group], &[Lanes], &[Symbol]]
+            .map(|forms| parameters(signature, function, forms));
     let [output, wide_output, symbol] =
         [Single, Lanes, Symbol].map(|holding| holding.returning(&signature.output));
     let ([reference, uniform, varying, record], inline, no_lints) =
         (bodies, names::inline(), no_lints());
+    let shown = shown(name);
     let has_long_loops = match function {
         Some(function) if !lower::has_long_loops(function) => {
             any_has_long_loops(0..function.helpers.len())
@@ -130,11 +149,16 @@ fn forms(
         impl #name {
             pub const __HAS_LONG_LOOPS: ::core::primitive::bool = #has_long_loops;
 
+            pub fn __explain(plan: &mut __rt::Explanation) {
+                // Its other decisions depend on the lanes of its caller.
+                if Self::__HAS_LONG_LOOPS { plan.inside(#shown, |plan| { #explanation }); }
+            }
+
             #[inline]
             pub fn __reference<#generics>(cx: &__Context, #single) -> #output #clause { #reference }
 
             #inline
-            pub fn __uniform<__L: __rt::Lanes, #generics>(cx: &__Context, l: __L, #both) -> #output #clause { #uniform }
+            pub fn __uniform<__L: __rt::Lanes, #generics>(cx: &__Context, l: __L, #every) -> #output #clause { #uniform }
 
             #inline
             pub fn __varying<__L: __rt::Lanes, #generics>(mut on: __Vector<'_, __L>, #lanes) -> #wide_output #clause {
@@ -179,7 +203,7 @@ fn parameters(
                 types.push(holding.of(&index));
                 for form in forms {
                     let [read, write] =
-                        ["read", "write"].map(|verb| names::accessor(memory, verb, *form == Lanes));
+                        ["read", "write"].map(|verb| names::accessor(memory, verb, form.width()));
                     let reader = form.function(&[form.of(&index)], element);
                     let writer = form.function(
                         &[code!(__rt::Write), form.of(&index), form.of(element)],
@@ -187,11 +211,15 @@ fn parameters(
                     );
                     views.push(code!(#read: #reader #shared, #write: #writer #shared));
                 }
+                if forms.len() > 1 {
+                    let locate = names::accessor(memory, "locate", Width::Single);
+                    views.push(code!(#locate: impl ::core::ops::Fn(#index) -> __rt::Option<*mut #element> + ::core::marker::Copy #shared));
+                }
             }
             Role::Closure { inputs, output } => closures.extend(forms.iter().map(|form| {
                 let inputs: Vec<_> = inputs.iter().map(|ty| form.of(ty)).collect();
                 let (name, ty) =
-                    (names::callback(name, *form == Lanes), form.function(&inputs, output));
+                    (names::callback(name, form.width()), form.function(&inputs, output));
                 code!(#name: #ty #shared)
             })),
             Role::Device => {}

@@ -10,9 +10,9 @@ use super::cpu::{self, Form};
 use super::names::{self, code};
 use super::sites::Sites;
 use super::{generic_arguments, launcher, no_lints, record, written};
-use crate::contract::{Comparison, Expected};
 use crate::ir::{Function, MemoryId};
 use crate::lower;
+use crate::signature::contract::{Comparison, Expected};
 use crate::signature::{Role, Signature, ViewType};
 
 /// What the launcher computes and compares before the kernel runs.
@@ -41,13 +41,13 @@ pub fn emit(
         code!(unsafe fn __expected #generics(cx: &__Context, #parameters) -> __rt::Option<#ty> #clause { #body })
     });
     let recorded = recorder(signature, &lower::gpu(function), &mut sites);
-    let explanation = sites.explanation();
+    let explanation = sites.explanation(function.helpers.len(), true);
     let (own_generics, arguments) = (&all_generics.params, generic_arguments(&all_generics));
     let (output, inline, no_lints, sites) =
         (&signature.output, names::inline(), no_lints(), sites.table());
     let passed = host_arguments(signature, function);
     let expected = expected.into_iter();
-    let launch = launcher::body(item, signature, &contracts.comparisons, &explanation);
+    let launch = launcher::body(item, signature, &contracts.comparisons);
     let forms = code! {
         #sites
         #(#no_lints #[inline] #expected)*
@@ -62,6 +62,8 @@ pub fn emit(
         unsafe fn __cpu #generics(cx: &__Context, #parameters) -> __rt::Option<#output> #clause {
             __rt::with_lanes!(l => unsafe { __in_lanes::<_, #(#arguments),*>(cx, l, #passed) })
         }
+        #no_lints
+        fn __explain #generics(plan: &mut __rt::Gated<__CHECKED, __rt::Explanation>) #clause { #explanation }
         #no_lints
         fn __record #generics(r: &__Recorder) #clause { #recorded }
         #launch

@@ -9,7 +9,7 @@ use syn::{GenericParam, Ident, ItemFn};
 use super::names::{self, code};
 use super::static_shape::StaticShapes;
 use super::{generic_arguments, runtime, runtime_at};
-use crate::contract::{Comparison, Expected, Extents};
+use crate::signature::contract::{Comparison, Expected, Extents};
 use crate::signature::{Role, Signature, Tuned, ViewType};
 use crate::source::text;
 
@@ -77,12 +77,7 @@ pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     }
 }
 
-pub fn body(
-    item: &ItemFn,
-    signature: &Signature,
-    comparisons: &[Comparison],
-    explanation: &str,
-) -> TokenStream {
+pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
     let (runtime, kernel) = (runtime(), shown(&item.sig.ident));
     let views: Vec<_> =
         (0..signature.views().count()).map(|position| names::local("view", position)).collect();
@@ -140,7 +135,7 @@ pub fn body(
         #checks
         match form {
             __rt::Form::Cpu => {
-                launch.explain(#explanation, &views);
+                launch.explain(__explain #on_cpu, &views);
                 let cx = __rt::Context::cpu();
                 cx.finish(#kernel, unsafe { __cpu #host })
             }

@@ -42,13 +42,26 @@ pub fn memory(id: MemoryId) -> Ident {
     local("memory", id.0)
 }
 
-/// The function through which a helper reads or writes a view, for single values or for lanes.
-pub fn accessor(id: MemoryId, verb: &str, in_lanes: bool) -> Ident {
-    part_of(&memory(id), &format!("{verb}{}", if in_lanes { "_lanes" } else { "" }))
+/// How many values a function that a helper is given works on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    Single,
+    Vector,
+    Group,
 }
 
-pub fn callback(closure: &Ident, in_lanes: bool) -> Ident {
-    part_of(closure, if in_lanes { "lanes" } else { "single" })
+/// The function through which a helper reads, writes or locates a view's elements.
+pub fn accessor(id: MemoryId, verb: &str, width: Width) -> Ident {
+    callback(&part_of(&memory(id), verb), width)
+}
+
+pub fn callback(closure: &Ident, width: Width) -> Ident {
+    let suffix = match width {
+        Width::Single => "single",
+        Width::Vector => "vector",
+        Width::Group => "group",
+    };
+    part_of(closure, suffix)
 }
 
 pub fn label(name: &str, Label(number): Label) -> Lifetime {

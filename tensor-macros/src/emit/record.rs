@@ -107,8 +107,10 @@ impl Emitter<'_> {
             Action::Store { memory, index, value, how, old } => {
                 let (how, index, value) =
                     (names::write(*how), self.point(index), self.value(*value));
-                let (view, write) =
-                    (names::memory(*memory), names::accessor(*memory, "write", false));
+                let (view, write) = (
+                    names::memory(*memory),
+                    names::accessor(*memory, "write", names::Width::Single),
+                );
                 let store = if self.is_passed(*memory) {
                     code!(at self.span => #write(r, (#how, #index, #value)))
                 } else {
@@ -172,7 +174,7 @@ impl Emitter<'_> {
                 let ((corners, counters), body) = (self.domain(domain), self.block(body));
                 code!({ let point = r.begin_par(#corners); #counters #body } r.end();)
             }
-            Action::Tiles { op: TileOp::Fill { tile, live }, body } => {
+            Action::Tiles { op: TileOp::Fill { tile, live, .. }, body } => {
                 let (tile, live, body) =
                     (names::memory(*tile), self.point(&Point::Axes(live.into())), self.block(body));
                 code!(r.fill_tile(&#tile, #live, &|| { #body });)
@@ -196,6 +198,7 @@ impl Emitter<'_> {
             | Action::Witness(_) => code!(),
             Action::Tiles { op: TileOp::Transpose { .. }, .. }
             | Action::Watch(_)
+            | Action::Prefetch { .. }
             | Action::Spread(_)
             | Action::Lanes(_) => {
                 unreachable!("only the host's forms have these")
@@ -317,7 +320,7 @@ impl Emitter<'_> {
             Expr::Load { memory, index } => {
                 let (view, read, index) = (
                     names::memory(*memory),
-                    names::accessor(*memory, "read", false),
+                    names::accessor(*memory, "read", names::Width::Single),
                     self.point(index),
                 );
                 if self.is_passed(*memory) {
@@ -329,7 +332,7 @@ impl Emitter<'_> {
             Expr::Call { helper, generics, arguments } => self.call(*helper, generics, arguments),
             Expr::Invoke { closure, operands } => {
                 let (closure, operands) =
-                    (names::callback(closure, false), self.values(operands.clone()));
+                    (names::callback(closure, names::Width::Single), self.values(operands.clone()));
                 code!(#closure(r, (#(#operands,)*)))
             }
             Expr::WithLast { .. } | Expr::FuseAxes { .. } => {

@@ -2,12 +2,14 @@
 
 use proc_macro2::{Span, TokenStream};
 
-use super::names::code;
+use super::names::{self, code};
 
 #[derive(Default)]
 pub struct Sites {
     faults: Vec<(String, usize, String)>,
-    decisions: Vec<String>,
+    /// Each with the constants that must hold for rustc to compile it.
+    decisions: Vec<(String, Vec<TokenStream>)>,
+    pub conditions: Vec<TokenStream>,
 }
 
 impl Sites {
@@ -21,14 +23,19 @@ impl Sites {
     }
 
     pub fn explain(&mut self, span: Span, decision: &str) {
-        let line = format!("  line {}: {decision}\n", span.start().line);
-        if !self.decisions.contains(&line) {
-            self.decisions.push(line);
-        }
+        let line = format!("line {}: {decision}", span.start().line);
+        self.decisions.push((line, self.conditions.clone()));
     }
 
-    pub fn explanation(&self) -> String {
-        self.decisions.concat()
+    /// Statements that add the decisions, and those of the helpers, to `plan`. Without the function's
+    /// generics, it cannot tell which side of a constant is compiled, and gives both.
+    pub fn explanation(&self, helpers: usize, has_generics: bool) -> TokenStream {
+        let decisions = self.decisions.iter().map(|(line, conditions)| {
+            let conditions = conditions.iter().filter(|_| has_generics);
+            code!(if true #(&& #conditions)* { plan.add(#line); })
+        });
+        let helpers = (0..helpers).map(names::helper);
+        code!(#(#decisions)* #(#helpers::__explain(plan);)*)
     }
 
     pub fn table(&self) -> TokenStream {

@@ -13,7 +13,7 @@ use syn::spanned::Spanned;
 
 use super::names::code;
 use super::{generic_arguments, runtime, runtime_at};
-use crate::contract::{Comparison, Expected, Extents};
+use crate::signature::contract::{Comparison, Expected, Extents};
 use crate::signature::{Parameter, Signature, ViewType};
 use crate::source::{is_constant_name, mention};
 

@@ -13,8 +13,8 @@ use syn::{GenericParam, Ident, Item, ItemFn, Stmt, parse_quote};
 
 use super::names::{self, code};
 use super::{runtime, stricter};
-use crate::contract::{Contract, Entry};
 use crate::ir::Function;
+use crate::signature::contract::{Contract, Entry};
 use crate::signature::{Parameter, Role, Signature, bare, bounds_of};
 
 /// Puts `forms`, which may be items and statements, where they see all that they name.

@@ -6,7 +6,8 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{
-    Action, Axis, Block, Expr, Kind, Op, Place, Problem, Safety, Statement, Step, Var, Variables,
+    Action, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Problem, Safety,
+    Statement, Step, Var, Variables,
 };
 
 pub struct Builder<'a> {
@@ -154,6 +155,15 @@ impl<'a> Builder<'a> {
     pub fn require(&mut self, condition: Var, problem: Problem, message: String) {
         let otherwise = self.nested(|b| b.push(Action::Fail { problem, message }));
         self.push(Action::If { condition, then: Block::new(), otherwise });
+    }
+
+    /// Declares scratch memory of one axis.
+    pub fn scratch(&mut self, memories: &mut Vec<Memory>, name: &str, len: Var) -> MemoryId {
+        let (memory, name) = (MemoryId(memories.len()), syn::Ident::new(name, self.span));
+        let extents = Point::Axes(vec![len]);
+        memories.push(Memory { name, origin: Origin::Scratch, element: Kind::Unknown, extents });
+        self.push(Action::Scratch { memory, extents: vec![len], element: None });
+        memory
     }
 
     /// A new axis over `0..end`.

@@ -15,9 +15,11 @@ use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
 pub use ops::Op;
-pub use tiles::{Product, TileOp};
+pub use tiles::{Product, Strips, TileOp};
 pub use variables::{Kind, Label, Var, Variables};
-pub use visit::{assigned_variables, defined_variables, for_each_statement, used_variables};
+pub use visit::{
+    accesses, assigned_variables, defined_variables, for_each_statement, used_variables,
+};
 
 #[derive(Clone)]
 pub struct Function {
@@ -181,6 +183,12 @@ pub enum Action {
     /// Only in the CPU form.
     Spread(Box<Spread>),
     Lanes(Box<LaneLoop>),
+    /// Asks for `index`, which need not be in bounds, or for what comes further along its row.
+    Prefetch {
+        memory: MemoryId,
+        index: Point,
+        is_along: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -413,6 +421,8 @@ pub struct Spread {
     pub work: Var,
     /// Whether the last axis goes to lanes, and so is cut only between vectors.
     pub ends_in_lanes: bool,
+    /// The length of the last axis below which a box is less efficient.
+    pub preferred_len: usize,
     pub body: Block,
     /// Combines the value that each box leaves, in order, into the last variable.
     pub merge: Option<(Combiner, Var, Var)>,
@@ -435,6 +445,8 @@ pub struct LaneLoop {
     pub flow: Flow,
     /// 1, 2 or 4 independent vectors.
     pub in_flight: usize,
+    /// Whether the iterations outside the interior have as many.
+    pub has_wide_edges: bool,
     /// The iterations for which all of these hold are the interior.
     pub interior: Vec<Requirement>,
 }

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::{MemoryId, Var};
+use super::{Axis, MemoryId, Var};
 
 #[derive(Clone)]
 pub enum TileOp {
@@ -10,6 +10,8 @@ pub enum TileOp {
     Fill {
         tile: MemoryId,
         live: [Var; 2],
+        /// Set in the CPU form if only a product reads it, which needs little of that padding.
+        is_operand: bool,
     },
     Multiply(Box<Product>),
     /// Only in the CPU form, where it has no body. Fills the first `live` rows and columns from
@@ -33,6 +35,15 @@ pub struct Product {
     /// How much of each is not zero padding.
     pub live: [Var; 3],
     pub tf32: bool,
+    /// Only in the CPU form. The body then loads one strip of the left operand.
+    pub strips: Option<Strips>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Strips {
+    /// The rows of one strip, with the counter that the body uses for them.
+    pub rows: Axis,
+    pub column: Var,
 }
 
 impl TileOp {

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, Argument, Block, Domain, Expr, Flow, Lambda, Place, Statement, Var};
+use super::{
+    Action, Argument, Block, Domain, Expr, Flow, Lambda, MemoryId, Place, Point, Statement, Var,
+    Write,
+};
 
 /// Gives `blocks` and `blocks_mut` one body.
 macro_rules! inner_blocks {
@@ -16,7 +19,7 @@ macro_rules! inner_blocks {
                 | Self::For { body, .. }
                 | Self::Par { body, .. }
                 | Self::Tiles { body, .. }
- | Self::Print { body, .. } => vec![body],
+                | Self::Print { body, .. } => vec![body],
                 Self::Reduce(it) => {
                     vec![&$($mutable)? it.elements.body, &$($mutable)? it.combiner.combine.body]
                 }
@@ -84,6 +87,7 @@ impl Action {
             Self::Store { index, value, .. } => [index.vars(), &[*value]].concat(),
             Self::CheckIndex { index, extents, .. } => [index.vars(), extents.vars()].concat(),
             Self::Scratch { extents, .. } => extents.clone(),
+            Self::Prefetch { index, .. } => index.vars().to_vec(),
             Self::Ascribe { var, .. } | Self::If { condition: var, .. } => vec![*var],
             Self::SameType { witness: a, var: b } | Self::Assume { low: a, high: b, .. } => {
                 vec![*a, *b]
@@ -132,6 +136,15 @@ impl Action {
             | Self::Loop(_)
             | Self::Witness(_)
             | Self::Watch(_) => Vec::new(),
+        }
+    }
+
+    /// What this statement itself loads or stores, and how it writes if it does.
+    pub fn access(&self) -> Option<(MemoryId, &Point, Option<Write>)> {
+        match self {
+            Self::Let { value: Expr::Load { memory, index }, .. } => Some((*memory, index, None)),
+            Self::Store { memory, index, how, .. } => Some((*memory, index, Some(*how))),
+            _ => None,
         }
     }
 
@@ -184,7 +197,7 @@ impl Expr {
 }
 
 /// Visits each statement before the ones inside it.
-pub fn for_each_statement<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) {
+pub fn for_each_statement<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
     for statement in block {
         visit(statement);
         for inner in statement.action.blocks() {
@@ -193,8 +206,15 @@ pub fn for_each_statement<'a>(block: &'a Block, visit: &mut impl FnMut(&'a State
     }
 }
 
+/// Each load and store anywhere in `block`, as [`Action::access`] gives it.
+pub fn accesses(block: &[Statement]) -> Vec<(MemoryId, &Point, Option<Write>)> {
+    let mut found = Vec::new();
+    for_each_statement(block, &mut |statement| found.extend(statement.action.access()));
+    found
+}
+
 /// The variables from outside `block` that it assigns.
-pub fn assigned_variables(block: &Block) -> HashSet<Var> {
+pub fn assigned_variables(block: &[Statement]) -> HashSet<Var> {
     let (mut assigned, mut own) = (HashSet::new(), HashSet::new());
     for_each_statement(block, &mut |statement| {
         assigned.extend(statement.action.assigned());
@@ -217,7 +237,7 @@ pub fn used_variables(block: &Block) -> HashMap<Var, usize> {
 }
 
 /// The variables that are defined anywhere in `block`.
-pub fn defined_variables(block: &Block) -> HashSet<Var> {
+pub fn defined_variables(block: &[Statement]) -> HashSet<Var> {
     let mut defined = HashSet::new();
     for_each_statement(block, &mut |statement| match &statement.action {
         Action::Let { var, value } => {

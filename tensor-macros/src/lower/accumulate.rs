@@ -1,6 +1,9 @@
 //! The serial loops of a reduction, in which a sum is kept in blocks.
 
-use crate::ir::{Action, Axis, Block, Builder, BuiltIn, Combiner, Kind, Var, Variables};
+use crate::ir::{
+    Action, Axis, Block, Builder, BuiltIn, Combiner, Domain, Expr, Kind, Reduce, Var, Variables,
+    defined_variables,
+};
 
 /// Two levels of this many terms add 2^34 `f32` ones exactly.
 const BLOCK: usize = 1 << 10;
@@ -10,6 +13,30 @@ const SHORT_AXIS: i128 = 64;
 
 pub fn literal_count(variables: &Variables, axis: &Axis) -> Option<i128> {
     Some((variables[axis.end].literal? - variables[axis.start].literal?).max(0))
+}
+
+/// A built-in reduction in `body`, with its position and its axes, if these are alike for every value
+/// of `lane`, and what precedes it has no effect and so may be repeated.
+pub fn leading_reduction<'a>(
+    variables: &Variables,
+    lane: Var,
+    body: &'a Block,
+) -> Option<(usize, &'a Reduce, &'a [Axis])> {
+    let position = body.iter().position(|it| match &it.action {
+        Action::Let { var, value } => variables[*var].mutable || matches!(value, Expr::Call { .. }),
+        Action::CheckIndex { .. }
+        | Action::Assume { .. }
+        | Action::Ascribe { .. }
+        | Action::Witness(_)
+        | Action::SameType { .. } => false,
+        _ => true,
+    })?;
+    let Action::Reduce(reduce) = &body[position].action else { return None };
+    let (Domain::Axes(axes), own) = (&reduce.domain, defined_variables(body)) else { return None };
+    let is_shared =
+        |var: Var| (!own.contains(&var) && var != lane) || variables[var].literal.is_some();
+    let are_shared = axes.iter().all(|axis| is_shared(axis.start) && is_shared(axis.end));
+    (reduce.combiner.built_in.is_some() && are_shared).then_some((position, reduce, axes))
 }
 
 /// `total = combine(total, value)`.
@@ -27,48 +54,50 @@ pub fn combine_into(b: &mut Builder<'_>, combiner: &Combiner, total: Var, value:
     b.assign(total, combined);
 }
 
-/// Loops over `axes`. `step` adds one point to the variable that it is given.
-pub fn accumulate(
+/// Loops over `axes`. `step` adds one point to each of the variables that it is given.
+pub fn accumulate<const N: usize>(
     b: &mut Builder<'_>,
     axes: &[Axis],
     combiner: &Combiner,
-    total: Var,
-    step: &mut dyn FnMut(&mut Builder<'_>, Var),
+    totals: [Var; N],
+    step: &mut dyn FnMut(&mut Builder<'_>, [Var; N]),
 ) {
     let Some((axis, inner)) = axes.split_first() else {
-        return step(b, total);
+        return step(b, totals);
     };
-    in_blocks(b, *axis, BLOCK, combiner, total, |b, part, bounds, total| {
+    in_blocks(b, *axis, BLOCK, combiner, totals, |b, part, bounds, totals| {
         b.repeat(part, |b| {
             b.extend(bounds);
-            accumulate(b, inner, combiner, total, step);
+            accumulate(b, inner, combiner, totals, step);
         });
     });
 }
 
-/// Gives `add` each block of a sum's axis, with a total of its own. It also gets the statements
+/// Gives `add` each block of a sum's axis, with totals of its own. It also gets the statements
 /// that tell the analyses where the counter is. Any other reduction is one block.
-pub fn in_blocks(
+pub fn in_blocks<const N: usize>(
     b: &mut Builder<'_>,
     axis: Axis,
     len: usize,
     combiner: &Combiner,
-    total: Var,
-    add: impl FnOnce(&mut Builder<'_>, Axis, Block, Var),
+    totals: [Var; N],
+    add: impl FnOnce(&mut Builder<'_>, Axis, Block, [Var; N]),
 ) {
     let is_short = literal_count(b.variables, &axis).is_some_and(|count| count <= SHORT_AXIS);
     if is_short || combiner.built_in != Some(BuiltIn::Sum) {
-        return add(b, axis, Block::new(), total);
+        return add(b, axis, Block::new(), totals);
     }
     let (count, len) = (b.count(axis.start, axis.end), b.index(len));
     let blocks = b.exact("div_ceil", &[count, len]);
     let blocks = b.axis_below(blocks);
     b.repeat(blocks, |b| {
         let (part, bounds) = part_of(b, axis, blocks.counter, len);
-        let partial = b.mutable(combiner.identity);
-        add(b, part, bounds, partial);
-        let partial = b.read(partial);
-        combine_into(b, combiner, total, partial);
+        let partials = totals.map(|_| b.mutable(combiner.identity));
+        add(b, part, bounds, partials);
+        for (total, partial) in totals.into_iter().zip(partials) {
+            let partial = b.read(partial);
+            combine_into(b, combiner, total, partial);
+        }
     });
 }
 

@@ -17,7 +17,7 @@ const CALL: f64 = 20.0;
 /// To set up a lane loop, and to bring a reduction's lanes together.
 const LOOP_ENTRY: f64 = 4.0;
 /// A longer local array would take too much stack with a copy for each lane.
-const LONGEST_ARRAY: usize = 256;
+pub const LONGEST_ARRAY: usize = 256;
 
 /// A parallel construct's axes, and what each iteration runs.
 pub struct Nest<'a> {
@@ -86,15 +86,15 @@ fn trips(variables: &Variables, axis: &Axis) -> f64 {
     literal_count(variables, axis).map_or(UNKNOWN_TRIPS, |count| count as f64)
 }
 
-/// The values that change from lane to lane.
-struct Dependents {
-    all: HashSet<Var>,
+/// The values that change with a counter.
+pub struct Dependents {
+    pub all: HashSet<Var>,
     /// Those that go up by one.
     unit: HashSet<Var>,
 }
 
 impl Dependents {
-    fn of(counter: Var, blocks: &[&Block]) -> Self {
+    pub fn of(counter: Var, blocks: &[&Block]) -> Self {
         let mut found = Self { all: [counter].into(), unit: [counter].into() };
         // The second round follows values that a loop carries.
         for block in blocks.iter().chain(blocks) {

@@ -2,21 +2,34 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::ir::{Action, Block, Expr, Kind, Safety, Var, Variables, used_variables};
+use crate::ir::{
+    Action, Block, Expr, Kind, Safety, Var, Variables, for_each_statement, used_variables,
+};
 
 /// `result` is used after `body`.
 pub fn fuse_products(variables: &Variables, body: &mut Block, result: Var) {
-    let mut uses = used_variables(body);
+    let (mut uses, mut copies) = (used_variables(body), HashMap::<Var, usize>::new());
     *uses.entry(result).or_default() += 1;
-    fuse(variables, &uses, body);
+    // A lowering may have copied a block, variables and all.
+    for_each_statement(body, &mut |statement| {
+        if let Action::Let { var, .. } = statement.action {
+            *copies.entry(var).or_default() += 1;
+        }
+    });
+    let used_once = copies.into_iter().filter(|(var, count)| uses.get(var) == Some(count));
+    fuse(variables, &used_once.map(|(var, _)| var).collect(), body);
 }
 
-fn fuse(variables: &Variables, uses: &HashMap<Var, usize>, block: &mut Block) {
-    let mut products = HashMap::<Var, [Var; 2]>::new();
-    let mut widened = HashMap::<Var, Var>::new();
+fn fuse(variables: &Variables, used_once: &HashSet<Var>, block: &mut Block) {
+    let mut products = HashMap::<Var, (usize, [Var; 2])>::new();
+    let mut widened = HashMap::<Var, (usize, Var)>::new();
     let mut absorbed = HashSet::new();
-    for statement in block.iter_mut() {
-        statement.action.blocks_mut().into_iter().for_each(|inner| fuse(variables, uses, inner));
+    for (position, statement) in block.iter_mut().enumerate() {
+        statement
+            .action
+            .blocks_mut()
+            .into_iter()
+            .for_each(|inner| fuse(variables, used_once, inner));
         let Action::Let { var, value: Expr::Op { op, operands, safety } } = &mut statement.action
         else {
             continue;
@@ -25,19 +38,19 @@ fn fuse(variables: &Variables, uses: &HashMap<Var, usize>, block: &mut Block) {
         if kind != Kind::Float && (kind != Kind::Unknown || *safety != Safety::Unknown) {
             continue;
         }
-        let has_one_use = uses.get(var) == Some(&1);
+        let has_one_use = used_once.contains(var);
         let (name, product, other) = match (op.name.as_str(), &operands[..]) {
             ("mul", &[a, b]) if has_one_use => {
-                products.insert(*var, [a, b]);
+                products.insert(*var, (position, [a, b]));
                 continue;
             }
             ("widen", &[product]) if has_one_use && products.contains_key(&product) => {
-                widened.insert(*var, product);
+                widened.insert(*var, (position, product));
                 continue;
             }
             ("add", &[total, term]) if widened.contains_key(&term) => {
-                absorbed.insert(term);
-                ("add_product", widened[&term], total)
+                absorbed.insert(widened[&term].0);
+                ("add_product", widened[&term].1, total)
             }
             ("add", &[a, b]) if products.contains_key(&b) => ("product_plus", b, a),
             ("add", &[a, b]) if products.contains_key(&a) => ("product_plus", a, b),
@@ -45,9 +58,11 @@ fn fuse(variables: &Variables, uses: &HashMap<Var, usize>, block: &mut Block) {
             ("sub", &[a, b]) if products.contains_key(&a) => ("product_minus", a, b),
             _ => continue,
         };
-        absorbed.insert(product);
-        *operands = [&products[&product][..], &[other]].concat();
+        let (definition, factors) = products[&product];
+        absorbed.insert(definition);
+        *operands = [&factors[..], &[other]].concat();
         *op = name.into();
     }
-    block.retain(|it| !matches!(&it.action, Action::Let { var, .. } if absorbed.contains(var)));
+    let mut positions = 0..;
+    block.retain(|_| positions.next().is_some_and(|it| !absorbed.contains(&it)));
 }

@@ -4,19 +4,23 @@
 
 use std::mem;
 
-use super::accumulate::{accumulate, combine_into, in_blocks, literal_count};
-use super::cost::{Nest, literal_len};
+use super::accumulate::{accumulate, combine_into, in_blocks};
+use super::cost::{LONGEST_ARRAY, Nest, literal_len};
+use super::flight::{self, Flight};
 use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes};
 use super::stage::in_transposed_blocks;
 use super::whole::{Rows, elementwise_views};
-use super::{scan, work};
+use super::{jam, operands, reuse, scan, sweep, work};
 use crate::ir::{
     Action, Argument, Axis, Block, Builder, Combiner, Cut, Domain, Expr, Flow, Kind, LaneLoop,
-    Memory, Origin, Reduce, Scan, Spread, Var, assigned_variables, for_each_statement,
+    Memory, Reduce, Scan, Spread, Var, Write, accesses, assigned_variables, for_each_statement,
 };
 
 /// The terms of a sum that the lanes add before they are brought together.
 const LANE_BLOCK: usize = 1 << 16;
+
+/// Enough iterations to dwarf the merging of a private copy of what they add to.
+const PRIVATE_LEN: usize = 1 << 19;
 
 pub fn plan(b: &mut Builder<'_>, memories: &mut Vec<Memory>, body: Block) -> Block {
     Planner { memories, is_outermost: true }.block(b, body)
@@ -38,9 +42,10 @@ struct Placed {
 
 impl Planner<'_> {
     fn block(&mut self, b: &mut Builder<'_>, block: Block) -> Block {
+        let block = operands::load_as_used(b, block);
         b.rewrite(block, |b, action| match action {
             Action::Par { domain, body, .. } => {
-                self.around_helpers(b, &body, |planner, b, may_take_lanes| {
+                self.with_and_without_lanes(b, &body, |planner, b, may_take_lanes| {
                     planner.par(b, domain.clone(), body.clone(), may_take_lanes);
                 })
             }
@@ -72,27 +77,37 @@ impl Planner<'_> {
         planned
     }
 
-    /// A helper with long loops over its views makes better use of the lanes than its caller. Only
-    /// rustc can see into it, so `plan` is asked for both ways, and rustc compiles one.
-    fn around_helpers(
+    /// A helper with long loops over its views makes better use of the lanes than its caller, and a
+    /// long array takes too much stack with a copy for each. Only rustc can see into a helper or a
+    /// constant, so `plan` is asked for both ways, and rustc compiles one.
+    fn with_and_without_lanes(
         &mut self,
         b: &mut Builder<'_>,
         body: &Block,
         mut plan: impl FnMut(&mut Self, &mut Builder<'_>, bool),
     ) {
-        let mut helpers = Vec::new();
-        for_each_statement(body, &mut |statement| {
-            if let Action::Let { value: Expr::Call { helper, arguments, .. }, .. } =
-                &statement.action
-                && arguments.iter().any(|it| matches!(it, Argument::View { .. }))
+        let (mut helpers, mut lens, mut has_scratch) = (Vec::new(), Vec::new(), false);
+        for_each_statement(body, &mut |statement| match &statement.action {
+            Action::Let { value: Expr::Call { helper, arguments, .. }, .. }
+                if arguments.iter().any(|it| matches!(it, Argument::View { .. })) =>
             {
-                helpers.push(*helper);
+                helpers.push(*helper)
             }
+            Action::Let { value: Expr::Repeat { len, .. }, .. }
+                if literal_len(len).is_none() && len.to_string() != "_" =>
+            {
+                lens.push(len)
+            }
+            Action::Scratch { .. } => has_scratch = true,
+            _ => {}
         });
-        if helpers.is_empty() {
+        // Scratch memory keeps the lanes away by itself.
+        if helpers.is_empty() && (lens.is_empty() || has_scratch) {
             return plan(self, b, true);
         }
-        let condition = b.constant(Kind::Unknown, crate::emit::any_has_long_loops(helpers));
+        let (has_long_loops, longest) = (crate::emit::any_has_long_loops(helpers), LONGEST_ARRAY);
+        let condition =
+            b.constant(Kind::Unknown, quote::quote!((#has_long_loops) #(|| (#lens) > #longest)*));
         let [then, otherwise] =
             [false, true].map(|may_take_lanes| b.nested(|b| plan(self, b, may_take_lanes)));
         b.push(Action::If { condition, then, otherwise });
@@ -126,14 +141,36 @@ impl Planner<'_> {
         }
         let outer = b.open();
         self.fuse_axes(b, &mut domain, &body);
-        let placed = Self::place(b, domain, body, false, may_take_lanes);
-        self.spread(b, placed, None, |planner, b, Placed { serial, lane, setup, body }| {
-            let body = match lane {
-                Some(axis) => b.nested(|b| planner.lane_loop(b, axis, body, Flow::Nothing)),
-                None => planner.block(b, body),
-            };
-            nest(b, &serial, [setup, body].concat());
-        });
+        let mut placed = Self::place(b, domain, body, false, may_take_lanes);
+        if let Some(lane) = placed.lane {
+            jam::share_loads(b, &mut placed.serial, lane.counter, &mut placed.body);
+        }
+        let swept = placed.lane.and_then(|lane| sweep::find(b, self.memories, lane, &placed.body));
+        let adds = accesses(&placed.body).iter().any(|(.., how)| *how == Some(Write::Add));
+        let preferred_len = match swept {
+            Some(_) => sweep::STRIP,
+            None if adds => PRIVATE_LEN,
+            None => 0,
+        };
+        self.spread(
+            b,
+            placed,
+            preferred_len,
+            None,
+            |planner, b, Placed { serial, lane, setup, body }| {
+                let body = match (lane, swept) {
+                    (Some(axis), Some(swept)) => sweep::by_rows(planner, b, axis, body, swept),
+                    (Some(axis), None) => {
+                        b.nested(|b| planner.lane_loop(b, axis, body, Flow::Nothing))
+                    }
+                    (None, _) => {
+                        let body = reuse::keep_costly_values(b, planner.memories, body);
+                        planner.block(b, body)
+                    }
+                };
+                nest(b, &serial, [setup, body].concat());
+            },
+        );
         scoped(b, outer);
     }
 
@@ -147,7 +184,7 @@ impl Planner<'_> {
 
     pub fn reduce(&mut self, b: &mut Builder<'_>, reduce: Reduce) {
         let outcome = b.mutable(reduce.combiner.identity);
-        self.around_helpers(b, &reduce.elements.body, |planner, b, may_take_lanes| {
+        self.with_and_without_lanes(b, &reduce.elements.body, |planner, b, may_take_lanes| {
             planner.reduce_into(b, outcome, reduce.clone(), may_take_lanes);
         });
         b.alias(reduce.result, outcome);
@@ -172,10 +209,11 @@ impl Planner<'_> {
         self.spread(
             b,
             placed,
+            0,
             Some(merge),
             |planner, b, Placed { serial, lane, mut setup, mut body }| {
                 let total = b.mutable(combiner.identity);
-                accumulate(b, &serial, &combiner, total, &mut |b, total| {
+                accumulate(b, &serial, &combiner, [total], &mut |b, [total]| {
                     b.extend(mem::take(&mut setup));
                     let body = mem::take(&mut body);
                     let Some(axis) = lane else {
@@ -183,12 +221,19 @@ impl Planner<'_> {
                         b.extend(body);
                         return combine_into(b, &combiner, total, elements.value);
                     };
-                    in_blocks(b, axis, LANE_BLOCK, &combiner, total, |b, axis, bounds, total| {
-                        let result = b.fresh(Kind::Unknown);
-                        let flow = flow_of(b, &combiner, elements.value, result, ordered);
-                        planner.lane_loop(b, axis, [bounds, body].concat(), flow);
-                        combine_into(b, &combiner, total, result);
-                    });
+                    in_blocks(
+                        b,
+                        axis,
+                        LANE_BLOCK,
+                        &combiner,
+                        [total],
+                        |b, axis, bounds, [total]| {
+                            let result = b.fresh(Kind::Unknown);
+                            let flow = flow_of(b, &combiner, elements.value, result, ordered);
+                            planner.lane_loop(b, axis, [bounds, body].concat(), flow);
+                            combine_into(b, &combiner, total, result);
+                        },
+                    );
                 });
                 b.alias(of_part, total);
             },
@@ -219,6 +264,7 @@ impl Planner<'_> {
         &mut self,
         b: &mut Builder<'_>,
         mut placed: Placed,
+        preferred_len: usize,
         merge: Option<(Combiner, Var, Var)>,
         fill: impl FnOnce(&mut Self, &mut Builder<'_>, Placed),
     ) {
@@ -235,57 +281,28 @@ impl Planner<'_> {
         let cuts =
             placed.serial.iter_mut().chain(&mut placed.lane).map(|axis| cut(b, axis)).collect();
         let body = b.nested(|b| self.inside(|planner| fill(planner, b, placed)));
-        b.push(Action::Spread(Box::new(Spread { cuts, work, ends_in_lanes, body, merge })));
+        b.push(Action::Spread(Box::new(Spread {
+            cuts,
+            work,
+            ends_in_lanes,
+            preferred_len,
+            body,
+            merge,
+        })));
     }
 
-    fn lane_loop(&self, b: &mut Builder<'_>, axis: Axis, body: Block, flow: Flow) {
+    pub fn lane_loop(&self, b: &mut Builder<'_>, axis: Axis, body: Block, flow: Flow) {
         let body = serialise_for_lanes(b, self.memories, body);
-        let in_flight = self.in_flight(b, &axis, &body, &flow);
+        let Flight { in_flight, has_wide_edges } =
+            flight::choose(b.variables, self.memories, &axis, &body, &flow);
         b.push(Action::Lanes(Box::new(LaneLoop {
             axis,
             body,
             flow,
             in_flight,
+            has_wide_edges,
             interior: Vec::new(),
         })));
-    }
-
-    /// The CPU overlaps short independent iterations by itself. It cannot overlap a chain that runs
-    /// through a reduction or an inner loop, so those get more vectors, while registers last.
-    fn in_flight(&self, b: &Builder<'_>, axis: &Axis, body: &Block, flow: &Flow) -> usize {
-        let (mut size, mut has_chain, mut needs_one) =
-            (0, matches!(flow, Flow::Fold { .. }), false);
-        let is_passed =
-            |memory: &crate::ir::MemoryId| self.memories[memory.0].origin == Origin::Passed;
-        for_each_statement(body, &mut |statement| match &statement.action {
-            Action::For { .. } | Action::Loop(_) => has_chain = true,
-            // A caller's function is compiled for one width.
-            Action::Let { value: Expr::Invoke { .. }, .. } => needs_one = true,
-            Action::Let { value: Expr::Load { memory, .. }, .. } | Action::Store { memory, .. } => {
-                needs_one |= is_passed(memory);
-            }
-            Action::Let { value: Expr::Repeat { len, .. }, .. } => {
-                needs_one |= literal_len(len).is_none_or(|len| len > 8);
-            }
-            Action::Let { value: Expr::Call { .. }, .. } => size += 30,
-            Action::Let { value: Expr::Op { op, .. }, .. } => {
-                size += if op.is_costly() && !op.is("sqrt") { 30 } else { 1 }
-            }
-            _ => {}
-        });
-        let most = match literal_count(b.variables, axis) {
-            _ if needs_one || matches!(flow, Flow::Prefix { .. }) => 1,
-            Some(..32) => 1,
-            Some(..64) => 2,
-            _ => 4,
-        };
-        most.min(if size > 120 {
-            1
-        } else if has_chain && size < 30 {
-            4
-        } else {
-            2
-        })
     }
 }
 

@@ -2,12 +2,18 @@
 
 mod accumulate;
 mod cost;
+mod flight;
 mod fuse;
 mod hoist;
+mod jam;
 mod lanes;
+mod operands;
+mod prefetch;
+mod reuse;
 mod scan;
 mod serial;
 mod stage;
+mod sweep;
 mod whole;
 mod work;
 
@@ -33,7 +39,7 @@ pub fn cpu(function: &Function) -> Function {
         body
     });
     analyse::find_interiors(&mut function);
-    function
+    lowered(&function, |b, memories, body| prefetch::ask_ahead(b, memories, body))
 }
 
 /// A helper's form for a caller that has already taken the lanes.

@@ -5,8 +5,8 @@ use super::lanes::{Planner, cut};
 use super::serial::{Purpose, serialise};
 use super::work;
 use crate::ir::{
-    Action, Axis, Builder, Combiner, Domain, Elements, Expr, Kind, Memory, MemoryId, Origin, Point,
-    Reduce, Scan, Spread, Var, Write, assigned_variables,
+    Action, Axis, Builder, Combiner, Domain, Elements, Expr, Kind, Point, Reduce, Scan, Spread,
+    Var, Write, assigned_variables,
 };
 
 /// A shorter scan makes one pass.
@@ -22,15 +22,7 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
     let chunks = b.exact("div_ceil", &[count, len]);
     // The last chunk's total is not needed, and so a scan of one chunk allocates nothing.
     let earlier = b.op("span", &[one, chunks]);
-    let memory = MemoryId(planner.memories.len());
-    let name = syn::Ident::new("totals", b.span);
-    planner.memories.push(Memory {
-        name,
-        origin: Origin::Scratch,
-        element: Kind::Unknown,
-        extents: Point::Axes(vec![earlier]),
-    });
-    b.push(Action::Scratch { memory, extents: vec![earlier], element: None });
+    let memory = b.scratch(planner.memories, "totals", earlier);
     let at = |chunk| Point::Axes(vec![chunk]);
     let store = |b: &mut Builder<'_>, chunk, value| {
         b.push(Action::Store { memory, index: at(chunk), value, how: Write::Plain, old: None });
@@ -95,6 +87,7 @@ fn each_chunk(
         cuts,
         work,
         ends_in_lanes: false,
+        preferred_len: 0,
         body,
         merge: None,
     })));

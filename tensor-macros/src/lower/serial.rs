@@ -1,10 +1,13 @@
 //! Turns parallel constructs into loops that run in order.
 
+use std::collections::HashMap;
 use std::mem;
 
 use super::accumulate::{accumulate, combine_into};
 use super::{hoist, whole};
-use crate::ir::{Action, Axis, Block, Builder, Domain, Memory, Reduce, Scan, Watch};
+use crate::ir::{
+    Action, Axis, Block, Builder, Domain, Expr, Memory, Reduce, Scan, Watch, for_each_statement,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -28,7 +31,12 @@ pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
                 nest(b, &axes, [next, body].concat());
                 b.push(Action::Watch(Watch::End));
             }
-            Action::Reduce(it) => reduce(b, *it),
+            Action::Reduce(mut it) => {
+                if purpose == Purpose::Speed {
+                    put_sliding_axes_first(&mut it);
+                }
+                reduce(b, *it);
+            }
             Action::Scan(it) => scan(b, *it),
             other => b.push(other),
         }
@@ -59,10 +67,31 @@ fn flattened(b: &mut Builder<'_>, domain: Domain, body: Block) -> (Vec<Axis>, Bl
     }
 }
 
+/// A bounds test that only outer loops change is made once for a whole inner loop. An axis slides
+/// if it is added to something on the way to such a test, as the taps of a filter are.
+pub fn put_sliding_axes_first(reduce: &mut Reduce) {
+    let (Domain::Axes(axes), false) = (&mut reduce.domain, reduce.ordered) else { return };
+    axes.sort_by_cached_key(|axis| {
+        let (mut shifted, mut slides) = (HashMap::from([(axis.counter, false)]), false);
+        for_each_statement(&reduce.elements.body, &mut |statement| {
+            let Action::Let { var, value } = &statement.action else { return };
+            let found = value.operands().iter().filter_map(|it| shifted.get(it).copied()).max();
+            match (value, found) {
+                (Expr::Op { op, .. }, Some(was)) => {
+                    shifted.insert(*var, was || op.is("add") || op.is("sub"));
+                }
+                (Expr::Contains { .. }, Some(was)) => slides |= was,
+                _ => {}
+            }
+        });
+        !slides
+    });
+}
+
 fn reduce(b: &mut Builder<'_>, Reduce { domain, elements, combiner, result, .. }: Reduce) {
     let (axes, mut body) = flattened(b, domain, elements.body);
     let total = b.mutable(combiner.identity);
-    accumulate(b, &axes, &combiner, total, &mut |b, total| {
+    accumulate(b, &axes, &combiner, [total], &mut |b, [total]| {
         b.extend(mem::take(&mut body));
         combine_into(b, &combiner, total, elements.value);
     });

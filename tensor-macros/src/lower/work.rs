@@ -119,7 +119,7 @@ impl Estimator<'_, '_> {
     }
 }
 
-fn own_work(action: &Action) -> usize {
+pub fn own_work(action: &Action) -> usize {
     match action {
         Action::Let { value: Expr::Op { op, .. }, .. } if op.is_costly() => 15,
         Action::Let { value: Expr::Op { .. } | Expr::Contains { .. }, .. } => 1,

@@ -14,7 +14,9 @@ mod macros;
 mod method;
 mod parallel;
 mod pattern;
+mod product;
 mod prologue;
+mod reduction;
 mod sequence;
 mod tile;
 mod value;
@@ -26,9 +28,9 @@ use std::fmt::Display;
 
 use quote::ToTokens;
 
-use crate::contract::{Comparison, Expected, Extents};
 use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, MemoryId, Point, Var, Variables};
 use crate::signature::Signature;
+use crate::signature::contract::{Comparison, Expected, Extents};
 use control::Frame;
 use value::{Len, Scope, Val};
 

@@ -8,13 +8,15 @@ use super::location::Location;
 use super::value::{Len, Val};
 use super::view::View;
 use super::{Parsed, Parser};
-use crate::contract::{Comparison, Contract, Entry, Expected, Extents};
 use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Origin, Point, Problem, Var};
+use crate::signature::contract::{Comparison, Contract, Entry, Expected, Extents};
 use crate::signature::{Parameter, Role, ViewType};
 use crate::source::text;
 
 /// The launcher refuses a longer axis, so small sums of indices provably cannot overflow.
 const MAX_EXTENT: usize = 1 << 56;
+#[cfg(test)]
+const _: () = assert!(MAX_EXTENT == tensor_core::__private::MAX_EXTENT);
 
 impl Parser<'_> {
     /// Gives the variables that hold the value parameters.

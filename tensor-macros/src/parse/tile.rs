@@ -13,16 +13,16 @@ use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, Axis, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Product,
-    Safety, Step, TileOp, Var, Write,
+    Action, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Safety, Step,
+    TileOp, Var, Write,
 };
 use crate::source::text;
 
 #[derive(Clone)]
 pub struct Tile {
-    sizes: [TokenStream; 2],
+    pub sizes: [TokenStream; 2],
     /// The rows and the columns that are not known to be zero padding.
-    live: [Var; 2],
+    pub live: [Var; 2],
     ownership: Ownership,
 }
 
@@ -91,7 +91,7 @@ impl Parser<'_> {
                     self.new_tile([rows, columns].map(ToTokens::to_token_stream), Some(element));
                 let live = [self.b.index(0); 2];
                 self.b.push(Action::Tiles {
-                    op: TileOp::Fill { tile: memory_of(&tile), live },
+                    op: TileOp::Fill { tile: memory_of(&tile), live, is_operand: false },
                     body: Vec::new(),
                 });
                 Ok(Val::View(Rc::new(tile)))
@@ -210,7 +210,7 @@ impl Parser<'_> {
     }
 
     /// rustc has compared these in the kernel as written, unless a type of the user's stood in.
-    fn require_same_size(&mut self, axes: [(&View, usize); 2]) {
+    pub(super) fn require_same_size(&mut self, axes: [(&View, usize); 2]) {
         let [len, other] = axes.map(|(tile, axis)| tile_of(tile).sizes[axis].clone());
         if len.to_string() != other.to_string() {
             let value = self.b.boolean(false);
@@ -219,7 +219,7 @@ impl Parser<'_> {
         }
     }
 
-    fn eval_tile(&mut self, source: &Source) -> Parsed<Rc<View>> {
+    pub(super) fn eval_tile(&mut self, source: &Source) -> Parsed<Rc<View>> {
         match self.eval(source)? {
             Val::View(view) if view.tile.is_some() => Ok(view),
             Val::Poison => Err(super::Stop::Reported),
@@ -227,13 +227,13 @@ impl Parser<'_> {
         }
     }
 
-    fn element_of(&mut self, view: &View, index: &Point) -> Parsed<Var> {
+    pub(super) fn element_of(&mut self, view: &View, index: &Point) -> Parsed<Var> {
         let element = self.load_element(view, index)?;
         self.data(element, &syn::Ident::new("tile", self.b.span))
     }
 
     /// A `par` over the first `counts` rows and columns of `tile`.
-    fn each_element(
+    pub(super) fn each_element(
         &mut self,
         tile: &View,
         counts: [Var; 2],
@@ -324,7 +324,10 @@ impl Parser<'_> {
                 Ok(())
             })
         });
-        self.b.push(Action::Tiles { op: TileOp::Fill { tile: memory_of(&tile), live }, body });
+        self.b.push(Action::Tiles {
+            op: TileOp::Fill { tile: memory_of(&tile), live, is_operand: false },
+            body,
+        });
         filled.map(|()| View { name: text(call), ..with_live(tile, live) })
     }
 
@@ -373,7 +376,7 @@ impl Parser<'_> {
         Ok(with_live(tile, tile_of(source).live))
     }
 
-    fn copied(&mut self, source: &View) -> Parsed<View> {
+    pub(super) fn copied(&mut self, source: &View) -> Parsed<View> {
         self.converted(source, |_, value| value)
     }
 
@@ -407,103 +410,17 @@ impl Parser<'_> {
         self.b.push(Action::Par { domain: Domain::Axes(vec![row]), body, proved: true });
         reduced.map(|()| Val::Data(self.read_place(results.into())))
     }
-
-    /// The scratch memory behind a tile, and whether the tile is its transpose.
-    fn stored(&self, tile: &View) -> Option<(MemoryId, bool)> {
-        match &tile.backing {
-            Backing::Memory(memory) => {
-                (self.memories[memory.0].origin == Origin::Tile).then_some((*memory, false))
-            }
-            Backing::Derived { parent, .. } => {
-                self.stored(parent).map(|(memory, transposed)| (memory, !transposed))
-            }
-            _ => None,
-        }
-    }
-
-    fn multiply(
-        &mut self,
-        target: &View,
-        operands: [&Source; 2],
-        call: &syn::ExprMethodCall,
-    ) -> Parsed<Val> {
-        self.require_writable(target, &call.receiver)?;
-        let mut tiles = Vec::new();
-        for source in operands {
-            let tile = self.eval_tile(source)?;
-            let is_usable = self
-                .stored(&tile)
-                .is_some_and(|(memory, _)| Some((memory, false)) != self.stored(target));
-            tiles.push(if is_usable { (*tile).clone() } else { self.copied(&tile)? });
-        }
-        let (left, right) = (&tiles[0], &tiles[1]);
-        for pair in [[(target, 0), (left, 0)], [(target, 1), (right, 1)], [(left, 1), (right, 0)]] {
-            self.require_same_size(pair);
-        }
-        // A helper reaches its caller's tile only through functions.
-        let is_own = self.stored(target).is_some_and(|(_, transposed)| !transposed);
-        let total = if is_own { target.clone() } else { self.copied(target)? };
-        let ([rows, left_depth], [right_depth, columns]) =
-            (tile_of(left).live, tile_of(right).live);
-        let depth = self.b.op("min", &[left_depth, right_depth]);
-        let (body, multiplied) = self.sourced(call, |p| {
-            p.inner(|p| {
-                p.each_element(&total, [rows, columns], |p, index| {
-                    let along = p.b.axis_below(depth);
-                    p.add_products(&total, [left, right], index, along)
-                })
-            })
-        });
-        multiplied?;
-        let [m, n] = tile_of(target).sizes.clone();
-        let product = Product {
-            total: memory_of(&total),
-            operands: [left, right]
-                .map(|tile| self.stored(tile).expect("it was copied if it was not")),
-            sizes: [m, n, tile_of(left).sizes[1].clone()],
-            live: [rows, columns, depth],
-            tf32: call.method == "mma_tf32",
-        };
-        self.b.push(Action::Tiles { op: TileOp::Multiply(Box::new(product)), body });
-        if !is_own {
-            self.assign_tile(target, &total, &call.receiver)?;
-        }
-        Ok(Val::UNIT)
-    }
-
-    fn add_products(
-        &mut self,
-        total: &View,
-        [left, right]: [&View; 2],
-        index: &Point,
-        along: Axis,
-    ) -> Parsed<()> {
-        let initial = self.element_of(total, index)?;
-        let sum = self.b.mutable(initial);
-        let (body, added) = self.inner(|p| {
-            let a = p.element_of(left, &Point::Axes(vec![index.vars()[0], along.counter]))?;
-            let b = p.element_of(right, &Point::Axes(vec![along.counter, index.vars()[1]]))?;
-            let so_far = p.b.read(sum);
-            let next = p.b.exact("accumulate", &[so_far, a, b]);
-            p.b.assign(sum, next);
-            Ok(())
-        });
-        self.b.push(Action::For { axis: along, body });
-        let sum = self.b.read(sum);
-        self.store_element(total, index, sum, Write::Plain);
-        added
-    }
 }
 
 fn is_inferred(argument: &GenericArgument) -> bool {
     matches!(argument, GenericArgument::Type(syn::Type::Infer(_)))
 }
 
-fn tile_of(view: &View) -> &Tile {
+pub fn tile_of(view: &View) -> &Tile {
     view.tile.as_ref().expect("this view is a tile")
 }
 
-fn memory_of(tile: &View) -> MemoryId {
+pub fn memory_of(tile: &View) -> MemoryId {
     let Backing::Memory(memory) = tile.backing else {
         unreachable!("a new tile has memory of its own")
     };

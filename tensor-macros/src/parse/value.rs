@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 
 use super::location::Location;
-use super::parallel::Prefixes;
+use super::reduction::Prefixes;
 use super::sequence::Sequence;
 use super::view::View;
 use super::{Parsed, Parser, Stop};

@@ -102,12 +102,15 @@ impl Parser<'_> {
                     Some(fallback) => self.eval_data(fallback)?,
                     None => self.b.define(Kind::Unknown, Expr::Blank),
                 };
-                self.either(
-                    inside,
-                    call,
-                    |p| p.load_element(view, &index),
-                    |_| Ok(Val::Data(fallback)),
-                )
+                // With no `else`, a masked load needs no second mask.
+                let result = self.b.mutable(fallback);
+                self.b.variables[result].kind = Kind::Unknown;
+                let (then, loaded) = self.inner(|p| {
+                    let element = p.load_element(view, &index)?;
+                    p.data(element, call).map(|element| p.b.assign(result, element))
+                });
+                self.b.push(Action::If { condition: inside, then, otherwise: Vec::new() });
+                loaded.map(|()| Val::Data(self.read_place(result.into())))
             }
             ("write_checked", [at, value], _) => {
                 let ((index, inside), value) = (self.contains(view, at)?, self.eval_data(value)?);

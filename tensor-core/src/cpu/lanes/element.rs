@@ -217,7 +217,7 @@ pub fn split<T: Element, L: Lanes>(w: Wide<T, Twice<L>>) -> [Wide<T, L>; 2] {
             [Wide::from_index(low), Wide::from_index(high)]
         }
         _ => {
-            let (Twice(l), [low, high]) = (w.mask().lanes(), w.mask().flags());
+            let (Twice(l), [low, high]) = (w.mask().lanes(), w.mask().flags().0);
             [Wide::from_mask(Mask::new(l, low)), Wide::from_mask(Mask::new(l, high))]
         }
     }

@@ -213,6 +213,13 @@ impl<L: Lanes> Index<L> {
             let lt = |a: i64, b: i64| {
                 if const { T::TYPE.is_signed_integer() } { a < b } else { (a as u64) < b as u64 }
             };
+            // These two have no branch inside, so a loop that does not change them can hoist them.
+            if a.step == 0 && b.step == 0 {
+                return l.flags_splat(lt(a.base, b.base));
+            }
+            if const { !T::TYPE.is_signed_integer() } && a.step == 1 && b.step == 0 {
+                return run_below(l, a.base, b.base);
+            }
             // A bounds check that passes takes only scalar instructions.
             if a.is_straight::<T, L>()
                 && b.is_straight::<T, L>()
@@ -238,6 +245,22 @@ impl<L: Lanes> Index<L> {
             move || long_lt::<T, L>(l, a.lanes(l), b.lanes(l)),
         )
     }
+}
+
+/// The lanes `k` in which `first + k` is below `limit`. The sum wraps, and both are read as unsigned.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn run_below<L: Lanes>(l: L, first: i64, limit: i64) -> L::Flags {
+    let width = L::WIDTH as u64;
+    let is_near_the_top = |value: i64| value.cast_unsigned() > u64::MAX - width;
+    // What is near the top of the range is near that of 32 bits too, and keeps its order.
+    let base = if is_near_the_top(first) { first } else { 0 };
+    let room = limit.cast_unsigned().saturating_sub(first.wrapping_sub(base).cast_unsigned());
+    let limit = if is_near_the_top(first) & is_near_the_top(limit) {
+        limit as u32
+    } else {
+        room.min(width) as u32
+    };
+    u32_lt(l, l.i32_add(lane_numbers::<L>(), l.splat32(base as u32)), l.splat32(limit))
 }
 
 /// An operation that can take lines to a line.

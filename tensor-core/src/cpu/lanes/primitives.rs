@@ -81,6 +81,8 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     const WIDTH: usize;
     /// Whether `mul_add` rounds once.
     const FUSED: bool;
+    /// Whether a masked access costs no more than a whole one.
+    const MASKS_ARE_FREE: bool = false;
 
     /// Exactly four bytes for each lane, in order, aligned to at least eight. Any bits are valid.
     type Word: Copy + Send + Sync + 'static;

@@ -1,5 +1,7 @@
 //! Two registers in flight, so that one's latency hides behind the other's.
 
+use std::ops::Deref;
+
 use super::memory::ShortUnit;
 use super::primitives::{Lanes, Long, Sealed, lanewise_primitives, register};
 
@@ -7,11 +9,33 @@ use super::primitives::{Lanes, Long, Sealed, lanewise_primitives, register};
 #[derive(Clone, Copy, Debug)]
 pub struct Twice<L>(pub L);
 
+/// The flags of two registers. rustc would pack a small array into one integer, and masks would then
+/// go through general registers to be shifted in and out of it.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub struct Both<F>(pub [F; 2]);
+
+impl<F> From<[F; 2]> for Both<F> {
+    #[inline(always)]
+    fn from(halves: [F; 2]) -> Self {
+        Self(halves)
+    }
+}
+
+impl<F> Deref for Both<F> {
+    type Target = [F; 2];
+
+    #[inline(always)]
+    fn deref(&self) -> &[F; 2] {
+        &self.0
+    }
+}
+
 macro_rules! on_both {
     ($name:ident ($($parameter:ident: $type:ident),*) -> $out:ident) => {
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name(self, $($parameter: register!(Self, $type)),*) -> register!(Self, $out) {
-            [self.0.$name($($parameter[0]),*), self.0.$name($($parameter[1]),*)]
+            [self.0.$name($($parameter[0]),*), self.0.$name($($parameter[1]),*)].into()
         }
     };
 }
@@ -21,9 +45,10 @@ impl<L: Lanes> Sealed for Twice<L> {}
 impl<L: Lanes> Lanes for Twice<L> {
     const WIDTH: usize = 2 * L::WIDTH;
     const FUSED: bool = L::FUSED;
+    const MASKS_ARE_FREE: bool = L::MASKS_ARE_FREE;
 
     type Word = [L::Word; 2];
-    type Flags = [L::Flags; 2];
+    type Flags = Both<L::Flags>;
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -50,21 +75,21 @@ impl<L: Lanes> Lanes for Twice<L> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn flags_splat(self, on: bool) -> Self::Flags {
         let half = self.0.flags_splat(on);
-        [half, half]
+        Both([half, half])
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn flags_bits(self, [low, high]: Self::Flags) -> u64 {
+    fn flags_bits(self, Both([low, high]): Self::Flags) -> u64 {
         self.0.flags_bits(low) | self.0.flags_bits(high) << L::WIDTH
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn flags_any(self, [low, high]: Self::Flags) -> bool {
+    fn flags_any(self, Both([low, high]): Self::Flags) -> bool {
         self.0.flags_any(self.0.flags_or(low, high))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn flags_all(self, [low, high]: Self::Flags) -> bool {
+    fn flags_all(self, Both([low, high]): Self::Flags) -> bool {
         self.0.flags_all(self.0.flags_and(low, high))
     }
 

@@ -50,7 +50,8 @@ pub trait Widen: Copy + 'static {
     ///
     /// # Safety
     ///
-    /// `mask` is not empty, and `base.wrapping_offset(offset)` may be read for each lane in it.
+    /// `base.wrapping_offset(offset)` may be read for each lane in `mask`. That is not empty, unless
+    /// this is an element type and the offsets are consecutive.
     #[doc(hidden)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn __load_at<L: Lanes>(

@@ -139,6 +139,7 @@ impl<R: Runtime> Driver for Client<R> {
         tensor_cores
             .sort_by_key(|&TensorCore { shape: [m, n, k], .. }| Reverse((m.min(n), m * n * k, m)));
         Capabilities {
+            max_nesting: usize::MAX,
             cube_size,
             plane_size: plane_size
                 .filter(|&size| size.is_power_of_two() && (2..=cube_size).contains(&size)),

@@ -13,21 +13,7 @@ use cubecl::ir::{
 use super::client::Dialect;
 use super::translate::{Translator, compute, scalar_type, word};
 use crate::element::ElementType::{Bool, U32};
-use crate::gpu::shader::{self, Instruction};
-
-/// Whether a break leaves the loop around `instruction`.
-fn breaks(instruction: &Instruction) -> bool {
-    match instruction {
-        Instruction::Break => true,
-        Instruction::Loop { .. } => false,
-        _ => instruction.blocks().into_iter().flatten().any(breaks),
-    }
-}
-
-fn exits(instruction: &Instruction) -> bool {
-    let is_return = |it: &Instruction| matches!(it, Instruction::Return);
-    breaks(instruction) || shader::contains(std::slice::from_ref(instruction), &is_return)
-}
+use crate::gpu::shader::Instruction;
 
 /// Marked code opens no scope, so its instructions join the block around it.
 fn flatten<'a>(block: &'a [Instruction], flat: &mut Vec<&'a Instruction>) {
@@ -75,7 +61,7 @@ impl Translator {
         while let Some(&instruction) = rest.split_off_first() {
             self.instruction(scope, instruction);
             if let Some(&flag) =
-                self.running.last().filter(|_| !rest.is_empty() && exits(instruction))
+                self.running.last().filter(|_| !rest.is_empty() && instruction.exits())
             {
                 let is_raised = Comparison::NotEqual(BinaryOperator { lhs: flag, rhs: word(0) });
                 let (cond, mut then) =
@@ -106,7 +92,7 @@ impl Translator {
             }
             (Instruction::Loop { body, .. }, []) => {
                 let mut inside = self.child(scope, body);
-                if !body.iter().any(breaks) {
+                if !body.iter().any(Instruction::breaks) {
                     leave_if(&mut inside, false, Branch::Break);
                 }
                 scope.register(Branch::Loop(Box::new(ir::Loop { scope: inside })));

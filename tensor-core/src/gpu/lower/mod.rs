@@ -65,6 +65,13 @@ pub fn lower(
         }
         _ => build(special.placement.team_size, 1)?,
     };
+    let (nesting, most) = (shader::nesting(&shader.body), device.max_nesting);
+    if nesting > most {
+        let why = format!(
+            "has branches, checks and early exits {nesting} deep, and the device takes {most}"
+        );
+        return Err(Error::new(ErrorKind::Limit, format!("kernel `{}` {why}", plan.name)));
+    }
     if !device.int64 && shader::contains(&shader.body, &is_wide) {
         let why = "needs 64-bit integers for these arguments, which the device does not have";
         return Err(Error::new(ErrorKind::Unsupported, format!("kernel `{}` {why}", plan.name)));

@@ -285,6 +285,20 @@ pub enum Instruction {
 }
 
 impl Instruction {
+    /// Whether a break in it leaves the loop around it.
+    pub fn breaks(&self) -> bool {
+        match self {
+            Self::Break => true,
+            Self::Loop { .. } => false,
+            _ => self.blocks().into_iter().flatten().any(Self::breaks),
+        }
+    }
+
+    /// Whether what follows it may be skipped.
+    pub fn exits(&self) -> bool {
+        self.breaks() || contains(std::slice::from_ref(self), &|it| matches!(it, Self::Return))
+    }
+
     pub fn blocks(&self) -> Vec<&Block> {
         match self {
             Self::Apart { body, .. } | Self::Loop { body, .. } => vec![body],
@@ -297,4 +311,15 @@ impl Instruction {
 /// Whether `test` holds for an instruction at any depth.
 pub fn contains(block: &[Instruction], test: &impl Fn(&Instruction) -> bool) -> bool {
     block.iter().any(|it| test(it) || it.blocks().into_iter().any(|inner| contains(inner, test)))
+}
+
+/// How deep branches and loops may nest once a driver has put what follows each exit in its `else`.
+pub fn nesting(block: &[Instruction]) -> usize {
+    let (mut exits_passed, mut deepest) = (0, 0);
+    for instruction in block {
+        let inner = instruction.blocks().into_iter().map(|it| nesting(it) + 1).max();
+        deepest = deepest.max(exits_passed + inner.unwrap_or(0));
+        exits_passed += usize::from(instruction.exits());
+    }
+    deepest
 }

@@ -32,6 +32,7 @@ pub fn hopper() -> Capabilities {
         max_cubes: i32::MAX as u32,
         busy_cubes: 4 * 132,
         shared_bytes: 227 << 10,
+        max_nesting: usize::MAX,
         max_bindings: 1024,
         max_buffer_bytes: 20 << 30,
         int64: true,

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 
 use super::expression::machine;
 use super::{Emitter, Varying};
-use crate::emit::names::{self, code};
+use crate::emit::names::{self, Width, code};
 use crate::ir::{Argument, Lambda};
 
 impl Emitter<'_> {
@@ -15,13 +15,11 @@ impl Emitter<'_> {
         arguments: &[Argument],
         in_lanes: bool,
     ) -> TokenStream {
-        // A helper that may take the lanes itself needs each function in both forms.
-        let forms: &[bool] = if in_lanes {
-            &[true]
-        } else if self.watching.is_some() {
-            &[false]
+        // A helper that may take the lanes itself needs each function at every width.
+        let forms: &[Width] = if in_lanes || self.watching.is_some() {
+            &[self.width(in_lanes)]
         } else {
-            &[false, true]
+            &[Width::Single, Width::Vector, Width::Group]
         };
         let (mut values, mut views, mut closures) = (Vec::new(), Vec::new(), Vec::new());
         for argument in arguments {
@@ -40,13 +38,19 @@ impl Emitter<'_> {
                             None => code!(|_, (_, _, value)| __rt::Some(value)),
                         });
                     }
+                    if forms.len() > 1 {
+                        views.push(self.locator(read));
+                    }
                 }
                 Argument::Closure(lambda) => {
                     closures.extend(forms.iter().map(|form| self.lambda(lambda, *form, None)))
                 }
                 Argument::Helper(named, generics) => closures.extend(forms.iter().map(|&form| {
-                    let (call, machine) =
-                        (self.form_of(*named, generics, form, &code!(values)), machine(form));
+                    let in_lanes = form != Width::Single;
+                    let (call, machine) = (
+                        self.form_of(*named, generics, in_lanes, &code!(values)),
+                        machine(in_lanes),
+                    );
                     let inline = names::inline();
                     code!(#inline move |#machine, values| #call)
                 })),
@@ -83,23 +87,23 @@ impl Emitter<'_> {
     pub(super) fn lambda(
         &mut self,
         lambda: &Lambda,
-        in_lanes: bool,
+        width: Width,
         leading: Option<TokenStream>,
     ) -> TokenStream {
         let Lambda { parameters, body, result } = lambda;
         let (names, inline): (Vec<_>, _) =
             (parameters.iter().map(|var| self.name(*var)).collect(), names::inline());
         let pattern = code!((#leading #(#names,)*));
-        if !in_lanes {
+        if width == Width::Single {
             let (body, result) = (self.block(body), self.name(*result));
             return code!(#inline move |cx, #pattern| { #body __rt::Some(#result) });
         }
         let mut known = self.known().cloned().unwrap_or_default();
         // The helper decides which lanes call it.
-        known.is_interior = false;
+        (known.is_interior, known.is_dense) = (false, false);
         let given: Vec<_> = parameters.iter().map(|var| (*var, Varying)).collect();
         known.analyse(self.function, &given, &[body]);
-        let (body, result) = self.in_lanes(known, |e| (e.block(body), e.wide(*result)));
+        let (body, result) = self.in_lanes(known, width, |e| (e.block(body), e.wide(*result)));
         code!(#inline move |mut on, #pattern| { let (cx, l) = (on.context, on.lanes()); #body __rt::Some(#result) })
     }
 }

@@ -55,12 +55,17 @@ impl Emitter<'_> {
     ) -> TokenStream {
         let test = self.name(condition);
         if self.are_uniform([condition]) {
-            let (then, otherwise) = (self.block(then), self.block(otherwise));
             // rustc generates no code for a branch that it can see is never taken.
-            let test = self.function.variables[condition]
-                .constant
-                .as_ref()
-                .map_or(code!(#test), |it| code!(const { #it }));
+            let constant =
+                self.function.variables[condition].constant.as_ref().map(|it| code!(const { #it }));
+            let [then, otherwise] = [(then, code!()), (otherwise, code!(!))].map(|(block, not)| {
+                let outer = self.sites.conditions.len();
+                self.sites.conditions.extend(constant.iter().map(|it| code!(#not #it)));
+                let block = self.block(block);
+                self.sites.conditions.truncate(outer);
+                block
+            });
+            let test = constant.unwrap_or(code!(#test));
             return code!(if #test { #then } else { #otherwise });
         }
         let [entered, left_then] =
@@ -104,8 +109,11 @@ impl Emitter<'_> {
                 Action::Let { value: Expr::Read(place), .. } | Action::Assign { place, .. } => {
                     place.indices().next().is_none()
                 }
+                Action::Let { value: Expr::Load { memory, index }, .. } => {
+                    self.is_masked_run(*memory, index)
+                }
                 Action::Let { value, .. } => {
-                    !matches!(value, Expr::Load { .. } | Expr::Call { .. } | Expr::Invoke { .. })
+                    !matches!(value, Expr::Call { .. } | Expr::Invoke { .. })
                 }
                 Action::CheckIndex { safety, .. } => !self.must_check(*safety),
                 Action::If { .. }

@@ -16,9 +16,8 @@ impl Emitter<'_> {
                 code!(#(let mut #views = #views;)*)
             }
             Expr::Load { memory, index } => {
-                [self.watch_element(*memory, index, None), self.look_ahead(*memory, index)]
-                    .into_iter()
-                    .collect()
+                self.explain_access(*memory, index);
+                self.watch_element(*memory, index, None)
             }
             Expr::Read(place) => self.watch_place(place, false),
             _ => TokenStream::new(),
@@ -103,8 +102,10 @@ impl Emitter<'_> {
                 self.call(*helper, generics, arguments, in_lanes)
             }
             Expr::Invoke { closure, operands } => {
-                let (closure, operands) =
-                    (names::callback(closure, in_lanes), self.values(operands, in_lanes));
+                let (closure, operands) = (
+                    names::callback(closure, self.width(in_lanes)),
+                    self.values(operands, in_lanes),
+                );
                 let machine = machine(in_lanes);
                 code!(#closure(#machine, (#(#operands,)*))?)
             }

@@ -1,7 +1,8 @@
 //! Emits a loop whose iterations run in lanes.
 //!
-//! Its body appears twice. The interior has whole vectors, unit strides and fewer checks. The rest
-//! goes one masked vector at a time, and is right for any iteration.
+//! The interior has whole vectors, unit strides and fewer checks. The rest goes one masked vector at
+//! a time, and is right for any iteration. A loop with wide edges has a third copy of its body,
+//! between those two: all the vectors in flight, under a mask.
 
 use std::collections::BTreeSet;
 
@@ -11,50 +12,70 @@ use quote::format_ident;
 use super::memory::runs_along_last_axis;
 use super::variability::Variability;
 use super::{Emitter, Uniform, Unit, Varying};
-use crate::emit::names::{self, code};
+use crate::emit::names::{self, Width, code};
 use crate::ir::{
     Action, Block, Expr, Flow, LaneLoop, MemoryId, Origin, Requirement, for_each_statement,
 };
 
 impl Emitter<'_> {
     pub(super) fn lane_loop(&mut self, lanes: &LaneLoop) -> TokenStream {
-        let LaneLoop { axis, flow, in_flight, interior, .. } = lanes;
+        let LaneLoop { axis, flow, in_flight, has_wide_edges, interior, .. } = lanes;
         let name = self.function.variables[axis.counter]
             .name
             .as_ref()
             .map_or("this loop".into(), |name| format!("`{name}`"));
         self.explain(&format!("lanes run along {name}, with {in_flight} vector(s) in flight"));
-        let [inner, general] =
-            [true, false].map(|is_interior| self.variability(lanes, is_interior));
-        let dense: Vec<_> =
-            self.dense_views(lanes, &inner).into_iter().map(names::memory).collect();
+        let [inner, edge, general] = [(true, true), (false, true), (false, false)]
+            .map(|(is_interior, is_dense)| self.variability(lanes, is_interior, is_dense));
+        let dense = self.dense_views(lanes, &inner);
+        let may_be_strided =
+            dense.iter().any(|it| self.function.memories[it.0].origin == Origin::Argument);
+        let dense: Vec<_> = dense.into_iter().map(names::memory).collect();
         let requirements: Vec<_> = (interior.iter())
             .map(|Requirement { slope, plus, minus }| {
                 let (plus, minus) = (self.name(*plus), self.name(*minus));
                 code!(walk.require_linear(#slope, #plus, #minus);)
             })
             .collect();
-        let [inner, general] =
-            [inner, general].map(|known| self.in_lanes(known, |e| e.iteration(lanes)));
+        let width = if *in_flight == 4 { Width::Group } else { Width::Vector };
+        let inner = self.in_lanes(inner, width, |e| e.iteration(lanes));
+        let mut partial = |known, width, vector| {
+            let body = self.in_lanes(known, width, |e| e.iteration(lanes));
+            code! {
+                let mut on = #vector;
+                let __rt::Some(first) = walk.next_partial(&mut on) else { break };
+                #body
+            }
+        };
+        let unit_strides = code!(#(let #dense = #dense.with_unit_stride();)*);
+        let edge = has_wide_edges.then(|| partial(edge, width, code!(group)));
+        let general = (edge.is_none() || may_be_strided)
+            .then(|| partial(general, Width::Vector, code!(cx.vector(l))));
+        let rest = match (edge, general) {
+            (Some(edge), Some(general)) => {
+                code!(if is_dense { #unit_strides #edge } else { #general })
+            }
+            (edge, general) => code!(#edge #general),
+        };
         let (start, end) = (self.name(axis.start), self.name(axis.end));
         let doublings = (0..in_flight.ilog2()).map(|_| code!(.twice()));
+        let edge = if *has_wide_edges { code!(group) } else { code!(cx.vector(l)) };
         let walk = code! {
             let (mut walk, is_large) = (cx.walk(#start, #end), cx.is_large());
-            #(walk.require(#dense.has_unit_stride());)*
+            let is_dense = true #(&& #dense.has_unit_stride())*;
+            walk.require(is_dense);
             #(#requirements)*
             let group = cx.vector(l) #(#doublings)*;
-            walk.trim_interior(group.width());
+            walk.trim_interior(group.width(), #edge.width());
             loop {
                 let (mut first, stop) = walk.take_interior();
                 while first < stop {
                     let mut on = group;
-                    #(let #dense = #dense.with_unit_stride();)*
+                    #unit_strides
                     #inner
                     first += group.width();
                 }
-                let mut on = cx.vector(l);
-                let __rt::Some(first) = walk.next_partial(&mut on) else { break };
-                #general
+                #rest
             }
         };
         let (Flow::Fold { combiner, result, .. } | Flow::Prefix { combiner, result, .. }) = flow
@@ -62,7 +83,7 @@ impl Emitter<'_> {
             return code!({ #walk });
         };
         let (identity, combine) =
-            (self.name(combiner.identity), self.lambda(&combiner.combine, true, None));
+            (self.name(combiner.identity), self.lambda(&combiner.combine, Width::Vector, None));
         let (setup, outcome) = match flow {
             Flow::Prefix { initial, .. } => {
                 let initial = self.name(*initial);
@@ -79,9 +100,9 @@ impl Emitter<'_> {
         self.define(*result, value, Uniform)
     }
 
-    fn variability(&self, lanes: &LaneLoop, is_interior: bool) -> Variability {
+    fn variability(&self, lanes: &LaneLoop, is_interior: bool, is_dense: bool) -> Variability {
         let mut known = Variability::default();
-        known.is_interior = is_interior;
+        (known.is_interior, known.is_dense) = (is_interior, is_dense);
         let mut given = vec![(lanes.axis.counter, Unit)];
         if let Flow::Prefix { total, .. } = lanes.flow {
             given.push((total, Varying));

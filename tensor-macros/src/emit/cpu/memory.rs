@@ -19,7 +19,7 @@ pub fn runs_along_last_axis(known: &Variability, index: &Point) -> bool {
 }
 
 impl Emitter<'_> {
-    fn is_passed(&self, memory: MemoryId) -> bool {
+    pub(super) fn is_passed(&self, memory: MemoryId) -> bool {
         self.function.memories[memory.0].origin == Origin::Passed
     }
 
@@ -42,6 +42,14 @@ impl Emitter<'_> {
             }
         };
         self.every_lane_is_active() && self.known().is_some_and(is_run)
+    }
+
+    /// Whether a load is of consecutive elements under the mask, so that it needs no active lane.
+    pub(super) fn is_masked_run(&self, memory: MemoryId, index: &Point) -> bool {
+        self.function.memories[memory.0].origin == Origin::Argument
+            && self
+                .known()
+                .is_some_and(|known| known.is_dense && runs_along_last_axis(known, index))
     }
 
     fn addresses(&self, memory: MemoryId, index: &Point) -> TokenStream {
@@ -74,36 +82,28 @@ impl Emitter<'_> {
         })
     }
 
-    /// Asks for what this run's loop will come to, since the hardware's own prefetcher stops at each
-    /// page. Also notes the access if it is no run.
-    pub(super) fn look_ahead(&mut self, memory: MemoryId, index: &Point) -> TokenStream {
-        let (info, vars) = (&self.function.memories[memory.0], index.vars());
+    pub(super) fn prefetch(&self, memory: MemoryId, index: &Point, is_along: bool) -> TokenStream {
+        if !self.is_run(memory, index) {
+            return code!();
+        }
+        let first = self.location(memory, &self.point(index, false));
+        code!(if is_large { on.prefetch(#first, #is_along); })
+    }
+
+    pub(super) fn explain_access(&mut self, memory: MemoryId, index: &Point) {
         let is_run = self.known().is_some_and(|known| runs_along_last_axis(known, index));
-        if self.is_interior() && !is_run && !self.are_uniform(vars.to_vec()) {
-            self.explain(&format!(
-                "each lane reaches `{}` on its own: a gather or a scatter",
-                info.name
-            ));
+        if self.is_interior() && !is_run && !self.are_uniform(index.vars().to_vec()) {
+            let name = &self.function.memories[memory.0].name;
+            self.explain(&format!("each lane reaches `{name}` on its own: a gather or a scatter"));
         }
-        let (pointer, is_argument) = (self.pointer(memory, index), info.origin == Origin::Argument);
-        let is_stream = is_run && is_argument && self.every_lane_is_active();
-        let (Some(region), Some((_, leading)), true) =
-            (&mut self.region, vars.split_last(), is_stream)
-        else {
-            return code!();
-        };
-        let stream = (memory, leading.to_vec());
-        if region.serial_loops > 0 || region.streams.contains(&stream) {
-            return code!();
-        }
-        region.streams.push(stream);
-        code!(if is_large { on.prefetch_along(#pointer); })
     }
 
     pub(super) fn load(&self, memory: MemoryId, index: &Point, in_lanes: bool) -> TokenStream {
         if self.is_passed(memory) {
-            let (read, index) =
-                (names::accessor(memory, "read", in_lanes), self.point(index, in_lanes));
+            let (read, index) = (
+                names::accessor(memory, "read", self.width(in_lanes)),
+                self.point(index, in_lanes),
+            );
             let machine = machine(in_lanes);
             return code!(#read(#machine, (#index,))?);
         }
@@ -130,8 +130,10 @@ impl Emitter<'_> {
         let (machine, value, kind) =
             (machine(in_lanes), self.value(value, in_lanes), names::write(how));
         let store = if self.is_passed(memory) {
-            let (write, index) =
-                (names::accessor(memory, "write", in_lanes), self.point(index, in_lanes));
+            let (write, index) = (
+                names::accessor(memory, "write", self.width(in_lanes)),
+                self.point(index, in_lanes),
+            );
             code!(at self.span => #write(#machine, (#kind, #index, #value))?)
         } else if how == Write::Plain && self.is_run(memory, index) {
             let pointer = self.pointer(memory, index);
@@ -141,6 +143,9 @@ impl Emitter<'_> {
                 if in_lanes { self.addresses(memory, index) } else { self.pointer(memory, index) };
             match how {
                 Write::Plain => code!(at self.span => #machine.store(#to, #value)),
+                _ if !in_lanes && self.private == Some(memory) => {
+                    code!(at self.span => updater.update(#kind, #to, #value))
+                }
                 _ => code!(at self.span => #machine.update(#kind, #to, #value)),
             }
         };
@@ -149,8 +154,8 @@ impl Emitter<'_> {
             Some(old) => self.define(old, store, if in_lanes { Varying } else { Uniform }),
             None => code!(#store;),
         };
-        let ahead = self.look_ahead(memory, index);
-        code!(#watch #ahead #store)
+        self.explain_access(memory, index);
+        code!(#watch #store)
     }
 
     pub(super) fn scratch(

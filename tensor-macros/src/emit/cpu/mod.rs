@@ -7,6 +7,7 @@ mod call;
 mod control;
 mod expression;
 mod lane_loop;
+mod locate;
 mod memory;
 mod place;
 mod spread;
@@ -20,7 +21,7 @@ use std::mem;
 use proc_macro2::{Span, TokenStream};
 use syn::{Ident, Lifetime};
 
-use super::names::{self, code};
+use super::names::{self, Width, code};
 use super::sites::Sites;
 use crate::ir::{Action, Block, Function, MemoryId, Point, Safety, Statement, Var, used_variables};
 use variability::Variability;
@@ -43,6 +44,8 @@ struct Emitter<'a> {
     watching: Option<Watching>,
     /// Only where code runs in lanes.
     region: Option<Region>,
+    /// The view that the enclosing shared loop adds to through `updater`.
+    private: Option<MemoryId>,
     span: Span,
     next_number: usize,
 }
@@ -50,12 +53,10 @@ struct Emitter<'a> {
 /// A stretch of code that runs in lanes.
 struct Region {
     known: Variability,
+    /// Which of the functions that a helper is given fit these lanes.
+    width: Width,
     /// One for each divergent construct that is open: where to go once no lane is active.
     rejoins: Vec<Lifetime>,
-    /// How many are open.
-    serial_loops: usize,
-    /// The rows that are prefetched already.
-    streams: Vec<(MemoryId, Vec<Var>)>,
 }
 
 /// The statements of `function`, and the name of its result.
@@ -66,6 +67,7 @@ pub fn body(function: &Function, form: Form, sites: &mut Sites) -> (TokenStream,
         uses: used_variables(&function.body),
         watching: (form == Form::Reference).then(|| Watching::new(function)),
         region: None,
+        private: None,
         span: Span::call_site(),
         next_number: 0,
     };
@@ -76,20 +78,24 @@ pub fn body(function: &Function, form: Form, sites: &mut Sites) -> (TokenStream,
     known.is_lent = true;
     let inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
     known.analyse(function, &inputs, &[&function.body]);
-    emitter.in_lanes(known, |e| (e.block(&function.body), e.wide(function.result)))
+    emitter.in_lanes(known, Width::Vector, |e| (e.block(&function.body), e.wide(function.result)))
 }
 
 impl Emitter<'_> {
-    fn in_lanes<T>(&mut self, known: Variability, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.region.replace(Region {
-            known,
-            rejoins: Vec::new(),
-            serial_loops: 0,
-            streams: Vec::new(),
-        });
+    fn in_lanes<T>(
+        &mut self,
+        known: Variability,
+        width: Width,
+        emit: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.region.replace(Region { known, width, rejoins: Vec::new() });
         let emitted = emit(self);
         self.region = outer;
         emitted
+    }
+
+    fn width(&self, in_lanes: bool) -> Width {
+        self.region.as_ref().filter(|_| in_lanes).map_or(Width::Single, |region| region.width)
     }
 
     fn known(&self) -> Option<&Variability> {
@@ -239,12 +245,7 @@ impl Emitter<'_> {
                 let body = self.block(body);
                 code!(loop { #body })
             }
-            Action::For { axis, body } => {
-                self.region.iter_mut().for_each(|region| region.serial_loops += 1);
-                let emitted = self.counted_loop(*axis, body);
-                self.region.iter_mut().for_each(|region| region.serial_loops -= 1);
-                emitted
-            }
+            Action::For { axis, body } => self.counted_loop(*axis, body),
             Action::Print { body, name, names, arguments } => {
                 let body = self.block(body);
                 if self.watching.is_none() {
@@ -256,6 +257,9 @@ impl Emitter<'_> {
                 code!(if cx.is_reference() { #body #(let #names = #values;)* ::std::#name!(#arguments); })
             }
             Action::Tiles { op, body } => self.tiles(op, body),
+            Action::Prefetch { memory, index, is_along } => {
+                self.prefetch(*memory, index, *is_along)
+            }
             Action::Watch(event) => self.watch_loop(*event),
             Action::Spread(spread) => self.spread(spread),
             Action::Lanes(lanes) => self.lane_loop(lanes),

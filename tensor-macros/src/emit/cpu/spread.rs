@@ -3,13 +3,13 @@
 use proc_macro2::TokenStream;
 
 use super::{Emitter, Uniform};
-use crate::emit::names::{self, code};
-use crate::ir::{Action, Block, Expr, MemoryId, Origin, Spread, Var, Write, for_each_statement};
+use crate::emit::names::{self, Width, code};
+use crate::ir::{Block, MemoryId, Origin, Spread, Var, Write, accesses};
 
 impl Emitter<'_> {
     pub(super) fn spread(
         &mut self,
-        Spread { cuts, work, ends_in_lanes, body, merge }: &Spread,
+        Spread { cuts, work, ends_in_lanes, preferred_len, body, merge }: &Spread,
     ) -> TokenStream {
         let range = |ends: [Var; 2]| {
             let [start, end] = ends.map(|var| self.name(var));
@@ -18,33 +18,30 @@ impl Emitter<'_> {
         let whole: Vec<_> = cuts.iter().map(|cut| range([cut.start, cut.end])).collect();
         let part: Vec<_> = cuts.iter().map(|cut| range([cut.part_start, cut.part_end])).collect();
         self.explain("threads share this loop, if it has enough work");
-        let (work, private, body) = (self.name(*work), self.private_view(body), self.block(body));
+        self.private = self.private_view(body);
+        let (work, body, private) = (self.name(*work), self.block(body), self.private.take());
         let value = merge.as_ref().map_or(code!(()), |(_, value, _)| self.single(*value));
         let inline = names::inline();
-        let mut run = code!(__rt::Lanes::enter(l, #inline move || { #body __rt::Some(#value) }));
+        let mut run = code!(__rt::Lanes::enter(l, #inline move || { let updater = cx.updater(); #body __rt::Some(#value) }));
         if let Some(view) = private.map(names::memory) {
             run = code!(cx.with_private_sums(#view, [#(#part),*], #work, &|cx, #view| #run));
         }
-        let arguments = code!([#(#whole),*], #work, #ends_in_lanes, &|cx, [#(#part),*]| #run);
+        let grain = code!(__rt::Grain { is_lanes: #ends_in_lanes, preferred: #preferred_len });
+        let arguments = code!([#(#whole),*], #work, #grain, &|cx, [#(#part),*]| #run);
         let Some((combiner, _, merged)) = merge else {
             return code!(cx.spread(#arguments)?;);
         };
         let (identity, combine) =
-            (self.name(combiner.identity), self.lambda(&combiner.combine, false, None));
+            (self.name(combiner.identity), self.lambda(&combiner.combine, Width::Single, None));
         self.define(*merged, code!(cx.spread_and_merge(#identity, #arguments, #combine)?), Uniform)
     }
 
     /// The view of which a thread may keep its own copy: one that `body` only adds to, provided that
     /// it updates nothing else atomically.
     fn private_view(&self, body: &Block) -> Option<MemoryId> {
-        let mut accesses = Vec::new();
-        for_each_statement(body, &mut |statement| match statement.action {
-            Action::Store { memory, how, .. } => accesses.push((memory, Some(how))),
-            Action::Let { value: Expr::Load { memory, .. }, .. } => accesses.push((memory, None)),
-            _ => {}
-        });
-        let &(view, _) = accesses.iter().find(|(_, how)| *how == Some(Write::Add))?;
-        let allows = |(memory, how): &(MemoryId, _)| {
+        let accesses = accesses(body);
+        let &(view, ..) = accesses.iter().find(|(.., how)| *how == Some(Write::Add))?;
+        let allows = |(memory, _, how): &(MemoryId, _, _)| {
             if *memory == view {
                 *how == Some(Write::Add)
             } else {

@@ -33,6 +33,8 @@ pub struct Variability {
     pub is_lent: bool,
     /// Whether this is the interior of a lane loop.
     pub is_interior: bool,
+    /// Whether the views that the lanes run along are known to have a last stride of one.
+    pub is_dense: bool,
 }
 
 impl Variability {

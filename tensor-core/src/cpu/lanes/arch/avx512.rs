@@ -67,6 +67,7 @@ impl Sealed for Avx512 {}
 impl Lanes for Avx512 {
     const WIDTH: usize = 16;
     const FUSED: bool = true;
+    const MASKS_ARE_FREE: bool = true;
 
     type Word = F32;
     type Flags = Flags;
@@ -263,7 +264,8 @@ impl Lanes for Avx512 {
             match const { size_of::<U>() } {
                 1 => _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(on, from.cast())),
                 2 => _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(on, from.cast())),
-                _ => _mm512_maskz_loadu_epi32(on, from.cast()),
+                // As floats, since LLVM then folds a select with the same mask into it.
+                _ => return _mm512_maskz_loadu_ps(on, from.cast()),
             }
         })
     }

@@ -180,7 +180,7 @@ fn reverse_flags<L: Lanes>(l: L, on: L::Flags) -> L::Flags {
 
 /// # Safety
 ///
-/// As the module says, and `mask` is not empty.
+/// As the module says, and `mask` is not empty unless the offsets are consecutive.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn load_at<U: Unit, L: Lanes>(
     l: L,
@@ -191,10 +191,10 @@ pub unsafe fn load_at<U: Unit, L: Lanes>(
     let on = mask.flags();
     if let Some(line) = at.line() {
         let first = base.wrapping_offset(line.base as isize);
-        // SAFETY: these are the addresses of the lanes in `mask`, of which there is at least one.
+        // SAFETY: these are the addresses of the lanes in `mask`. With a step of 0 there is at least one.
         unsafe {
             match line.step {
-                1 if mask.is_full() => return U::load(l, first),
+                1 if const { !L::MASKS_ARE_FREE } && mask.is_full() => return U::load(l, first),
                 1 => return U::load_masked(l, on, first),
                 0 => return U::splat(l, first.read()),
                 _ => {}
@@ -233,7 +233,7 @@ pub unsafe fn store_at<U: Unit, L: Lanes>(
         let first = base.wrapping_offset(first as isize);
         // SAFETY: these are the addresses of the lanes in `mask`.
         return unsafe {
-            if mask.is_full() {
+            if const { !L::MASKS_ARE_FREE } && mask.is_full() {
                 U::store(l, first, value)
             } else {
                 U::store_masked(l, on, first, value)

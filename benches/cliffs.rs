@@ -1,0 +1,199 @@
+//! Looks for sizes, shapes, layouts and instruction sets on which a library kernel falls off a cliff.
+//!
+//! Each cell is the kernel's share of the ceiling that applies there, over its usual share. That
+//! ceiling is a plain pass over as much memory, or else the peak of fused multiply-adds.
+
+#[path = "support/peak.rs"]
+mod peak;
+
+use std::time::{Duration, Instant};
+
+use tensor_core::__private::lanes::Level;
+use tensor_core::prelude::*;
+use tensor_kernels::{self as k, Conv2d, Mask};
+
+type Outcome = Result<(), Error>;
+
+#[derive(Clone, Copy)]
+struct Case {
+    name: &'static str,
+    /// For kernels that memory limits.
+    matrix: [usize; 2],
+    product: [usize; 3],
+    /// Heads and positions.
+    attention: [usize; 2],
+    /// The batch, the height and the width.
+    pictures: [usize; 3],
+    is_transposed: bool,
+}
+
+const USUAL: Case = Case {
+    name: "usual",
+    matrix: [4096, 1024],
+    product: [1024; 3],
+    attention: [12, 1024],
+    pictures: [8, 56, 56],
+    is_transposed: false,
+};
+const CASES: [Case; 8] = [
+    USUAL,
+    Case {
+        name: "a tenth",
+        matrix: [410, 1024],
+        product: [475; 3],
+        attention: [12, 324],
+        pictures: [1, 45, 56],
+        ..USUAL
+    },
+    Case {
+        name: "ten times",
+        matrix: [40_960, 1024],
+        product: [2206; 3],
+        attention: [12, 3238],
+        pictures: [80, 56, 56],
+        ..USUAL
+    },
+    Case {
+        name: "odd",
+        matrix: [4099, 1021],
+        product: [1021, 1031, 1019],
+        attention: [11, 1031],
+        pictures: [7, 59, 53],
+        ..USUAL
+    },
+    Case {
+        name: "tall",
+        matrix: [65_536, 64],
+        product: [16_384, 64, 1024],
+        attention: [1, 3547],
+        pictures: [8, 196, 16],
+        ..USUAL
+    },
+    Case {
+        name: "wide",
+        matrix: [64, 65_536],
+        product: [64, 16_384, 1024],
+        attention: [768, 128],
+        pictures: [8, 16, 196],
+        ..USUAL
+    },
+    Case { name: "transposed", is_transposed: true, ..USUAL },
+    Case { name: "AVX2", ..USUAL },
+];
+
+/// The best time, since a shared machine only ever adds to it.
+fn seconds(mut launch: impl FnMut() -> Outcome) -> f64 {
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 3 || start.elapsed() < Duration::from_millis(200) {
+        let began = Instant::now();
+        launch().unwrap();
+        times.push(began.elapsed().as_secs_f64());
+    }
+    times.into_iter().fold(f64::MAX, f64::min)
+}
+
+fn filled<const R: usize>(shape: [usize; R]) -> Tensor<f32, R> {
+    let mut tensor = Tensor::zeros(shape, &Device::cpu()).unwrap();
+    tensor.iter_mut().for_each(|it| *it = fastrand::f32() - 0.5);
+    tensor
+}
+
+impl Case {
+    /// A view of `tensor`'s memory with the same shape, and the last two axes in this case's order.
+    fn input<const R: usize>(self, tensor: &Tensor<f32, R>) -> Result<Slice<'_, f32, R>, Error> {
+        if !self.is_transposed {
+            return Ok(tensor.view());
+        }
+        let mut shape = tensor.shape();
+        shape.swap(R - 2, R - 1);
+        tensor.view().reshape(shape)?.transpose(R - 2, R - 1)
+    }
+
+    fn shares(self) -> Result<Vec<(&'static str, f64)>, Error> {
+        let [rows, cols] = self.matrix;
+        let (stored, mut out, row) = (filled(self.matrix), filled(self.matrix), filled([cols]));
+        let (x, mut down, mut across) =
+            (self.input(&stored)?, filled([rows, 1]), filled([1, cols]));
+        let flat = stored.view().reshape([rows * cols])?;
+        let (copy, read) =
+            (seconds(|| k::copy(&stored, &mut out)), seconds(|| k::dot(flat, flat).map(drop)));
+        let mut shares = vec![
+            ("gelu_tanh", copy / seconds(|| k::gelu_tanh(x, &mut out))),
+            ("softmax", copy / seconds(|| k::softmax(x, 1, &mut out))),
+            ("layer_norm", copy / seconds(|| k::layer_norm(x, &row, &row, 1e-5, &mut out))),
+            ("cumsum", copy / seconds(|| k::cumsum(x, 1, &mut out))),
+            (
+                "transpose",
+                copy / seconds(|| k::transpose(x, 0, 1, out.view_mut().reshape([cols, rows])?)),
+            ),
+            ("row sum", read / seconds(|| k::sum(x, 1, &mut down))),
+            ("column sum", read / seconds(|| k::sum(x, 0, &mut across))),
+            (
+                "gemv",
+                read / seconds(|| k::gemv(1.0, x, &row, 0.0, down.view_mut().reshape([rows])?)),
+            ),
+        ];
+
+        let mut chains = filled([1 << 14]);
+        let per_operation =
+            seconds(|| peak::fma_peak(&mut chains)) / (peak::OPERATIONS * chains.len()) as f64;
+        let mut add = |name, operations: usize, seconds: f64| {
+            shares.push((name, per_operation * operations as f64 / seconds))
+        };
+
+        let [m, n, depth] = self.product;
+        let (a, b, mut c) = (filled([m, depth]), filled([depth, n]), filled([m, n]));
+        add(
+            "matmul",
+            2 * m * n * depth,
+            seconds(|| k::matmul(self.input(&a)?, self.input(&b)?, &mut c)),
+        );
+
+        let [heads, len] = self.attention;
+        let (stored, mut out) = (filled([1, heads, len, 64]), filled([1, heads, len, 64]));
+        let x = self.input(&stored)?;
+        add(
+            "attention",
+            2 * heads * len * len * 64,
+            seconds(|| k::attention(x, x, x, Mask::Causal, &mut out)),
+        );
+
+        let [batch, h, w] = self.pictures;
+        let (x, filter, mut out) =
+            (filled([batch, 64, h, w]), filled([64, 64, 3, 3]), filled([batch, 64, h, w]));
+        let options = Conv2d::default().padding([1, 1]);
+        add(
+            "conv2d",
+            2 * x.len() * 64 * 9,
+            seconds(|| k::conv2d(self.input(&x)?, &filter, options, &mut out)),
+        );
+        Ok(shares)
+    }
+}
+
+fn main() -> Outcome {
+    // `cargo test --benches` passes no `--bench`, and these sizes are too large for its build.
+    if !std::env::args().any(|it| it == "--bench") {
+        return Ok(());
+    }
+    let cases = CASES
+        .iter()
+        .filter(|case| case.name != "AVX2" || Level::available().contains(&Level::Avx2));
+    let level = |case: &Case| if case.name == "AVX2" { Level::Avx2 } else { Level::current() };
+    let columns = cases.map(|case| Ok((case.name, level(case).force(|| case.shares())?)));
+    let columns = columns.collect::<Result<Vec<_>, Error>>()?;
+    let names: Vec<_> = columns[1..].iter().map(|(name, _)| *name).collect();
+    println!(
+        "| Kernel | Usual share | {} |\n| --- |{}",
+        names.join(" | "),
+        " ---: |".repeat(columns.len())
+    );
+    for (row, (kernel, usual)) in columns[0].1.iter().enumerate() {
+        let cells: Vec<_> = columns[1..]
+            .iter()
+            .map(|(_, shares)| format!("{:.2}", shares[row].1 / usual))
+            .collect();
+        println!("| {kernel} | {:.0}% | {} |", 100.0 * usual, cells.join(" | "));
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The library and the command, on a model that needs no download.
+
+mod model;
+#[allow(unused, reason = "the workspace's other tests use the rest")]
+#[path = "../../../../tests/behaviour/support.rs"]
+mod support;
+
+use std::fs;
+use std::process::{Command, Output};
+
+use gpt2::{Config, Sequence, Weights};
+use model::{CONTEXT, LETTERS, Model};
+
+#[test]
+fn cached_logits_match_a_plain_forward_pass() {
+    let (model, ids) = (Model::new("transformer."), [3, 25, 0, 7, 7, 19, 4, 11, 2, 9, 1, 14]);
+    support::everywhere(|device| {
+        let folder = model.folder.path();
+        let config = Config::read(&folder.join("config.json")).unwrap();
+        // SAFETY: nothing else knows of the folder.
+        let weights =
+            unsafe { Weights::map(config, &folder.join("model.safetensors"), device) }.unwrap();
+        let mut sequence = Sequence::new(&weights, CONTEXT).unwrap();
+        for part in [0..5, 5..6, 6..11, 11..CONTEXT] {
+            let seen = &ids[..part.end];
+            assert_eq!(sequence.extend(&ids[part]).unwrap(), model.likeliest(seen));
+            let expected = model.logits(seen);
+            support::assert_close(&sequence.logits().to_contiguous()?, 1e-4, |[id]| expected[id]);
+        }
+        assert!(sequence.extend(&[0]).is_err());
+        Ok(())
+    });
+}
+
+fn run(model: &Model, arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_gpt2"))
+        .arg("--model")
+        .arg(model.folder.path())
+        .args(arguments)
+        .output()
+        .unwrap()
+}
+
+#[test]
+fn the_command_prints_the_greedy_continuation() {
+    let (model, mut ids) = (Model::new(""), vec![2, 0, 1]);
+    while ids.len() <= CONTEXT {
+        ids.push(model.likeliest(&ids));
+    }
+    let expected: String =
+        ids[3..].iter().filter_map(|id| LETTERS.chars().nth(*id as usize)).collect();
+    let output = run(&model, &["--device", "cpu", "--tokens", "10", "cab"]);
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), expected + "\n");
+    assert!(
+        output.status.success() && String::from_utf8(output.stderr).unwrap().contains("tokens/s")
+    );
+}
+
+#[test]
+fn bad_input_gets_one_line() {
+    let model = Model::new("");
+    let refused = |arguments: &[&str], cause: &str| {
+        let Output { status, stdout, stderr } = run(&model, arguments);
+        let message = String::from_utf8(stderr).unwrap();
+        assert_eq!(
+            (status.code(), stdout.len(), message.lines().count()),
+            (Some(1), 0, 1),
+            "{message}"
+        );
+        assert!(message.contains(cause), "`{cause}` is missing from: {message}");
+    };
+    refused(&[""], "the prompt is empty");
+    refused(&[&LETTERS[..=CONTEXT]], "has 13 tokens, and the model's context is 12");
+    refused(&["--tokens", "11", "cab"], "at most 10");
+    refused(&["--device", "abacus", "cab"], "\"abacus\" matches no device");
+
+    let (path, short) = (|name| model.folder.path().join(name), &["--tokens", "1", "cab"]);
+    let config = fs::read_to_string(path("config.json")).unwrap();
+    fs::write(path("config.json"), config.replace("\"n_embd\":24", "\"n_embd\":48")).unwrap();
+    refused(short, "`wte.weight` is f32[26, 24], and must be f32[26, 48]");
+    fs::write(path("config.json"), config).unwrap();
+    for name in ["model.safetensors", "tokenizer.json", "config.json"] {
+        let whole = fs::read(path(name)).unwrap();
+        fs::write(path(name), &whole[..whole.len() - 9]).unwrap();
+        refused(short, name);
+        fs::remove_file(path(name)).unwrap();
+        refused(short, name);
+    }
+}

@@ -1,0 +1,265 @@
+//! Multiplies tiles.
+//!
+//! A tile's rows are contiguous and padded, so it is already packed for the micro-kernel. Only an
+//! operand of another type, or a transposed right one, is packed again. A strip of the left operand
+//! stays in the first-level cache while the right one streams past it from the second.
+
+use super::lanes::Lanes;
+use super::prefetch::LINE;
+use super::scratch::row_stride;
+use super::tiles::{convert, transpose};
+use super::{Context, HostView, Vector};
+use crate::Number;
+use crate::fault::Site;
+use crate::ops::op;
+
+/// The rows of the micro-kernel. Its sums take three quarters of the registers.
+pub const STRIP: usize = 6;
+/// A larger right operand is asked for this many rows ahead, since it is not in the first-level cache.
+const CACHED_BYTES: usize = 32 << 10;
+const ROWS_AHEAD: usize = 6;
+
+/// A tile as an operand: its memory, or the transpose of that.
+#[derive(Clone, Copy)]
+pub struct Operand<T, const TRANSPOSED: bool>(pub HostView<T, 2>);
+
+/// A left operand that is loaded as it is used, into a tile of [`STRIP`] rows.
+#[derive(Clone, Copy)]
+pub struct Strips<'a> {
+    /// Loads the rows from a start to an end.
+    pub load: &'a dyn Fn(usize, usize) -> Option<()>,
+    /// Where the first two rows come from, if that is known.
+    pub source: [Option<*mut u8>; 2],
+}
+
+/// Its strides are constants once it is inlined.
+#[derive(Clone, Copy)]
+struct Matrix<T> {
+    origin: *mut T,
+    strides: [usize; 2],
+}
+
+impl<T> Matrix<T> {
+    #[inline(always)]
+    fn of(tile: HostView<T, 2>, [rows, columns]: [usize; 2], transposed: bool) -> Self {
+        let strides =
+            if transposed { [1, row_stride::<T>(rows)] } else { [row_stride::<T>(columns), 1] };
+        Self { origin: tile.origin, strides }
+    }
+
+    #[inline(always)]
+    fn at(&self, row: usize, column: usize) -> *mut T {
+        self.origin.wrapping_add(row * self.strides[0] + column * self.strides[1])
+    }
+
+    #[inline(always)]
+    fn from(&self, row: usize, column: usize) -> Self {
+        Self { origin: self.at(row, column), strides: self.strides }
+    }
+}
+
+/// What the micro-kernel asks for while it makes its sums.
+#[derive(Clone, Copy)]
+struct Ahead {
+    /// The first row of the next strip, and the bytes from each row to the next.
+    strip: Option<(*mut u8, usize)>,
+    element_size: usize,
+    right: bool,
+}
+
+impl Context {
+    /// `total += left * right`, over the first `live` of `M`, `N` and `K`.
+    ///
+    /// # Safety
+    /// Each is a tile of the shape that the constants give, whose `live` part is initialised up to
+    /// whole vectors. With `strips`, `left` is the tile that they load, and is not transposed.
+    /// `total` is neither of the others, and no other thread uses it.
+    #[inline(never)]
+    pub unsafe fn multiply<
+        L,
+        A,
+        T,
+        const M: usize,
+        const N: usize,
+        const K: usize,
+        const LEFT: bool,
+        const RIGHT: bool,
+    >(
+        &self,
+        lanes: L,
+        total: HostView<A, 2>,
+        (left, right): (Operand<T, LEFT>, Operand<T, RIGHT>),
+        [m, n, k]: [usize; 3],
+        strips: Option<Strips<'_>>,
+        site: &'static Site,
+    ) -> Option<()>
+    where
+        L: Lanes,
+        A: Number,
+        T: Number,
+    {
+        let converts = const { A::TYPE as u8 != T::TYPE as u8 };
+        let packed_left =
+            if converts { Some(self.scratch::<A, 2>(left.0.shape, 1, site)?) } else { None };
+        let packed_right =
+            if converts || RIGHT { Some(self.scratch::<A, 2>([K, N], 1, site)?) } else { None };
+        let same_type = |tile: HostView<T, 2>| HostView {
+            origin: tile.origin.cast::<A>(),
+            shape: tile.shape,
+            strides: tile.strides,
+        };
+        let a = packed_left.as_ref().map_or(same_type(left.0), |it| it.view());
+        let b = packed_right.as_ref().map_or(same_type(right.0), |it| it.view());
+        let source = strips.and_then(|it| it.source[0].zip(it.source[1]));
+        let source =
+            source.map(|(first, second)| (first, second.addr().wrapping_sub(first.addr())));
+        lanes.enter(
+            #[inline(always)]
+            move || {
+                let on = self.vector(lanes);
+                let [sums, rows, columns] = [
+                    Matrix::of(total, [M, N], false),
+                    Matrix::of(a, [M, K], LEFT),
+                    Matrix::of(b, [K, N], false),
+                ];
+                // SAFETY: the caller's promise. Each row is padded to whole vectors, and whatever
+                // the product reads of a packed operand has been written first.
+                unsafe {
+                    if const { RIGHT } {
+                        transpose(on, right.0, b, [k, n]);
+                    } else if const { A::TYPE as u8 != T::TYPE as u8 } {
+                        convert(on, right.0, b, [k, n]);
+                    }
+                    if const { A::TYPE as u8 != T::TYPE as u8 } && strips.is_none() {
+                        convert(on, left.0, a, if LEFT { [k, m] } else { [m, k] });
+                    }
+                    let mut row = 0;
+                    while row < m {
+                        let height = match m - row {
+                            STRIP.. => STRIP,
+                            4.. => 4,
+                            _ => 1,
+                        };
+                        let mut strip = [sums.from(row, 0), rows.from(row, 0), columns];
+                        if let Some(Strips { load, .. }) = strips {
+                            load(row, row + height)?;
+                            if const { A::TYPE as u8 != T::TYPE as u8 } {
+                                convert(on, left.0, a, [height, k]);
+                            }
+                            strip[1] = rows;
+                        }
+                        row += height;
+                        let ahead = Ahead {
+                            strip: source.map(|(first, step)| {
+                                (first.wrapping_add(row.wrapping_mul(step)), step)
+                            }),
+                            element_size: size_of::<T>(),
+                            right: const { K.saturating_mul(N) > CACHED_BYTES / size_of::<A>() },
+                        };
+                        match height {
+                            STRIP => across::<_, _, STRIP>(on, strip, [n, k], ahead),
+                            4 => across::<_, _, 4>(on, strip, [n, k], ahead),
+                            _ => across::<_, _, 1>(on, strip, [n, k], ahead),
+                        }
+                    }
+                }
+                Some(())
+            },
+        )
+    }
+}
+
+/// One strip of the product, in blocks as wide as the registers allow.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn across<L: Lanes, A: Number, const ROWS: usize>(
+    on: Vector<'_, L>,
+    [total, left, right]: [Matrix<A>; 3],
+    [n, k]: [usize; 2],
+    mut ahead: Ahead,
+) {
+    let mut column = 0;
+    macro_rules! blocks {
+        ($($vectors:literal)*) => {$(
+            // A vector of 64-bit numbers is two registers.
+            if const { $vectors * size_of::<A>().div_ceil(4) <= registers::<L>() / 8 } {
+                while column + ($vectors - 1) * L::WIDTH < n {
+                    let matrices = [total.from(0, column), left, right.from(0, column)];
+                    // SAFETY: the caller's promise, for vectors that start below `n`.
+                    unsafe { block::<_, _, ROWS, $vectors>(on, matrices, k, ahead) };
+                    (column, ahead.strip) = (column + $vectors * L::WIDTH, None);
+                }
+            }
+        )*};
+    }
+    blocks!(4 2 1);
+}
+
+const fn registers<L: Lanes>() -> usize {
+    if L::WIDTH == 16 || cfg!(target_arch = "aarch64") { 32 } else { 16 }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[expect(clippy::needless_range_loop, reason = "plain loops are sure to unroll")]
+unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
+    on: Vector<'_, L>,
+    [total, left, right]: [Matrix<A>; 3],
+    k: usize,
+    ahead: Ahead,
+) {
+    let (cx, zero) = (on.context, on.splat(A::ZERO));
+    let mut sums = [[zero; VECTORS]; ROWS];
+    let lines = (VECTORS * L::WIDTH * size_of::<A>()).div_ceil(LINE);
+    for row in 0..ROWS {
+        for line in 0..lines {
+            cx.prefetch(total.at(row, 0).wrapping_byte_add(line * LINE));
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        macro_rules! step {
+            ($p:expr) => {
+                let mut across = [zero; VECTORS];
+                for vector in 0..VECTORS {
+                    across[vector] = on.load_run(right.at($p, vector * L::WIDTH));
+                }
+                for line in 0..if ahead.right { lines } else { 0 } {
+                    cx.prefetch(right.at($p + ROWS_AHEAD, 0).wrapping_byte_add(line * LINE));
+                }
+                for row in 0..ROWS {
+                    let factor = on.splat(left.at(row, $p).read());
+                    for vector in 0..VECTORS {
+                        sums[row][vector] =
+                            on.op3(op::accumulate, sums[row][vector], factor, across[vector]);
+                    }
+                }
+            };
+        }
+        const RUN: usize = 16;
+        let unrolled = if const { ROWS > 1 && VECTORS > 1 } { k - k % RUN } else { 0 };
+        for start in (0..unrolled).step_by(RUN) {
+            if let Some((first, step)) = ahead.strip {
+                for row in 0..STRIP {
+                    cx.prefetch(
+                        first
+                            .wrapping_add(row.wrapping_mul(step))
+                            .wrapping_add(start * ahead.element_size),
+                    );
+                }
+            }
+            for pair in 0..RUN / 2 {
+                step!(start + 2 * pair);
+                step!(start + 2 * pair + 1);
+            }
+        }
+        for p in unrolled..k {
+            step!(p);
+        }
+        let one = on.splat(A::ONE);
+        for row in 0..ROWS {
+            for vector in 0..VECTORS {
+                let at = total.at(row, vector * L::WIDTH);
+                on.store_run(at, on.op3(op::accumulate, on.load_run(at), sums[row][vector], one));
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Chooses how many vectors a lane loop keeps in flight.
+//!
+//! The CPU overlaps short independent iterations by itself. It cannot overlap a chain that runs
+//! through a reduction or an inner loop, so those get more vectors, while registers last.
+
+use super::accumulate::literal_count;
+use super::cost::literal_len;
+use crate::ir::{
+    Action, Axis, Block, Expr, Flow, Memory, Origin, Safety, Variables, accesses,
+    for_each_statement,
+};
+
+pub struct Flight {
+    pub in_flight: usize,
+    pub has_wide_edges: bool,
+}
+
+pub fn choose(
+    variables: &Variables,
+    memories: &[Memory],
+    axis: &Axis,
+    body: &Block,
+    flow: &Flow,
+) -> Flight {
+    let origins: Vec<_> =
+        accesses(body).into_iter().map(|(memory, ..)| memories[memory.0].origin).collect();
+    let (mut size, mut has_chain) = (0, matches!(flow, Flow::Fold { .. }));
+    let (mut calls_back, mut has_long_array, mut has_border) =
+        (origins.contains(&Origin::Passed), false, false);
+    for_each_statement(body, &mut |statement| match &statement.action {
+        Action::For { body, .. } => {
+            has_chain = true;
+            has_border |= body.iter().any(|it| {
+                matches!(
+                    it.action,
+                    Action::Let { value: Expr::Contains { safety: Safety::Unknown, .. }, .. }
+                )
+            });
+        }
+        Action::Loop(_) => has_chain = true,
+        Action::Let { value: Expr::Invoke { .. }, .. } => {
+            calls_back = true;
+            size += 30;
+        }
+        Action::Let { value: Expr::Repeat { len, .. }, .. } => {
+            has_long_array |= literal_len(len).is_none_or(|len| len > 8)
+        }
+        Action::Let { value: Expr::Call { .. }, .. } => size += 30,
+        Action::Let { value: Expr::Op { op, .. }, .. } => {
+            size += if op.is_costly() && !op.is("sqrt") { 30 } else { 1 }
+        }
+        _ => {}
+    });
+    // A caller's view works out its row again at each call, which more vectors share.
+    let loads_tile = origins == [Origin::Passed, Origin::Tile];
+    let wanted = match size {
+        ..30 if has_chain || loads_tile => 4,
+        ..=120 => 2,
+        _ => 1,
+    };
+    let room = match literal_count(variables, axis) {
+        _ if has_long_array || matches!(flow, Flow::Prefix { .. }) => 1,
+        Some(..32) => 1,
+        Some(..64) => 2,
+        _ => 4,
+    };
+    // A caller's functions are compiled for one vector and for four.
+    let in_flight = match wanted.min(room) {
+        2 if calls_back => 1,
+        count => count,
+    };
+    // A border may take most of a row, and a tile's row may be shorter than the vectors.
+    let has_wide_edges =
+        (has_border || loads_tile) && in_flight > 1 && matches!(flow, Flow::Nothing);
+    Flight { in_flight, has_wide_edges }
+}

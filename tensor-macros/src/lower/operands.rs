@@ -1,0 +1,118 @@
+//! Spares work on a tile that is loaded only to be multiplied.
+//!
+//! Its padding is hardly read. As a left operand it is loaded strip by strip while the product runs,
+//! so it never leaves the first-level cache, and the product can ask for the next strip's source.
+
+use crate::ir::{
+    Action, Axis, Block, Builder, Domain, Kind, MemoryId, Point, Statement, Strips, TileOp,
+    accesses, assigned_variables, for_each_statement,
+};
+
+pub fn load_as_used(b: &mut Builder<'_>, mut block: Block) -> Block {
+    for product in 0..block.len() {
+        let Action::Tiles { op: TileOp::Multiply(it), .. } = &block[product].action else {
+            continue;
+        };
+        let [(left, is_transposed), (right, _)] = it.operands;
+        let fills = [left, right].map(|tile| sole_fill(&block, tile, product));
+        for fill in fills.into_iter().flatten() {
+            if let Action::Tiles { op: TileOp::Fill { is_operand, .. }, .. } =
+                &mut block[fill].action
+            {
+                *is_operand = true;
+            }
+        }
+        if let Some(fill) = fills[0]
+            && !is_transposed
+            && left != right
+            && can_wait(&block[fill..=product])
+        {
+            // One statement goes and one comes, so the product stays where it is.
+            let declaration =
+                block.iter().position(|it| mentions(it, left)).expect("it is declared");
+            let height = b.nested(|b| {
+                let height = b.constant(Kind::Usize, quote::quote!(__rt::STRIP));
+                if let Action::Scratch { extents, .. } = &mut block[declaration].action {
+                    extents[0] = height;
+                }
+            });
+            let load = block.remove(fill);
+            block.splice(declaration..declaration, height);
+            into_strips(b, &mut block[product], left, load);
+        }
+    }
+    block
+}
+
+/// Where `tile` is loaded, if it is declared in `block` and nothing but that product uses it.
+fn sole_fill(block: &Block, tile: MemoryId, product: usize) -> Option<usize> {
+    let mut users = block.iter().enumerate().filter(|(_, it)| mentions(it, tile));
+    let [(_, declaration), (fill, load), (last, _)] = [users.next()?, users.next()?, users.next()?];
+    let is_load = matches!(
+        &load.action,
+        Action::Tiles { op: TileOp::Fill { tile: it, .. }, body }
+            if *it == tile && matches!(body.last().map(|it| &it.action), Some(Action::Par { .. }))
+    );
+    let is_declared = matches!(declaration.action, Action::Scratch { .. });
+    (is_declared && is_load && last == product && users.next().is_none()).then_some(fill)
+}
+
+fn mentions(statement: &Statement, tile: MemoryId) -> bool {
+    let mut found = false;
+    for_each_statement(std::slice::from_ref(statement), &mut |statement| {
+        found |= match &statement.action {
+            Action::Scratch { memory, .. }
+            | Action::Tiles { op: TileOp::Fill { tile: memory, .. }, .. } => *memory == tile,
+            Action::Tiles { op: TileOp::Multiply(it), .. } => {
+                it.total == tile || it.operands.iter().any(|(operand, _)| *operand == tile)
+            }
+            other => other.access().is_some_and(|(memory, ..)| memory == tile),
+        };
+    });
+    found
+}
+
+/// Whether the first statement would load the same values at any time until the last has ended.
+fn can_wait(statements: &[Statement]) -> bool {
+    let (load, later) = statements.split_at(1);
+    let sources = accesses(load);
+    let is_source =
+        |memory| sources.iter().any(|(source, _, how)| *source == memory && how.is_none());
+    let mut written: Vec<_> =
+        accesses(later).into_iter().filter_map(|(memory, _, how)| how.and(Some(memory))).collect();
+    // Neither of these need have a store in its body.
+    for_each_statement(later, &mut |statement| match &statement.action {
+        Action::Tiles { op: TileOp::Fill { tile, .. }, .. } => written.push(*tile),
+        Action::Tiles { op: TileOp::Multiply(product), .. } => written.push(product.total),
+        _ => {}
+    });
+    assigned_variables(statements).is_empty() && !written.into_iter().any(is_source)
+}
+
+/// Makes `fill`, which loads `tile`, the body of `product`.
+fn into_strips(b: &mut Builder<'_>, product: &mut Statement, tile: MemoryId, mut fill: Statement) {
+    let Action::Tiles { op: TileOp::Fill { live, .. }, body } = &mut fill.action else {
+        unreachable!("`sole_fill` found it")
+    };
+    let Some(Action::Par { domain: Domain::Axes(axes), body: each, .. }) =
+        body.last_mut().map(|it| &mut it.action)
+    else {
+        unreachable!("`sole_fill` found it")
+    };
+    let [start, end] = [(); 2].map(|()| b.fresh(Kind::Usize));
+    axes[0] = Axis { start, end, ..axes[0] };
+    let strips = Strips { rows: axes[0], column: axes[1].counter };
+    *each = b.rewrite(std::mem::take(each), |b, mut action| {
+        if let Action::Store { memory, index: Point::Axes(index), .. } = &mut action
+            && *memory == tile
+        {
+            index[0] = b.exact("sub", &[index[0], start]);
+        }
+        b.push(action);
+    });
+    let mut load = b.nested(|b| live[0] = b.count(start, end));
+    load.push(fill);
+    if let Action::Tiles { op: TileOp::Multiply(it), body } = &mut product.action {
+        (it.strips, *body) = (Some(strips), load);
+    }
+}

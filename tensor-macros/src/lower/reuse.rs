@@ -1,0 +1,174 @@
+//! Keeps a costly value that a reduction computes for a later loop that would compute it again.
+//!
+//! That is what becomes of a computed tensor that is summed and then read, as in a softmax.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ir::{
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Point, Statement, Var,
+    Variables, Write, accesses, for_each_statement,
+};
+
+/// A longer line is computed again, since it would not stay in a core's own cache.
+const LONGEST: usize = 1 << 15;
+
+/// `body` is one iteration of a loop. Scratch memory is declared at once, before that loop.
+pub fn keep_costly_values(
+    b: &mut Builder<'_>,
+    memories: &mut Vec<Memory>,
+    mut body: Block,
+) -> Block {
+    let Some([(first, kept), (second, wanted)]) = repeated_value(b.variables, &body) else {
+        return body;
+    };
+    let len = b.index(LONGEST);
+    let memory = b.scratch(memories, "kept", len);
+    let mut edit =
+        |position: usize, var: Var, replace: &dyn Fn(&mut Builder<'_>, Action, Var, Point)| {
+            let (axis, _) = line(&body[position].action).expect("`repeated_value` found it");
+            let each = body[position].action.blocks_mut().remove(0);
+            *each = b.rewrite(std::mem::take(each), |b, action| {
+                if !matches!(action, Action::Let { var: it, .. } if it == var) {
+                    return b.push(action);
+                }
+                let fits = b.op("le", &[axis.end, len]);
+                replace(b, action, fits, Point::Axes(vec![axis.counter]));
+            });
+        };
+    edit(first, kept, &|b, definition, fits, index| {
+        b.push(definition);
+        b.when(fits, |b| {
+            b.push(Action::Store { memory, index, value: kept, how: Write::Plain, old: None })
+        });
+    });
+    edit(second, wanted, &|b, definition, fits, index| {
+        let Action::Let { value: computed, .. } = definition else { return };
+        let blank = b.define(Kind::Unknown, Expr::Blank);
+        let either = b.mutable(blank);
+        let [then, otherwise] = [Expr::Load { memory, index }, computed].map(|value| {
+            b.nested(|b| {
+                let value = b.define(b.variables[wanted].kind, value);
+                b.assign(either, value);
+            })
+        });
+        b.push(Action::If { condition: fits, then, otherwise });
+        b.alias(wanted, either);
+    });
+    body
+}
+
+/// The axis of a loop or a reduction that has one, and what each iteration runs.
+fn line(action: &Action) -> Option<(Axis, &Block)> {
+    let (domain, body) = match action {
+        Action::Par { domain, body, .. } => (domain, body),
+        Action::Reduce(it) => (&it.domain, &it.elements.body),
+        _ => return None,
+    };
+    match domain {
+        Domain::Axes(axes) if axes.len() == 1 => Some((axes[0], body)),
+        _ => None,
+    }
+}
+
+/// Two loops of `body` and a variable of each, such that the first is sure to have computed what
+/// the second does at the same counter.
+fn repeated_value(variables: &Variables, body: &Block) -> Option<[(usize, Var); 2]> {
+    let written =
+        accesses(body).into_iter().filter(|(.., how)| how.is_some()).map(|(memory, ..)| memory);
+    let mut written: HashSet<_> = written.collect();
+    for_each_statement(body, &mut |statement| {
+        if let Action::Scratch { memory, .. } = statement.action {
+            written.insert(memory);
+        }
+    });
+    let mut values = Values { variables, written, numbers: HashMap::new(), of: HashMap::new() };
+    let (mut computed, mut found) = (HashMap::new(), None);
+    for (position, Statement { action, .. }) in body.iter().enumerate() {
+        values.define(action);
+        let Some((axis, each)) = line(action)
+            .filter(|(axis, _)| !variables[axis.start].mutable && !variables[axis.end].mutable)
+        else {
+            continue;
+        };
+        let bounds = [axis.start, axis.end].map(|it| values.number(it));
+        let counter = values.intern(Value::Counter(bounds));
+        values.of.insert(axis.counter, counter);
+        let mut own = Vec::new();
+        for Statement { action: inner, .. } in each {
+            values.define(inner);
+            if let Action::Let { var, value: Expr::Op { op, .. } } = inner
+                && op.is_costly()
+                && !op.is("sqrt")
+                && !variables[*var].mutable
+            {
+                own.push(((values.number(*var), counter), (position, *var)));
+            }
+        }
+        // The last of a loop's values spares the most.
+        let repeat = own.iter().rev().find_map(|(key, later)| Some([*computed.get(key)?, *later]));
+        found = found.or(repeat);
+        // A reduction's iteration cannot end early, as that of a `par` can.
+        if matches!(action, Action::Reduce(_)) {
+            computed.extend(own);
+        }
+    }
+    found
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Value {
+    Opaque(Var),
+    Constant(String),
+    Counter([usize; 2]),
+    Op(String, Vec<usize>),
+    Load(MemoryId, Vec<usize>),
+}
+
+/// Gives equal numbers to variables that are sure to be equal.
+struct Values<'a> {
+    variables: &'a Variables,
+    written: HashSet<MemoryId>,
+    numbers: HashMap<Value, usize>,
+    of: HashMap<Var, usize>,
+}
+
+impl Values<'_> {
+    fn intern(&mut self, value: Value) -> usize {
+        let next = self.numbers.len();
+        *self.numbers.entry(value).or_insert(next)
+    }
+
+    fn number(&mut self, var: Var) -> usize {
+        self.of.get(&var).copied().unwrap_or_else(|| self.intern(Value::Opaque(var)))
+    }
+
+    fn define(&mut self, action: &Action) {
+        let Action::Let { var, value } = action else { return };
+        if value.operands().iter().chain([var]).any(|it| self.variables[*it].mutable) {
+            return;
+        }
+        let operands = value.operands().into_iter().map(|it| self.number(it)).collect();
+        let is_typed = value.operands().iter().any(|it| self.variables[*it].constant.is_none());
+        let variable = &self.variables[*var];
+        // rustc infers the type of a conversion or a literal from its surroundings, which may differ.
+        let value = match value {
+            Expr::Constant(_) if variable.kind == Kind::Usize => {
+                variable.literal.map(|it| Value::Constant(it.to_string()))
+            }
+            Expr::Constant(tokens) => syn::parse2::<syn::LitFloat>(tokens.clone())
+                .ok()
+                .map(|it| Value::Constant(it.to_string())),
+            Expr::Op { op, .. } if op.target.is_none() && !op.is("powi") && is_typed => {
+                Some(Value::Op(op.name.clone(), operands))
+            }
+            Expr::Load { memory, .. } if !self.written.contains(memory) => {
+                Some(Value::Load(*memory, operands))
+            }
+            _ => None,
+        };
+        if let Some(value) = value {
+            let number = self.intern(value);
+            self.of.insert(*var, number);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The reductions and scans of a computed tensor.
+
+use std::rc::Rc;
+
+use syn::Expr as Source;
+
+use super::value::Val;
+use super::view::View;
+use super::{Parsed, Parser};
+use crate::ir::{
+    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Reduce, Scan, Var,
+};
+
+/// A scan that waits for its `for`.
+pub struct Prefixes {
+    pub view: Rc<View>,
+    pub combiner: Combiner,
+    pub source: proc_macro2::TokenStream,
+}
+
+impl Parser<'_> {
+    pub(super) fn combiner(&mut self, identity: &Source, op: &Source) -> Parsed<Combiner> {
+        let identity = self.eval_data(identity)?;
+        let function = self.eval(op)?;
+        let lengths = self.lengths_of(&identity.into());
+        let combine = self.lambda(2, |p, operands| {
+            p.lengths.extend(operands.iter().map(|it| (*it, lengths.clone())));
+            let value =
+                p.apply(&function, operands.iter().map(|it| Val::Data(*it)).collect(), op)?;
+            p.data(value, op)
+        })?;
+        Ok(Combiner { built_in: None, identity, combine })
+    }
+
+    pub(super) fn lambda(
+        &mut self,
+        arity: usize,
+        parse: impl FnOnce(&mut Self, &[Var]) -> Parsed<Var>,
+    ) -> Parsed<Lambda> {
+        let parameters: Vec<_> = (0..arity).map(|_| self.b.fresh(Kind::Unknown)).collect();
+        let (body, result) = self.inner(|p| parse(p, &parameters));
+        Ok(Lambda { parameters, body, result: result? })
+    }
+
+    pub(super) fn built_in(
+        &mut self,
+        view: &Rc<View>,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        let combiner = self.built_in_combiner(which, call)?;
+        self.reduce(view, combiner, false, call)
+    }
+
+    fn built_in_combiner(
+        &mut self,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Combiner> {
+        self.b.span = call.method.span();
+        let identity = self.b.define(Kind::Unknown, Expr::Identity(which));
+        let op = match which {
+            BuiltIn::Sum => "add",
+            BuiltIn::Max => "nan_max",
+            BuiltIn::Min => "nan_min",
+        };
+        let combine = self.lambda(2, |p, operands| Ok(p.b.op(op, operands)))?;
+        Ok(Combiner { built_in: Some(which), identity, combine })
+    }
+
+    /// Reduces what `element` gives at each point of one axis.
+    pub(super) fn reduce_axis(
+        &mut self,
+        axis: Axis,
+        which: BuiltIn,
+        call: &syn::ExprMethodCall,
+        element: impl FnOnce(&mut Self) -> Parsed<Var>,
+    ) -> Parsed<Var> {
+        let combiner = self.built_in_combiner(which, call)?;
+        let (body, value) = self.inner(|p| {
+            element(p).map(|it| if which == BuiltIn::Sum { p.b.op("widen", &[it]) } else { it })
+        });
+        let (elements, result) = (Elements { body, value: value? }, self.b.fresh(Kind::Unknown));
+        let domain = Domain::Axes(vec![axis]);
+        self.b.push(Action::Reduce(Box::new(Reduce {
+            domain,
+            elements,
+            combiner,
+            ordered: false,
+            result,
+        })));
+        Ok(result)
+    }
+
+    pub(super) fn reduce(
+        &mut self,
+        view: &Rc<View>,
+        combiner: Combiner,
+        ordered: bool,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        self.b.span = call.method.span();
+        let (domain, body, value) = self.over_points(view, |p, point| {
+            let element = p.load_element(view, point)?;
+            let element = p.data(element, call)?;
+            let widens = combiner.built_in == Some(BuiltIn::Sum);
+            Ok(if widens { p.b.op("widen", &[element]) } else { element })
+        })?;
+        let result = self.b.fresh(Kind::Unknown);
+        let lengths = self.lengths_of(&value.into());
+        self.lengths.insert(result, lengths);
+        let elements = Elements { body, value };
+        self.b.push(Action::Reduce(Box::new(Reduce {
+            domain,
+            elements,
+            combiner,
+            ordered,
+            result,
+        })));
+        Ok(Val::Data(result))
+    }
+
+    pub(super) fn scan_loop(
+        &mut self,
+        scan: &Prefixes,
+        run: impl FnOnce(&mut Self, Val) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let Prefixes { view, combiner, source } = scan;
+        let total = self.b.fresh(Kind::Unknown);
+        // Both blocks need the user's coordinate, so each starts with the statements that give it.
+        let (domain, prologue, (elements, body)) = self.over_points(view, |p, point| {
+            let (body, value) =
+                p.inner(|p| p.load_element(view, point).and_then(|it| p.data(it, source)));
+            let elements = Elements { body, value: value? };
+            let item = Val::Tuple(vec![Val::Data(point.vars()[0]), Val::Data(total)]);
+            let (body, parsed) = p.inner(|p| run(p, item));
+            parsed.map(|()| (elements, body))
+        })?;
+        let Domain::Axes(axes) = domain else {
+            unreachable!("a scan has one axis");
+        };
+        self.b.push(Action::Scan(Box::new(Scan {
+            axis: axes[0],
+            elements: Elements { body: [prologue.clone(), elements.body].concat(), ..elements },
+            combiner: combiner.clone(),
+            initial: combiner.identity,
+            total,
+            body: [prologue, body].concat(),
+        })));
+        Ok(())
+    }
+}

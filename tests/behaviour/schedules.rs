@@ -1,0 +1,206 @@
+//! The loops that the CPU form reorders, groups or caches must keep their meaning.
+
+use tensor_core::ErrorKind;
+use tensor_core::prelude::*;
+use tensor_workspace::examples::{column_sum, conv3x3, softmax};
+
+use crate::support::{
+    assert_close, assert_each, assert_fails, everywhere, iota, on_the_host, poisoned, random,
+};
+
+#[kernel]
+fn column_peaks(
+    from: usize,
+    #[shape(rows, _)] x: Slice<i32, 2>,
+    #[shape(n)] mut out: SliceMut<i32, 1>,
+) {
+    for j in par(n) {
+        let sign = 1 - 2 * (j % 2) as i32;
+        out[[j]] += par(from..rows).map(|i| sign * x[[i, j]]).max().max(-99_999);
+    }
+}
+
+#[test]
+fn columns_are_reduced_across_strips_and_blocks_of_rows() {
+    on_the_host(|device| {
+        for [rows, cols] in [[0, 5], [3, 0], [1, 130], [17, 2051], [1033, 131], [2049, 3]] {
+            let (x, mut sums) = (random([rows, cols], 1), poisoned([cols], device)?);
+            column_sum(&x, &mut sums)?;
+            assert_close(&sums, 1e-4, |[j]| (0..rows).map(|i| f64::from(x[[i, j]])).sum());
+
+            let (x, mut peaks) = (iota([rows, cols], device)?, iota([cols], device)?);
+            column_peaks(2, &x, &mut peaks)?;
+            assert_each(&peaks, |[j]| {
+                j as i32 + (2..rows).map(|i| [1, -1][j % 2] * x[[i, j]]).fold(-99_999, i32::max)
+            });
+        }
+        let outside = column_peaks(0, &iota([20, 140], device)?, &mut iota([141], device)?);
+        assert_fails(outside, device, ErrorKind::OutOfBounds, &["[0, 140]"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn column_sums_have_the_same_bits_on_any_number_of_threads() {
+    let x = random([1100, 200], 1);
+    let [one, three] = [1, 3].map(|threads| {
+        let (pool, mut sums) =
+            (rayon_core::ThreadPoolBuilder::new().num_threads(threads), random([200], 2));
+        pool.build().unwrap().install(|| column_sum(&x, &mut sums)).unwrap();
+        sums
+    });
+    assert_eq!(one, three);
+}
+
+#[kernel]
+fn product_below(
+    from: usize,
+    #[shape(_, k)] a: Slice<i32, 2>,
+    #[shape(k, n)] b: Slice<i32, 2>,
+    #[shape(m, n)] mut c: SliceMut<i32, 2>,
+) {
+    for [i, j] in par([from..m, 0..n]) {
+        let weight = i as i32 + 1;
+        c[[i, j]] += par(k).map(|p| weight * a[[i, p]] * b[[p, j]]).sum();
+    }
+}
+
+#[test]
+fn rows_that_run_together_are_each_written_once() {
+    everywhere(|device| {
+        for [m, n, k] in [[1, 3, 2], [2, 70, 0], [5, 33, 3], [8, 70, 5]] {
+            let (a, b, mut c) =
+                (iota([m, k], device)?, iota([k, n], device)?, iota([m, n], device)?);
+            product_below(1, &a, &b, &mut c)?;
+            let product = |i, j| (0..k).map(|p| (i + 1) * (i * k + p) * (p * n + j)).sum::<usize>();
+            assert_each(&c, |[i, j]| (i * n + j + if i == 0 { 0 } else { product(i, j) }) as i32);
+        }
+        let outside = product_below(
+            0,
+            &iota([6, 2], device)?,
+            &iota([2, 40], device)?,
+            &mut iota([7, 40], device)?,
+        );
+        assert_fails(outside, device, ErrorKind::OutOfBounds, &["[6, 0]"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn borders_are_masked_in_short_long_and_strided_rows() {
+    on_the_host(|device| {
+        for (width, step) in [(1, 1), (33, 1), (131, 1), (33, 2)] {
+            let (stored, filter) = (random([1, 2, 2, width * step], 1), random([5, 2, 3, 3], 2));
+            let (x, mut out) = (
+                stored.view().slice(s![.., .., .., ..;step as isize])?,
+                poisoned([1, 5, 2, width], device)?,
+            );
+            conv3x3(x, &filter, &mut out)?;
+            assert_close(&out, 1e-5, |[_, o, i, j]| {
+                let term = |[c, di, dj]: [usize; 3]| {
+                    x.read_checked([0, c, (i + di).wrapping_sub(1), (j + dj).wrapping_sub(1)])
+                        * filter[[o, c, di, dj]]
+                };
+                par([2, 3, 3]).into_iter().map(term).map(f64::from).sum()
+            });
+        }
+        Ok(())
+    });
+}
+
+/// Neither later `exp` is the first one: a range is longer, and then an element has changed.
+#[kernel]
+fn lookalikes(#[shape(rows, cols)] x: Slice<f32, 2>, #[shape(rows, cols)] mut y: SliceMut<f32, 2>) {
+    for i in par(rows) {
+        let first = par(cols / 2).map(|j| x[[i, j]].exp()).sum();
+        for j in par(cols) {
+            y[[i, j]] = x[[i, j]].exp() / first;
+        }
+        let second = par(cols).map(|j| y[[i, j]].exp()).sum();
+        y[[i, 0]] = 0.0;
+        for j in par(cols) {
+            y[[i, j]] = y[[i, j]].exp() / second;
+        }
+    }
+}
+
+#[test]
+fn only_a_value_that_is_sure_to_be_the_same_is_kept() {
+    on_the_host(|device| {
+        for cols in [70, (1 << 15) + 1] {
+            let (x, mut out) = (random([2, cols], 1), poisoned([2, cols], device)?);
+            let exp = |p| f64::from(x[p]).exp();
+            let sums = |len, term: &dyn Fn([usize; 2]) -> f64| {
+                [0, 1].map(|i| (0..len).map(|j| term([i, j])).sum::<f64>())
+            };
+            let whole = sums(cols, &exp);
+            softmax(&x, &mut out)?;
+            out.iter_mut().for_each(|it| *it *= cols as f32);
+            assert_close(&out, 1e-5, |p| exp(p) / whole[p[0]] * cols as f64);
+
+            let first = sums(cols / 2, &exp);
+            let again = |p: [usize; 2]| (exp(p) / first[p[0]]).exp();
+            let second = sums(cols, &again);
+            lookalikes(&x, &mut out)?;
+            assert_close(&out, 1e-7, |p| if p[1] == 0 { 1.0 } else { again(p) } / second[p[0]]);
+        }
+        Ok(())
+    });
+}
+
+/// Each left operand is loaded before its source changes.
+#[kernel]
+fn stale_operands(mut x: SliceMut<f32, 2>, unit: Slice<f32, 2>, mut out: SliceMut<f32, 2>) {
+    for only in par(1) {
+        let (mut total, mut other) = (Tile::<f32, 8, 8>::zeros(), Tile::<f32, 8, 8>::zeros());
+        let early = x.tile::<8, 8>([only * 8, 0]);
+        x[[only * 8, 0]] = 100.0;
+        total.mma(&early, &unit.tile::<8, 8>([0, 0]));
+        let copy = par([8, 8]).map(|[i, j]| total[[i, j]]).tile::<8, 8>([0, 0]);
+        total.mma(&unit.tile::<8, 8>([0, 0]), &unit.tile::<8, 8>([0, 0]));
+        other.mma(&copy, &unit.tile::<8, 8>([0, 0]));
+        out.store_tile([only * 8, 0], &other);
+    }
+}
+
+#[test]
+fn a_loaded_operand_keeps_its_values() {
+    on_the_host(|device| {
+        let (unit, mut out) =
+            (Tensor::from_fn([8, 8], |[i, j]| f32::from(i == j))?, poisoned([8, 8], device)?);
+        stale_operands(&mut iota([8, 8], device)?, &unit, &mut out)?;
+        assert_eq!(out, iota([8, 8], device)?);
+        Ok(())
+    });
+}
+
+const LONG: usize = 1 << 15;
+
+#[kernel]
+fn long_table(#[shape(n)] mut x: SliceMut<u32, 1>) {
+    for i in par(n) {
+        let mut table = [1u32; LONG];
+        table[i] = x[[i]];
+        x[[i]] = table[i] + table[i + 1];
+    }
+}
+
+#[test]
+fn a_long_array_has_no_copy_for_each_lane() {
+    on_the_host(|device| {
+        let mut x = iota([20], device)?;
+        long_table(&mut x)?;
+        assert_each(&x, |[i]| i as u32 + 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_empty_axis_ends_a_loop_at_once() -> Result<(), Error> {
+    #[kernel]
+    fn count(m: usize, n: usize) -> usize {
+        par([m, n]).map(|_| 1usize).sum()
+    }
+    assert_eq!(count(&Device::cpu(), 1 << 60, 0)?, 0);
+    Ok(())
+}
