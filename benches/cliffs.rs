@@ -1,7 +1,8 @@
 //! Looks for sizes, shapes, layouts and instruction sets on which a library kernel falls off a cliff.
 //!
 //! Each cell is the kernel's share of the ceiling that applies there, over its usual share. That
-//! ceiling is a plain pass over as much memory, or else the peak of fused multiply-adds.
+//! ceiling is a copy from the same input to the same output, a pass over as much memory, or
+//! else the peak of fused multiply-adds.
 
 #[path = "support/peak.rs"]
 mod peak;
@@ -115,8 +116,9 @@ impl Case {
         let (x, mut down, mut across) =
             (self.input(&stored)?, filled([rows, 1]), filled([1, cols]));
         let flat = stored.view().reshape([rows * cols])?;
-        let (copy, read) =
-            (seconds(|| k::copy(&stored, &mut out)), seconds(|| k::dot(flat, flat).map(drop)));
+        let (copy, plain_copy) =
+            (seconds(|| k::copy(x, &mut out)), seconds(|| k::copy(&stored, &mut out)));
+        let read = seconds(|| k::dot(flat, flat).map(drop));
         let mut shares = vec![
             ("gelu_tanh", copy / seconds(|| k::gelu_tanh(x, &mut out))),
             ("softmax", copy / seconds(|| k::softmax(x, 1, &mut out))),
@@ -124,7 +126,8 @@ impl Case {
             ("cumsum", copy / seconds(|| k::cumsum(x, 1, &mut out))),
             (
                 "transpose",
-                copy / seconds(|| k::transpose(x, 0, 1, out.view_mut().reshape([cols, rows])?)),
+                plain_copy
+                    / seconds(|| k::transpose(x, 0, 1, out.view_mut().reshape([cols, rows])?)),
             ),
             ("row sum", read / seconds(|| k::sum(x, 1, &mut down))),
             ("column sum", read / seconds(|| k::sum(x, 0, &mut across))),

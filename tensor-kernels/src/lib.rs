@@ -30,6 +30,7 @@ mod matmul;
 mod normalise;
 mod pooling;
 mod reduce;
+mod reorder;
 mod vectors;
 
 pub use activation::{Activation, gelu, gelu_tanh, relu, sigmoid, silu};

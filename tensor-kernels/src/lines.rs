@@ -5,6 +5,8 @@ use tensor_core::prelude::*;
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks, order_ending_in};
 
+use crate::reorder::in_output_order;
+
 /// Defines the function `$name(call, x, axis, out, values..)`. In `$body`, `$x` and `$out` are one
 /// line each, of lengths `$n` and `$len`.
 ///
@@ -90,6 +92,19 @@ pub fn arrange<T: Element, U: Element, const R: usize>(
     let mut expected = x.shape();
     expected[axis] = len(expected[axis]);
     call.shape("out", out.shape(), expected)?;
+    if expected == x.shape() {
+        in_output_order([x], Some(axis), out, &mut |[x], out| choose(x, axis, out, run))
+    } else {
+        choose(x, axis, out, run)
+    }
+}
+
+fn choose<T: Element, U: Element, const R: usize>(
+    x: Slice<'_, T, R>,
+    axis: usize,
+    out: SliceMut<'_, U, R>,
+    run: &mut impl FnMut(Lines<'_, T, U>) -> Result<(), Error>,
+) -> Result<(), Error> {
     let order = order_ending_in(x.strides(), &[axis]);
     in_blocks(
         [x.permute(order)?],

@@ -6,6 +6,7 @@ use tensor_core::{Input, Output};
 use crate::arguments::Call;
 use crate::blocks::in_blocks;
 use crate::lines::along_lines;
+use crate::reorder::in_output_order;
 
 /// The softmax along `axis`. A line that is all minus infinity gives NaN.
 ///
@@ -126,5 +127,7 @@ fn by_rows<T: Element, const R: usize>(
 ) -> Result<(), Error> {
     call.require(R > 0, "`x` has rank 0, and needs an axis")?;
     call.shape("out", out.shape(), x.shape())?;
-    in_blocks([x], out, &mut |[x], out| run(x, out))
+    in_output_order([x], Some(R - 1), out, &mut |x, out| {
+        in_blocks(x, out, &mut |[x], out| run(x, out))
+    })
 }

@@ -132,3 +132,18 @@ fn indices_come_from_memory_and_are_checked() {
         Ok(())
     });
 }
+
+#[test]
+fn a_large_input_in_another_order_is_done_in_parts() -> Result<(), Error> {
+    let (shape, cpu) = ([3, 1031, 173], Device::cpu());
+    let [a, b] =
+        [true, false].map(|turned| Sample::<f32, 3>::new(shape, turned.into(), turned, &cpu));
+    let mut out = poisoned(shape, &cpu)?;
+    k::sub(a.view(), b.view(), &mut out)?;
+    assert_close(&out, 1e-6, |p| a.at(p) - b.at(p));
+    // The longest axis is the one that must stay whole.
+    k::cumsum(a.view(), 1, &mut out)?;
+    let before = |[p, i, j]: [usize; 3]| if i == 0 { 0.0 } else { f64::from(out[[p, i - 1, j]]) };
+    assert_close(&out, 1e-4, |p| before(p) + a.at(p));
+    Ok(())
+}

@@ -51,10 +51,12 @@ pub fn choose(
         }
         _ => {}
     });
-    // A caller's view works out its row again at each call, which more vectors share.
+
     let loads_tile = origins == [Origin::Passed, Origin::Tile];
     let wanted = match size {
-        ..30 if has_chain || loads_tile => 4,
+        ..30 if has_chain => 4,
+        // A caller's view works out its row again at each call, which more vectors share.
+        ..=120 if origins.contains(&Origin::Passed) => 4,
         ..=120 => 2,
         _ => 1,
     };
