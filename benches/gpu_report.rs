@@ -81,6 +81,16 @@ impl Bench {
         self.time(&[side], [0, 2 * side.pow(3)], || tensor_kernels::matmul(&a, &b, &mut c))
     }
 
+    fn attention(&self, launch: fn(Slice<f16, 4>, SliceMut<f16, 4>) -> Outcome) -> Outcome {
+        let shape @ [_, heads, len, depth] =
+            if self.is_small { [1, 2, 128, 64] } else { [1, 32, 4096, 64] };
+        let (x, mut out) = (self.random(shape)?, self.zeros(shape)?);
+        // Two products, of which the mask leaves half.
+        self.time(&shape[1..], [0, 2 * heads * len * len * depth], || {
+            launch(x.view(), out.view_mut())
+        })
+    }
+
     /// A workload that reads one `f32` matrix and writes another, in `passes` over memory in all.
     fn on_matrices(
         &self,
@@ -123,11 +133,12 @@ const WORKLOADS: &[Workload] = &[
     ("matmul_f16", Bench::matmul::<f16>),
     ("matmul_f32", Bench::matmul::<f32>),
     ("attention", |b| {
-        let shape @ [heads, len, depth] = if b.is_small { [2, 128, 64] } else { [32, 4096, 64] };
-        let (x, mut out) = (b.random(shape)?, b.zeros(shape)?);
-        let launch = || examples::attention::<f16, 64>(&x, &x, &x, &mut out);
-        // Two products, of which the mask leaves half.
-        b.time(&shape, [0, 2 * heads * len * len * depth], launch)
+        b.attention(|x, out| tensor_kernels::attention(x, x, x, tensor_kernels::Mask::Causal, out))
+    }),
+    ("attention_example", |b| {
+        b.attention(|x, mut out| {
+            examples::attention::<f16, 64>(x.at(0), x.at(0), x.at(0), out.at_mut(0))
+        })
     }),
     ("launch", |b| {
         let (x, mut y) = (b.zeros([64])?, b.zeros([64])?);

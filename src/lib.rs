@@ -6,6 +6,8 @@ mod manual {
     struct Conversions;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
+    #[doc = include_str!("../docs/numbers.md")]
+    struct Numbers;
     #[doc = include_str!("../docs/porting.md")]
     struct Porting;
     #[doc = include_str!("../README.md")]

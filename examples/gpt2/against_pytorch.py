@@ -1,6 +1,7 @@
 """Checks the gpt2 command against Hugging Face transformers, and times both on the CPU.
 
-It needs PyTorch and transformers, and fails if the logits or the greedy tokens differ.
+It needs PyTorch and transformers, and fails if the logits or the greedy tokens differ, or if the
+peak memory reaches 1.3 times the weights.
 """
 
 import os
@@ -79,7 +80,7 @@ def main() -> int:
         print(f"{name}: {own:.1f} tokens/s, transformers {other:.1f}, ratio {own / other:.2f}")
     weights = sum(it.nbytes for it in model.parameters())
     print(f"peak memory: {peak / 1e6:.0f} MB, {peak / weights:.2f} times the weights")
-    return 0 if agrees else 1
+    return 0 if agrees and peak < 1.3 * weights else 1
 
 
 if __name__ == "__main__":

@@ -42,7 +42,8 @@ EXPECTED = {
     "histogram": ("histogram", ["16-byte loads", "shared atomics"]),
     "matmul_f16": ("batched", ["tensor cores", "TMA"]),
     "matmul_f32": ("batched", ["fused multiply-adds", "TMA"]),
-    "attention": ("attention", ["16-byte loads", "tensor cores", "TMA"]),
+        "attention": ("in_tiles", ["tensor cores"]),
+    "attention_example": ("attention", ["16-byte loads", "tensor cores", "TMA"]),
 }
 
 
@@ -68,7 +69,11 @@ def kernel_names() -> list[str]:
     """Every library and example kernel that is not a helper."""
     pattern = re.compile(r"^\s*#\[kernel(?!\(inline).*\]\s*(?:pub\S* )?fn (\w+)", re.MULTILINE)
     files = (file for folder in KERNEL_FOLDERS for file in Path(folder).rglob("*.rs"))
-    return sorted({name for file in files for name in pattern.findall(file.read_text())})
+    texts = [file.read_text() for file in files]
+    # The elementwise kernels come from macros, one to a line.
+    in_macro = re.compile(r"^    fn (\w+)<T: \w+>\([\w, ]+\).* = .*;$", re.MULTILINE)
+    found = (it.findall(text) for it in (pattern, in_macro) for text in texts)
+    return sorted({name for names in found for name in names})
 
 
 def compile_all(compiler: Compiler, files: list[Path], misses: list[str]) -> dict[Path, Compiled]:
@@ -104,7 +109,7 @@ def main() -> int:
     """Gives the exit status."""
     shutil.rmtree(OUTPUT, ignore_errors=True)
     is_all = "--all" in sys.argv
-    export("tests", "--no-fail-fast", "--test=library", "--examples")
+    export("tests", "--no-fail-fast", "--test=library", "--test=tiny", "--examples")
     export("tests", "--test=behaviour", "--", *([] if is_all else ["examples::", "tiles::"]))
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)

@@ -25,7 +25,7 @@ def workload(name: str, shape: list[int], device: str) -> tuple[Callable[..., An
     if name.startswith("matmul"):
         dtype = torch.float16 if name.endswith("f16") else torch.float32
         return torch.matmul, [random(shape[0], shape[0], dtype=dtype) for _ in range(2)]
-    if name == "attention":
+    if name.startswith("attention"):
         heads = [random(1, *shape, dtype=torch.float16) for _ in range(3)]
         return lambda *qkv: functional.scaled_dot_product_attention(*qkv, is_causal=True), heads
     if name == "histogram":

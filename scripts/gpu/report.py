@@ -72,7 +72,10 @@ def run_tests(runner: Runner) -> bool:
     """Each test has a process of its own, so that they compile side by side and fail alone."""
     tests = []
     for binary, prefix in TESTS.items():
-        _, listing, _ = runner.run(HERE / "tests" / binary, "--list", prefix)
+        is_listed, listing, errors = runner.run(HERE / "tests" / binary, "--list", prefix)
+        if not is_listed or ": test" not in listing:
+            print(f"`{binary}` lists no tests: {errors.strip()}\n")
+            return False
         names = (it.removesuffix(": test") for it in listing.splitlines() if it.endswith(": test"))
         tests += [(binary, name) for name in names]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_PROCESSES)) as pool:
@@ -81,7 +84,7 @@ def run_tests(runner: Runner) -> bool:
     print(f"{len(tests) - len(failures)} of {len(tests)} tests passed.\n")
     for (binary, name), (_, output, errors) in failures:
         print(f"`{binary}`, `{name}`:\n\n```\n{(output + errors).strip()[-1500:]}\n```\n")
-    return bool(tests) and not failures
+    return not failures
 
 
 def run_workloads(runner: Runner, is_small: bool) -> tuple[bool, list[Timing]]:

@@ -25,7 +25,8 @@ pub enum ErrorKind {
     Arithmetic,
     /// An `assert!` in a kernel failed, or a built-in was given a value that it refuses.
     Assertion,
-    /// The reference form saw two iterations of a `par_unchecked` conflict.
+    /// A check at the start of a `par` found that its iterations may conflict, or the reference form
+    /// saw those of a `par_unchecked` do so.
     Race,
     /// A tensor whose element type or rank is not the one that was asked for.
     Type,

@@ -29,6 +29,7 @@
 //! | --- | --- |
 //! | `wgpu`, `cuda` (both default), `vulkan`, `hip` | GPU back ends; with none, kernels run on the CPU |
 //! | `ndarray`, `dlpack`, `safetensors`, `npy` | conversions |
+//! | `cube` | passes views to hand-written CubeCL kernels; unlike the rest, it changes when CubeCL does |
 //!
 //! The manual is in the repository's `docs` folder.
 
@@ -67,15 +68,18 @@ mod view;
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
 pub use device::Device;
-pub use element::{Element, ElementType, Float, Number};
+pub use element::{Element, ElementType, Float, Integer, Number};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
-#[cfg(feature = "_gpu")]
+#[cfg(all(feature = "cube", feature = "_gpu"))]
 pub use gpu::cube;
 pub use half::{bf16, f16};
-pub use launch::{Input, LayoutInput, Output, reference};
+#[doc(hidden)]
+pub use launch::LayoutInput;
+pub use launch::{Input, Output, reference};
 pub use layout::{Injective, Layout};
-pub use par::{Computed, Domain, Par, Point, Points, par, par_unchecked};
+pub use ops::Coordinate;
+pub use par::{Computed, Domain, Par, Point, Points, Prefixes, par, par_unchecked};
 pub use tensor::{DynTensor, Spec, Tensor};
 pub use tensor_macros::{Value, kernel};
 pub use tile::Tile;

@@ -295,12 +295,12 @@ impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
     /// associative. In a kernel, a `for` over it is a `par`.
     ///
     /// It borrows nothing, so the loop may write each result over its element.
-    pub fn scan(&self, identity: V, op: impl Fn(V, V) -> V) -> std::vec::IntoIter<(P, V)> {
+    pub fn scan(&self, identity: V, op: impl Fn(V, V) -> V) -> Prefixes<P, V> {
         let prefixes = self.points.into_iter().scan(identity, |total, point| {
             *total = op(*total, self.elements.get(point));
             Some((point, *total))
         });
-        prefixes.collect::<Vec<_>>().into_iter()
+        Prefixes(prefixes.collect::<Vec<_>>().into_iter())
     }
 
     /// The sum, in a type of at least 32 bits. It is accumulated in blocks, which keeps the
@@ -367,5 +367,17 @@ impl<T: Element, const R: usize, E: Elements<[usize; R], Item = T>> View<T, R>
 
     fn read(&self, index: [usize; R]) -> T {
         Self::read(self, index)
+    }
+}
+
+/// The points and prefixes of [`Computed::scan`].
+#[derive(Clone, Debug)]
+pub struct Prefixes<P, V>(std::vec::IntoIter<(P, V)>);
+
+impl<P, V> Iterator for Prefixes<P, V> {
+    type Item = (P, V);
+
+    fn next(&mut self) -> Option<(P, V)> {
+        self.0.next()
     }
 }

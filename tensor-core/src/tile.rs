@@ -100,7 +100,9 @@ impl<T: Number, const M: usize, const N: usize> Tile<T, M, N> {
             self[[row, column]] = sum.expect("it wraps");
         }
     }
+}
 
+impl<const M: usize, const N: usize> Tile<f32, M, N> {
     /// As [`mma`](Self::mma), but a GPU may round the operands to 10 bits of mantissa, so that its
     /// tensor cores can take them.
     pub fn mma_tf32<const K: usize>(&mut self, left: &Tile<f32, M, K>, right: &Tile<f32, K, N>) {

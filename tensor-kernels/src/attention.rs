@@ -105,10 +105,12 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
                 for key in 0..count {
                     top = if score[[key, query]] > top { score[[key, query]] } else { top };
                 }
-                let decay = ((peak[query] - top) * scale).exp();
+                // Keys whose scores are all minus infinity must weigh nothing, not NaN.
+                let shift = if top == T::Acc::NEG_INFINITY { T::Acc::ZERO } else { top };
+                let decay = ((peak[query] - shift) * scale).exp();
                 let mut sum = total[query] * decay;
                 for key in 0..count {
-                    let weight = ((score[[key, query]] - top) * scale).exp();
+                    let weight = ((score[[key, query]] - shift) * scale).exp();
                     score[[key, query]] = weight;
                     sum += weight;
                 }
@@ -163,18 +165,25 @@ fn one_by_one<T: Float>(
 ///
 /// # Errors
 /// If the shapes disagree.
-#[kernel]
 pub fn rotary_embedding<T: Float>(
-    #[shape(batch, heads, positions, depth)] x: Slice<T, 4>,
-    #[shape(positions, half)] cos: Slice<T, 2>,
-    #[shape(positions, half)] sin: Slice<T, 2>,
-    #[shape(batch, heads, positions, 2 * half)] mut out: SliceMut<T, 4>,
-) {
-    assert!(depth == 2 * half, "the last axis of `x` must be twice as long as that of `cos`");
-    for [b, h, i, d] in par([batch, heads, positions, half]) {
-        let (first, second) = (x[[b, h, i, d]].widen(), x[[b, h, i, d + half]].widen());
-        let (cos, sin) = (cos[[i, d]].widen(), sin[[i, d]].widen());
-        out[[b, h, i, d]] = (first * cos - second * sin).cast();
-        out[[b, h, i, d + half]] = (second * cos + first * sin).cast();
+    x: impl Input<T, 4>,
+    cos: impl Input<T, 2>,
+    sin: impl Input<T, 2>,
+    mut out: impl Output<T, 4>,
+) -> Result<(), Error> {
+    #[kernel]
+    fn rotary_embedding<T: Float>(
+        #[shape(positions, half)] cos: Slice<T, 2>,
+        #[shape(positions, half)] sin: Slice<T, 2>,
+        #[shape(batch, heads, positions, 2 * half)] x: Slice<T, 4>,
+        #[shape(batch, heads, positions, 2 * half)] mut out: SliceMut<T, 4>,
+    ) {
+        for [b, h, i, d] in par([batch, heads, positions, half]) {
+            let (first, second) = (x[[b, h, i, d]].widen(), x[[b, h, i, d + half]].widen());
+            let (cos, sin) = (cos[[i, d]].widen(), sin[[i, d]].widen());
+            out[[b, h, i, d]] = (first * cos - second * sin).cast();
+            out[[b, h, i, d + half]] = (second * cos + first * sin).cast();
+        }
     }
+    rotary_embedding(cos.as_view(), sin.as_view(), x.as_view(), out.as_view_mut())
 }

@@ -11,7 +11,7 @@ use crate::matmul::matmul_block;
 /// ```
 /// let options = tensor_kernels::Conv2d::default().padding([1, 1]).groups(4);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Value)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Conv2d {
     stride: [usize; 2],
     padding: [usize; 2],
@@ -103,7 +103,7 @@ pub fn conv2d<T: Float>(
         x,
         filter,
         [kh, kw],
-        options,
+        [options.stride, options.padding, options.dilation],
         out.reshape([batch, groups, filters / groups, down, across])?,
     )
 }
@@ -113,10 +113,9 @@ fn by_rows<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
     #[shape(groups, filters, taps)] filter: Slice<T, 3>,
     [kh, kw]: [usize; 2],
-    options: Conv2d,
+    [stride, padding, dilation]: [[usize; 2]; 3],
     #[shape(batch, groups, filters, down, across)] mut out: SliceMut<T, 5>,
 ) {
-    let Conv2d { stride, padding, dilation, .. } = options;
     // Tables, so that the inner loop divides nothing. What wraps is outside, and so reads as zero.
     let channels = par(taps).map(|tap| tap / kw / kh).collect();
     let rows =

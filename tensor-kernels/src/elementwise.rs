@@ -95,19 +95,27 @@ binary! {
     fn ge<T: Number>(u, v) -> bool = u >= v;
 }
 
-/// `y += alpha * x`, for views of one shape.
+/// `y += alpha * x`, for views of one shape. `alpha` has their type, since they may be integers.
 ///
 /// # Errors
 /// If the shapes differ.
-#[kernel]
+#[inline]
 pub fn axpy<T: Number, const R: usize>(
     alpha: T,
-    #[shape(..dims)] x: Slice<T, R>,
-    #[shape(..dims)] mut y: SliceMut<T, R>,
-) {
-    for p in par(dims) {
-        y[p] += alpha * x[p];
+    x: impl Input<T, R>,
+    mut y: impl Output<T, R>,
+) -> Result<(), Error> {
+    #[kernel]
+    fn axpy<T: Number, const R: usize>(
+        alpha: T,
+        #[shape(..dims)] x: Slice<T, R>,
+        #[shape(..dims)] mut y: SliceMut<T, R>,
+    ) {
+        for p in par(dims) {
+            y[p] += alpha * x[p];
+        }
     }
+    axpy(alpha, x.as_view(), y.as_view_mut())
 }
 
 /// `a` where `condition` holds and `b` elsewhere, as `torch.where`.

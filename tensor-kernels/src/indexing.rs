@@ -1,36 +1,42 @@
 //! Operations whose indices come from memory. An index that is out of range is a fault.
 
 use tensor_core::prelude::*;
-use tensor_core::{Input, Output};
+use tensor_core::{Input, Integer, Output};
 
 use crate::arguments::Call;
 
-/// Adds one to `bins[v]` for each `v` in `values`, which are integers.
+/// Adds one to `bins[v]` for each `v` in `values`.
 ///
 /// # Errors
 /// If a value is negative, or has no bin.
-#[kernel]
-pub fn histogram<I: Number, const R: usize>(
-    #[shape(..dims)] values: Slice<I, R>,
-    mut bins: SliceMut<u32, 1>,
-) {
-    for p in par(dims) {
-        bins.atomic_add([values[p].cast()], 1);
+pub fn histogram<I: Integer, const R: usize>(
+    values: impl Input<I, R>,
+    mut bins: impl Output<u32, 1>,
+) -> Result<(), Error> {
+    #[kernel]
+    fn histogram<I: Integer, const R: usize>(
+        #[shape(..dims)] values: Slice<I, R>,
+        mut bins: SliceMut<u32, 1>,
+    ) {
+        for p in par(dims) {
+            bins.atomic_add([values[p].cast()], 1);
+        }
     }
+    histogram(values.as_view(), bins.as_view_mut())
 }
 
-/// `out[p] = x[p with index[p] on axis]`, as `torch.gather`. The indices are integers.
+/// `out[p] = x[p with index[p] on axis]`, as `torch.gather`.
 ///
 /// # Errors
 /// If there is no such axis, `index` and `out` differ in shape, or an index is out of range.
-pub fn gather<T: Element, I: Number, const R: usize>(
+pub fn gather<T: Element, I: Integer, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
     index: impl Input<I, R>,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
     #[kernel]
-    fn gather<T: Element, I: Number, const R: usize>(
+    fn gather<T: Element, I: Integer, const R: usize>(
         x: Slice<T, R>,
         axis: usize,
         #[shape(..dims)] index: Slice<I, R>,
@@ -48,18 +54,18 @@ pub fn gather<T: Element, I: Number, const R: usize>(
     gather(x.as_view(), axis, index.as_view(), out.as_view_mut())
 }
 
-/// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`. The indices are integers.
+/// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`.
 ///
 /// # Errors
 /// If there is no such axis, `index` and `x` differ in shape, or an index is out of range.
-pub fn scatter_add<T: Number, I: Number, const R: usize>(
+pub fn scatter_add<T: Number, I: Integer, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
     index: impl Input<I, R>,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
     #[kernel]
-    fn scatter_add<T: Number, I: Number, const R: usize>(
+    fn scatter_add<T: Number, I: Integer, const R: usize>(
         #[shape(..dims)] x: Slice<T, R>,
         axis: usize,
         #[shape(..dims)] index: Slice<I, R>,

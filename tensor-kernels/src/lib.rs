@@ -3,6 +3,9 @@
 //! Each takes views with any strides, runs where they live, and writes into an output that the
 //! caller owns, which comes last. Results are as PyTorch gives them.
 //!
+//! On the CPU, an input whose memory order differs from the output's may first be copied, in parts of
+//! at most 2^19 elements.
+//!
 //! ```
 //! use tensor_core::prelude::*;
 //!
@@ -41,7 +44,7 @@ pub use elementwise::{
     abs, add, axpy, div, eq, ge, gt, le, lt, maximum, minimum, mul, ne, neg, select, sub,
 };
 pub use indexing::{gather, histogram, scatter_add};
-pub use matmul::{gemm, linear, matmul, matmul_block};
+pub use matmul::{gemm, linear, matmul};
 pub use normalise::{layer_norm, log_softmax, rms_norm, softmax};
 pub use pooling::{Pool2d, avg_pool2d, max_pool2d};
 pub use reduce::{argmax, cumsum, max, mean, min, sum, variance};

@@ -8,7 +8,7 @@ use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks};
 use crate::vectors::gemv;
 
-/// One block of a matrix product, from which to build a kernel with inputs and an epilogue of its own.
+/// One block of a matrix product.
 ///
 /// `c` is the window of at most `[M, N]` that starts at `[i, j]` of the product of `a` and `b`. It
 /// becomes `epilogue(point, product) + beta * c`, and is not read if `beta` is zero. The inputs may
@@ -105,7 +105,7 @@ pub fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
     product(Call("matmul"), [1.0, 0.0], a.as_view(), b.as_view(), None, c.as_view_mut())
 }
 
-/// `c = activation(a b + bias)`, in one pass. `bias` has an element for each column.
+/// `c = activation(a b + bias)`, with no temporary. `bias` has an element for each column.
 ///
 /// PyTorch stores the weights of a linear layer transposed, so pass `weight.transpose(0, 1)?`.
 ///
@@ -166,7 +166,8 @@ fn product<T: Float, const A: usize, const B: usize, const R: usize>(
             None if is_single && n == 1 => {
                 return gemv(alpha, a.at(0).at(0), b.reshape([k])?, beta, c.reshape([m])?);
             }
-            Some((bias, activation)) if is_single && m == 1 => {
+            // A narrower type would round the product before the bias is added.
+            Some((bias, activation)) if is_single && m == 1 && size_of::<T>() >= 4 => {
                 gemv(
                     alpha,
                     b.at(0).at(0).transpose(0, 1)?,

@@ -6,8 +6,11 @@ use tensor_core::{Input, Output};
 use crate::arguments::Call;
 
 /// The options of [`max_pool2d`] and [`avg_pool2d`]. Each pair is for the height and the width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pool2d(Windows);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Value)]
-pub struct Pool2d {
+struct Windows {
     window: [usize; 2],
     stride: [usize; 2],
     padding: [usize; 2],
@@ -17,19 +20,19 @@ impl Pool2d {
     /// Windows of this size, side by side, with no padding.
     #[must_use]
     pub fn new(window: [usize; 2]) -> Self {
-        Self { window, stride: window, padding: [0; 2] }
+        Self(Windows { window, stride: window, padding: [0; 2] })
     }
 
     /// The distance between windows.
     #[must_use]
     pub fn stride(self, stride: [usize; 2]) -> Self {
-        Self { stride, ..self }
+        Self(Windows { stride, ..self.0 })
     }
 
     /// The border on each side of the picture, of at most half a window.
     #[must_use]
     pub fn padding(self, padding: [usize; 2]) -> Self {
-        Self { padding, ..self }
+        Self(Windows { padding, ..self.0 })
     }
 
     /// The output's shape for pictures of this shape.
@@ -45,7 +48,7 @@ impl Pool2d {
         call: Call,
         [batch, channels, h, w]: [usize; 4],
     ) -> Result<[usize; 4], Error> {
-        let Self { window, stride, padding } = self;
+        let Windows { window, stride, padding } = self.0;
         call.positive("window", window)?;
         call.positive("the size of `x`", [h, w])?;
         let is_narrow = padding[0] <= window[0] / 2 && padding[1] <= window[1] / 2;
@@ -70,7 +73,7 @@ pub fn max_pool2d<T: Number>(
     #[kernel]
     fn max_pool2d<T: Number>(
         #[shape(batch, channels, _, _)] x: Slice<T, 4>,
-        options: Pool2d,
+        options: Windows,
         #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
     ) {
         for [b, c, i, j] in par([batch, channels, down, across]) {
@@ -87,7 +90,7 @@ pub fn max_pool2d<T: Number>(
     }
     let (call, x, out) = (Call("max_pool2d"), x.as_view(), out.as_view_mut());
     call.shape("out", out.shape(), options.checked_shape(call, x.shape())?)?;
-    max_pool2d(x, options, out)
+    max_pool2d(x, options.0, out)
 }
 
 /// The mean of each window. The padding counts as zeros, as it does by default in PyTorch.
@@ -102,7 +105,7 @@ pub fn avg_pool2d<T: Float>(
     #[kernel]
     fn avg_pool2d<T: Float>(
         #[shape(batch, channels, _, _)] x: Slice<T, 4>,
-        options: Pool2d,
+        options: Windows,
         #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
     ) {
         let [height, width] = options.window;
@@ -119,12 +122,12 @@ pub fn avg_pool2d<T: Float>(
     }
     let (call, x, out) = (Call("avg_pool2d"), x.as_view(), out.as_view_mut());
     call.shape("out", out.shape(), options.checked_shape(call, x.shape())?)?;
-    avg_pool2d(x, options, out)
+    avg_pool2d(x, options.0, out)
 }
 
 /// Where an element of a window is. In the padding it wraps, and so is outside the picture.
 #[kernel(inline)]
-fn tap(options: Pool2d, [i, j]: [usize; 2], [di, dj]: [usize; 2]) -> [usize; 2] {
-    let Pool2d { stride, padding, .. } = options;
+fn tap(options: Windows, [i, j]: [usize; 2], [di, dj]: [usize; 2]) -> [usize; 2] {
+    let Windows { stride, padding, .. } = options;
     [(i * stride[0] + di).wrapping_sub(padding[0]), (j * stride[1] + dj).wrapping_sub(padding[1])]
 }

@@ -18,7 +18,7 @@ pub fn in_output_order<T: Element, U: Element, const R: usize, const N: usize>(
     inputs: [Slice<'_, T, R>; N],
     whole: Option<usize>,
     mut out: SliceMut<'_, U, R>,
-    run: &mut dyn FnMut([Slice<'_, T, R>; N], SliceMut<'_, U, R>) -> Result<(), Error>,
+    run: &mut impl FnMut([Slice<'_, T, R>; N], SliceMut<'_, U, R>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     if R < 2 || out.len() < SMALL || out.device().is_gpu() {
         return run(inputs, out);

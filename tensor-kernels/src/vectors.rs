@@ -10,9 +10,12 @@ use crate::blocks::densest_axis;
 ///
 /// # Errors
 /// If the lengths differ.
-#[kernel]
-pub fn dot<T: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] y: Slice<T, 1>) -> T::Acc {
-    par(n).map(|i| x[[i]].widen() * y[[i]].widen()).sum().cast()
+pub fn dot<T: Number>(x: impl Input<T, 1>, y: impl Input<T, 1>) -> Result<T::Acc, Error> {
+    #[kernel]
+    fn dot<T: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] y: Slice<T, 1>) -> T::Acc {
+        par(n).map(|i| x[[i]].widen() * y[[i]].widen()).sum().cast()
+    }
+    dot(x.as_view(), y.as_view())
 }
 
 /// `y = alpha * a x + beta * y`. If `beta` is zero, `y` is not read.

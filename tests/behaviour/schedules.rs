@@ -34,6 +34,7 @@ fn columns_are_reduced_across_strips_and_blocks_of_rows() {
                 j as i32 + (2..rows).map(|i| [1, -1][j % 2] * x[[i, j]]).fold(-99_999, i32::max)
             });
         }
+        column_sum(Slice::<f32, 2>::new(&[], [1 << 55, 0])?, &mut poisoned([0], device)?)?;
         let outside = column_peaks(0, &iota([20, 140], device)?, &mut iota([141], device)?);
         assert_fails(outside, device, ErrorKind::OutOfBounds, &["[0, 140]"]);
         Ok(())
@@ -203,4 +204,95 @@ fn an_empty_axis_ends_a_loop_at_once() -> Result<(), Error> {
     }
     assert_eq!(count(&Device::cpu(), 1 << 60, 0)?, 0);
     Ok(())
+}
+
+#[test]
+fn the_padding_of_a_mutable_operand_is_zero() {
+    #[kernel]
+    #[allow(unused_mut)]
+    fn padded(x: Slice<f32, 2>, mut out: SliceMut<f32, 2>) {
+        for only in par(1) {
+            let (mut left, mut right) = (x.tile::<40, 40>([0, 0]), x.tile::<40, 40>([0, 0]));
+            let mut total = Tile::<f32, 40, 40>::zeros();
+            total.mma(&left, &right);
+            out.store_tile([only * 40, 0], &total);
+        }
+    }
+    on_the_host(|device| {
+        let (ones, mut out) = (Tensor::from_fn([40, 40], |_| 1.0)?, poisoned([40, 40], device)?);
+        // The first call leaves its values in the scratch memory.
+        padded(&ones, &mut out)?;
+        padded(ones.view().window([0, 0], [1, 1]), &mut out)?;
+        assert_each(&out, |p| f32::from(p == [0, 0]));
+        Ok(())
+    });
+}
+
+#[test]
+fn rows_that_run_together_keep_their_own_values_and_types() {
+    #[kernel]
+    fn weighted(
+        #[shape(m, k)] a: Slice<f32, 2>,
+        #[shape(k, n)] b: Slice<f32, 2>,
+        #[shape(n)] s: Slice<i32, 1>,
+        #[shape(m, n)] mut c: SliceMut<f32, 2>,
+    ) {
+        for [i, j] in par([m, n]) {
+            let w = i as f32 * 0.5;
+            let terms = par(k).map(|p| {
+                let scale: f32 = s[[j]].cast();
+                scale * w * a[[i, p]] * b[[p, j]]
+            });
+            c[[i, j]] = (terms.sum() + w) * w;
+        }
+    }
+    on_the_host(|device| {
+        let (a, b, mut c) = (random([4, 1], 1), random([1, 35], 2), poisoned([4, 35], device)?);
+        weighted(&a, &b, &iota([35], device)?, &mut c)?;
+        assert_close(&c, 1e-5, |[i, j]| {
+            (j as f64 * f64::from(a[[i, 0]] * b[[0, j]]) + 1.0) * (i * i) as f64 / 4.0
+        });
+        Ok(())
+    });
+}
+
+#[test]
+fn a_diagonal_may_be_one_of_several_passes() {
+    #[kernel]
+    fn scaled(#[shape(n, rows, n)] x: Slice<f32, 3>, #[shape(rows, n)] mut out: SliceMut<f32, 2>) {
+        for i in par(rows) {
+            let trace = par(n).map(|j| x[[j, i, j]]).sum();
+            for k in par(n) {
+                out[[i, k]] = (out[[i, k]] + trace).sqrt();
+            }
+        }
+    }
+    on_the_host(|device| {
+        let mut out = iota([1, 2], device)?;
+        scaled(&iota([2, 1, 2], device)?, &mut out)?;
+        assert_close(&out, 1e-6, |[_, k]| (k as f64 + 3.0).sqrt());
+        Ok(())
+    });
+}
+
+#[kernel(inline)]
+fn triangle(k: usize) -> f32 {
+    par(k).map(|t| t as f32).sum()
+}
+
+#[kernel(inline)]
+fn total(#[shape(n)] v: impl View<f32, 1>) -> f32 {
+    par(n).map(|i| v.read([i])).sum()
+}
+
+#[test]
+fn a_helper_with_loops_may_be_called_from_several_vectors() {
+    #[kernel]
+    fn shares(k: usize, #[shape(n)] x: Slice<f32, 1>) -> f32 {
+        total(par(n).map(|i| x[[i]] * triangle(k)))
+    }
+    on_the_host(|device| {
+        assert_eq!(shares(4, &iota([70], device)?)?, 2415.0 * 6.0);
+        Ok(())
+    });
 }

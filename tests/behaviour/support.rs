@@ -81,7 +81,8 @@ pub fn assert_close<T: Number, const R: usize>(
 ) {
     for (point, value) in par(actual.shape()).into_iter().zip(actual.to_vec().unwrap()) {
         let (value, expected) = (value.cast::<f64>(), expected(point));
-        let is_close = (value - expected).abs() <= tolerance * expected.abs().max(1.0);
+        let is_close =
+            expected.is_finite() && (value - expected).abs() <= tolerance * expected.abs().max(1.0);
         let is_same = value == expected || (value.is_nan() && expected.is_nan());
         assert!(
             is_close || is_same,

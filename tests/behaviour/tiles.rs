@@ -205,3 +205,19 @@ fn tuples_and_transposes_keep_what_a_tile_held() {
         Ok(())
     });
 }
+
+#[test]
+fn tf32_products_are_exact_for_short_mantissas() {
+    #[kernel]
+    fn square(x: Slice<f32, 2>, mut out: SliceMut<f32, 2>) {
+        let (tile, mut total) = (x.tile::<16, 16>([0, 0]), Tile::<f32, 16, 16>::zeros());
+        total.mma_tf32(&tile, &tile);
+        out.store_tile([0, 0], &total);
+    }
+    everywhere(|device| {
+        let mut out = poisoned([9, 9], device)?;
+        square(&crate::support::iota([9, 9], device)?, &mut out)?;
+        assert_each(&out, |[i, j]| (0..9).map(|p| (9 * i + p) * (9 * p + j)).sum::<usize>() as f32);
+        Ok(())
+    });
+}

@@ -102,3 +102,27 @@ fn simulated_gpus_are_offered_on_request() {
         assert_eq!(simulated.map(|it| run_softmax(&it)[7]).collect::<Vec<_>>(), [1.0 / 512.0; 3]);
     });
 }
+
+#[cfg(feature = "vulkan")]
+#[test]
+fn spirv_multiplies_halves_on_tensor_cores() {
+    let Some(gpu) = gpus().into_iter().find(|it| it.to_string().contains("llvmpipe")) else {
+        let is_required = std::env::var_os("TENSOR_REQUIRE_GPU").is_some();
+        return assert!(!is_required, "this test needs lavapipe");
+    };
+    let multiply = || {
+        let value = |[i, j]: [usize; 2]| (3 * i + j) % 5;
+        let [a, b] = [[70, 45], [45, 33]].map(|shape| {
+            Tensor::from_fn(shape, |p| value(p).cast::<f16>()).unwrap().to(&gpu).unwrap()
+        });
+        let mut c = Tensor::zeros([70, 33], &gpu).unwrap();
+        tensor_workspace::examples::matmul(&a, &b, &mut c).unwrap();
+        let product = |[i, j]: [usize; 2]| {
+            (0..45).map(|p| value([i, p]) * value([p, j])).sum::<usize>().cast::<f16>()
+        };
+        assert_eq!(c, Tensor::from_fn([70, 33], product).unwrap());
+    };
+    if let Some(stderr) = alone(&[("TENSOR_EXPLAIN", "1")], multiply) {
+        assert!(stderr.contains("runs on tensor cores"), "{stderr}");
+    }
+}

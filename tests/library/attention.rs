@@ -76,3 +76,18 @@ fn rotary_embedding_rotates_the_halves() {
         Ok(())
     });
 }
+
+#[test]
+fn a_whole_block_of_hopeless_keys_weighs_nothing() {
+    everywhere(|device| {
+        let column = |len, value: fn(usize) -> f32| {
+            Tensor::from_fn([1, 1, len, 1], |[.., j, _]| value(j))?.to(device)
+        };
+        let k = column(131, |j| if j < 130 { f32::NEG_INFINITY } else { 0.0 })?;
+        let (q, v, mut out) =
+            (column(5, |_| 1.0)?, column(131, |j| j as f32)?, poisoned([1, 1, 5, 1], device)?);
+        kernels::attention(&q, &k, &v, Mask::None, &mut out)?;
+        assert_close(&out, 1e-6, |_| 130.0);
+        Ok(())
+    });
+}

@@ -11,8 +11,13 @@ fn check_gemm<T: Float>(sizes: &[[usize; 3]], tolerance: f64) {
         for (case, &[m, n, depth]) in sizes.iter().enumerate().filter(|_| device.supports::<T>()) {
             let a = Sample::<T, 2>::new([m, depth], 1, case % 3 == 2, device);
             let b = Sample::<T, 2>::new([depth, n], 2, case % 2 == 1, device);
+
             let product =
                 |[i, j]: [usize; 2]| (0..depth).map(|p| a.at([i, p]) * b.at([p, j])).sum::<f64>();
+            if m * n > 0 {
+                let dot = k::dot(a.view().at(0), b.view().index_axis(1, 0)?)?.cast::<f64>();
+                assert!((dot - product([0, 0])).abs() <= tolerance, "{dot}");
+            }
             let mut c = poisoned([m, n], device)?;
             k::gemm(2.0, a.view(), b.view(), 0.0, &mut c)?;
             assert_close(&c, tolerance, |p| 2.0 * product(p));
@@ -43,7 +48,7 @@ fn gemm_at_awkward_sizes() {
 
 #[test]
 fn gemm_in_every_float_type() {
-    let sizes = [[5, 19, 7], [13, 5, 21]];
+    let sizes = [[5, 19, 7], [13, 5, 21], [1, 19, 5], [19, 1, 5]];
     check_gemm::<f64>(&sizes, 1e-13);
     check_gemm::<f16>(&sizes, 2e-3);
     check_gemm::<bf16>(&sizes, 2e-2);
@@ -65,11 +70,22 @@ fn batches_broadcast_and_the_epilogue_is_fused() {
             let x = Sample::<f32, 2>::new([rows, 5], 3, false, device);
             let (bias, mut c) =
                 (Sample::<f32, 1>::new([4], 4, false, device), poisoned([rows, 4], device)?);
-            k::linear(x.view(), b.view().at(1), bias.view(), Activation::Relu, &mut c)?;
-            assert_close(&c, 1e-6, |[i, j]| {
-                ((0..5).map(|p| x.at([i, p]) * b.at([1, p, j])).sum::<f64>() + bias.at([j]))
-                    .max(0.0)
+            let mut plain = poisoned([rows, 4], device)?;
+            k::linear(x.view(), b.view().at(1), bias.view(), Activation::Identity, &mut plain)?;
+            assert_close(&plain, 1e-6, |[i, j]| {
+                (0..5).map(|p| x.at([i, p]) * b.at([1, p, j])).sum::<f64>() + bias.at([j])
             });
+            macro_rules! check {
+                ($($activation:ident $alone:ident),*) => {$(
+                    k::$alone(&plain, &mut c)?;
+                    let expected = c.to(&Device::cpu())?;
+                    // Into every other column, from the right.
+                    let mut wide = poisoned([rows, 8], device)?;
+                    k::linear(x.view(), b.view().at(1), bias.view(), Activation::$activation, wide.view_mut().slice(s![.., ..;-2])?)?;
+                    assert_close(&wide, 1e-6, |[i, j]| if j % 2 == 1 { expected[[i, 3 - j / 2]].into() } else { f64::NAN });
+                )*};
+            }
+            check!(Relu relu, Gelu gelu, GeluTanh gelu_tanh, Silu silu, Sigmoid sigmoid);
         }
         Ok(())
     });

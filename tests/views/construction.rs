@@ -118,7 +118,7 @@ fn foreign_memory_is_viewed_in_place() -> Result<(), Error> {
     // SAFETY: each view stays inside `data`, and ends before the next begins.
     unsafe {
         assert_eq!(Slice::from_raw_parts(origin, [2, 3])?, iota([2, 3]).view());
-        let reversed = Slice::from_raw_parts_strided(origin.add(5), [3], [-2])?;
+        let reversed = Slice::from_raw_parts_with_strides(origin.add(5), [3], [-2])?;
         assert_eq!(reversed.as_ptr(), Some(origin.add(5).cast_const()));
         assert_eq!(reversed.to_vec()?, [5, 3, 1]);
         SliceMut::from_raw_parts(origin, [2])?.fill(9)?;
@@ -136,7 +136,11 @@ fn a_bad_foreign_pointer_is_refused() {
         assert_refused(Slice::from_raw_parts(null, [1]), Shape, &["null"]);
         assert_refused(Slice::from_raw_parts(origin.byte_add(1), [1]), Shape, &["4 bytes"]);
         assert_refused(Slice::from_raw_parts(origin, [1 << 62]), Limit, &["address space"]);
-        assert_refused(SliceMut::from_raw_parts_strided(origin, [2], [0]), Shape, &["overlap"]);
+        assert_refused(
+            SliceMut::from_raw_parts_with_strides(origin, [2], [0]),
+            Shape,
+            &["overlap"],
+        );
         assert_eq!(Slice::from_raw_parts(null, [0]).unwrap().as_slice(), Some(&[][..]));
     }
 }

@@ -3,7 +3,7 @@
 use region::Protection;
 use tensor_core::__private::lanes::Level;
 use tensor_core::prelude::*;
-use tensor_workspace::examples::{axpy, softmax};
+use tensor_workspace::examples::{axpy, matmul, softmax};
 
 /// Runs `test` on `len` ones at the start of a page, and on as many at its end.
 fn at_both_ends(len: usize, mut test: impl FnMut(&mut [f32])) {
@@ -35,5 +35,23 @@ fn vector_tails_stay_inside_their_views() {
             Ok(())
         };
         level.force(|| at_both_ends(n, |x| at_both_ends(n, |out| check(x, out).unwrap())));
+    }
+}
+
+#[test]
+fn tiles_and_transposed_blocks_stay_inside_their_views() {
+    let [m, n] = [17, 35];
+    let check = |x: &mut [f32], out: &mut [f32]| -> Result<(), Error> {
+        let x = Slice::new(x, [m, n])?;
+        tensor_kernels::transpose(x, 0, 1, SliceMut::new(out, [n, m])?)?;
+        for b in [x.transpose(0, 1)?, x.reshape([n, m])?] {
+            let square = &mut out[m * (n - m)..];
+            matmul(x, b, SliceMut::new(square, [m, m])?)?;
+            assert_eq!(square, vec![n as f32; m * m]);
+        }
+        Ok(())
+    };
+    for level in Level::available() {
+        level.force(|| at_both_ends(m * n, |x| at_both_ends(m * n, |out| check(x, out).unwrap())));
     }
 }

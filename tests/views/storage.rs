@@ -124,7 +124,7 @@ fn pinned_memory_is_host_memory() -> Result<(), Error> {
         assert_eq!(row.to(&device)?.to_vec()?, [9, 4, 5]);
         assert_eq!(DynTensor::from(pinned).location(), Location::Pinned);
     }
-    assert_eq!(Tensor::<u8, 1>::zeros_pinned([0], [1])?.location(), Location::Pinned);
+    assert_eq!(Tensor::<u8, 1>::zeros_pinned_with_strides([0], [1])?.location(), Location::Pinned);
     Ok(())
 }
 

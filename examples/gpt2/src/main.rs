@@ -50,9 +50,11 @@ fn run(options: &Options) -> Result<()> {
     let device = options.device.as_deref().map_or_else(|| Ok(Device::best()), str::parse)?;
     let (config, path) =
         (Config::read(&options.file("config.json")?)?, options.file("tokenizer.json")?);
-    let tokenizer = Tokenizer::from_file(&path)
+    let mut tokenizer = Tokenizer::from_file(&path)
         .map_err(anyhow::Error::msg)
         .with_context(|| path.display().to_string())?;
+    // A file that was saved after training may still ask for these.
+    tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::msg)?;
     let encoding = tokenizer.encode(options.prompt.as_str(), false).map_err(anyhow::Error::msg)?;
     let (prompt, context) = (encoding.get_ids(), config.context);
     // The last token that it adds is never read.

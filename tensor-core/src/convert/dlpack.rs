@@ -120,7 +120,7 @@ unsafe fn check_bools(origin: *const u8, axes: Axes<'_>) -> Result<(), Error> {
         (shape[axis], strides[axis]) = (if stride == 0 { extent.min(1) } else { extent }, stride);
     }
     // SAFETY: these are some of the caller's bytes, so invariants 2 to 4 hold.
-    let bytes = unsafe { Slice::from_raw_parts_strided(origin, shape, strides) }?;
+    let bytes = unsafe { Slice::from_raw_parts_with_strides(origin, shape, strides) }?;
     match bytes.iter().find(|&&byte| byte > 1) {
         Some(byte) => Err(malformed(format_args!("a `bool` holds {byte}, not 0 or 1"))),
         None => Ok(()),

@@ -79,8 +79,8 @@ impl<'a, L: Lanes> Vector<'a, L> {
     }
 
     #[inline(always)]
-    pub fn lanes(self) -> L {
-        self.lanes
+    pub fn base(self) -> L::Base {
+        self.lanes.base()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -42,10 +42,11 @@ impl Walk {
         }
     }
 
-    /// Makes the interior a multiple of `width` long, and what precedes it a multiple of `edge_width`.
+    /// Makes the interior, and what precedes it, a multiple of `width` long. An iteration is then in
+    /// it or not however threads share the loop.
     #[inline(always)]
-    pub fn trim_interior(&mut self, width: usize, edge_width: usize) {
-        let unfilled = self.rest.start.wrapping_sub(self.interior.start) % edge_width;
+    pub fn trim_interior(&mut self, width: usize) {
+        let unfilled = self.rest.start.wrapping_sub(self.interior.start) % width;
         let start = self.interior.start.saturating_add(unfilled);
         let len = self.interior.end.saturating_sub(start) / width * width;
         let start = if len == 0 { self.rest.end } else { start };

@@ -127,13 +127,17 @@ pub trait OrderedByReference: Number {
 
 impl<T: Number> OrderedByReference for T {}
 
+/// A [`Number`] that is an integer, such as the elements of a tensor of indices.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an integer type",
     label = "expected an integer"
 )]
 pub trait Integer: Number {
+    #[doc(hidden)]
     type Signed: Integer;
+    #[doc(hidden)]
     type Unsigned: Unsigned;
+    #[doc(hidden)]
     const WIDTH: u32 = 8 * size_of::<Self>() as u32;
 }
 

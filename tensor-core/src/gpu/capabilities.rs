@@ -16,6 +16,8 @@ pub struct Capabilities {
     /// In the terms of [`nesting`](super::shader::nesting).
     pub max_nesting: usize,
     pub max_buffer_bytes: usize,
+    /// Whether even a buffer that 32 bits would reach gets wide addresses, so that tests reach them.
+    pub always_wide: bool,
     pub int64: bool,
     pub float64: bool,
     /// Whether it stores 8- and 16-bit values singly, and converts `f16`.

@@ -83,7 +83,10 @@ impl<T: Element, const R: usize> Tensor<T, R> {
     ///
     /// # Errors
     /// As for `zeros_with_strides`, or if the system will not lock that much memory.
-    pub fn zeros_pinned(shape: [usize; R], strides: [isize; R]) -> Result<Self, Error> {
+    pub fn zeros_pinned_with_strides(
+        shape: [usize; R],
+        strides: [isize; R],
+    ) -> Result<Self, Error> {
         Self::allocate(shape, strides, |span| Storage::pinned_zeros(T::TYPE, span))
     }
 

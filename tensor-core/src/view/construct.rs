@@ -76,10 +76,10 @@ impl<'a, T: Element, const R: usize> Slice<'a, T, R> {
     /// If the size overflows, or if there are elements and `origin` is null or misaligned.
     ///
     /// # Safety
-    /// As for [`from_raw_parts_strided`](Self::from_raw_parts_strided).
+    /// As for [`from_raw_parts_with_strides`](Self::from_raw_parts_with_strides).
     pub unsafe fn from_raw_parts(origin: *const T, shape: [usize; R]) -> Result<Self, Error> {
         // SAFETY: the caller makes the same promises, which give invariants 2 to 4.
-        unsafe { Self::from_raw_parts_strided(origin, shape, Order::RowMajor.strides(shape)?) }
+        unsafe { Self::from_raw_parts_with_strides(origin, shape, Order::RowMajor.strides(shape)?) }
     }
 
     /// Views host memory that another run time owns, with index `[0, 0, ..]` at `origin`.
@@ -89,7 +89,7 @@ impl<'a, T: Element, const R: usize> Slice<'a, T, R> {
     ///
     /// # Safety
     /// Every index must reach a valid `T` in one allocation, which nothing writes or frees for `'a`.
-    pub unsafe fn from_raw_parts_strided(
+    pub unsafe fn from_raw_parts_with_strides(
         origin: *const T,
         shape: [usize; R],
         strides: [isize; R],
@@ -147,10 +147,10 @@ impl<'a, T: Element, const R: usize> SliceMut<'a, T, R> {
     /// If the size overflows, or if there are elements and `origin` is null or misaligned.
     ///
     /// # Safety
-    /// As for [`from_raw_parts_strided`](Self::from_raw_parts_strided).
+    /// As for [`from_raw_parts_with_strides`](Self::from_raw_parts_with_strides).
     pub unsafe fn from_raw_parts(origin: *mut T, shape: [usize; R]) -> Result<Self, Error> {
         // SAFETY: the caller makes the same promises, which give invariants 2 to 4.
-        unsafe { Self::from_raw_parts_strided(origin, shape, Order::RowMajor.strides(shape)?) }
+        unsafe { Self::from_raw_parts_with_strides(origin, shape, Order::RowMajor.strides(shape)?) }
     }
 
     /// Views host memory that another run time owns, with index `[0, 0, ..]` at `origin`.
@@ -162,7 +162,7 @@ impl<'a, T: Element, const R: usize> SliceMut<'a, T, R> {
     /// # Safety
     /// Every index must reach a valid, writable `T` in one allocation. Nothing else may read, write
     /// or free those elements for `'a`.
-    pub unsafe fn from_raw_parts_strided(
+    pub unsafe fn from_raw_parts_with_strides(
         origin: *mut T,
         shape: [usize; R],
         strides: [isize; R],

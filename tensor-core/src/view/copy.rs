@@ -122,7 +122,7 @@ macro_rules! copies {
             /// If the system will not lock that much memory, or a kernel that wrote them faulted.
             pub fn to_pinned(&self) -> Result<Tensor<T, R, S>, Error> {
                 let shape = self.shape();
-                let mut copy = Tensor::zeros_pinned(shape, Order::RowMajor.strides(shape)?)?;
+                let mut copy = Tensor::zeros_pinned_with_strides(shape, Order::RowMajor.strides(shape)?)?;
                 copy.copy_from(self.view())?;
                 // SAFETY: the copy has this shape, so invariant 6 carries over.
                 Ok(unsafe { copy.assume_shape() })

@@ -162,7 +162,7 @@ fn forms(
 
             #inline
             pub fn __varying<__L: __rt::Lanes, #generics>(mut on: __Vector<'_, __L>, #lanes) -> #wide_output #clause {
-                let (cx, l) = (on.context, on.lanes());
+                let (cx, l) = (on.context, on.base());
                 #varying
             }
 

@@ -16,20 +16,17 @@ pub fn fuse_products(variables: &Variables, body: &mut Block, result: Var) {
             *copies.entry(var).or_default() += 1;
         }
     });
-    let used_once = copies.into_iter().filter(|(var, count)| uses.get(var) == Some(count));
-    fuse(variables, &used_once.map(|(var, _)| var).collect(), body);
+    copies.retain(|var, count| uses.get(var) == Some(count));
+    fuse(variables, &copies, body);
 }
 
-fn fuse(variables: &Variables, used_once: &HashSet<Var>, block: &mut Block) {
+/// `copies` has the variables that are used as often as they are defined, with that number.
+fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, block: &mut Block) {
     let mut products = HashMap::<Var, (usize, [Var; 2])>::new();
     let mut widened = HashMap::<Var, (usize, Var)>::new();
     let mut absorbed = HashSet::new();
     for (position, statement) in block.iter_mut().enumerate() {
-        statement
-            .action
-            .blocks_mut()
-            .into_iter()
-            .for_each(|inner| fuse(variables, used_once, inner));
+        statement.action.blocks_mut().into_iter().for_each(|inner| fuse(variables, copies, inner));
         let Action::Let { var, value: Expr::Op { op, operands, safety } } = &mut statement.action
         else {
             continue;
@@ -38,7 +35,7 @@ fn fuse(variables: &Variables, used_once: &HashSet<Var>, block: &mut Block) {
         if kind != Kind::Float && (kind != Kind::Unknown || *safety != Safety::Unknown) {
             continue;
         }
-        let has_one_use = used_once.contains(var);
+        let has_one_use = copies.contains_key(var);
         let (name, product, other) = match (op.name.as_str(), &operands[..]) {
             ("mul", &[a, b]) if has_one_use => {
                 products.insert(*var, (position, [a, b]));
@@ -63,6 +60,11 @@ fn fuse(variables: &Variables, used_once: &HashSet<Var>, block: &mut Block) {
         *operands = [&factors[..], &[other]].concat();
         *op = name.into();
     }
+    // The uses of a variable may be shared unevenly among its copies, so those are left for LLVM to drop.
+    let is_only =
+        |action: &Action| matches!(action, Action::Let { var, .. } if copies.get(var) == Some(&1));
     let mut positions = 0..;
-    block.retain(|_| positions.next().is_some_and(|it| !absorbed.contains(&it)));
+    block.retain(|it| {
+        !(positions.next().is_some_and(|at| absorbed.contains(&at)) && is_only(&it.action))
+    });
 }

@@ -20,12 +20,15 @@ pub fn hoist_loads(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Bl
             return b.push(action);
         };
         let moved = invariants(b, memories, &axis, &body);
-        let (before, body): (Block, Block) = body
+        let (mut before, body): (Block, Block) = body
             .into_iter()
             .partition(|it| matches!(&it.action, Action::Let { var, .. } if moved.contains(var)));
         if moved.is_empty() {
             return b.push(Action::For { axis, body });
         }
+        // Copies of a block define the same values again, and rustc could infer no type for the unused ones.
+        let mut seen = HashSet::new();
+        before.retain(|it| matches!(it.action, Action::Let { var, .. } if seen.insert(var)));
         let runs = b.op("lt", &[axis.start, axis.end]);
         b.when(runs, |b| {
             b.extend(before);

@@ -4,7 +4,7 @@
 //! so it never leaves the first-level cache, and the product can ask for the next strip's source.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Kind, MemoryId, Point, Statement, Strips, TileOp,
+    Action, Axis, Block, Builder, Domain, Kind, MemoryId, Point, Statement, Strips, TileOp, Var,
     accesses, assigned_variables, for_each_statement,
 };
 
@@ -13,8 +13,16 @@ pub fn load_as_used(b: &mut Builder<'_>, mut block: Block) -> Block {
         let Action::Tiles { op: TileOp::Multiply(it), .. } = &block[product].action else {
             continue;
         };
-        let [(left, is_transposed), (right, _)] = it.operands;
-        let fills = [left, right].map(|tile| sole_fill(&block, tile, product));
+        let [(left, is_transposed), (right, right_is_transposed)] = it.operands;
+        let sides = [
+            (left, usize::from(is_transposed), it.live[0]),
+            (right, usize::from(!right_is_transposed), it.live[1]),
+        ];
+        // The product of a `mut` tile covers its padding too.
+        let fills = sides.map(|(tile, axis, used)| {
+            let (fill, live) = sole_fill(&block, tile, product)?;
+            (live[axis] == used).then_some(fill)
+        });
         for fill in fills.into_iter().flatten() {
             if let Action::Tiles { op: TileOp::Fill { is_operand, .. }, .. } =
                 &mut block[fill].action
@@ -44,17 +52,16 @@ pub fn load_as_used(b: &mut Builder<'_>, mut block: Block) -> Block {
     block
 }
 
-/// Where `tile` is loaded, if it is declared in `block` and nothing but that product uses it.
-fn sole_fill(block: &Block, tile: MemoryId, product: usize) -> Option<usize> {
+/// Where `tile` is loaded and how much of it, if it is declared in `block` and nothing but that product uses it.
+fn sole_fill(block: &Block, tile: MemoryId, product: usize) -> Option<(usize, [Var; 2])> {
     let mut users = block.iter().enumerate().filter(|(_, it)| mentions(it, tile));
     let [(_, declaration), (fill, load), (last, _)] = [users.next()?, users.next()?, users.next()?];
-    let is_load = matches!(
-        &load.action,
-        Action::Tiles { op: TileOp::Fill { tile: it, .. }, body }
-            if *it == tile && matches!(body.last().map(|it| &it.action), Some(Action::Par { .. }))
-    );
+    let Action::Tiles { op: TileOp::Fill { tile: filled, live, .. }, body } = &load.action else {
+        return None;
+    };
+    let is_load = *filled == tile && matches!(body.last()?.action, Action::Par { .. });
     let is_declared = matches!(declaration.action, Action::Scratch { .. });
-    (is_declared && is_load && last == product && users.next().is_none()).then_some(fill)
+    (is_declared && is_load && last == product && users.next().is_none()).then_some((fill, *live))
 }
 
 fn mentions(statement: &Statement, tile: MemoryId) -> bool {

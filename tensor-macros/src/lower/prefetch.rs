@@ -77,7 +77,7 @@ fn passes(b: &mut Builder<'_>, memories: &[Memory], counter: Var, body: &Block) 
         let Action::Lanes(lanes) = &statement.action else { return };
         let is_walked = |((_, leading), index): &(Row, &Point)| {
             leading.last() == Some(&counter)
-                && !leading.iter().any(|it| own.contains(it))
+                && !leading.iter().any(|it| own.contains(it) || *it == lanes.axis.counter)
                 && index.vars().last() == Some(&lanes.axis.counter)
         };
         let rows =

@@ -69,7 +69,8 @@ pub fn by_rows(
     b.when(is_narrow, |b| b.assign(together, many));
     let together = b.read(together);
     let results = BLOCKS.map(|_| b.scratch(planner.memories, "results", width));
-    b.nested(|b| {
+    let has_columns = b.op("lt", &[lane.start, lane.end]);
+    let then = b.nested(|b| {
         each_part(b, lane, width, |b, strip, in_strip, _| {
             each_part(b, rows, many, |b, block, in_rows, outer| {
                 each_part(b, block, together, |b, part, _, inner| {
@@ -93,7 +94,8 @@ pub fn by_rows(
                 });
             });
         });
-    })
+    });
+    b.nested(|b| b.push(Action::If { condition: has_columns, then, otherwise: Block::new() }))
 }
 
 /// Whether a part is not the first, and whether it is the last.

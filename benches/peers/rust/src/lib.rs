@@ -36,14 +36,18 @@ impl<'a> Arrays<'a> {
     fn input<T: Element, const R: usize>(self, position: usize) -> Result<Slice<'a, T, R>, Error> {
         let Array { origin, shape, strides } = &self.0[position];
         // SAFETY: the caller of `run` promises it.
-        unsafe { Slice::from_raw_parts_strided(origin.cast(), leading(shape), leading(strides)) }
+        unsafe {
+            Slice::from_raw_parts_with_strides(origin.cast(), leading(shape), leading(strides))
+        }
     }
 
     /// A workload calls this once.
     fn output<T: Element, const R: usize>(self) -> Result<SliceMut<'a, T, R>, Error> {
         let Array { origin, shape, strides } = &self.0[self.0.len() - 1];
         // SAFETY: the caller of `run` promises it, and no other view of the output is made.
-        unsafe { SliceMut::from_raw_parts_strided(origin.cast(), leading(shape), leading(strides)) }
+        unsafe {
+            SliceMut::from_raw_parts_with_strides(origin.cast(), leading(shape), leading(strides))
+        }
     }
 }
 

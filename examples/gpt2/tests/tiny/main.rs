@@ -57,6 +57,16 @@ fn the_command_prints_the_greedy_continuation() {
 }
 
 #[test]
+fn the_end_of_text_stops_it() {
+    let model = Model::new("");
+    let (path, end) = (model.folder.path().join("config.json"), model.likeliest(&[2, 0, 1]));
+    let config =
+        fs::read_to_string(&path).unwrap().replacen('{', &format!("{{\"eos_token_id\":{end},"), 1);
+    fs::write(path, config).unwrap();
+    assert_eq!(run(&model, &["--device", "cpu", "--tokens", "5", "cab"]).stdout, b"\n");
+}
+
+#[test]
 fn bad_input_gets_one_line() {
     let model = Model::new("");
     let refused = |arguments: &[&str], cause: &str| {

@@ -71,6 +71,7 @@ impl Model {
         });
         let vocabulary: HashMap<_, _> = LETTERS.chars().zip(0..).collect();
         let tokenizer = json!({
+            "truncation": { "max_length": 2, "strategy": "LongestFirst", "stride": 0 },
             "version": "1.0", "added_tokens": [], "decoder": { "type": "Fuse" },
             "model": { "type": "BPE", "vocab": vocabulary, "merges": [] },
         });

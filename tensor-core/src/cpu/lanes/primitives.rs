@@ -84,6 +84,10 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     /// Whether a masked access costs no more than a whole one.
     const MASKS_ARE_FREE: bool = false;
 
+    /// The same instruction set with one vector in flight.
+    type Base: Lanes;
+    fn base(self) -> Self::Base;
+
     /// Exactly four bytes for each lane, in order, aligned to at least eight. Any bits are valid.
     type Word: Copy + Send + Sync + 'static;
     /// A truth value for each lane.

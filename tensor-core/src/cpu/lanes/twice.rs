@@ -50,6 +50,13 @@ impl<L: Lanes> Lanes for Twice<L> {
     type Word = [L::Word; 2];
     type Flags = Both<L::Flags>;
 
+    type Base = L::Base;
+
+    #[inline(always)]
+    fn base(self) -> L::Base {
+        self.0.base()
+    }
+
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
         self.0.enter(body)

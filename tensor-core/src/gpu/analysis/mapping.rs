@@ -82,9 +82,8 @@ impl Mapping {
             vectors: Vectors::none(views.len()),
             flat: Vec::new(),
             has_unit_each: false,
-            wide_addresses: stage
-                .views()
-                .any(|view| views[view].buffer.bytes() > u32::MAX as usize),
+            wide_addresses: device.always_wide
+                || stage.views().any(|view| views[view].buffer.bytes() > u32::MAX as usize),
         };
         for view in stage.views() {
             let class = |&stride| match stride {

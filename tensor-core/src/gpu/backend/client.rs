@@ -140,6 +140,7 @@ impl<R: Runtime> Driver for Client<R> {
             .sort_by_key(|&TensorCore { shape: [m, n, k], .. }| Reverse((m.min(n), m * n * k, m)));
         Capabilities {
             max_nesting: usize::MAX,
+            always_wide: false,
             cube_size,
             plane_size: plane_size
                 .filter(|&size| size.is_power_of_two() && (2..=cube_size).contains(&size)),

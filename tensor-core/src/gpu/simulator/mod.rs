@@ -33,6 +33,7 @@ pub fn hopper() -> Capabilities {
         busy_cubes: 4 * 132,
         shared_bytes: 227 << 10,
         max_nesting: usize::MAX,
+        always_wide: false,
         max_bindings: 1024,
         max_buffer_bytes: 20 << 30,
         int64: true,
@@ -48,6 +49,7 @@ pub fn hopper() -> Capabilities {
 pub fn adapters() -> [Adapter; 3] {
     let hopper = Capabilities { max_buffer_bytes: 1 << 30, ..hopper() };
     let wide = Capabilities {
+        always_wide: true,
         plane_size: Some(64),
         max_cubes: 65_535,
         shared_bytes: 64 << 10,

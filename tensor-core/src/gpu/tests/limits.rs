@@ -137,3 +137,22 @@ fn a_shader_that_fails_to_compile_is_an_error_and_spoils_nothing() {
         }
     }
 }
+
+#[test]
+fn rows_may_overlap_or_only_look_dense() {
+    let subject = over_rows(|w, rows, cols| {
+        w.par([upto(rows), upto(cols)], |p| w.store(OUT, &p, w.load(X, &p)));
+        Vec::new()
+    });
+    for (shape, strides) in [([9, 4], [1, 1]), ([1, 9], [72, 8])] {
+        let x = Argument {
+            shape: shape.into(),
+            strides: strides.into(),
+            ..Argument::mixed(U32, &[72])
+        };
+        assert_eq!(
+            subject.agrees_on(&gpus(), &sizes(&shape), &[x, Argument::zeros(U32, &shape)]),
+            None
+        );
+    }
+}

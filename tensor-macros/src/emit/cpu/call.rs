@@ -104,6 +104,6 @@ impl Emitter<'_> {
         let given: Vec<_> = parameters.iter().map(|var| (*var, Varying)).collect();
         known.analyse(self.function, &given, &[body]);
         let (body, result) = self.in_lanes(known, width, |e| (e.block(body), e.wide(*result)));
-        code!(#inline move |mut on, #pattern| { let (cx, l) = (on.context, on.lanes()); #body __rt::Some(#result) })
+        code!(#inline move |mut on, #pattern| { let (cx, l) = (on.context, on.base()); #body __rt::Some(#result) })
     }
 }

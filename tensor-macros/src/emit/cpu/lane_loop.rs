@@ -59,14 +59,13 @@ impl Emitter<'_> {
         };
         let (start, end) = (self.name(axis.start), self.name(axis.end));
         let doublings = (0..in_flight.ilog2()).map(|_| code!(.twice()));
-        let edge = if *has_wide_edges { code!(group) } else { code!(cx.vector(l)) };
         let walk = code! {
             let (mut walk, is_large) = (cx.walk(#start, #end), cx.is_large());
             let is_dense = true #(&& #dense.has_unit_stride())*;
             walk.require(is_dense);
             #(#requirements)*
             let group = cx.vector(l) #(#doublings)*;
-            walk.trim_interior(group.width(), #edge.width());
+            walk.trim_interior(group.width());
             loop {
                 let (mut first, stop) = walk.take_interior();
                 while first < stop {

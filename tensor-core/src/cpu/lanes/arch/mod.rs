@@ -2,9 +2,16 @@
 
 use super::level::Level;
 
-/// Implements `enter` and `enter_with`.
+/// Implements `base`, `enter` and `enter_with`.
 macro_rules! entries {
     ($(#[$features:meta])?) => {
+        type Base = Self;
+
+        #[inline(always)]
+        fn base(self) -> Self {
+            self
+        }
+
         #[inline(always)]
         fn enter<R>(self, body: impl FnOnce() -> R) -> R {
             $(#[$features])?
