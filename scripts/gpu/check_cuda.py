@@ -4,6 +4,7 @@ With TENSOR_CUDA_DIR set, a launch on any GPU also writes the source that an H10
 This collects those from the tests and from the timed workloads, and compiles them.
 """
 
+import argparse
 import os
 import re
 import shutil
@@ -49,7 +50,7 @@ EXPECTED = {
 
 def export(folder: str, *arguments: str) -> None:
     """Runs `cargo test`, and has its launches write their source to a folder."""
-    (OUTPUT / folder).mkdir(parents=True, exist_ok=True)
+    (OUTPUT / folder).mkdir(parents=True)
     variables = {"TENSOR_CUDA_DIR": str(OUTPUT / folder), "TENSOR_REQUIRE_GPU": "1"}
     variables["TENSOR_DEVICE"] = "gpu"
     command = ["cargo", "test", "--quiet", "--workspace", *arguments]
@@ -98,7 +99,7 @@ def check_workload(name: str, stages: list[Compiled], wanted: list[str]) -> list
         return [f"{name} has no shader"]
     ptx = "".join(stage.ptx for stage in stages)
     found = [what for what, pattern in INSTRUCTIONS.items() if re.search(pattern, ptx)]
-    print(f"{name:<12} {max(it.registers for it in stages):>3} registers", *found, sep=", ")
+    print(f"{name:<17} {max(it.registers for it in stages):>3} registers", *found, sep=", ")
     misses = [f"{name} has no {what}" for what in wanted if what not in found]
     if "tensor cores" in found and "tensor cores" not in wanted:
         misses.append(f"{name} uses tensor cores unasked")
@@ -107,18 +108,25 @@ def check_workload(name: str, stages: list[Compiled], wanted: list[str]) -> list
 
 def main() -> int:
     """Gives the exit status."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("toolkit", type=Path)
+    parser.add_argument("--all", action="store_true", help="also the tests' own kernels")
+    parser.add_argument("--exported", type=Path, help="TENSOR_CUDA_DIR of a finished test run")
+    options = parser.parse_args()
     shutil.rmtree(OUTPUT, ignore_errors=True)
-    is_all = "--all" in sys.argv
-    export("tests", "--no-fail-fast", "--test=library", "--test=tiny", "--examples")
-    export("tests", "--test=behaviour", "--", *([] if is_all else ["examples::", "tiles::"]))
+    if options.exported:
+        shutil.copytree(options.exported, OUTPUT / "tests")
+    else:
+        export("tests", "--test=behaviour", "--test=library", "--test=tiny", "--examples")
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)
 
     missing = (kernel for kernel in kernel_names() if not sources("tests", kernel))
     misses = [f"no test launches `{kernel}` on a GPU" for kernel in missing]
-    files = sources("tests", "*")
+    kernels = ["*"] if options.all else kernel_names()
+    files = [file for kernel in kernels for file in sources("tests", kernel)]
     files += (file for name, (kernel, _) in EXPECTED.items() for file in sources(name, kernel))
-    compiled = compile_all(Compiler(Path(sys.argv[1])), files, misses)
+    compiled = compile_all(Compiler(options.toolkit), files, misses)
     for name, (kernel, wanted) in EXPECTED.items():
         stages = [compiled[file] for file in sources(name, kernel) if file in compiled]
         misses += check_workload(name, stages, wanted)

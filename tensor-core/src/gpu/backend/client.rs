@@ -245,6 +245,9 @@ fn one_line(error: &impl Display) -> String {
     before_backtrace.split_whitespace().take(120).collect::<Vec<_>>().join(" ")
 }
 
+/// CubeCL's optimiser recurses from block to block, which a long `match` takes past a thread's stack.
+pub const COMPILER_STACK: usize = 256 << 20;
+
 #[derive(Clone)]
 pub struct Task {
     pub kernel: Arc<Kernel>,
@@ -277,8 +280,9 @@ impl<C: Compiler> CubeTask<C> for Task {
         mode: ExecutionMode,
         address_type: StorageType,
     ) -> Result<CompiledKernel<C>, CompilationError> {
+        let task = KernelTask::new(self.clone());
         let compiled =
-            KernelTask::new(self.clone()).compile(compiler, options, mode, address_type)?;
+            stacker::grow(COMPILER_STACK, || task.compile(compiler, options, mode, address_type))?;
         if let Some(explanation) = &self.kernel.explanation {
             eprintln!("{explanation}{}\n", compiled.source);
         }

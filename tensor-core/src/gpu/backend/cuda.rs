@@ -39,13 +39,10 @@ pub fn source(shader: &Shader) -> Result<(String, usize), CompilationError> {
     let mut options = <CudaCompiler as Compiler>::CompilationOptions::default();
     let features = &mut options.supports_features;
     (features.grid_constants, features.fast_math, features.fast_tanh) = (true, true, true);
-    let (definition, addresses) =
-        (translate(shader, Dialect::Cpp), address_type(shader).unsigned_type());
-    let kernel = CudaCompiler::default().compile(
-        definition,
-        &options,
-        ExecutionMode::Unchecked,
-        addresses,
-    )?;
+    let addresses = address_type(shader).unsigned_type();
+    let kernel = stacker::grow(super::client::COMPILER_STACK, || {
+        let definition = translate(shader, Dialect::Cpp);
+        CudaCompiler::default().compile(definition, &options, ExecutionMode::Unchecked, addresses)
+    })?;
     Ok((kernel.to_string(), kernel.shared_memory_size()))
 }
