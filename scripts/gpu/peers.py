@@ -66,7 +66,7 @@ def main() -> None:
     device, name, *extents = sys.argv[1:]
     function, arguments = workload(name, [int(extent) for extent in extents], device)
     print(seconds(function, arguments, device), flush=True)
-    if not name.startswith("matmul") and name not in ("attention", "histogram", "argmax", "copy"):
+    if not name.startswith(("matmul", "attention", "histogram", "argmax", "copy")):
         print(seconds(torch.compile(function), arguments, device), flush=True)
 
 

@@ -17,7 +17,7 @@ pub use float::{Float, OrderedFloat, Real};
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
 pub use scalar::Scalar;
 
-/// A type that a view can hold: a primitive number, [`f16`], [`bf16`] or `bool`. Sealed.
+/// A type that a view can hold: a primitive number, [`struct@f16`], [`bf16`] or `bool`. Sealed.
 #[diagnostic::on_unimplemented(
     message = "a view cannot hold `{Self}`",
     note = "the element types are the primitive numbers up to 64 bits, `f16`, `bf16` and `bool`"
