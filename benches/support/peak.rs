@@ -3,19 +3,17 @@
 use tensor_core::prelude::*;
 
 const STEPS: usize = 1 << 12;
-/// For each element: four chains, each step of which is two operations.
-pub const OPERATIONS: usize = 8 * STEPS;
+/// For each element: three chains, each step of which is two operations.
+pub const OPERATIONS: usize = 6 * STEPS;
 
-/// Nothing but independent fused multiply-adds.
+/// Nothing but independent fused multiply-adds, and few enough for AVX2's registers.
 #[kernel]
 pub fn fma_peak(#[shape(n)] mut x: SliceMut<f32, 1>) {
     for i in par(n) {
-        let factor = x[[i]] * 0.25;
-        let (mut a, mut b, mut c, mut d) = (1.0f32, 2.0f32, 3.0f32, 4.0f32);
+        let (mut a, mut b, mut c) = (x[[i]], x[[i]] + 1.0, x[[i]] + 2.0);
         for _ in 0..STEPS {
-            (a, b) = (a * factor + 0.5, b * factor + 0.5);
-            (c, d) = (c * factor + 0.5, d * factor + 0.5);
+            (a, b, c) = (a * 0.25 + 0.5, b * 0.25 + 0.5, c * 0.25 + 0.5);
         }
-        x[[i]] = (a + b + c + d).min(2.0);
+        x[[i]] = a + b + c;
     }
 }

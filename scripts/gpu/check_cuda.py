@@ -50,7 +50,7 @@ EXPECTED = {
 
 def export(folder: str, *arguments: str) -> None:
     """Runs `cargo test`, and has its launches write their source to a folder."""
-    (OUTPUT / folder).mkdir(parents=True)
+    (OUTPUT / folder).mkdir(parents=True, exist_ok=True)
     variables = {"TENSOR_CUDA_DIR": str(OUTPUT / folder), "TENSOR_REQUIRE_GPU": "1"}
     variables["TENSOR_DEVICE"] = "gpu"
     command = ["cargo", "test", "--quiet", "--workspace", *arguments]
@@ -117,7 +117,9 @@ def main() -> int:
     if options.exported:
         shutil.copytree(options.exported, OUTPUT / "tests")
     else:
-        export("tests", "--test=behaviour", "--test=library", "--test=tiny", "--examples")
+        export("tests", "--test=behaviour", "--test=library", "--test=tiny")
+    # These run on the best device alone, which must be told to be the GPU.
+    export("tests", "--examples")
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)
 
