@@ -227,3 +227,13 @@ fn variables_may_have_the_upper_case_names_of_a_formula() {
         Ok(())
     });
 }
+
+#[test]
+#[deny(warnings)]
+#[rustfmt::skip]
+fn a_body_on_one_line_raises_no_warning() -> Result<(), Error> {
+    #[kernel]
+    fn double(v: u32) -> u32 { 2 * v }
+    assert_eq!(double(&Device::cpu(), 4)?, 8);
+    Ok(())
+}

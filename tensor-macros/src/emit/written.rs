@@ -87,7 +87,8 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     let (output, extents, built_ins) =
         (&signature.output, named_extents(signature), &function.built_ins);
     code! {
-        #[allow(unstable_name_collisions, clippy::all, clippy::pedantic, clippy::nursery)]
+        // A body on one line would look like a needless block inside the closure.
+        #[allow(unstable_name_collisions, unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
         const fn __written #generics() #clause {
             #(__rt::rules::check_value::<#values>();)*
             #(#helpers)*
