@@ -160,7 +160,7 @@ pub fn conv3x3(
     }
 }
 /// Tiles have compile-time shapes. Loads pad with zeros and stores clip, so any size works.
-#[kernel(cpu(BM = 258, BN = 256, BK = 256), gpu(BM = 64, BN = 64, BK = 32))]
+#[kernel(cpu(BM = 256, BN = 256, BK = 128), gpu(BM = 64, BN = 64, BK = 32))]
 pub fn matmul<T: Float, const BM: usize, const BN: usize, const BK: usize>(
     #[shape(m, k)] a: Slice<T, 2>,
     #[shape(k, n)] b: Slice<T, 2>,

@@ -44,7 +44,9 @@ pub fn matmul_block<
 }
 
 /// `c = activation(alpha * a b + bias) + beta * c`. `bias` may be empty.
-#[kernel(cpu(M = 258, N = 256, K = 256), gpu(M = 64, N = 64, K = 16))]
+///
+/// The CPU copies only the tiles of `b`, so a tall block copies least. `M` is whole strips of six rows.
+#[kernel(cpu(M = 516, N = 128, K = 256), gpu(M = 64, N = 64, K = 16))]
 fn batched<
     T: Float,
     const B_IS_TRANSPOSED: bool,

@@ -20,3 +20,4 @@ mod support;
 mod threads;
 mod tiles;
 mod values;
+mod windows;

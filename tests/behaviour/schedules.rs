@@ -23,7 +23,9 @@ fn column_peaks(
 #[test]
 fn columns_are_reduced_across_strips_and_blocks_of_rows() {
     on_the_host(|device| {
-        for [rows, cols] in [[0, 5], [3, 0], [1, 130], [17, 2051], [1033, 131], [2049, 3]] {
+        for [rows, cols] in
+            [[0, 5], [3, 0], [1, 130], [17, 2051], [1033, 131], [2049, 3], [66_000, 2]]
+        {
             let (x, mut sums) = (random([rows, cols], 1), poisoned([cols], device)?);
             column_sum(&x, &mut sums)?;
             assert_close(&sums, 1e-4, |[j]| (0..rows).map(|i| f64::from(x[[i, j]])).sum());
@@ -43,14 +45,36 @@ fn columns_are_reduced_across_strips_and_blocks_of_rows() {
 
 #[test]
 fn column_sums_have_the_same_bits_on_any_number_of_threads() {
-    let x = random([1100, 200], 1);
-    let [one, three] = [1, 3].map(|threads| {
-        let (pool, mut sums) =
-            (rayon_core::ThreadPoolBuilder::new().num_threads(threads), random([200], 2));
-        pool.build().unwrap().install(|| column_sum(&x, &mut sums)).unwrap();
-        sums
+    // Threads share the columns of the first, and the rows of the second.
+    for [rows, cols] in [[1100, 200], [20_000, 40]] {
+        let x = random([rows, cols], 1);
+        let [one, three] = [1, 3].map(|threads| {
+            let (pool, mut sums) =
+                (rayon_core::ThreadPoolBuilder::new().num_threads(threads), random([cols], 2));
+            pool.build().unwrap().install(|| column_sum(&x, &mut sums)).unwrap();
+            sums
+        });
+        assert_eq!(one, three);
+        assert_close(&one, 1e-4, |[j]| (0..rows).map(|i| f64::from(x[[i, j]])).sum());
+    }
+}
+
+#[test]
+fn a_value_before_a_column_sum_has_the_type_that_its_use_gives() {
+    #[kernel]
+    fn scaled(#[shape(m, n)] x: Slice<f32, 2>, #[shape(n)] mut out: SliceMut<f32, 1>) {
+        for j in par(n) {
+            let (inner, outer) = (j.cast(), (j + 1).cast());
+            let total = par(m).map(|i| f32::max(x[[i, j]], inner)).sum();
+            out[[j]] = f32::min(total, outer);
+        }
+    }
+    on_the_host(|device| {
+        let mut out = poisoned([3], device)?;
+        scaled(&Tensor::zeros([2, 3], device)?, &mut out)?;
+        assert_eq!(out.to_vec()?, [0.0, 2.0, 3.0]);
+        Ok(())
     });
-    assert_eq!(one, three);
 }
 
 #[kernel]

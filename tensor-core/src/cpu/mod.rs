@@ -5,6 +5,7 @@
 
 pub mod atomic;
 mod context;
+mod crew;
 mod fold;
 pub mod lanes;
 mod memory;

@@ -2,11 +2,14 @@
 //!
 //! A tile's rows are contiguous and padded, so it is already packed for the micro-kernel. Only an
 //! operand of another type, or a transposed right one, is packed again. A strip of the left operand
-//! stays in the first-level cache while the right one streams past it from the second.
+//! stays in the first-level cache while the right one streams past it from the second. Its elements
+//! are read singly, so it needs no packing, and is often read where it is.
+
+use std::hint::black_box;
 
 use super::lanes::Lanes;
 use super::prefetch::LINE;
-use super::scratch::row_stride;
+use super::scratch::{WIDEST, row_stride};
 use super::tiles::{convert, transpose};
 use super::{Context, HostView, Vector};
 use crate::Number;
@@ -15,6 +18,8 @@ use crate::ops::op;
 
 /// The rows of the micro-kernel. Its sums take three quarters of the registers.
 pub const STRIP: usize = 6;
+/// Its columns, where there are enough registers.
+const BLOCK_VECTORS: usize = 4;
 /// A larger right operand is asked for this many rows ahead, since it is not in the first-level cache.
 const CACHED_BYTES: usize = 32 << 10;
 const ROWS_AHEAD: usize = 6;
@@ -32,24 +37,31 @@ pub struct Strips<'a> {
     pub source: [Option<*mut u8>; 2],
 }
 
-/// Its strides are constants once it is inlined.
 #[derive(Clone, Copy)]
 struct Matrix<T> {
     origin: *mut T,
+    /// A negative one has wrapped.
     strides: [usize; 2],
 }
 
 impl<T> Matrix<T> {
+    /// Its strides are constants once it is inlined.
     #[inline(always)]
-    fn of(tile: HostView<T, 2>, [rows, columns]: [usize; 2], transposed: bool) -> Self {
+    fn of_tile(tile: HostView<T, 2>, columns: usize) -> Self {
+        Self { origin: tile.origin, strides: [row_stride::<T>(columns), 1] }
+    }
+
+    #[inline(always)]
+    fn of(view: HostView<T, 2>, transposed: bool) -> Self {
         let strides =
-            if transposed { [1, row_stride::<T>(rows)] } else { [row_stride::<T>(columns), 1] };
-        Self { origin: tile.origin, strides }
+            [transposed, !transposed].map(|axis| view.strides[usize::from(axis)].cast_unsigned());
+        Self { origin: view.origin, strides }
     }
 
     #[inline(always)]
     fn at(&self, row: usize, column: usize) -> *mut T {
-        self.origin.wrapping_add(row * self.strides[0] + column * self.strides[1])
+        let [down, across] = self.strides;
+        self.origin.wrapping_add(row.wrapping_mul(down)).wrapping_add(column.wrapping_mul(across))
     }
 
     #[inline(always)]
@@ -72,7 +84,8 @@ impl Context {
     ///
     /// # Safety
     /// Each is a tile of the shape that the constants give, whose `live` part is initialised up to
-    /// whole vectors. With `strips`, `left` is the tile that they load, and is not transposed.
+    /// whole vectors. With `strips`, `left` is the tile that they load, and is not transposed. A
+    /// `window` stands for `left`: it may be read, covers the `live` part and is no larger than the tile.
     /// `total` is neither of the others, and no other thread uses it.
     #[inline(never)]
     pub unsafe fn multiply<
@@ -88,9 +101,9 @@ impl Context {
         &self,
         lanes: L,
         total: HostView<A, 2>,
-        (left, right): (Operand<T, LEFT>, Operand<T, RIGHT>),
+        (mut left, right): (Operand<T, LEFT>, Operand<T, RIGHT>),
         [m, n, k]: [usize; 3],
-        strips: Option<Strips<'_>>,
+        (mut strips, window): (Option<Strips<'_>>, Option<HostView<T, 2>>),
         site: &'static Site,
     ) -> Option<()>
     where
@@ -99,6 +112,26 @@ impl Context {
         T: Number,
     {
         let converts = const { A::TYPE as u8 != T::TYPE as u8 };
+        let source = strips.and_then(|it| it.source[0].zip(it.source[1]));
+        let mut source =
+            source.map(|(first, second)| (first, second.addr().wrapping_sub(first.addr())));
+        let copy;
+        if let Some(window) = window {
+            let Matrix { origin, strides: [down, across] } = Matrix::of(window, LEFT);
+            // A strip of scattered elements would not stay in the cache from one block to the next.
+            if !converts && (across == 1 || n <= BLOCK_VECTORS * WIDEST) {
+                source = (across == 1).then(|| (origin.cast(), down.wrapping_mul(size_of::<T>())));
+                (left.0, strips) = (window, None);
+            } else if across != 1 || strips.is_none() {
+                copy = self.scratch::<T, 2>(if LEFT { [K, M] } else { [M, K] }, 1, site)?;
+                (left.0, strips, source) = (copy.view(), None, None);
+                // SAFETY: the caller's promise, and the copy has the shape of the whole tile.
+                unsafe {
+                    self.clear_operand(left.0, window.shape);
+                    self.fill_tile(lanes, left.0, window);
+                }
+            }
+        }
         let packed_left =
             if converts { Some(self.scratch::<A, 2>(left.0.shape, 1, site)?) } else { None };
         let packed_right =
@@ -110,18 +143,12 @@ impl Context {
         };
         let a = packed_left.as_ref().map_or(same_type(left.0), |it| it.view());
         let b = packed_right.as_ref().map_or(same_type(right.0), |it| it.view());
-        let source = strips.and_then(|it| it.source[0].zip(it.source[1]));
-        let source =
-            source.map(|(first, second)| (first, second.addr().wrapping_sub(first.addr())));
         lanes.enter(
             #[inline(always)]
             move || {
                 let on = self.vector(lanes);
-                let [sums, rows, columns] = [
-                    Matrix::of(total, [M, N], false),
-                    Matrix::of(a, [M, K], LEFT),
-                    Matrix::of(b, [K, N], false),
-                ];
+                let [sums, rows, columns] =
+                    [Matrix::of_tile(total, N), Matrix::of(a, LEFT), Matrix::of_tile(b, N)];
                 // SAFETY: the caller's promise. Each row is padded to whole vectors, and whatever
                 // the product reads of a packed operand has been written first.
                 unsafe {
@@ -208,6 +235,8 @@ unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
 ) {
     let (cx, zero) = (on.context, on.splat(A::ZERO));
     let mut sums = [[zero; VECTORS]; ROWS];
+    // Left to see how the rows are related, LLVM would work each out from the last at every step.
+    let rows: [_; ROWS] = black_box(std::array::from_fn(|row| left.at(row, 0)));
     let lines = (VECTORS * L::WIDTH * size_of::<A>()).div_ceil(LINE);
     for row in 0..ROWS {
         for line in 0..lines {
@@ -226,7 +255,7 @@ unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
                     cx.prefetch(right.at($p + ROWS_AHEAD, 0).wrapping_byte_add(line * LINE));
                 }
                 for row in 0..ROWS {
-                    let factor = on.splat(left.at(row, $p).read());
+                    let factor = on.splat(Matrix { origin: rows[row], ..left }.at(0, $p).read());
                     for vector in 0..VECTORS {
                         sums[row][vector] =
                             on.op3(op::accumulate, sums[row][vector], factor, across[vector]);

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::context::{Context, Mode};
+use super::crew::run_together;
 use crate::Value;
 use crate::fault::Fault;
 
@@ -27,6 +28,8 @@ pub struct Grain {
     pub is_lanes: bool,
     /// A box is this long on it, unless that would leave a thread idle.
     pub preferred: usize,
+    /// How many parts a loop inside each iteration could give to the threads instead.
+    pub inner_parts: usize,
 }
 
 /// A start and an end for each axis.
@@ -105,6 +108,10 @@ impl Context {
             return self.alone(whole, part);
         };
         let boxes = Boxes::new(whole, work, grain);
+        let most = grain.inner_parts.min(work / WORTH_SHARING);
+        if boxes.len() < most && boxes.len() < rayon_core::current_num_threads() {
+            return part(self, whole);
+        }
         self.share(boxes.len(), &|context, position| part(context, boxes.get(position)))
     }
 
@@ -182,10 +189,11 @@ impl Context {
                     .push((failed, context.take_fault()));
             }
         };
-        rayon_core::in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| work()));
-            work();
-        });
+        if threads > 1 {
+            run_together(threads - 1, &work)
+        } else {
+            work()
+        }
         let faults = faults.into_inner().unwrap_or_else(PoisonError::into_inner);
         let Some((_, fault)) = faults.into_iter().min_by_key(|(position, _)| *position) else {
             return Some(());

@@ -1,11 +1,31 @@
-//! Clears tiles, and fills them from memory of another type or order.
+//! Clears tiles, and fills them from memory of any type or order.
 
-use super::lanes::{Lanes, Wide};
+use super::lanes::{Lanes, Mask, Wide};
 use super::scratch::WIDEST;
 use super::{Context, HostView, Vector};
 use crate::ops::op;
 use crate::value::zeroed;
-use crate::{Element, Number};
+use crate::{Element, Number, Value};
+
+/// A tile's rows are short, so what comes next is below.
+const ROWS_AHEAD: usize = 4;
+
+impl<T: Value, const R: usize> HostView<T, R> {
+    /// The view that starts at `corner`, and whose own axes run along `axes`.
+    #[inline(always)]
+    pub fn window<const Q: usize>(
+        self,
+        corner: [usize; R],
+        axes: [usize; Q],
+        shape: [usize; Q],
+    ) -> HostView<T, Q> {
+        HostView {
+            origin: self.pointer(corner),
+            shape,
+            strides: axes.map(|axis| self.strides[axis]),
+        }
+    }
+}
 
 impl Context {
     /// Zeroes all but the first `live` rows and columns.
@@ -24,50 +44,32 @@ impl Context {
         }
     }
 
-    /// Sets `tile[[i, j]]` to the element `i * strides[0] + j * strides[1]` after `first`.
+    /// Copies `source` to the start of `tile`.
     ///
     /// # Safety
-    /// Those may be read for the first `rows` and `columns`, which `tile` has. Only this thread uses it.
+    /// All of `source` may be read. `tile` is at least as large, and only this thread uses it.
     #[inline(never)]
-    pub unsafe fn fill_transposed<L: Lanes, T: Element>(
+    pub unsafe fn fill_tile<L: Lanes, T: Element>(
         &self,
         lanes: L,
         tile: HostView<T, 2>,
-        first: *mut T,
-        strides: [isize; 2],
-        [rows, columns]: [usize; 2],
+        source: HostView<T, 2>,
     ) {
-        let source = HostView { origin: first, shape: [rows, columns], strides };
-        let [whole_rows, whole_columns] =
-            [rows, columns].map(|len| if strides[0] == 1 { len - len % L::WIDTH } else { 0 });
         lanes.enter(
             #[inline(always)]
-            move || {
-                let on = self.vector(lanes);
-                for column in (0..whole_columns).step_by(L::WIDTH) {
-                    for row in (0..whole_rows).step_by(L::WIDTH) {
-                        let mut block = [on.splat(zeroed::<T>()); 16];
-                        for (offset, vector) in block.iter_mut().enumerate().take(L::WIDTH) {
-                            self.prefetch(source.pointer([row + 2 * L::WIDTH, column + offset]));
-                            // SAFETY: the caller's promise, for consecutive elements below `rows`.
-                            *vector =
-                                unsafe { on.load_run(source.pointer([row, column + offset])) };
-                        }
-                        Wide::transpose(lanes, &mut block);
-                        for (offset, vector) in block.into_iter().enumerate().take(L::WIDTH) {
-                            // SAFETY: the caller's promise, for consecutive elements below `columns`.
-                            unsafe { on.store_run(tile.pointer([row + offset, column]), vector) };
-                        }
-                    }
+            // SAFETY: the caller's promise.
+            move || unsafe {
+                if source.has_unit_stride() {
+                    copy_rows(
+                        self.vector(lanes),
+                        source.with_unit_stride(),
+                        tile.with_unit_stride(),
+                    );
+                } else {
+                    copy_across(self.vector(lanes), source, tile.with_unit_stride());
                 }
             },
         );
-        for row in 0..rows {
-            for column in if row < whole_rows { whole_columns } else { 0 }..columns {
-                // SAFETY: the caller's promise.
-                unsafe { tile.pointer([row, column]).write(source.pointer([row, column]).read()) };
-            }
-        }
     }
 
     /// As `clear_tile`, for a tile that only a product reads. That stops at the vector in which the
@@ -80,6 +82,64 @@ impl Context {
         let shape = [0, 1].map(|axis| tile.shape[axis].min(live[axis].next_multiple_of(WIDEST)));
         // SAFETY: the caller's promise, for a part of the tile.
         unsafe { self.clear_tile(HostView { shape, ..tile }, live) }
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn copy_rows<L: Lanes, T: Element>(
+    on: Vector<'_, L>,
+    from: HostView<T, 2>,
+    to: HostView<T, 2>,
+) {
+    let [rows, columns] = from.shape;
+    let whole = columns - columns % L::WIDTH;
+    let rest = Vector { mask: Mask::first(on.lanes, columns - whole), ..on };
+    for row in 0..rows {
+        for column in (0..whole).step_by(L::WIDTH) {
+            on.prefetch(Some(from.pointer([row + ROWS_AHEAD, column])), false);
+            // SAFETY: the caller's promise, for consecutive elements below `columns`.
+            unsafe {
+                on.store_run(to.pointer([row, column]), on.load_run(from.pointer([row, column])))
+            };
+        }
+        if whole < columns {
+            let (from, to) = (from.pointer([row, whole]), to.pointer([row, whole]));
+            // SAFETY: the caller's promise. Only the lanes below `columns` are active.
+            unsafe { rest.store(rest.addresses(to, 1), rest.load(rest.addresses(from, 1))) };
+        }
+    }
+}
+
+/// Transposes whole blocks in registers if the columns are contiguous, and copies the rest singly.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn copy_across<L: Lanes, T: Element>(
+    on: Vector<'_, L>,
+    from: HostView<T, 2>,
+    to: HostView<T, 2>,
+) {
+    let [rows, columns] = from.shape;
+    let [whole_rows, whole_columns] =
+        from.shape.map(|len| if from.strides[0] == 1 { len - len % L::WIDTH } else { 0 });
+    for column in (0..whole_columns).step_by(L::WIDTH) {
+        for row in (0..whole_rows).step_by(L::WIDTH) {
+            let mut block = [on.splat(zeroed::<T>()); 16];
+            for (offset, vector) in block.iter_mut().enumerate().take(L::WIDTH) {
+                on.context.prefetch(from.pointer([row + 2 * L::WIDTH, column + offset]));
+                // SAFETY: the caller's promise, for consecutive elements below `rows`.
+                *vector = unsafe { on.load_run(from.pointer([row, column + offset])) };
+            }
+            Wide::transpose(on.lanes, &mut block);
+            for (offset, vector) in block.into_iter().enumerate().take(L::WIDTH) {
+                // SAFETY: the caller's promise, for consecutive elements below `columns`.
+                unsafe { on.store_run(to.pointer([row + offset, column]), vector) };
+            }
+        }
+    }
+    for row in 0..rows {
+        for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+            // SAFETY: the caller's promise.
+            unsafe { to.pointer([row, column]).write(from.pointer([row, column]).read()) };
+        }
     }
 }
 

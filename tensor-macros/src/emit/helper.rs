@@ -2,7 +2,8 @@
 //!
 //! A form takes a tuple of its values, in which a view is its extents. Then come a function to read
 //! and one to write each view, and then the closures. A form checks an index before it passes it on.
-//! The form that may take the lanes itself also gets, for each view, one that hints at an element's address.
+//! The form that may take the lanes itself also gets, for each view, one that hints at an element's address,
+//! and the view's own memory if it is a plain window.
 
 use proc_macro2::TokenStream;
 use syn::{FnArg, ItemFn};
@@ -214,6 +215,8 @@ fn parameters(
                 if forms.len() > 1 {
                     let locate = names::accessor(memory, "locate", Width::Single);
                     views.push(code!(#locate: impl ::core::ops::Fn(#index) -> __rt::Option<*mut #element> + ::core::marker::Copy #shared));
+                    let window = names::accessor(memory, "window", Width::Single);
+                    views.push(code!(#window: __rt::Option<__rt::HostView<#element, #rank>>));
                 }
             }
             Role::Closure { inputs, output } => closures.extend(forms.iter().map(|form| {

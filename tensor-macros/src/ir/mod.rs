@@ -10,6 +10,7 @@ mod ops;
 mod tiles;
 mod variables;
 mod visit;
+mod window;
 
 use proc_macro2::{Span, TokenStream};
 
@@ -20,6 +21,7 @@ pub use variables::{Kind, Label, Var, Variables};
 pub use visit::{
     accesses, assigned_variables, defined_variables, for_each_statement, used_variables,
 };
+pub use window::Window;
 
 #[derive(Clone)]
 pub struct Function {
@@ -327,6 +329,8 @@ pub enum Argument {
     /// `read` and `write` are called only with indices inside `extents`, which is an array.
     View {
         extents: Var,
+        /// Unless it is generic.
+        rank: Option<usize>,
         read: Lambda,
         write: Option<Lambda>,
     },
@@ -421,11 +425,18 @@ pub struct Spread {
     pub work: Var,
     /// Whether the last axis goes to lanes, and so is cut only between vectors.
     pub ends_in_lanes: bool,
-    /// The length of the last axis below which a box is less efficient.
-    pub preferred_len: usize,
+    pub grain: Grain,
     pub body: Block,
     /// Combines the value that each box leaves, in order, into the last variable.
     pub merge: Option<(Combiner, Var, Var)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Grain {
+    /// The length of the last axis below which a box is less efficient.
+    pub preferred_len: usize,
+    /// The iterations of a `Spread` inside, which the threads may share instead.
+    pub inner_parts: Option<Var>,
 }
 
 /// A range, and the names that one part of it has.

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::{Axis, MemoryId, Var};
+use super::{Axis, MemoryId, Var, Window};
 
 #[derive(Clone)]
 pub enum TileOp {
@@ -12,15 +12,14 @@ pub enum TileOp {
         live: [Var; 2],
         /// Set in the CPU form if only a product reads it, which needs little of that padding.
         is_operand: bool,
+        /// Set in the CPU form if the body only copies this.
+        window: Option<Window>,
     },
     Multiply(Box<Product>),
-    /// Only in the CPU form, where it has no body. Fills the first `live` rows and columns from
-    /// `origin`: rows go along the source's last axis, and columns along the axis `across`.
+    /// Only in the CPU form, where it has no body. Fills the first `live` rows and columns.
     Transpose {
         tile: MemoryId,
-        source: MemoryId,
-        origin: Vec<Var>,
-        across: usize,
+        window: Window,
         live: [Var; 2],
     },
 }
@@ -37,6 +36,9 @@ pub struct Product {
     pub tf32: bool,
     /// Only in the CPU form. The body then loads one strip of the left operand.
     pub strips: Option<Strips>,
+    /// Only in the CPU form: where the left operand comes from, with its rows and columns. Without
+    /// `strips`, the body is the load that this replaces.
+    pub window: Option<(Window, [Var; 2])>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,9 +51,17 @@ pub struct Strips {
 impl TileOp {
     pub fn operands(&self) -> Vec<Var> {
         match self {
-            Self::Fill { live, .. } => live.into(),
-            Self::Multiply(product) => product.live.into(),
-            Self::Transpose { origin, live, .. } => [&origin[..], live].concat(),
+            Self::Fill { live, window, .. } => {
+                window.iter().flat_map(Window::operands).chain(*live).collect()
+            }
+            Self::Transpose { window, live, .. } => [&window.operands()[..], live].concat(),
+            Self::Multiply(product) => {
+                let window = product
+                    .window
+                    .iter()
+                    .flat_map(|(it, live)| [&it.operands()[..], live].concat());
+                window.chain(product.live).collect()
+            }
         }
     }
 }

@@ -111,7 +111,7 @@ impl Action {
             Self::Print { names, .. } => names.iter().map(|(_, var)| *var).collect(),
             Self::Spread(it) => {
                 let mut all: Vec<_> = it.cuts.iter().flat_map(|cut| [cut.start, cut.end]).collect();
-                all.push(it.work);
+                all.extend([it.work].into_iter().chain(it.grain.inner_parts));
                 if let Some((combiner, value, _)) = &it.merge {
                     all.extend([combiner.identity, combiner.combine.result, *value]);
                 }
@@ -186,7 +186,7 @@ impl Expr {
                     Argument::Value(var) | Argument::Mutable(var) => vec![*var],
                     Argument::Closure(lambda) => vec![lambda.result],
                     Argument::Helper(..) => Vec::new(),
-                    Argument::View { extents, read, write } => {
+                    Argument::View { extents, read, write, .. } => {
                         let results = [read].into_iter().chain(write).map(|lambda| lambda.result);
                         results.chain([*extents]).collect()
                     }

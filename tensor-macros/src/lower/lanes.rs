@@ -12,8 +12,9 @@ use super::stage::in_transposed_blocks;
 use super::whole::{Rows, elementwise_views};
 use super::{jam, operands, reuse, scan, sweep, work};
 use crate::ir::{
-    Action, Argument, Axis, Block, Builder, Combiner, Cut, Domain, Expr, Flow, Kind, LaneLoop,
-    Memory, Reduce, Scan, Spread, Var, Write, accesses, assigned_variables, for_each_statement,
+    Action, Argument, Axis, Block, Builder, Combiner, Cut, Domain, Expr, Flow, Grain, Kind,
+    LaneLoop, Memory, Reduce, Scan, Spread, Var, Write, accesses, assigned_variables,
+    for_each_statement,
 };
 
 /// The terms of a sum that the lanes add before they are brought together.
@@ -42,7 +43,7 @@ struct Placed {
 
 impl Planner<'_> {
     fn block(&mut self, b: &mut Builder<'_>, block: Block) -> Block {
-        let block = operands::load_as_used(b, block);
+        let block = operands::load_as_used(b, self.memories, block);
         b.rewrite(block, |b, action| match action {
             Action::Par { domain, body, .. } => {
                 self.with_and_without_lanes(b, &body, |planner, b, may_take_lanes| {
@@ -145,32 +146,24 @@ impl Planner<'_> {
         if let Some(lane) = placed.lane {
             jam::share_loads(b, &mut placed.serial, lane.counter, &mut placed.body);
         }
-        let swept = placed.lane.and_then(|lane| sweep::find(b, self.memories, lane, &placed.body));
+        let swept = (placed.lane)
+            .and_then(|lane| sweep::find(b, self.memories, lane, &placed.body, self.is_outermost));
         let adds = accesses(&placed.body).iter().any(|(.., how)| *how == Some(Write::Add));
-        let preferred_len = match swept {
-            Some(_) => sweep::STRIP,
-            None if adds => PRIVATE_LEN,
-            None => 0,
+        let grain = match swept {
+            Some(swept) => swept.grain(b, &placed.serial),
+            None => Grain { preferred_len: if adds { PRIVATE_LEN } else { 0 }, inner_parts: None },
         };
-        self.spread(
-            b,
-            placed,
-            preferred_len,
-            None,
-            |planner, b, Placed { serial, lane, setup, body }| {
-                let body = match (lane, swept) {
-                    (Some(axis), Some(swept)) => sweep::by_rows(planner, b, axis, body, swept),
-                    (Some(axis), None) => {
-                        b.nested(|b| planner.lane_loop(b, axis, body, Flow::Nothing))
-                    }
-                    (None, _) => {
-                        let body = reuse::keep_costly_values(b, planner.memories, body);
-                        planner.block(b, body)
-                    }
-                };
-                nest(b, &serial, [setup, body].concat());
-            },
-        );
+        self.spread(b, placed, grain, None, |planner, b, Placed { serial, lane, setup, body }| {
+            let body = match (lane, swept) {
+                (Some(axis), Some(swept)) => sweep::by_rows(planner, b, axis, body, swept),
+                (Some(axis), None) => b.nested(|b| planner.lane_loop(b, axis, body, Flow::Nothing)),
+                (None, _) => {
+                    let body = reuse::keep_costly_values(b, planner.memories, body);
+                    planner.block(b, body)
+                }
+            };
+            nest(b, &serial, [setup, body].concat());
+        });
         scoped(b, outer);
     }
 
@@ -209,7 +202,7 @@ impl Planner<'_> {
         self.spread(
             b,
             placed,
-            0,
+            Grain::default(),
             Some(merge),
             |planner, b, Placed { serial, lane, mut setup, mut body }| {
                 let total = b.mutable(combiner.identity);
@@ -264,7 +257,7 @@ impl Planner<'_> {
         &mut self,
         b: &mut Builder<'_>,
         mut placed: Placed,
-        preferred_len: usize,
+        grain: Grain,
         merge: Option<(Combiner, Var, Var)>,
         fill: impl FnOnce(&mut Self, &mut Builder<'_>, Placed),
     ) {
@@ -281,14 +274,7 @@ impl Planner<'_> {
         let cuts =
             placed.serial.iter_mut().chain(&mut placed.lane).map(|axis| cut(b, axis)).collect();
         let body = b.nested(|b| self.inside(|planner| fill(planner, b, placed)));
-        b.push(Action::Spread(Box::new(Spread {
-            cuts,
-            work,
-            ends_in_lanes,
-            preferred_len,
-            body,
-            merge,
-        })));
+        b.push(Action::Spread(Box::new(Spread { cuts, work, ends_in_lanes, grain, body, merge })));
     }
 
     pub fn lane_loop(&self, b: &mut Builder<'_>, axis: Axis, body: Block, flow: Flow) {

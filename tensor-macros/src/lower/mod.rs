@@ -15,6 +15,7 @@ mod serial;
 mod stage;
 mod sweep;
 mod whole;
+
 mod work;
 
 use std::mem;

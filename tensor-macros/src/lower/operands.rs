@@ -1,14 +1,20 @@
 //! Spares work on a tile that is loaded only to be multiplied.
 //!
 //! Its padding is hardly read. As a left operand it is loaded strip by strip while the product runs,
-//! so it never leaves the first-level cache, and the product can ask for the next strip's source.
+//! so it never leaves the first-level cache, or is not loaded at all if it is a window of a view.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Kind, MemoryId, Point, Statement, Strips, TileOp, Var,
-    accesses, assigned_variables, for_each_statement,
+    Action, Axis, Block, Builder, Domain, Kind, Memory, MemoryId, Origin, Point, Statement, Strips,
+    TileOp, Var, Window, accesses, assigned_variables, for_each_statement,
 };
 
-pub fn load_as_used(b: &mut Builder<'_>, mut block: Block) -> Block {
+pub fn load_as_used(b: &mut Builder<'_>, memories: &[Memory], mut block: Block) -> Block {
+    for statement in &mut block {
+        if let Action::Tiles { op: TileOp::Fill { window, .. }, body } = &mut statement.action {
+            *window = Window::of_fill(b.variables, memories, body);
+        }
+    }
+    // Where a product takes in its load, a constant is added, so each product stays where it is.
     for product in 0..block.len() {
         let Action::Tiles { op: TileOp::Multiply(it), .. } = &block[product].action else {
             continue;
@@ -30,24 +36,35 @@ pub fn load_as_used(b: &mut Builder<'_>, mut block: Block) -> Block {
                 *is_operand = true;
             }
         }
-        if let Some(fill) = fills[0]
-            && !is_transposed
-            && left != right
-            && can_wait(&block[fill..=product])
-        {
-            // One statement goes and one comes, so the product stays where it is.
-            let declaration =
-                block.iter().position(|it| mentions(it, left)).expect("it is declared");
-            let height = b.nested(|b| {
-                let height = b.constant(Kind::Usize, quote::quote!(__rt::STRIP));
-                if let Action::Scratch { extents, .. } = &mut block[declaration].action {
-                    extents[0] = height;
-                }
-            });
-            let load = block.remove(fill);
-            block.splice(declaration..declaration, height);
-            into_strips(b, &mut block[product], left, load);
+        let can_wait = |fill: &usize| left != right && can_wait(&block[*fill..=product]);
+        let Some(fill) = fills[0].filter(can_wait) else { continue };
+        let Action::Tiles { op: TileOp::Fill { window, live, .. }, .. } = &mut block[fill].action
+        else {
+            unreachable!("`sole_fill` found it")
+        };
+        let is_argument = |it: &Window| memories[it.source.0].origin == Origin::Argument;
+        if is_transposed && !window.as_ref().is_some_and(is_argument) {
+            continue;
         }
+        let (window, load) = (window.take().map(|it| (it, *live)), block.remove(fill));
+        let product = &mut block[product - 1];
+        let Action::Tiles { op: TileOp::Multiply(it), body } = &mut product.action else {
+            unreachable!("it has moved up by one")
+        };
+        it.window = window;
+        if is_transposed {
+            *body = vec![load];
+        } else {
+            (it.strips, *body) = into_strips(b, left, load);
+        }
+        let declaration = block.iter().position(|it| mentions(it, left)).expect("it is declared");
+        let height = b.nested(|b| {
+            let height = b.constant(Kind::Usize, quote::quote!(__rt::STRIP));
+            if let Action::Scratch { extents, .. } = &mut block[declaration].action {
+                extents[0] = height;
+            }
+        });
+        block.splice(declaration..declaration, height);
     }
     block
 }
@@ -96,8 +113,12 @@ fn can_wait(statements: &[Statement]) -> bool {
     assigned_variables(statements).is_empty() && !written.into_iter().any(is_source)
 }
 
-/// Makes `fill`, which loads `tile`, the body of `product`.
-fn into_strips(b: &mut Builder<'_>, product: &mut Statement, tile: MemoryId, mut fill: Statement) {
+/// Makes `fill`, which loads `tile`, load one strip of it.
+fn into_strips(
+    b: &mut Builder<'_>,
+    tile: MemoryId,
+    mut fill: Statement,
+) -> (Option<Strips>, Block) {
     let Action::Tiles { op: TileOp::Fill { live, .. }, body } = &mut fill.action else {
         unreachable!("`sole_fill` found it")
     };
@@ -119,7 +140,5 @@ fn into_strips(b: &mut Builder<'_>, product: &mut Statement, tile: MemoryId, mut
     });
     let mut load = b.nested(|b| live[0] = b.count(start, end));
     load.push(fill);
-    if let Action::Tiles { op: TileOp::Multiply(it), body } = &mut product.action {
-        (it.strips, *body) = (Some(strips), load);
-    }
+    (Some(strips), load)
 }

@@ -5,8 +5,8 @@ use super::lanes::{Planner, cut};
 use super::serial::{Purpose, serialise};
 use super::work;
 use crate::ir::{
-    Action, Axis, Builder, Combiner, Domain, Elements, Expr, Kind, Point, Reduce, Scan, Spread,
-    Var, Write, assigned_variables,
+    Action, Axis, Builder, Combiner, Domain, Elements, Expr, Grain, Kind, Point, Reduce, Scan,
+    Spread, Var, Write, assigned_variables,
 };
 
 /// A shorter scan makes one pass.
@@ -87,7 +87,7 @@ fn each_chunk(
         cuts,
         work,
         ends_in_lanes: false,
-        preferred_len: 0,
+        grain: Grain::default(),
         body,
         merge: None,
     })));

@@ -6,7 +6,7 @@ use super::accumulate::{literal_count, part_of};
 use super::cost::Nest;
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Origin, Point, Safety,
-    TileOp, Var, defined_variables, for_each_statement,
+    TileOp, Var, Window, defined_variables, for_each_statement,
 };
 
 /// A block's rows and its columns, which go to lanes. It stays in the second-level cache.
@@ -45,16 +45,14 @@ pub fn in_transposed_blocks(
         let corner = |at: &Var| {
             [rows, lanes].iter().find(|axis| axis.counter == *at).map_or(*at, |axis| axis.start)
         };
-        let (origin, live) = (
-            index.iter().map(corner).collect(),
+        let (corner, live) = (
+            index.iter().map(|at| vec![corner(at)]).collect(),
             [rows, lanes].map(|axis| b.count(axis.start, axis.end)),
         );
         let across = index.iter().position(|at| *at == lane.counter).unwrap_or_default();
+        let window = Window { source, corner, axes: vec![index.len() - 1, across] };
         b.push(Action::Scratch { memory: tile, extents: sizes.into(), element: None });
-        b.push(Action::Tiles {
-            op: TileOp::Transpose { tile, source, origin, across, live },
-            body: Block::new(),
-        });
+        b.push(Action::Tiles { op: TileOp::Transpose { tile, window, live }, body: Block::new() });
         let mut body = body.clone();
         let within = b.nested(|b| {
             let at = [rows, lanes].map(|axis| b.exact("sub", &[axis.counter, axis.start]));

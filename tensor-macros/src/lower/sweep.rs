@@ -1,20 +1,25 @@
 //! Runs reductions down the columns of a view a few rows at a time, across a wide strip.
 //!
 //! Left as written, each group of lanes would walk down all the rows alone, and touch a new page at
-//! every step. The running results of a strip wait in scratch memory instead.
+//! every step. The running results of a strip wait in scratch memory instead. Each block of rows has its
+//! own, so threads can share the rows where there are too few columns, and get the same bits.
 
 use super::accumulate::{combine_into, leading_reduction, literal_count, part_of};
-use super::lanes::Planner;
+use super::lanes::{Planner, cut};
+use super::work;
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Domain, Expr, Flow, Kind, Memory, MemoryId, Origin,
-    Point, Var, Write, accesses,
+    Action, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, Memory, MemoryId, Origin,
+    Point, Reduce, Spread, Var, Write, accesses,
 };
 
 /// Long runs of memory, whose results stay in the first-level cache.
-pub const STRIP: usize = 2048;
-/// The rows that are read together, and those that add to one partial result. As in any sum, two
-/// levels keep the error small.
-const BLOCKS: [usize; 2] = [8, 1024];
+const STRIP: usize = 2048;
+/// The rows that are read together.
+const TOGETHER: usize = 8;
+/// The rows that add to one partial result. As in any sum, two levels keep the error small.
+const BLOCK: usize = 1024;
+/// The blocks whose partial results wait at one time.
+const BATCH: usize = 64;
 /// So few rows are streams that the hardware follows.
 const FEW_ROWS: i128 = 32;
 
@@ -25,12 +30,20 @@ const NARROW: usize = 128;
 pub struct Sweep {
     /// Of the reduction. What precedes it has no effect, and so may be repeated.
     position: usize,
+    rows: Axis,
     /// Before any thread takes a share, so that sums are grouped alike on any number of them.
     columns: Axis,
+    is_outermost: bool,
 }
 
 /// A reduction in `body` that goes down the columns which the lanes run along.
-pub fn find(b: &Builder<'_>, memories: &[Memory], columns: Axis, body: &Block) -> Option<Sweep> {
+pub fn find(
+    b: &mut Builder<'_>,
+    memories: &[Memory],
+    columns: Axis,
+    body: &Block,
+    is_outermost: bool,
+) -> Option<Sweep> {
     let lane = columns.counter;
     let (position, reduce, &[axis]) = leading_reduction(b.variables, lane, body)? else {
         return None;
@@ -42,7 +55,25 @@ pub fn find(b: &Builder<'_>, memories: &[Memory], columns: Axis, body: &Block) -
             && index.vars().split_last().is_some_and(in_columns)
     });
     let is_long = literal_count(b.variables, &axis).is_none_or(|count| count > FEW_ROWS);
-    (goes_down && is_long).then_some(Sweep { position, columns })
+    (goes_down && is_long).then(|| {
+        let [start, end] = [axis.start, axis.end].map(|var| match b.variables[var].literal {
+            Some(literal) => b.index(usize::try_from(literal).unwrap_or(0)),
+            None => var,
+        });
+        Sweep { position, rows: Axis { start, end, ..axis }, columns, is_outermost }
+    })
+}
+
+impl Sweep {
+    /// `outer` are the loop's other axes, on which the number of rows may depend.
+    pub fn grain(self, b: &mut Builder<'_>, outer: &[Axis]) -> Grain {
+        let is_known = |var| outer.iter().all(|axis| axis.counter != var);
+        let inner_parts = (is_known(self.rows.start) && is_known(self.rows.end)).then(|| {
+            let len = b.index(BLOCK);
+            parts_of(b, self.rows, len).end
+        });
+        Grain { preferred_len: STRIP, inner_parts }
+    }
 }
 
 /// The loops that run `body` along `lane`. Their scratch memory is declared at once.
@@ -51,51 +82,113 @@ pub fn by_rows(
     b: &mut Builder<'_>,
     lane: Axis,
     mut body: Block,
-    Sweep { position, columns }: Sweep,
+    Sweep { position, rows, columns, is_outermost }: Sweep,
 ) -> Block {
     let after = body.split_off(position + 1);
     let Some(Action::Reduce(reduce)) = body.pop().map(|it| it.action) else {
         unreachable!("`find` found it")
     };
-    let Domain::Axes(axes) = &reduce.domain else { unreachable!("`find` found it") };
-    let [start, end] = [axes[0].start, axes[0].end].map(|var| match b.variables[var].literal {
-        Some(literal) => b.index(usize::try_from(literal).unwrap_or(0)),
-        None => var,
-    });
-    let rows = Axis { start, end, ..axes[0] };
-    let [width, narrow, few, many] = [STRIP, NARROW, BLOCKS[0], BLOCKS[1]].map(|it| b.index(it));
+    let (before, combiner) = (with_shared_types(b, body), &reduce.combiner);
+    let [widest, narrow, few, block_len, batch_len] =
+        [STRIP, NARROW, TOGETHER, BLOCK, BATCH * BLOCK].map(|it| b.index(it));
     let (together, count) = (b.mutable(few), b.count(columns.start, columns.end));
     let is_narrow = b.op("le", &[count, narrow]);
-    b.when(is_narrow, |b| b.assign(together, many));
-    let together = b.read(together);
-    let results = BLOCKS.map(|_| b.scratch(planner.memories, "results", width));
+    b.when(is_narrow, |b| b.assign(together, block_len));
+    let (together, width) = (b.read(together), b.op("min", &[count, widest]));
     let has_columns = b.op("lt", &[lane.start, lane.end]);
+    let room = b.index(BATCH * STRIP);
+    let [partials, totals] = [room, widest].map(|len| b.scratch(planner.memories, "results", len));
     let then = b.nested(|b| {
-        each_part(b, lane, width, |b, strip, in_strip, _| {
-            each_part(b, rows, many, |b, block, in_rows, outer| {
-                each_part(b, block, together, |b, part, _, inner| {
-                    let iteration = b.nested(|b| {
-                        b.extend([in_strip, body].concat());
-                        let result = b.mutable(reduce.combiner.identity);
-                        b.repeat(part, |b| {
-                            b.extend([in_rows, reduce.elements.body.clone()].concat());
-                            combine_into(b, &reduce.combiner, result, reduce.elements.value);
-                        });
-                        let at = Point::Axes(vec![b.exact("sub", &[lane.counter, strip.start])]);
-                        let carry = Carry { combiner: &reduce.combiner, at: &at };
-                        carry.add(b, results[0], inner, result, |b, partial| {
-                            carry.add(b, results[1], outer, partial, |b, total| {
-                                b.alias(reduce.result, total);
-                                b.extend(after);
+        each_part(b, lane, widest, |b, strip, in_strip, _| {
+            let before = [in_strip, before].concat();
+            let slot = |b: &mut Builder<'_>, block: Var| {
+                let (skipped, column) =
+                    (b.exact("mul", &[block, width]), b.exact("sub", &[lane.counter, strip.start]));
+                Point::Axes(vec![b.exact("add", &[skipped, column])])
+            };
+            each_part(b, rows, batch_len, |b, batch, in_rows, outer| {
+                let blocks = parts_of(b, batch, block_len);
+                let shared = is_outermost.then(|| work_of(b, &reduce, strip));
+                for_each_block(b, blocks, shared, |b| {
+                    let (block, _) = part_of(b, batch, blocks.counter, block_len);
+                    each_part(b, block, together, |b, part, _, inner| {
+                        let iteration = b.nested(|b| {
+                            b.extend(before.clone());
+                            let result = b.mutable(combiner.identity);
+                            b.repeat(part, |b| {
+                                b.extend([in_rows, reduce.elements.body.clone()].concat());
+                                combine_into(b, combiner, result, reduce.elements.value);
                             });
+                            let at = slot(b, blocks.counter);
+                            b.when(inner.is_later, |b| {
+                                add_stored(b, combiner, result, partials, &at)
+                            });
+                            store(b, partials, at, result);
                         });
+                        planner.lane_loop(b, strip, iteration, Flow::Nothing);
                     });
-                    planner.lane_loop(b, strip, iteration, Flow::Nothing);
                 });
+                let iteration = b.nested(|b| {
+                    b.extend(before);
+                    let (total, blocks) = (b.mutable(combiner.identity), b.axis_below(blocks.end));
+                    let own = slot(b, blocks.start);
+                    b.when(outer.is_later, |b| add_stored(b, combiner, total, totals, &own));
+                    b.repeat(blocks, |b| {
+                        let at = slot(b, blocks.counter);
+                        add_stored(b, combiner, total, partials, &at);
+                    });
+                    let then = b.nested(|b| {
+                        b.alias(reduce.result, total);
+                        b.extend(after);
+                    });
+                    let otherwise = b.nested(|b| store(b, totals, own, total));
+                    b.push(Action::If { condition: outer.is_last, then, otherwise });
+                });
+                planner.lane_loop(b, strip, iteration, Flow::Nothing);
             });
         });
     });
     b.nested(|b| b.push(Action::If { condition: has_columns, then, otherwise: Block::new() }))
+}
+
+/// rustc then infers the same types in each copy of `block`, also in one that uses none of its values.
+fn with_shared_types(b: &mut Builder<'_>, block: Block) -> Block {
+    let mut tied = Block::new();
+    for statement in block {
+        let tie = match statement.action {
+            Action::Let { var, .. } if !b.variables[var].kind.is_index() => {
+                let witness = b.fresh(Kind::Unknown);
+                b.push(Action::Witness(witness));
+                b.nested(|b| b.push(Action::SameType { witness, var }))
+            }
+            _ => Block::new(),
+        };
+        tied.extend([statement].into_iter().chain(tie));
+    }
+    tied
+}
+
+/// That of one block of rows, in which a few columns cost as much as a whole vector.
+fn work_of(b: &mut Builder<'_>, reduce: &Reduce, strip: Axis) -> Var {
+    let each: usize = reduce.elements.body.iter().map(|it| work::own_work(&it.action)).sum();
+    let (column, columns) = (b.index((each + 1) * BLOCK), b.count(strip.start, strip.end));
+    let vector = b.index(16);
+    let lanes = b.op("max", &[columns, vector]);
+    b.op("saturating_mul", &[column, lanes])
+}
+
+/// Threads share the loop if it is given the work of an iteration.
+fn for_each_block(
+    b: &mut Builder<'_>,
+    mut blocks: Axis,
+    work: Option<Var>,
+    fill: impl FnOnce(&mut Builder<'_>),
+) {
+    let Some(work) = work else { return b.repeat(blocks, fill) };
+    let cuts = vec![cut(b, &mut blocks)];
+    let (body, grain) = (b.nested(|b| b.repeat(blocks, fill)), Grain::default());
+    let spread = Spread { cuts, work, ends_in_lanes: false, grain, body, merge: None };
+    b.push(Action::Spread(Box::new(spread)));
 }
 
 /// Whether a part is not the first, and whether it is the last.
@@ -105,17 +198,21 @@ struct Place {
     is_last: Var,
 }
 
-/// Loops over runs of `len` iterations. An empty axis has one, which is empty.
+/// The runs of `len` iterations. An empty axis has one, which is empty.
+fn parts_of(b: &mut Builder<'_>, axis: Axis, len: Var) -> Axis {
+    let (count, one) = (b.count(axis.start, axis.end), b.index(1));
+    let parts = b.exact("div_ceil", &[count, len]);
+    let parts = b.op("max", &[parts, one]);
+    b.axis_below(parts)
+}
+
 fn each_part(
     b: &mut Builder<'_>,
     axis: Axis,
     len: Var,
     fill: impl FnOnce(&mut Builder<'_>, Axis, Block, Place),
 ) {
-    let (count, one) = (b.count(axis.start, axis.end), b.index(1));
-    let parts = b.exact("div_ceil", &[count, len]);
-    let parts = b.op("max", &[parts, one]);
-    let parts = b.axis_below(parts);
+    let (parts, one) = (parts_of(b, axis, len), b.index(1));
     b.repeat(parts, |b| {
         let (part, bounds) = part_of(b, axis, parts.counter, len);
         let place = Place {
@@ -126,38 +223,12 @@ fn each_part(
     });
 }
 
-/// One column's running result.
-struct Carry<'a> {
-    combiner: &'a Combiner,
-    at: &'a Point,
+fn add_stored(b: &mut Builder<'_>, combiner: &Combiner, total: Var, memory: MemoryId, at: &Point) {
+    let stored = b.define(Kind::Unknown, Expr::Load { memory, index: at.clone() });
+    combine_into(b, combiner, total, stored);
 }
 
-impl Carry<'_> {
-    /// Adds `value` to what `memory` holds. After the last part, `finish` gets the result instead.
-    fn add(
-        &self,
-        b: &mut Builder<'_>,
-        memory: MemoryId,
-        place: Place,
-        value: Var,
-        finish: impl FnOnce(&mut Builder<'_>, Var),
-    ) {
-        let total = b.mutable(value);
-        b.when(place.is_later, |b| {
-            let earlier = b.define(Kind::Unknown, Expr::Load { memory, index: self.at.clone() });
-            combine_into(b, self.combiner, total, earlier);
-        });
-        let value = b.read(total);
-        let then = b.nested(|b| finish(b, value));
-        let otherwise = b.nested(|b| {
-            b.push(Action::Store {
-                memory,
-                index: self.at.clone(),
-                value,
-                how: Write::Plain,
-                old: None,
-            });
-        });
-        b.push(Action::If { condition: place.is_last, then, otherwise });
-    }
+fn store(b: &mut Builder<'_>, memory: MemoryId, index: Point, total: Var) {
+    let value = b.read(total);
+    b.push(Action::Store { memory, index, value, how: Write::Plain, old: None });
 }

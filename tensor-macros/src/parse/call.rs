@@ -262,7 +262,8 @@ impl Parser<'_> {
                     .unwrap_or(parameters[1]))
             })?);
         }
-        Ok(Argument::View { extents, read, write })
+        let rank = matches!(view.extents, Point::Axes(_)).then(|| view.extents.vars().len());
+        Ok(Argument::View { extents, rank, read, write })
     }
 
     /// The index with which a helper calls back, which it has checked.

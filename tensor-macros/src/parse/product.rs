@@ -65,6 +65,7 @@ impl Parser<'_> {
             live: [rows, columns, depth],
             tf32: call.method == "mma_tf32",
             strips: None,
+            window: None,
         };
         self.b.push(Action::Tiles { op: TileOp::Multiply(Box::new(product)), body });
         if !is_own {

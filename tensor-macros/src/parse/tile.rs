@@ -91,7 +91,12 @@ impl Parser<'_> {
                     self.new_tile([rows, columns].map(ToTokens::to_token_stream), Some(element));
                 let live = [self.b.index(0); 2];
                 self.b.push(Action::Tiles {
-                    op: TileOp::Fill { tile: memory_of(&tile), live, is_operand: false },
+                    op: TileOp::Fill {
+                        tile: memory_of(&tile),
+                        live,
+                        is_operand: false,
+                        window: None,
+                    },
                     body: Vec::new(),
                 });
                 Ok(Val::View(Rc::new(tile)))
@@ -325,7 +330,7 @@ impl Parser<'_> {
             })
         });
         self.b.push(Action::Tiles {
-            op: TileOp::Fill { tile: memory_of(&tile), live, is_operand: false },
+            op: TileOp::Fill { tile: memory_of(&tile), live, is_operand: false, window: None },
             body,
         });
         filled.map(|()| View { name: text(call), ..with_live(tile, live) })

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use super::expression::machine;
 use super::{Emitter, Varying};
 use crate::emit::names::{self, Width, code};
-use crate::ir::{Argument, Lambda};
+use crate::ir::{Argument, Function, Lambda, Window};
 
 impl Emitter<'_> {
     pub(super) fn call(
@@ -29,7 +29,7 @@ impl Emitter<'_> {
                     let name = self.name(*var);
                     values.push(code!(&mut #name));
                 }
-                Argument::View { extents, read, write } => {
+                Argument::View { extents, rank, read, write } => {
                     values.push(self.value(*extents, in_lanes));
                     for &form in forms {
                         views.push(self.lambda(read, form, None));
@@ -39,7 +39,13 @@ impl Emitter<'_> {
                         });
                     }
                     if forms.len() > 1 {
-                        views.push(self.locator(read));
+                        let Function { variables, memories, .. } = self.function;
+                        let window = rank
+                            .and_then(|rank| Window::of_reader(variables, memories, read, rank));
+                        let window = window.map_or(code!(__rt::None), |it| {
+                            self.window(&it, &self.single(*extents))
+                        });
+                        views.extend([self.locator(read), window]);
                     }
                 }
                 Argument::Closure(lambda) => {

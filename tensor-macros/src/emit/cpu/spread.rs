@@ -9,7 +9,7 @@ use crate::ir::{Block, MemoryId, Origin, Spread, Var, Write, accesses};
 impl Emitter<'_> {
     pub(super) fn spread(
         &mut self,
-        Spread { cuts, work, ends_in_lanes, preferred_len, body, merge }: &Spread,
+        Spread { cuts, work, ends_in_lanes, grain, body, merge }: &Spread,
     ) -> TokenStream {
         let range = |ends: [Var; 2]| {
             let [start, end] = ends.map(|var| self.name(var));
@@ -18,15 +18,19 @@ impl Emitter<'_> {
         let whole: Vec<_> = cuts.iter().map(|cut| range([cut.start, cut.end])).collect();
         let part: Vec<_> = cuts.iter().map(|cut| range([cut.part_start, cut.part_end])).collect();
         self.explain("threads share this loop, if it has enough work");
-        self.private = self.private_view(body);
-        let (work, body, private) = (self.name(*work), self.block(body), self.private.take());
+        let (private, outer) = (self.private_view(body), self.private);
+        self.private = private;
+        let (work, body) = (self.name(*work), self.block(body));
+        self.private = outer;
         let value = merge.as_ref().map_or(code!(()), |(_, value, _)| self.single(*value));
         let inline = names::inline();
         let mut run = code!(__rt::Lanes::enter(l, #inline move || { let updater = cx.updater(); #body __rt::Some(#value) }));
         if let Some(view) = private.map(names::memory) {
             run = code!(cx.with_private_sums(#view, [#(#part),*], #work, &|cx, #view| #run));
         }
-        let grain = code!(__rt::Grain { is_lanes: #ends_in_lanes, preferred: #preferred_len });
+        let (preferred, inner_parts) =
+            (grain.preferred_len, grain.inner_parts.map_or(code!(0), |it| self.single(it)));
+        let grain = code!(__rt::Grain { is_lanes: #ends_in_lanes, preferred: #preferred, inner_parts: #inner_parts });
         let arguments = code!([#(#whole),*], #work, #grain, &|cx, [#(#part),*]| #run);
         let Some((combiner, _, merged)) = merge else {
             return code!(cx.spread(#arguments)?;);

@@ -1,0 +1,138 @@
+//! Lends a job to the threads of rayon's pool.
+//!
+//! Waking a thread takes as long as a short loop. So the caller never waits for a worker that has
+//! not begun, and a worker that has finished stays a moment for the same caller's next job.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+/// How long a thread polls before it sleeps, which is about what waking it again would cost.
+const PATIENCE: Duration = Duration::from_micros(100);
+/// A worker then goes back to the pool, so that a busy caller cannot starve its other jobs.
+const TENURE: Duration = Duration::from_millis(5);
+
+type Job<'a> = &'a (dyn Fn() + Sync);
+
+/// The workers that help one thread. Its counters change under the lock, and may be polled without.
+#[derive(Default)]
+struct Crew {
+    state: Mutex<State>,
+    jobs_posted: AtomicUsize,
+    running: AtomicUsize,
+    none_running: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    job: Option<Job<'static>>,
+    /// Those that are still in the pool's queue count, so that it cannot grow.
+    workers: usize,
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+thread_local! {
+    static CREW: Arc<Crew> = Arc::default();
+}
+
+/// Runs `job` on this thread, and on as many of `workers` others as come before that has returned.
+pub fn run_together(workers: usize, job: Job<'_>) {
+    // A thread that is ending has lost its crew.
+    let crew = CREW.try_with(Arc::clone).unwrap_or_default();
+    let missing = {
+        let mut state = crew.lock();
+        // SAFETY: a worker calls the job only while it counts as running, and `close` ends that
+        // before this function returns or unwinds.
+        state.job = Some(unsafe { mem::transmute::<Job<'_>, Job<'static>>(job) });
+        crew.jobs_posted.fetch_add(1, Relaxed);
+        let missing = workers.saturating_sub(state.workers);
+        state.workers += missing;
+        missing
+    };
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        for crew in std::iter::repeat_n(&crew, missing).map(Arc::clone) {
+            rayon_core::spawn(move || crew.serve());
+        }
+        job();
+    }));
+    if let Some(payload) = crew.close().or(outcome.err()) {
+        panic::resume_unwind(payload);
+    }
+}
+
+impl Crew {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes the job back, waits for those that run it, and gives a panic of theirs.
+    fn close(&self) -> Option<Box<dyn Any + Send>> {
+        self.lock().job = None;
+        let is_running = || self.running.load(Relaxed) > 0;
+        poll_while(is_running);
+        let state = self.none_running.wait_while(self.lock(), |_| is_running());
+        state.unwrap_or_else(PoisonError::into_inner).panic.take()
+    }
+
+    fn serve(&self) {
+        let (arrived, mut seen) = (Instant::now(), None);
+        loop {
+            let (mut state, posted) = (self.lock(), self.jobs_posted.load(Relaxed));
+            if seen.replace(posted) == Some(posted) {
+                return state.workers -= 1;
+            }
+            if let Some(job) = state.job {
+                self.running.fetch_add(1, Relaxed);
+                drop(state);
+                let outcome = panic::catch_unwind(AssertUnwindSafe(job));
+                state = self.lock();
+                state.panic = state.panic.take().or(outcome.err());
+                if self.running.fetch_sub(1, Relaxed) == 1 {
+                    self.none_running.notify_one();
+                }
+            }
+            if arrived.elapsed() > TENURE {
+                return state.workers -= 1;
+            }
+            drop(state);
+            poll_while(|| self.jobs_posted.load(Relaxed) == posted);
+        }
+    }
+}
+
+fn poll_while(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while condition() && start.elapsed() < PATIENCE {
+        thread::yield_now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_of_either_thread_reaches_the_caller_after_both_have_ended() {
+        let pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        pool.install(|| {
+            for panics_in_caller in [false, true] {
+                let (caller, both, ended) =
+                    (thread::current().id(), Barrier::new(2), AtomicUsize::new(0));
+                let job = || {
+                    both.wait();
+                    assert!((thread::current().id() == caller) != panics_in_caller, "as planned");
+                    thread::sleep(10 * PATIENCE);
+                    ended.fetch_add(1, Relaxed);
+                };
+                assert!(panic::catch_unwind(|| run_together(1, &job)).is_err());
+                assert_eq!(ended.load(Relaxed), 1);
+            }
+        });
+    }
+}

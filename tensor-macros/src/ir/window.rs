@@ -1,0 +1,138 @@
+//! Recognises code that only reads a box of a view, element for element.
+//!
+//! The CPU can then copy it in the order that its strides favour, or use it where it is.
+
+use std::collections::HashMap;
+
+use super::{
+    Action, Block, Domain, Expr, Lambda, Memory, MemoryId, Origin, Place, Point, Safety, Statement,
+    Step, Var, Variables,
+};
+
+#[derive(Clone)]
+pub struct Window {
+    /// A kernel's view, or a helper's, which may turn out to be no window itself.
+    pub source: MemoryId,
+    /// For each axis of the source, the terms of the first element's coordinate.
+    pub corner: Vec<Vec<Var>>,
+    /// The axis of the source along which each of its own runs.
+    pub axes: Vec<usize>,
+}
+
+/// A coordinate: the sum of some variables from outside, a number, and perhaps of the index on one axis.
+#[derive(Clone, Default)]
+struct Sum {
+    terms: Vec<Var>,
+    literal: i128,
+    axis: Option<usize>,
+}
+
+impl Window {
+    /// The one that the body of a `Fill` copies.
+    pub fn of_fill(variables: &Variables, memories: &[Memory], body: &Block) -> Option<Self> {
+        let (last, setup) = body.split_last()?;
+        let Action::Par { domain: Domain::Axes(axes), body: each, .. } = &last.action else {
+            return None;
+        };
+        let (store, each) = each.split_last()?;
+        let Action::Store { index, value, .. } = &store.action else { return None };
+        let counters: Vec<_> = axes.iter().map(|axis| axis.counter).collect();
+        let sums = (0..)
+            .zip(&counters)
+            .map(|(axis, var)| (*var, Sum { axis: Some(axis), ..Sum::default() }));
+        let reader = Reader { variables, memories, point: None, sums: sums.collect() };
+        reader
+            .window(setup.iter().chain(each), *value)
+            .filter(|it| it.axes.len() == 2 && index.vars() == counters)
+    }
+
+    /// The one that a helper reads through `read`, whose index has `rank` coordinates.
+    pub fn of_reader(
+        variables: &Variables,
+        memories: &[Memory],
+        read: &Lambda,
+        rank: usize,
+    ) -> Option<Self> {
+        let reader =
+            Reader { variables, memories, point: Some(read.parameters[0]), sums: HashMap::new() };
+        reader.window(read.body.iter(), read.result).filter(|it| it.axes.len() == rank)
+    }
+
+    pub fn operands(&self) -> Vec<Var> {
+        self.corner.concat()
+    }
+}
+
+struct Reader<'a> {
+    variables: &'a Variables,
+    memories: &'a [Memory],
+    /// The index, if it is given as an array.
+    point: Option<Var>,
+    sums: HashMap<Var, Sum>,
+}
+
+impl Reader<'_> {
+    fn window<'a>(
+        mut self,
+        mut statements: impl DoubleEndedIterator<Item = &'a Statement>,
+        result: Var,
+    ) -> Option<Window> {
+        let Action::Let { var, value: Expr::Load { memory, index: Point::Axes(index) } } =
+            &statements.next_back()?.action
+        else {
+            return None;
+        };
+        if *var != result
+            || !matches!(self.memories[memory.0].origin, Origin::Argument | Origin::Passed)
+        {
+            return None;
+        }
+        for statement in statements {
+            match &statement.action {
+                Action::Let { var, value } => {
+                    drop(self.sums.insert(*var, self.value(*var, value)?))
+                }
+                Action::Assume { .. } | Action::CheckIndex { safety: Safety::Proved, .. } => {}
+                _ => return None,
+            }
+        }
+        let index: Vec<_> = index.iter().map(|var| self.sum(*var)).collect();
+        let rank = index.iter().filter(|sum| sum.axis.is_some()).count();
+        let axes = (0..rank).map(|axis| index.iter().position(|sum| sum.axis == Some(axis)));
+        let axes =
+            axes.collect::<Option<_>>().filter(|_| index.iter().all(|sum| sum.literal == 0))?;
+        Some(Window {
+            source: *memory,
+            corner: index.into_iter().map(|sum| sum.terms).collect(),
+            axes,
+        })
+    }
+
+    fn sum(&self, var: Var) -> Sum {
+        self.sums.get(&var).cloned().unwrap_or(Sum { terms: vec![var], ..Sum::default() })
+    }
+
+    fn value(&self, var: Var, value: &Expr) -> Option<Sum> {
+        match value {
+            Expr::Constant(_) => {
+                Some(Sum { literal: self.variables[var].literal?, ..Sum::default() })
+            }
+            Expr::Read(Place { var, path }) if Some(*var) == self.point => {
+                let [Step::Index(position)] = path[..] else { return None };
+                Some(Sum {
+                    axis: Some(self.variables[position].literal? as usize),
+                    ..Sum::default()
+                })
+            }
+            Expr::Op { op, operands, safety: Safety::Proved } if op.is("add") => {
+                let [left, right] = [0, 1].map(|side| self.sum(operands[side]));
+                (left.axis.is_none() || right.axis.is_none()).then(|| Sum {
+                    terms: [left.terms, right.terms].concat(),
+                    literal: left.literal + right.literal,
+                    axis: left.axis.or(right.axis),
+                })
+            }
+            _ => None,
+        }
+    }
+}
