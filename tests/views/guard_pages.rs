@@ -30,6 +30,8 @@ fn vector_tails_stay_inside_their_views() {
             let (x, mut out) = (Slice::new(x, [1, n])?, SliceMut::new(out, [1, n])?);
             axpy(2.0, x.flip(1)?, out.reborrow().flip(1)?)?;
             assert_eq!(out.to_vec()?, vec![3.0; n]);
+            axpy(2.0, x.slice(s![.., ..;2])?, out.reborrow().narrow(1, 0..n.div_ceil(2))?)?;
+            assert_eq!(out[[0, n / 2]], 5.0);
             softmax(x, &mut out)?;
             assert_eq!(out.to_vec()?, vec![1.0 / n as f32; n]);
             Ok(())

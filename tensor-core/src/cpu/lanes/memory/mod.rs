@@ -102,6 +102,14 @@ impl<U: ShortUnit> Unit for U {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn gather<L: Lanes>(l: L, on: L::Flags, base: *const Self, at: Index<L>) -> L::Word {
+        if let Some(Line { base: first, step: 2 }) = at.line() {
+            let (first, zero, one) =
+                (base.wrapping_offset(first as isize), l.splat32(0), l.splat32(1));
+            let [low, high] = l.interleave(l.select(on, one, zero), zero);
+            let spaced = [l.i32_eq(low, one), l.i32_eq(high, one)].into();
+            // SAFETY: the even lanes have the caller's addresses, and the odd ones are inactive.
+            return l.low_halves(unsafe { Twice(l).load_masked(spaced, first) });
+        }
         if const { size_of::<U>() < 4 } {
             // SAFETY: the caller's promise. A gather instruction would read the neighbours too.
             return unsafe { by_lane::gather(l, on, base, at.lanes(l)) };
