@@ -81,7 +81,8 @@ impl Conv2d {
 /// Cross-correlates pictures `[batch, channels, h, w]` with filters `[filters, channels / groups, kh, kw]`,
 /// as `torch.nn.functional.conv2d` with no bias.
 ///
-/// It copies the filters if they are not contiguous, and needs no other memory than its tiles.
+/// It copies the filters if they are not contiguous, and needs no other memory than its tiles and a few
+/// tables, of which the longest has an entry for each pixel of one channel.
 ///
 /// # Errors
 /// As [`Conv2d::output_shape`], and if `out` has another shape.
@@ -98,34 +99,54 @@ pub fn conv2d<T: Float>(
     let ([batch, filters, down, across], [_, depth, kh, kw], groups) =
         (out.shape(), filter.shape(), options.groups);
     let filter = filter.reshape([groups, filters / groups, depth * kh * kw])?;
-    let x = x.reshape([batch, groups, depth, x.dim(2), x.dim(3)])?;
-    by_rows(
-        x,
-        filter,
-        [kh, kw],
-        [options.stride, options.padding, options.dilation],
-        out.reshape([batch, groups, filters / groups, down, across])?,
-    )
+    let ([.., h, w], steps) = (x.shape(), [options.stride, options.padding, options.dilation]);
+    let x = x.reshape([batch, groups, depth, h, w])?;
+    let mut out = out.reshape([batch, groups, filters / groups, down, across])?;
+    // No offset within a picture then wraps onto another pixel.
+    let is_short = |len: usize, padding| i32::try_from(len.saturating_add(padding)).is_ok();
+    // Where the rows of both line up, a picture is one long row, and short rows leave no tile empty.
+    if options.stride == [1, 1]
+        && across == w
+        && !out.is_empty()
+        && is_short(h, options.padding[0])
+        && is_short(w, options.padding[1])
+        && let Ok(x) = x.reshape([batch, groups, depth, 1, h * w])
+        && let Ok(out) = out.reborrow().reshape([batch, groups, filters / groups, 1, down * w])
+    {
+        return by_rows(x, filter, [kh, kw], steps, w, out);
+    }
+    by_rows(x, filter, [kh, kw], steps, 0, out)
 }
 
-#[kernel(cpu(M = 132, N = 64, K = 192), gpu(M = 64, N = 64, K = 16))]
+/// Unless `joined` is zero, each row of the views is a whole picture, whose own rows are that long.
+#[kernel(cpu(M = 132, N = 256, K = 192), gpu(M = 64, N = 64, K = 16))]
 fn by_rows<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
     #[shape(groups, filters, taps)] filter: Slice<T, 3>,
     [kh, kw]: [usize; 2],
     [stride, padding, dilation]: [[usize; 2]; 3],
+    joined: usize,
     #[shape(batch, groups, filters, down, across)] mut out: SliceMut<T, 5>,
 ) {
     // Tables, so that the inner loop divides nothing. What wraps is outside, and so reads as zero.
+    let row_of = |tap: usize| (tap / kw % kh * dilation[0]).wrapping_sub(padding[0]);
+    let column_of = |tap: usize| (tap % kw * dilation[1]).wrapping_sub(padding[1]);
     let channels = par(taps).map(|tap| tap / kw / kh).collect();
-    let rows =
-        par(taps).map(|tap| (tap / kw % kh * dilation[0]).wrapping_sub(padding[0])).collect();
-    let columns = par(taps).map(|tap| (tap % kw * dilation[1]).wrapping_sub(padding[1])).collect();
+    let rows = par(taps).map(|tap| if joined == 0 { row_of(tap) } else { 0 }).collect();
+    let starts = par(taps)
+        .map(|tap| row_of(tap).wrapping_mul(joined).wrapping_add(column_of(tap)))
+        .collect();
+    let sideways =
+        par(taps).map(|tap| if joined == 0 { 0 } else { column_of(tap) as u32 }).collect();
+    let width = joined.max(1);
+    let columns = par(across).map(|j| (j % width) as u32).collect();
     for [b, g, f, i, j] in par([batch, groups, filters, down, across]).step_by([1, 1, M, 1, N]) {
         let patches = par([taps, across]).map(|[tap, j]| {
             let row = (i * stride[0]).wrapping_add(rows.read(tap));
-            let column = j.wrapping_mul(stride[1]).wrapping_add(columns.read(tap));
-            x.read_masked([b, g, channels.read(tap), row, column], T::ZERO)
+            let column = j.wrapping_mul(stride[1]).wrapping_add(starts.read(tap));
+            let value = x.read_masked([b, g, channels.read(tap), row, column], T::ZERO);
+            // A tap that leaves its row must not reach the next one.
+            if columns.read(j) + sideways.read(tap) < width as u32 { value } else { T::ZERO }
         });
         let mut picture = out.at_mut(b);
         let mut by_row = picture.at_mut(g).transpose(0, 1)?;

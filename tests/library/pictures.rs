@@ -19,6 +19,10 @@ fn conv2d_with_every_option() {
         ([2, 3, 4, 67], [5, 3, 3, 3], [1, 1], [1, 1], [1, 1], 1),
         ([1, 4, 9, 11], [6, 2, 2, 3], [2, 3], [0, 2], [3, 2], 2),
         ([1, 23, 3, 3], [2, 23, 3, 3], [1, 1], [0, 0], [1, 1], 1),
+        ([1, 2, 5, 3], [2, 1, 2, 3], [1, 1], [3, 4], [2, 4], 2),
+        ([2, 1, 3, 1], [1, 1, 3, 3], [1, 1], [0, 1], [1, 1], 1),
+        ([1, 2, 3, 39], [3, 2, 3, 3], [2, 2], [1, 1], [1, 1], 1),
+        ([1, 2, 4, 5], [3, 2, 3, 3], [1, 1], [1, 1], [1, 1], 1),
     ];
     everywhere(|device| {
         for (
@@ -26,8 +30,8 @@ fn conv2d_with_every_option() {
             (pictures, filters @ [count, depth, kh, kw], stride, padding, dilation, groups),
         ) in cases.into_iter().enumerate()
         {
-            let x = Sample::<f32, 4>::new(pictures, 1, case == 2, device);
-            let filter = Sample::<f32, 4>::new(filters, 2, case == 2, device);
+            let x = Sample::<f32, 4>::new(pictures, 1, case % 5 == 2, device);
+            let filter = Sample::<f32, 4>::new(filters, 2, case % 5 == 2, device);
             let options =
                 Conv2d::default().stride(stride).padding(padding).dilation(dilation).groups(groups);
             let mut out = poisoned(options.output_shape(pictures, filters)?, device)?;
