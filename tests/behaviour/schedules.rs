@@ -77,6 +77,30 @@ fn a_value_before_a_column_sum_has_the_type_that_its_use_gives() {
     });
 }
 
+#[test]
+fn closures_may_be_named_before_a_column_sum() {
+    #[kernel]
+    fn spreads(#[shape(m, n)] x: Slice<f32, 2>, #[shape(n)] mut out: SliceMut<f32, 1>) {
+        for j in par(n) {
+            let (square, per_row) = (|v: f32| v * v, |v| v / m as f32);
+            let mean = per_row(par(m).map(|i| square(x[[i, j]])).sum());
+            out[[j]] = par(m).map(|i| (x[[i, j]] - mean).abs()).max();
+        }
+    }
+    on_the_host(|device| {
+        for [rows, cols] in [[3, 2], [9000, 40]] {
+            let (x, mut out) = (random([rows, cols], 1), poisoned([cols], device)?);
+            spreads(&x, &mut out)?;
+            assert_close(&out, 1e-5, |[j]| {
+                let column = (0..rows).map(|i| f64::from(x[[i, j]]));
+                let mean = column.clone().map(|v| v * v).sum::<f64>() / rows as f64;
+                column.map(|v| (v - mean).abs()).fold(0.0, f64::max)
+            });
+        }
+        Ok(())
+    });
+}
+
 #[kernel]
 fn product_below(
     from: usize,

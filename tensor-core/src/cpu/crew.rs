@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::{mem, ptr, thread};
 
 /// How long a thread polls before it sleeps, which is about what waking it again would cost.
 const PATIENCE: Duration = Duration::from_micros(100);
@@ -79,6 +79,10 @@ impl Crew {
     }
 
     fn serve(&self) {
+        // In a busy pool the caller gets its own request back, and would wait for itself.
+        if CREW.try_with(|own| ptr::eq(&**own, self)) == Ok(true) {
+            return self.lock().workers -= 1;
+        }
         let (arrived, mut seen) = (Instant::now(), None);
         loop {
             let (mut state, posted) = (self.lock(), self.jobs_posted.load(Relaxed));

@@ -8,8 +8,8 @@ use super::accumulate::{combine_into, leading_reduction, literal_count, part_of}
 use super::lanes::{Planner, cut};
 use super::work;
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, Memory, MemoryId, Origin,
-    Point, Reduce, Spread, Var, Write, accesses,
+    Action, Argument, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, Memory, MemoryId,
+    Origin, Point, Spread, Var, Write, accesses, for_each_statement,
 };
 
 /// Long runs of memory, whose results stay in the first-level cache.
@@ -34,6 +34,8 @@ pub struct Sweep {
     /// Before any thread takes a share, so that sums are grouped alike on any number of them.
     columns: Axis,
     is_outermost: bool,
+    /// Whether another loop follows, which one thread would run if the others had only shared rows.
+    is_followed: bool,
 }
 
 /// A reduction in `body` that goes down the columns which the lanes run along.
@@ -60,8 +62,24 @@ pub fn find(
             Some(literal) => b.index(usize::try_from(literal).unwrap_or(0)),
             None => var,
         });
-        Sweep { position, rows: Axis { start, end, ..axis }, columns, is_outermost }
+        let is_followed = has_loops(&body[position + 1..].to_vec());
+        Sweep { position, rows: Axis { start, end, ..axis }, columns, is_outermost, is_followed }
     })
+}
+
+fn has_loops(block: &Block) -> bool {
+    let mut found = false;
+    for_each_statement(block, &mut |statement| {
+        found |= match &statement.action {
+            Action::Let { value: Expr::Call { arguments, .. }, .. } => {
+                arguments.iter().any(|it| matches!(it, Argument::View { .. }))
+            }
+            Action::For { .. } | Action::Loop(_) | Action::Par { .. } => true,
+            Action::Reduce(_) | Action::Scan(_) => true,
+            _ => false,
+        }
+    });
+    found
 }
 
 impl Sweep {
@@ -70,7 +88,10 @@ impl Sweep {
         let is_known = |var| outer.iter().all(|axis| axis.counter != var);
         let inner_parts = (is_known(self.rows.start) && is_known(self.rows.end)).then(|| {
             let len = b.index(BLOCK);
-            parts_of(b, self.rows, len).end
+            let parts = parts_of(b, self.rows, len).end;
+            // Two parts win only over columns that could not be shared at all.
+            let most = if self.is_followed { b.index(2) } else { parts };
+            b.op("min", &[parts, most])
         });
         Grain { preferred_len: STRIP, inner_parts }
     }
@@ -82,7 +103,7 @@ pub fn by_rows(
     b: &mut Builder<'_>,
     lane: Axis,
     mut body: Block,
-    Sweep { position, rows, columns, is_outermost }: Sweep,
+    Sweep { position, rows, columns, is_outermost, .. }: Sweep,
 ) -> Block {
     let after = body.split_off(position + 1);
     let Some(Action::Reduce(reduce)) = body.pop().map(|it| it.action) else {
@@ -108,7 +129,8 @@ pub fn by_rows(
             };
             each_part(b, rows, batch_len, |b, batch, in_rows, outer| {
                 let blocks = parts_of(b, batch, block_len);
-                let shared = is_outermost.then(|| work_of(b, &reduce, strip));
+                let shared =
+                    is_outermost.then(|| work_of(b, [&before, &reduce.elements.body], rows, strip));
                 for_each_block(b, blocks, shared, |b| {
                     let (block, _) = part_of(b, batch, blocks.counter, block_len);
                     each_part(b, block, together, |b, part, _, inner| {
@@ -156,6 +178,10 @@ fn with_shared_types(b: &mut Builder<'_>, block: Block) -> Block {
     let mut tied = Block::new();
     for statement in block {
         let tie = match statement.action {
+            Action::Witness(witness) => {
+                b.push(Action::Witness(witness));
+                continue;
+            }
             Action::Let { var, .. } if !b.variables[var].kind.is_index() => {
                 let witness = b.fresh(Kind::Unknown);
                 b.push(Action::Witness(witness));
@@ -169,9 +195,10 @@ fn with_shared_types(b: &mut Builder<'_>, block: Block) -> Block {
 }
 
 /// That of one block of rows, in which a few columns cost as much as a whole vector.
-fn work_of(b: &mut Builder<'_>, reduce: &Reduce, strip: Axis) -> Var {
-    let each: usize = reduce.elements.body.iter().map(|it| work::own_work(&it.action)).sum();
-    let (column, columns) = (b.index((each + 1) * BLOCK), b.count(strip.start, strip.end));
+fn work_of(b: &mut Builder<'_>, element: [&Block; 2], rows: Axis, strip: Axis) -> Var {
+    let (each, len) =
+        (work::estimate(b, &[rows.counter, strip.counter], &element, true), b.index(BLOCK));
+    let (column, columns) = (b.op("saturating_mul", &[each, len]), b.count(strip.start, strip.end));
     let vector = b.index(16);
     let lanes = b.op("max", &[columns, vector]);
     b.op("saturating_mul", &[column, lanes])
