@@ -82,7 +82,7 @@ impl Conv2d {
 /// as `torch.nn.functional.conv2d` with no bias.
 ///
 /// It copies the filters if they are not contiguous, and needs no other memory than its tiles and a few
-/// tables, of which the longest has an entry for each pixel of one channel.
+/// tables, with an entry for each weight of one filter or each pixel of one channel.
 ///
 /// # Errors
 /// As [`Conv2d::output_shape`], and if `out` has another shape.
@@ -94,6 +94,9 @@ pub fn conv2d<T: Float>(
 ) -> Result<(), Error> {
     let (x, filter, out) = (x.as_view(), filter.as_view(), out.as_view_mut());
     Call("conv2d").shape("out", out.shape(), options.output_shape(x.shape(), filter.shape())?)?;
+    if out.is_empty() {
+        return Ok(());
+    }
     let copied = (!filter.is_contiguous()).then(|| filter.to_contiguous()).transpose()?;
     let filter = copied.as_ref().map_or(filter, Tensor::view);
     let ([batch, filters, down, across], [_, depth, kh, kw], groups) =
@@ -107,20 +110,19 @@ pub fn conv2d<T: Float>(
     // Where the rows of both line up, a picture is one long row, and short rows leave no tile empty.
     if options.stride == [1, 1]
         && across == w
-        && !out.is_empty()
         && is_short(h, options.padding[0])
         && is_short(w, options.padding[1])
         && let Ok(x) = x.reshape([batch, groups, depth, 1, h * w])
         && let Ok(out) = out.reborrow().reshape([batch, groups, filters / groups, 1, down * w])
     {
-        return by_rows(x, filter, [kh, kw], steps, w, out);
+        return convolve(x, filter, [kh, kw], steps, w, out);
     }
-    by_rows(x, filter, [kh, kw], steps, 0, out)
+    convolve(x, filter, [kh, kw], steps, 0, out)
 }
 
 /// Unless `joined` is zero, each row of the views is a whole picture, whose own rows are that long.
 #[kernel(cpu(M = 132, N = 256, K = 192), gpu(M = 64, N = 64, K = 16))]
-fn by_rows<T: Float, const M: usize, const N: usize, const K: usize>(
+fn convolve<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
     #[shape(groups, filters, taps)] filter: Slice<T, 3>,
     [kh, kw]: [usize; 2],

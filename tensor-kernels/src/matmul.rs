@@ -107,7 +107,7 @@ pub fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
     product(Call("matmul"), [1.0, 0.0], a.as_view(), b.as_view(), None, c.as_view_mut())
 }
 
-/// `c = activation(a b + bias)`, with no temporary. `bias` has an element for each column.
+/// `c = activation(a b + bias)`, with no temporary. `bias` has an element for each column, or none.
 ///
 /// PyTorch stores the weights of a linear layer transposed, so pass `weight.transpose(0, 1)?`.
 ///
@@ -121,7 +121,9 @@ pub fn linear<T: Float, const R: usize>(
     mut c: impl Output<T, R>,
 ) -> Result<(), Error> {
     let (call, b, bias) = (Call("linear"), b.as_view(), bias.as_view());
-    call.shape("bias", bias.shape(), [b.dim(1)])?;
+    if !bias.is_empty() {
+        call.shape("bias", bias.shape(), [b.dim(1)])?;
+    }
     product(call, [1.0, 0.0], a.as_view(), b, Some((bias, activation)), c.as_view_mut())
 }
 
@@ -195,12 +197,9 @@ fn product<T: Float, const A: usize, const B: usize, const R: usize>(
 }
 
 #[kernel]
-fn finish_row<T: Float>(
-    #[shape(n)] bias: Slice<T, 1>,
-    activation: u32,
-    #[shape(n)] mut row: SliceMut<T, 1>,
-) {
+fn finish_row<T: Float>(bias: Slice<T, 1>, activation: u32, #[shape(n)] mut row: SliceMut<T, 1>) {
     for j in par(n) {
-        row[[j]] = activate(activation, row[[j]].widen() + bias[[j]].widen()).cast();
+        row[[j]] =
+            activate(activation, row[[j]].widen() + bias.read_masked([j], T::ZERO).widen()).cast();
     }
 }

@@ -1,9 +1,12 @@
 //! Inputs on which other tensor libraries and kernel languages have gone wrong.
 
+use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
 use tensor_workspace::examples::{argmax, axpy, softmax};
 
-use crate::support::{assert_close, assert_each, everywhere, iota, on_the_host, poisoned, vector};
+use crate::support::{
+    assert_close, assert_each, everywhere, gpus, iota, on_the_host, poisoned, vector,
+};
 
 #[kernel]
 fn copy<const R: usize>(
@@ -72,6 +75,19 @@ fn an_offset_beyond_31_bits() {
         assert_each(&out, |[i]| if i % 19 == 0 { 7 } else { 0 });
         Ok(())
     });
+    for device in gpus() {
+        let picked = || {
+            let mut x = Tensor::zeros_with_strides([320], [7_864_320], &device)?;
+            x.view_mut().narrow(0, 319..320)?.fill(7)?;
+            let mut out = poisoned([20], &device)?;
+            pick(&vector((300..320).rev(), &device)?, &x, &mut out)?;
+            out.to(&Device::cpu())
+        };
+        match picked() {
+            Ok(out) => assert_each(&out, |[i]| if i % 19 == 0 { 7 } else { 0 }),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Limit, "{error}"),
+        }
+    }
 }
 
 #[test]

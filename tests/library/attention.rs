@@ -65,14 +65,21 @@ fn attention_names_its_bad_arguments() -> Result<(), Error> {
 #[test]
 fn rotary_embedding_rotates_the_halves() {
     everywhere(|device| {
-        let x = Sample::<f32, 4>::new([2, 2, 3, 38], 1, true, device);
-        let [cos, sin] = [2, 3].map(|seed| Sample::<f32, 2>::new([3, 19], seed, false, device));
-        let mut out = poisoned([2, 2, 3, 38], device)?;
-        kernels::rotary_embedding(x.view(), cos.view(), sin.view(), &mut out)?;
-        assert_close(&out, 1e-6, |[b, h, i, d]| {
-            let partner = x.at([b, h, i, (d + 19) % 38]) * if d < 19 { -1.0 } else { 1.0 };
-            x.at([b, h, i, d]) * cos.at([i, d % 19]) + partner * sin.at([i, d % 19])
-        });
+        for ([positions, half], turned) in
+            [([0, 2], false), ([1, 1], false), ([3, 19], false), ([3, 19], true)]
+        {
+            let shape = [2, 2, positions, 2 * half];
+            let (x, mut out) =
+                (Sample::<f32, 4>::new(shape, 1, turned, device), poisoned(shape, device)?);
+            let [cos, sin] =
+                [2, 3].map(|seed| Sample::<f32, 2>::new([positions, half], seed, false, device));
+            kernels::rotary_embedding(x.view(), cos.view(), sin.view(), &mut out)?;
+            assert_close(&out, 1e-6, |[b, h, i, d]| {
+                let partner =
+                    x.at([b, h, i, (d + half) % (2 * half)]) * if d < half { -1.0 } else { 1.0 };
+                x.at([b, h, i, d]) * cos.at([i, d % half]) + partner * sin.at([i, d % half])
+            });
+        }
         Ok(())
     });
 }

@@ -23,6 +23,17 @@ fn arithmetic_and_comparisons_broadcast() {
                 )*};
             }
             check!(add: |a, b| a + b, sub: |a, b| a - b, mul: |a, b| a * b, div: |a, b| a / b, maximum: f64::max, minimum: f64::min);
+
+            let (mut truths, mut out) = (Tensor::zeros([m, n], device)?, poisoned([m, n], device)?);
+            k::lt(a.view(), b.view(), &mut truths)?;
+            assert_each(&truths, |[i, j]| a.at([i, j]) < b.at([i, 0]));
+            k::select(&truths, a.view(), b.view(), &mut out)?;
+            assert_close(&out, 0.0, |[i, j]| a.at([i, j]).min(b.at([i, 0])));
+            k::relu(a.view(), &mut out)?;
+            assert_close(&out, 0.0, |p| a.at(p).max(0.0));
+            let mut halves = poisoned::<f16, 2>([m, n], device)?;
+            k::cast(a.view(), &mut halves)?;
+            assert_close(&halves, 1e-3, |p| a.at(p));
         }
         let (a, b) = (vector([1.0, 2.0, 3.0, f32::NAN], device)?, vector([2.0], device)?);
         let (mut truths, mut out) = (Tensor::zeros([4], device)?, poisoned([4], device)?);
@@ -111,6 +122,19 @@ fn overlapping_rows_are_copied_apart() -> Result<(), Error> {
 #[test]
 fn indices_come_from_memory_and_are_checked() {
     everywhere(|device| {
+        for [m, n] in [[0, 2], [1, 1], [3, 67]] {
+            let x = Sample::<f32, 2>::new([m, n], 1, true, device);
+            let index = Tensor::from_fn([n, m], |[j, _]| j as u32)?.to(device)?;
+            let backwards = index.view().transpose(0, 1)?.flip(1)?;
+            let (mut out, mut bins) = (poisoned([m, n], device)?, Tensor::zeros([n], device)?);
+            k::gather(x.view(), 1, backwards, &mut out)?;
+            assert_close(&out, 0.0, |[i, j]| x.at([i, n - 1 - j]));
+            k::scatter_add(x.view(), 1, backwards, &mut out)?;
+            assert_close(&out, 0.0, |[i, j]| 2.0 * x.at([i, n - 1 - j]));
+            k::histogram(backwards, &mut bins)?;
+            assert_each(&bins, |_| m as u32);
+        }
+
         let x = Tensor::from_fn([3, 19], |[i, j]| (100 * i + j) as i32)?.to(device)?;
         let index = Tensor::from_fn([3, 19], |[i, j]| ((i + j) % 2) as i32)?.to(device)?;
         let mut out = poisoned([3, 19], device)?;
@@ -128,6 +152,11 @@ fn indices_come_from_memory_and_are_checked() {
         assert_eq!(bins.to_vec()?, [30, 29, 1]);
 
         assert_eq!(failure(k::gather(&x, 0, &x, &mut out), device).kind(), ErrorKind::OutOfBounds);
+        assert_eq!(
+            failure(k::scatter_add(&x, 1, &x, &mut sums), device).kind(),
+            ErrorKind::OutOfBounds
+        );
+        assert_eq!(failure(k::histogram(&x, &mut bins), device).kind(), ErrorKind::OutOfBounds);
         assert_refused(k::gather(&x, 2, &index, &mut out), &["`axis` is 2"]);
         Ok(())
     });

@@ -96,6 +96,40 @@ fn strides_that_do_not_merge_and_lines_that_fill_the_device() {
 }
 
 #[test]
+fn every_operation_takes_one_long_line() {
+    const LEN: usize = 1 << 18;
+    everywhere(|device| {
+        // Zeros and ones by turns, but for a two at index 70,001.
+        let value = |i: usize| (i % 2 + usize::from(i == 70_001)) as f64;
+        let (x, values) = (
+            vector((0..LEN).map(|i| value(i) as f32), device)?,
+            Vec::from_iter((0..LEN).map(value)),
+        );
+        let (mut one, mut index, mut all) =
+            (poisoned([1], device)?, poisoned([1], device)?, poisoned::<f32, 1>([LEN], device)?);
+        k::mean(&x, 0, &mut one)?;
+        assert_close(&one, 1e-6, |_| mean(&values));
+        k::variance(&x, 0, 0, &mut one)?;
+        assert_close(&one, 1e-5, |_| squares(&values, mean(&values)) / LEN as f64);
+        k::max(&x, 0, &mut one)?;
+        assert_close(&one, 0.0, |_| 2.0);
+        k::min(&x, 0, &mut one)?;
+        assert_close(&one, 0.0, |_| 0.0);
+        k::argmax(&x, 0, &mut index)?;
+        assert_eq!(index.to_vec()?, [70_001]);
+
+        k::cumsum(&x, 0, &mut all)?;
+        assert_close(&all, 0.0, |[i]| (i.div_ceil(2) + usize::from(i >= 70_001)) as f64);
+        let total: f64 = values.iter().map(|v| v.exp()).sum();
+        k::softmax(&x, 0, &mut all)?;
+        assert_close(&all, 1e-10, |[i]| value(i).exp() / total);
+        k::log_softmax(&x, 0, &mut all)?;
+        assert_close(&all, 1e-5, |[i]| value(i) - total.ln());
+        Ok(())
+    });
+}
+
+#[test]
 fn norms_match() {
     everywhere(|device| {
         for (shape @ [_, _, n], _, turned) in CASES {

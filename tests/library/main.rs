@@ -5,6 +5,7 @@ mod elementwise;
 mod lines;
 mod pictures;
 mod products;
+mod refusals;
 #[allow(unused, reason = "the behaviour tests use the rest")]
 #[path = "../behaviour/support.rs"]
 mod support;

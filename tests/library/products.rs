@@ -39,7 +39,7 @@ fn gemm_at_awkward_sizes() {
         [1, 19, 5],
         [19, 1, 5],
         [2, 257, 3],
-        [259, 2, 3],
+        [517, 2, 3],
         [3, 2, 257],
         [11, 113, 35],
     ];
@@ -86,6 +86,32 @@ fn batches_broadcast_and_the_epilogue_is_fused() {
                 )*};
             }
             check!(Relu relu, Gelu gelu, GeluTanh gelu_tanh, Silu silu, Sigmoid sigmoid);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_bias_spans_several_blocks_or_is_empty() {
+    everywhere(|device| {
+        let b = Sample::<f32, 2>::new([2, 131], 1, false, device);
+        let bias = Sample::<f32, 1>::new([131], 2, false, device);
+        for [rows, biased] in [[1, 131], [1, 0], [3, 131], [3, 0]] {
+            let (a, mut c) = (
+                Sample::<f32, 2>::new([rows, 2], 3, false, device),
+                poisoned([rows, 131], device)?,
+            );
+            k::linear(
+                a.view(),
+                b.view(),
+                bias.view().narrow(0, 0..biased)?,
+                Activation::Relu,
+                &mut c,
+            )?;
+            assert_close(&c, 1e-6, |[i, j]| {
+                let product: f64 = (0..2).map(|p| a.at([i, p]) * b.at([p, j])).sum();
+                (product + if j < biased { bias.at([j]) } else { 0.0 }).max(0.0)
+            });
         }
         Ok(())
     });

@@ -50,6 +50,7 @@ fn doubles_keep_their_precision() {
 #[test]
 fn halves_round_only_their_results() {
     check_floats::<f16>(2e-3);
+    check_floats::<bf16>(2e-2);
 }
 
 #[test]
