@@ -115,12 +115,12 @@ fn run<R: Runtime>(device: &Device) -> Outcome {
 }
 
 fn main() -> Outcome {
-    match Device::all().iter().map(|device| (device, device.to_string())).nth(1) {
+    match Device::all().get(1) {
         #[cfg(feature = "cuda")]
-        Some((device, name)) if name.contains("(cuda:") => run::<cubecl::cuda::CudaRuntime>(device),
+        Some(device) if device.backend() == "cuda" => run::<cubecl::cuda::CudaRuntime>(device),
         #[cfg(feature = "hip")]
-        Some((device, name)) if name.contains("(hip:") => run::<cubecl::hip::HipRuntime>(device),
-        Some((device, _)) => run::<cubecl::wgpu::WgpuRuntime>(device),
+        Some(device) if device.backend() == "hip" => run::<cubecl::hip::HipRuntime>(device),
+        Some(device) => run::<cubecl::wgpu::WgpuRuntime>(device),
         None => {
             println!("There is no GPU to measure.");
             Ok(())

@@ -43,7 +43,7 @@ EXPECTED = {
     "histogram": ("histogram", ["16-byte loads", "shared atomics"]),
     "matmul_f16": ("batched", ["tensor cores", "TMA"]),
     "matmul_f32": ("batched", ["fused multiply-adds", "TMA"]),
-        "attention": ("in_tiles", ["tensor cores"]),
+    "attention": ("in_tiles", ["tensor cores"]),
     "attention_example": ("attention", ["16-byte loads", "tensor cores", "TMA"]),
 }
 

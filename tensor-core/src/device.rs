@@ -20,7 +20,7 @@ impl Device {
         Self(None)
     }
 
-    /// The fastest real GPU, or else the CPU. It is chosen once, and never panics.
+    /// The first real GPU of [`all`](Self::all) that works, or else the CPU. It is chosen once, and never panics.
     ///
     /// The environment variable `TENSOR_DEVICE` overrides the choice. It takes `cpu`, `gpu`, or a
     /// back end (`cuda`, `hip`, `wgpu`), with an optional index as in `cuda:1`, and it admits
@@ -31,7 +31,7 @@ impl Device {
         BEST.get_or_init(|| Self::requested().unwrap_or_else(|| Self(Gpu::best()))).clone()
     }
 
-    /// Every usable device: the CPU, then the GPUs from the fastest down, software adapters last.
+    /// Every usable device: the CPU, then the GPUs of CUDA, HIP and wgpu, then software adapters.
     #[must_use]
     pub fn all() -> Vec<Self> {
         std::iter::once(Self::cpu()).chain(Gpu::all().into_iter().map(Self::from_gpu)).collect()
@@ -42,6 +42,12 @@ impl Device {
     #[must_use]
     pub fn is_gpu(&self) -> bool {
         self.0.is_some()
+    }
+
+    /// The name of its back end, as `TENSOR_DEVICE` takes it: `cpu`, `cuda`, `hip` or `wgpu`.
+    #[must_use]
+    pub fn backend(&self) -> &'static str {
+        self.0.map_or("cpu", Gpu::backend)
     }
 
     /// Whether kernels on this device can use `T`. The CPU supports every element type.
@@ -100,6 +106,7 @@ impl FromStr for Device {
     }
 }
 
+/// A description for people, whose wording may change.
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(gpu) = self.0 {

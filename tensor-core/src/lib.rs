@@ -29,7 +29,7 @@
 //! | --- | --- |
 //! | `wgpu`, `cuda` (both default), `vulkan`, `hip` | GPU back ends; with none, kernels run on the CPU |
 //! | `ndarray`, `dlpack`, `safetensors`, `npy` | conversions |
-//! | `cube` | passes views to hand-written CubeCL kernels; unlike the rest, it changes when CubeCL does |
+//! | `unstable-cube` | with a back end, passes views to hand-written CubeCL kernels; unlike the rest, it changes when CubeCL does |
 //!
 //! The manual is in the repository's `docs` folder.
 
@@ -71,9 +71,10 @@ pub use device::Device;
 pub use element::{Element, ElementType, Float, Integer, Number};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
-#[cfg(all(feature = "cube", feature = "_gpu"))]
+#[cfg(all(feature = "unstable-cube", feature = "_gpu"))]
 pub use gpu::cube;
 pub use half::{bf16, f16};
+// For generated code alone, like `__private`, but rustc's messages show its path.
 #[doc(hidden)]
 pub use launch::LayoutInput;
 pub use launch::{Input, Output, reference};
@@ -99,7 +100,7 @@ pub mod prelude {
 }
 
 /// The bounds that refuse a kernel's mistakes. They are apart from `__private` because rustc's
-/// messages show their paths.
+/// messages show their paths. They change without notice.
 #[doc(hidden)]
 pub mod rules {
     pub use crate::launch::{

@@ -45,6 +45,23 @@ fn a_gpu_can_be_requested_and_runs_in_silence() {
 }
 
 #[test]
+fn a_device_is_found_by_the_name_of_its_back_end() -> Result<(), Error> {
+    for device in Device::all() {
+        assert_eq!(device.backend() == "cpu", !device.is_gpu());
+        assert_eq!(device.backend().parse::<Device>()?.backend(), device.backend());
+    }
+    Ok(())
+}
+
+#[test]
+fn an_unknown_instruction_set_is_reported() {
+    let stderr = alone(&[("TENSOR_SIMD", "mmx")], || {
+        assert_eq!(run_softmax(&Device::cpu())[7], 1.0 / 512.0);
+    });
+    assert!(stderr.is_none_or(|it| it.contains("ignoring TENSOR_SIMD")));
+}
+
+#[test]
 fn a_kernel_is_explained_once() {
     let Some(gpu) = gpus().into_iter().find(|it| !it.to_string().contains("simulated")) else {
         return;

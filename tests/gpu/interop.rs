@@ -51,13 +51,13 @@ fn check<R: Runtime>(device: &Device) -> Outcome {
 
 #[test]
 fn a_cube_kernel_takes_views_in_turn_with_ours() {
-    on_each_gpu(|device| match device.to_string() {
+    on_each_gpu(|device| match device.backend() {
         #[cfg(feature = "wgpu")]
-        name if name.contains("(wgpu:") => check::<cubecl::wgpu::WgpuRuntime>(device),
+        "wgpu" => check::<cubecl::wgpu::WgpuRuntime>(device),
         #[cfg(feature = "cuda")]
-        name if name.contains("(cuda:") => check::<cubecl::cuda::CudaRuntime>(device),
+        "cuda" => check::<cubecl::cuda::CudaRuntime>(device),
         #[cfg(feature = "hip")]
-        name if name.contains("(hip:") => check::<cubecl::hip::HipRuntime>(device),
+        "hip" => check::<cubecl::hip::HipRuntime>(device),
         _ => Ok(()),
     });
 }

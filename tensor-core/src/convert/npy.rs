@@ -204,8 +204,8 @@ macro_rules! saving {
 }
 
 saving! {
-    [T: Element, const R: usize, S] Slice<'_, T, R, S>, |x, open| write(x.into_dyn(), R, open);
-    [T: Element, const R: usize, S] SliceMut<'_, T, R, S>, |x, open| write(x.view().into_dyn(), R, open);
-    [T: Element, const R: usize, S] Tensor<T, R, S>, |x, open| write(x.view().into_dyn(), R, open);
+    [T: Element, const R: usize, S] Slice<'_, T, R, S>, |x, open| write(x.without_shape(), R, open);
+    [T: Element, const R: usize, S] SliceMut<'_, T, R, S>, |x, open| write(x.view().without_shape(), R, open);
+    [T: Element, const R: usize, S] Tensor<T, R, S>, |x, open| write(x.view().without_shape(), R, open);
     [] DynTensor, |x, open| with_type!(x.element_type(), T => write(x.padded::<T>(), x.rank(), open));
 }

@@ -113,8 +113,12 @@ impl<'a, L: Lanes> Vector<'a, L> {
 
     /// As `count_from` for the last coordinate. The others are the same in every lane.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn count_last_from<const R: usize>(self, first: [usize; R]) -> Wide<[usize; R], L> {
-        self.with_last(self.splat(first), self.count_from(first.last().copied().unwrap_or(0)))
+    pub fn count_last_from<T: Number, const R: usize>(self, first: [T; R]) -> Wide<[T; R], L> {
+        let mut wide = self.splat(first);
+        if let Some((lanes, &last)) = wide.0.last_mut().zip(first.last()) {
+            *lanes = self.count_from(last);
+        }
+        wide
     }
 
     /// Changes the active lanes of `variable`.

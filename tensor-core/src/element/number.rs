@@ -134,11 +134,11 @@ impl<T: Number> OrderedByReference for T {}
 )]
 pub trait Integer: Number {
     #[doc(hidden)]
-    type Signed: Integer;
+    type __Signed: Integer;
     #[doc(hidden)]
-    type Unsigned: Unsigned;
+    type __Unsigned: Unsigned;
     #[doc(hidden)]
-    const WIDTH: u32 = 8 * size_of::<Self>() as u32;
+    const __WIDTH: u32 = 8 * size_of::<Self>() as u32;
 }
 
 #[diagnostic::on_unimplemented(
@@ -173,15 +173,15 @@ macro_rules! integers {
         number!($unsigned, $unsigned_acc, 0, 1, |x| x);
 
         impl Integer for $signed {
-            type Signed = $signed;
-            type Unsigned = $unsigned;
+            type __Signed = $signed;
+            type __Unsigned = $unsigned;
         }
 
         impl Unsigned for $unsigned {}
 
         impl Integer for $unsigned {
-            type Signed = $signed;
-            type Unsigned = $unsigned;
+            type __Signed = $signed;
+            type __Unsigned = $unsigned;
         }
     )*};
 }

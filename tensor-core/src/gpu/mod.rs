@@ -50,7 +50,7 @@ mod transfer;
 
 #[cfg(not(feature = "_gpu"))]
 pub use absent::{Buffer, Gpu, copy, fill, launch};
-#[cfg(all(feature = "cube", feature = "_gpu"))]
+#[cfg(all(feature = "unstable-cube", feature = "_gpu"))]
 pub use backend::interop as cube;
 #[cfg(feature = "_gpu")]
 pub use {buffer::Buffer, device::Gpu, host::launch, transfer::copy, transfer::fill};

@@ -95,7 +95,7 @@ macro_rules! outputs {
 
             #[inline(always)]
             fn as_view_mut(&mut self) -> SliceMut<'_, T, R> {
-                self.$method().into_dyn()
+                self.$method().without_shape()
             }
 
             #[inline(always)]
@@ -130,7 +130,7 @@ macro_rules! inputs {
 
                 #[inline(always)]
                 fn as_view(&self) -> Slice<'_, T, R> {
-                    self.view().into_dyn()
+                    self.view().without_shape()
                 }
 
                 #[inline(always)]

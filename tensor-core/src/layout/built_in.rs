@@ -4,6 +4,7 @@ use super::{Injective, Layout};
 use crate::{Error, ErrorKind, Value, kernel};
 
 /// The parent as it is. A plain view has this layout when a kernel takes it as `impl View`.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Value)]
 pub struct Same {}
 

@@ -28,13 +28,12 @@ pub struct ThroughMut<'a, T, const R: usize, L, const PARENT: usize> {
 impl<'a, T: Element, const PARENT: usize, S> Slice<'a, T, PARENT, S> {
     /// This view through a [`Layout`], with no copy.
     ///
-    /// In a kernel, name the new rank, as in `through::<2, _>(layout)`, to use the calls that need
-    /// one, such as `at` and `tile`.
+    /// In a kernel, name the new rank, as in `through::<2, _>(layout)`, to take a `tile` of it.
     pub fn through<const R: usize, L: Layout<R, PARENT>>(
         self,
         layout: L,
     ) -> Through<'a, T, R, L, PARENT> {
-        Through { parent: self.into_dyn(), layout, zero: zeroed() }
+        Through { parent: self.without_shape(), layout, zero: zeroed() }
     }
 }
 
@@ -47,7 +46,7 @@ impl<T: Element, const PARENT: usize, S> SliceMut<'_, T, PARENT, S> {
         layout: L,
     ) -> ThroughMut<'_, T, R, L, PARENT> {
         ThroughMut {
-            parent: self.reborrow().into_dyn(),
+            parent: self.reborrow().without_shape(),
             layout,
             zero: zeroed(),
             discarded: zeroed(),

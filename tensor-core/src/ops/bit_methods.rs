@@ -8,8 +8,8 @@ use crate::element::{Integer, concretely, retype};
 /// The low and high 32 bits of `a`, zero-extended. There is no high word in a narrower type.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn words<M: Machine, T: Integer>(a: Val<M, T>) -> (Val<M, u32>, Option<Val<M, u32>>) {
-    let bits = a.cast::<T::Unsigned>();
-    (bits.cast(), if const { T::WIDTH > 32 } { Some((bits >> 32).cast()) } else { None })
+    let bits = a.cast::<T::__Unsigned>();
+    (bits.cast(), if const { T::__WIDTH > 32 } { Some((bits >> 32).cast()) } else { None })
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -33,15 +33,15 @@ pub(super) fn bit_length<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, u32> {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn rotated_left<M: Machine, T: Integer>(a: Val<M, T>, by: Val<M, u32>) -> Val<M, T> {
-    let bits = a.cast::<T::Unsigned>();
-    ((bits << (by & (T::WIDTH - 1))) | (bits >> ((by.like(0) - by) & (T::WIDTH - 1)))).cast()
+    let bits = a.cast::<T::__Unsigned>();
+    ((bits << (by & (T::__WIDTH - 1))) | (bits >> ((by.like(0) - by) & (T::__WIDTH - 1)))).cast()
 }
 
 /// Reverses the order of the groups of `size` bits, by swapping neighbours of doubling size.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn reversed<M: Machine, T: Integer>(a: Val<M, T>, mut size: u32) -> Val<M, T> {
-    let mut bits = a.cast::<T::Unsigned>();
-    while size < T::WIDTH {
+    let mut bits = a.cast::<T::__Unsigned>();
+    while size < T::__WIDTH {
         let alternate_groups = u64::MAX / ((1 << size) + 1);
         bits = ((bits & alternate_groups) << size) | ((bits >> size) & alternate_groups);
         size *= 2;
@@ -62,7 +62,7 @@ operations! {
 
     fn leading_zeros<T: Integer>(a: T) -> u32 {
         scalar: Ok(concretely!(T as integer, (a) => a.leading_zeros())),
-        on: a.lift::<u32>(T::WIDTH) - bit_length(a),
+        on: a.lift::<u32>(T::__WIDTH) - bit_length(a),
     }
 
     fn trailing_zeros<T: Integer>(a: T) -> u32 {
@@ -92,11 +92,11 @@ operations! {
 
     fn wrapping_shl<T: Integer>(a: T, by: u32) -> T {
         scalar: Ok(concretely!(T as integer, (a) => retype(a.wrapping_shl(by)))),
-        on: a << (by & (T::WIDTH - 1)),
+        on: a << (by & (T::__WIDTH - 1)),
     }
 
     fn wrapping_shr<T: Integer>(a: T, by: u32) -> T {
         scalar: Ok(concretely!(T as integer, (a) => retype(a.wrapping_shr(by)))),
-        on: a >> (by & (T::WIDTH - 1)),
+        on: a >> (by & (T::__WIDTH - 1)),
     }
 }

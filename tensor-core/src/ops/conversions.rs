@@ -72,14 +72,14 @@ operations! {
         on(m): m.bit_cast::<T, T::__Bits>(a),
     }
 
-    fn cast_signed<T: Integer>(a: T) -> T::Signed {
+    fn cast_signed<T: Integer>(a: T) -> T::__Signed {
         scalar: Ok(a.cast()),
-        on(m): m.cast::<T, T::Signed>(a),
+        on(m): m.cast::<T, T::__Signed>(a),
     }
 
-    fn cast_unsigned<T: Integer>(a: T) -> T::Unsigned {
+    fn cast_unsigned<T: Integer>(a: T) -> T::__Unsigned {
         scalar: Ok(a.cast()),
-        on(m): m.cast::<T, T::Unsigned>(a),
+        on(m): m.cast::<T, T::__Unsigned>(a),
     }
 
     /// Sign-extends, so that a negative coordinate is beyond every extent.

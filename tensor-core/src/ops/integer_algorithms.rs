@@ -8,7 +8,7 @@ use crate::element::Unsigned;
 /// The upper half of the full product, without a wider type.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn high_product<M: Machine, T: Unsigned>(a: Val<M, T>, b: Val<M, T>) -> Val<M, T> {
-    let half = T::WIDTH / 2;
+    let half = T::__WIDTH / 2;
     let mask = (1u64 << half) - 1;
     let (a_low, a_high, b_low, b_high) = (a & mask, a >> half, b & mask, b >> half);
     let first = a_high * b_low + ((a_low * b_low) >> half);

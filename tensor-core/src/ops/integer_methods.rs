@@ -27,7 +27,7 @@ fn apply<O: Binary<T, T, Out = T>, M: Machine, T: Number>(
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn magnitude<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, T::Unsigned> {
+fn magnitude<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, T::__Unsigned> {
     if const { T::TYPE.is_signed_integer() } { a.max(-a).cast() } else { a.cast() }
 }
 
@@ -35,7 +35,7 @@ fn magnitude<M: Machine, T: Integer>(a: Val<M, T>) -> Val<M, T::Unsigned> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn limit_towards<M: Machine, T: Integer>(sign: Val<M, T>) -> Val<M, T> {
     if const { T::TYPE.is_signed_integer() } {
-        (sign >> (T::WIDTH - 1)) ^ T::MAX
+        (sign >> (T::__WIDTH - 1)) ^ T::MAX
     } else {
         sign.like(T::MAX)
     }
@@ -46,10 +46,10 @@ fn limit_towards<M: Machine, T: Integer>(sign: Val<M, T>) -> Val<M, T> {
 fn root<M: Machine, T: Unsigned>(a: Val<M, T>) -> Val<M, T> {
     // An `f32` is within one of a 16-bit root. A 32-bit root takes one of Newton's steps more.
     let mut guess = a.cast::<f32>().sqrt().cast::<T>();
-    if const { T::WIDTH > 32 } {
+    if const { T::__WIDTH > 32 } {
         guess = (guess + a / guess.max(1)) >> 1;
     }
-    let guess = guess.min((1u64 << (T::WIDTH / 2)) - 1);
+    let guess = guess.min((1u64 << (T::__WIDTH / 2)) - 1);
     let guess = guess - (guess * guess).gt(a).cast();
     guess + (a - guess * guess).gt(guess + guess).cast()
 }
@@ -65,14 +65,14 @@ operations! {
         on: magnitude(a).cast::<T>(),
     }
 
-    fn unsigned_abs<T: Integer>(a: T) -> T::Unsigned {
+    fn unsigned_abs<T: Integer>(a: T) -> T::__Unsigned {
         scalar: Ok(a.abs().cast()),
         on: magnitude(a),
     }
 
-    fn abs_diff<T: Integer>(a: T, b: T) -> T::Unsigned {
+    fn abs_diff<T: Integer>(a: T, b: T) -> T::__Unsigned {
         scalar: Ok(concretely!(T as integer, (a, b) => retype(a.abs_diff(b)))),
-        on: (a.max(b) - a.min(b)).cast::<T::Unsigned>(),
+        on: (a.max(b) - a.min(b)).cast::<T::__Unsigned>(),
     }
 
     fn is_positive<T: Integer>(a: T) -> bool {
@@ -190,8 +190,8 @@ operations! {
             if const { T::TYPE.is_signed_integer() } {
                 a.lt(0).fails(Problem::BadArgument);
             }
-            if const { T::WIDTH > 32 } {
-                root(a.cast::<T::Unsigned>()).cast::<T>()
+            if const { T::__WIDTH > 32 } {
+                root(a.cast::<T::__Unsigned>()).cast::<T>()
             } else {
                 root(a.cast::<u32>()).cast::<T>()
             }

@@ -33,15 +33,15 @@ operations! {
     /// The length of `start..end`.
     fn span<T: Integer>(start: T, end: T) -> usize {
         scalar: Ok(if start < end { end.cast::<usize>().wrapping_sub(start.cast()) } else { 0 }),
-        on: (end.max(start) - start).cast::<T::Unsigned>().cast::<usize>(),
+        on: (end.max(start) - start).cast::<T::__Unsigned>().cast::<usize>(),
     }
 
     /// The length of `start..=end`, or `usize::MAX` if that is more.
     fn span_inclusive<T: Integer>(start: T, end: T) -> usize {
         scalar: Ok(if start <= end { span::scalar(start, end)?.saturating_add(1) } else { 0 }),
         on: {
-            let mut gap = (end.max(start) - start).cast::<T::Unsigned>().cast::<usize>();
-            if const { T::WIDTH == usize::BITS } {
+            let mut gap = (end.max(start) - start).cast::<T::__Unsigned>().cast::<usize>();
+            if const { T::__WIDTH == usize::BITS } {
                 gap = gap.min(usize::MAX - 1);
             }
             (gap + 1).unless(end.lt(start), 0)

@@ -74,7 +74,7 @@ pub(super) fn guard_division<M: Machine, T: Number>(m: M, a: M::Of<T>, b: M::Of<
 /// A shift's amount, wrapped to the width of `T`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn shift_amount<M: Machine, T: Integer, B: Integer>(m: M, by: M::Of<B>) -> M::Of<u32> {
-    m.and::<u32>(m.cast::<B, u32>(by), m.constant(T::WIDTH - 1))
+    m.and::<u32>(m.cast::<B, u32>(by), m.constant(T::__WIDTH - 1))
 }
 
 operations! {

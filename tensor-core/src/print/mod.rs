@@ -107,7 +107,7 @@ macro_rules! printing {
         /// Prints as NumPy does, with `{:.3}` as its `precision`. Device memory is copied first.
         impl<T: Element, const R: usize, S> Display for $Type {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                values(self.view().into_dyn(), R, f)
+                values(self.view().without_shape(), R, f)
             }
         }
 

@@ -175,7 +175,7 @@ impl<T: Element, const R: usize, S> Tensor<T, R, S> {
 
     /// Forgets the extents that the type records.
     #[must_use]
-    pub fn into_dyn(self) -> Tensor<T, R> {
+    pub fn without_shape(self) -> Tensor<T, R> {
         // SAFETY: `Dyn` gives no extent, so invariant 6 asks nothing.
         unsafe { self.assume_shape() }
     }

@@ -9,7 +9,7 @@ use crate::{Element, Tensor};
 
 /// Sign-extends, so that by invariant 1 a negative coordinate is beyond every extent.
 #[inline(always)]
-fn unsigned<C: Coordinate, const R: usize>(index: [C; R]) -> [usize; R] {
+pub(super) fn unsigned<C: Coordinate, const R: usize>(index: [C; R]) -> [usize; R] {
     index.map(C::cast)
 }
 

@@ -1,13 +1,14 @@
 //! Whatever has a shape and can be read.
 
+use super::access::unsigned;
 use super::{Slice, SliceMut};
 use crate::tile::within;
 use crate::value::zeroed;
-use crate::{Element, Tensor, Tile};
+use crate::{Coordinate, Element, Tensor, Tile};
 
 /// Anything that can be read as a tensor of rank `R`: a view, a tensor or a computed tensor. Sealed.
 ///
-/// A `#[kernel(inline)]` helper that takes `impl View<T, R>` uses it as it would a [`Slice`]. The
+/// A `#[kernel(inline)]` helper that takes `impl View<T, R>` reads it with these methods. The
 /// reads are inlined, so a computed input costs no memory.
 #[diagnostic::on_unimplemented(
     message = "this argument is not a view of `{T}` with rank {R}",
@@ -23,6 +24,23 @@ pub trait View<T: Element, const R: usize>: SealedView {
     /// # Panics
     /// If `index` is out of bounds, or on device memory.
     fn read(&self, index: [usize; R]) -> T;
+
+    /// Whether each coordinate is at least 0 and below its extent.
+    fn is_in_bounds<C: Coordinate>(&self, index: [C; R]) -> bool {
+        unsigned(index).into_iter().zip(self.shape()).all(|(at, extent)| at < extent)
+    }
+
+    /// The element at `index`, or zero out of bounds. It panics on device memory.
+    #[track_caller]
+    fn read_checked<C: Coordinate>(&self, index: [C; R]) -> T {
+        self.read_masked(index, zeroed())
+    }
+
+    /// The element at `index`, or `fallback` out of bounds. It panics on device memory.
+    #[track_caller]
+    fn read_masked<C: Coordinate>(&self, index: [C; R], fallback: T) -> T {
+        if self.is_in_bounds(index) { self.read(unsigned(index)) } else { fallback }
+    }
 
     /// The block of the last two axes that starts at `origin`, with zeros beyond their ends.
     ///

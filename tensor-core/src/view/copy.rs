@@ -63,13 +63,13 @@ impl<T: Element, const R: usize, S> Slice<'_, T, R, S> {
     /// Calls `f` with these elements on the host, copying them there if need be.
     pub(crate) fn on_host<U>(self, f: impl FnOnce(Slice<'_, T, R>) -> U) -> Result<U, Error> {
         if self.raw.home.buffer().is_none() {
-            return Ok(f(self.into_dyn()));
+            return Ok(f(self.without_shape()));
         }
         Ok(f(self.copy_to(&Device::cpu())?.view()))
     }
 
     fn copy_to(self, device: &Device) -> Result<Tensor<T, R>, Error> {
-        let from = self.into_dyn();
+        let from = self.without_shape();
         match (device.gpu(), from.as_slice()) {
             (Some(gpu), Some(elements)) => {
                 let storage = Storage::Device(gpu.upload(T::TYPE, bytes_of(elements))?);
@@ -133,7 +133,7 @@ macro_rules! copies {
             /// # Errors
             /// If the host cannot hold them, or a kernel that wrote them faulted.
             pub fn to_vec(&self) -> Result<Vec<T>, Error> {
-                to_vec(self.view().into_dyn())
+                to_vec(self.view().without_shape())
             }
         }
     )*};
@@ -186,7 +186,7 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
     /// # Errors
     /// If the shapes differ, a device fails, or a kernel that wrote `from` faulted.
     pub fn copy_from<'b, Z>(&mut self, from: impl Into<Slice<'b, T, R, Z>>) -> Result<(), Error> {
-        let from = from.into().into_dyn();
+        let from = from.into().without_shape();
         let (to_shape, from_shape) = (self.shape(), from.shape());
         if to_shape != from_shape {
             return Err(shape_error!("cannot copy shape {from_shape:?} into shape {to_shape:?}"));

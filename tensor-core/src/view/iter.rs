@@ -147,7 +147,7 @@ macro_rules! iterator {
                 Rank<R>: OneAbove<Q>,
             {
                 check_axis(axis, R)?;
-                let whole = self.into_dyn();
+                let whole = self.without_shape();
                 Ok((0..whole.dim(axis)).map(move |index| {
                     let part = whole.claim().index_axis(axis, index).expect("it is in bounds");
                     // SAFETY: the parts share no index, so by invariant 5 mutable ones share no

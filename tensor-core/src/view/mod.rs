@@ -172,7 +172,7 @@ macro_rules! static_shapes {
             /// Forgets the extents that the type records.
             #[inline]
             #[must_use]
-            pub fn into_dyn(self) -> $View<'a, T, R> {
+            pub fn without_shape(self) -> $View<'a, T, R> {
                 $View { raw: self.raw, marker: PhantomData }
             }
         }

@@ -139,7 +139,9 @@ impl Parser<'_> {
             }
             ("through" | "through_mut", [layout], _) => self.through(view, layout, call),
             ("view", [], _) => Ok(Val::View(Rc::new(view.read_only()))),
-            ("reborrow" | "view_mut" | "clone" | "into_dyn", [], _) => Ok(Val::View(view.clone())),
+            ("reborrow" | "view_mut" | "clone" | "without_shape", [], _) => {
+                Ok(Val::View(view.clone()))
+            }
             _ => self.derived_view(view, call, arguments),
         }
     }

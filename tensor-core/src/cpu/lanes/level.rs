@@ -102,7 +102,13 @@ impl Detected {
             "avx2" => Level::Avx2,
             "sse" | "sse2" => Level::Sse,
             // Nothing is better than AVX-512 or NEON on their architectures.
-            _ => Level::Avx512,
+            "" | "avx512" | "neon" => Level::Avx512,
+            _ => {
+                eprintln!(
+                    "warning: ignoring TENSOR_SIMD: {cap:?} is not avx512, avx2, sse or neon"
+                );
+                Level::Avx512
+            }
         };
         let mut allowed = Level::BEST_FIRST.into_iter().skip_while(|&level| level != cap);
         allowed.find_map(Self::new).expect("every architecture has a level that needs no detection")

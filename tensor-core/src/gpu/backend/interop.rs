@@ -1,6 +1,6 @@
 //! Passes tensors to hand-written `#[cube]` kernels, with no copy.
 //!
-//! `R` is the CubeCL runtime of the device: `cubecl::cuda::CudaRuntime`, `cubecl::hip::HipRuntime`
+//! `R` is the CubeCL runtime for [`Device::backend`]: `cubecl::cuda::CudaRuntime`, `cubecl::hip::HipRuntime`
 //! or `cubecl::wgpu::WgpuRuntime`. Such a launch is ordered with all other work on the device.
 //!
 //! ```no_run

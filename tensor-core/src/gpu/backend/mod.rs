@@ -6,7 +6,7 @@ mod control;
 mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
-#[cfg(feature = "cube")]
+#[cfg(feature = "unstable-cube")]
 pub mod interop;
 mod tiles;
 mod translate;

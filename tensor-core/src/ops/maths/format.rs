@@ -33,7 +33,7 @@ pub const fn pick<T: Format>(single: f64, double: f64) -> f64 {
     if T::SINGLE { single } else { double }
 }
 
-type WideBits<T> = <<<T as Number>::Acc as Real>::__Bits as Integer>::Signed;
+type WideBits<T> = <<<T as Number>::Acc as Real>::__Bits as Integer>::__Signed;
 
 /// The bits of the widened value, which are in the order of the magnitudes if it is positive.
 #[cfg_attr(not(debug_assertions), inline(always))]

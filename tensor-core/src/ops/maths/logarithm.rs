@@ -41,7 +41,7 @@ fn logarithm<M: Machine, T: Format>(
     of_parts: impl Fn(Val<M, T>, Val<M, T>) -> Val<M, T>,
 ) -> Val<M, T> {
     let (lowest, highest) = (T::MIN_POSITIVE.to_bits(), T::MAX.to_bits());
-    let ordinary = (x.bit_cast::<<T::Int as Integer>::Unsigned>() - lowest).le(highest - lowest);
+    let ordinary = (x.bit_cast::<<T::Int as Integer>::__Unsigned>() - lowest).le(highest - lowest);
     let (m, n) = x.split();
     of_parts(m, n).unless_rarely(
         !ordinary,

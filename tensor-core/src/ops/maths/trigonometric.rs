@@ -70,8 +70,8 @@ const fn turns_word<T: Format>(index: u32) -> u64 {
 /// words of 1 / 2π that follow those which would only add whole turns.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn reduce_large<M: Machine, T: Format>(a: Val<M, T>) -> Angle<M, T> {
-    let width = T::Int::WIDTH;
-    let bits = a.bit_cast::<<T::Int as Integer>::Unsigned>();
+    let width = T::Int::__WIDTH;
+    let bits = a.bit_cast::<<T::Int as Integer>::__Unsigned>();
     let significand = (bits & T::FRACTION_MASK) | (T::FRACTION_MASK + 1);
     let lowest = T::BIAS.cast_unsigned() + T::FRACTION_BITS - width;
     let position = (bits >> T::FRACTION_BITS).cast::<u32>() - lowest;
@@ -100,7 +100,7 @@ fn reduce_large<M: Machine, T: Format>(a: Val<M, T>) -> Angle<M, T> {
     let quarters = ((high >> (width - 2)) + coarse.lt(0).cast()).cast::<i32>();
     let leading = head(coarse.cast::<T>());
     let trailing = (coarse - leading.cast::<T::Int>() + fine.lt(0).cast()).cast::<T>();
-    let unit = const { 0.5 / (1u64 << (T::Int::WIDTH - 1)) as f64 };
+    let unit = const { 0.5 / (1u64 << (T::Int::__WIDTH - 1)) as f64 };
     let fraction = Pair { head: leading, tail: fine.cast::<T>().mul_add(unit, trailing) };
     Angle { quarters, rest: fraction.times_constant(RIGHT_ANGLE).value() * unit }
 }

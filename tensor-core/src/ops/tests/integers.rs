@@ -5,9 +5,10 @@ use crate::ops::{Binary, Ternary, Unary, op};
 
 /// Small numbers, the ends of the range, and the neighbours of some powers of two and squares.
 fn edges<T: Integer>() -> Vec<T> {
-    let half = T::WIDTH / 2;
+    let half = T::__WIDTH / 2;
     let root = (1u64 << half) - 1;
-    let centres = [0, 3, 10, 1 << (half - 1), 1 << half, 1 << (T::WIDTH - 2), 1 << (T::WIDTH - 1)];
+    let centres =
+        [0, 3, 10, 1 << (half - 1), 1 << half, 1 << (T::__WIDTH - 2), 1 << (T::__WIDTH - 1)];
     let others = [root * root, (root / 3).pow(2), 0x9e37_79b9_7f4a_7c15];
     let near = |x: u64| [x.wrapping_sub(1), x, x + 1, x.wrapping_neg()];
     centres.into_iter().chain(others).flat_map(near).map(retype::<u64, T>).collect()
@@ -38,7 +39,7 @@ fn check<T: Integer>() {
 
 fn check_unsigned<T: Unsigned>() {
     check::<T>();
-    check::<T::Signed>();
+    check::<T::__Signed>();
     for a in edges::<T>() {
         agree!(unary(a): is_power_of_two next_power_of_two);
         for b in edges::<T>() {

@@ -41,7 +41,7 @@ fn check_integer<T: Integer>() {
 
 fn check_both_signs<T: Unsigned>() {
     check_integer::<T>();
-    check_integer::<T::Signed>();
+    check_integer::<T::__Signed>();
     agree(&cases!(unary(T): is_power_of_two next_power_of_two), &integers(T::TYPE));
     agree(&cases!(binary(T, T): div_ceil next_multiple_of is_multiple_of), &integer_rows(T::TYPE));
 }
