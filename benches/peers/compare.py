@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -58,7 +59,7 @@ def environment(peer: str = "") -> dict[str, str]:
 
 
 def run_peer(peer: str, medians: tables.Medians) -> bool:
-    """Adds the peer's times to `medians`. Returns whether every result was right."""
+    """Keeps the peer's lowest times in `medians`. Returns whether every result was right."""
     folder, script = PEERS[peer]
     command = [str(PEERS_DIR / folder / "bin" / "python"), str(HERE / script), *medians]
     done = subprocess.run(
@@ -69,7 +70,8 @@ def run_peer(peer: str, medians: tables.Medians) -> bool:
         if "version" in record:
             print(f"{peer}: {record['version']}", file=sys.stderr)
         if "median" in record:
-            medians[record["workload"]][peer] = record["median"]
+            times = medians[record["workload"]]
+            times[peer] = min(record["median"], times.get(peer, math.inf))
     return done.returncode == 0 and not any("error" in record for record in records)
 
 
@@ -85,7 +87,10 @@ def main() -> None:
     parser.add_argument("workload", nargs="*", help="default: all")
     parser.add_argument("--peer", action="append", choices=PEERS, help="repeatable; default: all")
     parser.add_argument("--chart", type=Path, default=BUILD / "peers.svg", help="where it goes")
+    parser.add_argument("--rounds", type=int, default=1, help="each figure is the best of so many")
     args = parser.parse_intermixed_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     for name in args.workload:
         if name not in workloads.SHAPES:
             parser.error(f"no workload {name!r}; choose from {', '.join(workloads.SHAPES)}")
@@ -97,11 +102,15 @@ def main() -> None:
     CACHE.mkdir(exist_ok=True)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: workloads.THREADS])
     medians: tables.Medians = {name: {} for name in args.workload or workloads.SHAPES}
-    failed = [peer for peer in peers if not run_peer(peer, medians)]
-    tables.print_tables(medians, peers, ceilings())
+    failed: set[str] = set()
+    highest: dict[str, float] = {}
+    for _ in range(args.rounds):
+        failed |= {peer for peer in peers if not run_peer(peer, medians)}
+        highest = {name: max(rate, highest.get(name, 0)) for name, rate in ceilings().items()}
+    tables.print_tables(medians, peers, highest)
     tables.draw(medians, args.chart)
     if failed:
-        sys.exit(f"wrong or missing results from: {', '.join(failed)}")
+        sys.exit(f"wrong or missing results from: {', '.join(sorted(failed))}")
 
 
 if __name__ == "__main__":
