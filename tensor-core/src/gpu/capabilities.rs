@@ -20,6 +20,8 @@ pub struct Capabilities {
     pub always_wide: bool,
     pub int64: bool,
     pub float64: bool,
+    /// Whether its own `trunc` and `round` are right for every `f64`.
+    pub rounds_float64: bool,
     /// Whether it stores 8- and 16-bit values singly, and converts `f16`.
     pub small_types: bool,
     pub atomic_int64: bool,

@@ -112,6 +112,8 @@ impl Gpu {
             let mut capabilities = driver.capabilities();
             if self.0.adapter.is_software {
                 capabilities.max_nesting = SOFTWARE_NESTING;
+                // Without AVX-512, lavapipe leaves the fraction of an `f64` above 2^24.
+                capabilities.rounds_float64 = false;
             }
             Ok(Context { driver, capabilities, log: Log::default(), cache: Cache::default() })
         };

@@ -140,6 +140,7 @@ impl<R: Runtime> Driver for Client<R> {
             .sort_by_key(|&TensorCore { shape: [m, n, k], .. }| Reverse((m.min(n), m * n * k, m)));
         Capabilities {
             max_nesting: usize::MAX,
+            rounds_float64: true,
             always_wide: false,
             cube_size,
             plane_size: plane_size

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::formats::register_type;
-use crate::element::ElementType::{self, Bool, U32, U64};
+use crate::element::ElementType::{self, Bool, F64, U32, U64};
 use crate::fault::Site;
 use crate::gpu::analysis::{Fact, fit_of_constant};
 use crate::gpu::plan::evaluate::{rounded, to_float, to_integer, wrapped};
@@ -107,6 +107,9 @@ impl Lowering<'_> {
             P::Copy => input(0),
             P::IsNan => c.is_nan(self.value(inputs[0])),
             P::Select => c.select(self.value(inputs[0]), input(1), input(2)),
+            P::Trunc | P::RoundTiesEven if ty == F64 && !self.device.rounds_float64 => {
+                self.floor_or_ceil(op, input(0))
+            }
             _ if from.is_float() || from == Bool => {
                 let inputs: Vec<Value> = inputs.iter().map(|&input| self.value(input)).collect();
                 c.compute(op, held, &inputs)
@@ -137,6 +140,22 @@ impl Lowering<'_> {
             _ => return self.order(to, op, inputs),
         };
         self.values[to.0] = Some(result);
+    }
+
+    /// `Trunc` or `RoundTiesEven` of an `f64`, as a choice between the whole numbers beside it.
+    fn floor_or_ceil(&self, op: Primitive, a: Value) -> Value {
+        let c = self.code;
+        let [zero, half] = [0.0, 0.5].map(|it| Value::Constant(rounded(F64, it)));
+        let floor = |value| c.compute(Primitive::Floor, F64, &[value]);
+        let below = floor(a);
+        let goes_up = if op == Primitive::Trunc {
+            c.lt(a, zero)
+        } else {
+            let (fraction, halved) = (c.sub(a, below), c.mul(below, half));
+            let is_odd = c.lt(floor(halved), halved);
+            c.or(c.lt(half, fraction), c.and(c.eq(fraction, half), is_odd))
+        };
+        c.select(goes_up, c.compute(Primitive::Ceil, F64, &[a]), below)
     }
 
     fn shift_right(&mut self, to: Var, a: Operand, by: Operand) {

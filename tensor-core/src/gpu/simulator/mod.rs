@@ -38,6 +38,7 @@ pub fn hopper() -> Capabilities {
         max_buffer_bytes: 20 << 30,
         int64: true,
         float64: true,
+        rounds_float64: true,
         small_types: true,
         atomic_int64: true,
         atomic_floats: vec![F32, F64],

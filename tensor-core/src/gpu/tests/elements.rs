@@ -19,7 +19,9 @@ fn edges(ty: ElementType) -> Vec<Scalar> {
     if ty.is_float() {
         let positive =
             [0.0, 0.5, 1.5, 2.5, 127.9, 300.0, 65520.0, 2f64.powi(31), 1e10, 2f64.powi(63), 1e30];
-        let both = positive.into_iter().chain([f64::INFINITY]).flat_map(|it| [it, -it]);
+        // Only an `f64` has these fractions.
+        let wide = [0.5f64.next_down(), 2f64.powi(24) + 1.5, 2f64.powi(51) + 0.5];
+        let both = positive.into_iter().chain(wide).chain([f64::INFINITY]).flat_map(|it| [it, -it]);
         return both.chain([f64::NAN]).map(|it| rounded(ty, it)).collect();
     }
     let (least, greatest) = limits(ty);
