@@ -14,6 +14,11 @@ use tensor_core::prelude::*;
 use tensor_kernels::{self as k, Conv2d, Mask};
 
 type Outcome = Result<(), Error>;
+/// A kernel's name, the seconds that its ceiling would take, and those that it takes.
+type Timing = (&'static str, f64, f64);
+
+/// A shared machine can be slow for seconds on end, so the cases take turns.
+const ROUNDS: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Case {
@@ -85,7 +90,7 @@ const CASES: [Case; 8] = [
 /// The best time, since a shared machine only ever adds to it.
 fn seconds(mut launch: impl FnMut() -> Outcome) -> f64 {
     let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 3 || start.elapsed() < Duration::from_millis(200) {
+    while times.len() < 3 || start.elapsed() < Duration::from_millis(100) {
         let began = Instant::now();
         launch().unwrap();
         times.push(began.elapsed().as_secs_f64());
@@ -110,7 +115,7 @@ impl Case {
         tensor.view().reshape(shape)?.transpose(R - 2, R - 1)
     }
 
-    fn shares(self) -> Result<Vec<(&'static str, f64)>, Error> {
+    fn timings(self) -> Result<Vec<Timing>, Error> {
         let [rows, cols] = self.matrix;
         let (stored, mut out, row) = (filled(self.matrix), filled(self.matrix), filled([cols]));
         let (x, mut down, mut across) =
@@ -119,21 +124,22 @@ impl Case {
         let (copy, plain_copy) =
             (seconds(|| k::copy(x, &mut out)), seconds(|| k::copy(&stored, &mut out)));
         let read = seconds(|| k::dot(flat, flat).map(drop));
-        let mut shares = vec![
-            ("gelu_tanh", copy / seconds(|| k::gelu_tanh(x, &mut out))),
-            ("softmax", copy / seconds(|| k::softmax(x, 1, &mut out))),
-            ("layer_norm", copy / seconds(|| k::layer_norm(x, &row, &row, 1e-5, &mut out))),
-            ("cumsum", copy / seconds(|| k::cumsum(x, 1, &mut out))),
+        let mut timings = vec![
+            ("gelu_tanh", copy, seconds(|| k::gelu_tanh(x, &mut out))),
+            ("softmax", copy, seconds(|| k::softmax(x, 1, &mut out))),
+            ("layer_norm", copy, seconds(|| k::layer_norm(x, &row, &row, 1e-5, &mut out))),
+            ("cumsum", copy, seconds(|| k::cumsum(x, 1, &mut out))),
             (
                 "transpose",
-                plain_copy
-                    / seconds(|| k::transpose(x, 0, 1, out.view_mut().reshape([cols, rows])?)),
+                plain_copy,
+                seconds(|| k::transpose(x, 0, 1, out.view_mut().reshape([cols, rows])?)),
             ),
-            ("row sum", read / seconds(|| k::sum(x, 1, &mut down))),
-            ("column sum", read / seconds(|| k::sum(x, 0, &mut across))),
+            ("row sum", read, seconds(|| k::sum(x, 1, &mut down))),
+            ("column sum", read, seconds(|| k::sum(x, 0, &mut across))),
             (
                 "gemv",
-                read / seconds(|| k::gemv(1.0, x, &row, 0.0, down.view_mut().reshape([rows])?)),
+                read,
+                seconds(|| k::gemv(1.0, x, &row, 0.0, down.view_mut().reshape([rows])?)),
             ),
         ];
 
@@ -141,7 +147,7 @@ impl Case {
         let per_operation =
             seconds(|| peak::fma_peak(&mut chains)) / (peak::OPERATIONS * chains.len()) as f64;
         let mut add = |name, operations: usize, seconds: f64| {
-            shares.push((name, per_operation * operations as f64 / seconds))
+            timings.push((name, per_operation * operations as f64, seconds))
         };
 
         let [m, n, depth] = self.product;
@@ -170,7 +176,7 @@ impl Case {
             2 * x.len() * 64 * 9,
             seconds(|| k::conv2d(self.input(&x)?, &filter, options, &mut out)),
         );
-        Ok(shares)
+        Ok(timings)
     }
 }
 
@@ -183,18 +189,27 @@ fn main() -> Outcome {
         .iter()
         .filter(|case| case.name != "AVX2" || Level::available().contains(&Level::Avx2));
     let level = |case: &Case| if case.name == "AVX2" { Level::Avx2 } else { Level::current() };
-    let columns = cases.map(|case| Ok((case.name, level(case).force(|| case.shares())?)));
-    let columns = columns.collect::<Result<Vec<_>, Error>>()?;
-    let names: Vec<_> = columns[1..].iter().map(|(name, _)| *name).collect();
+    let round = || -> Result<Vec<_>, Error> {
+        cases.clone().map(|case| level(case).force(|| case.timings())).collect()
+    };
+    let mut columns = round()?;
+    for _ in 1..ROUNDS {
+        for (best, new) in columns.iter_mut().flatten().zip(round()?.concat()) {
+            *best = (best.0, best.1.min(new.1), best.2.min(new.2));
+        }
+    }
+    let share = |(_, ceiling, own): Timing| ceiling / own;
+    let names: Vec<_> = cases.skip(1).map(|case| case.name).collect();
     println!(
         "| Kernel | Usual share | {} |\n| --- |{}",
         names.join(" | "),
         " ---: |".repeat(columns.len())
     );
-    for (row, (kernel, usual)) in columns[0].1.iter().enumerate() {
+    for (row, &timing) in columns[0].iter().enumerate() {
+        let (kernel, usual) = (timing.0, share(timing));
         let cells: Vec<_> = columns[1..]
             .iter()
-            .map(|(_, shares)| format!("{:.2}", shares[row].1 / usual))
+            .map(|column| format!("{:.2}", share(column[row]) / usual))
             .collect();
         println!("| {kernel} | {:.0}% | {} |", 100.0 * usual, cells.join(" | "));
     }
