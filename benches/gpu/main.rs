@@ -115,9 +115,8 @@ fn run<R: Runtime>(device: &Device) -> Outcome {
 }
 
 fn main() -> Outcome {
-    match Device::all().get(1) {
-        #[cfg(feature = "cuda")]
-        Some(device) if device.backend() == "cuda" => run::<cubecl::cuda::CudaRuntime>(device),
+    // CubeCL does not run our CUDA devices.
+    match Device::all().iter().find(|it| matches!(it.backend(), "hip" | "wgpu")) {
         #[cfg(feature = "hip")]
         Some(device) if device.backend() == "hip" => run::<cubecl::hip::HipRuntime>(device),
         Some(device) => run::<cubecl::wgpu::WgpuRuntime>(device),

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use crate::cpu::lanes::Level;
-use crate::gpu::Gpu;
-use crate::{Element, Error, ErrorKind};
+use crate::gpu::{self, Gpu};
+use crate::{Backend, Element, Error, backends};
 
 /// The CPU, or one GPU under one back end. A kernel runs on the device that holds its arguments.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -34,7 +35,19 @@ impl Device {
     /// Every usable device: the CPU, then the GPUs of CUDA, HIP and wgpu, then software adapters.
     #[must_use]
     pub fn all() -> Vec<Self> {
-        std::iter::once(Self::cpu()).chain(Gpu::all().into_iter().map(Self::from_gpu)).collect()
+        std::iter::once(Self::cpu()).chain(Gpu::working().map(Self::from_gpu)).collect()
+    }
+
+    /// Each back end with its devices, or with the reason that it has none and the fix.
+    ///
+    /// ```
+    /// for backend in tensor_core::Device::backends() {
+    ///     println!("{backend}");
+    /// }
+    /// ```
+    #[must_use]
+    pub fn backends() -> Vec<Backend> {
+        std::iter::once("cpu").chain(gpu::BACKENDS).map(Backend::survey).collect()
     }
 
     /// Whether this is anything but the CPU. A software adapter counts as a GPU.
@@ -64,6 +77,24 @@ impl Device {
         self.0.map_or(Ok(()), Gpu::sync)
     }
 
+    /// How long this device takes over what `work` launches on it. It waits until that is done, and
+    /// leaves out work that came before.
+    ///
+    /// CUDA measures this on the card, and other devices by the host's clock. A kernel's first launch
+    /// compiles it, so time a later one.
+    ///
+    /// # Errors
+    /// That of `work`, or as for [`sync`](Self::sync).
+    pub fn time(&self, work: impl FnOnce() -> Result<(), Error>) -> Result<Duration, Error> {
+        let Some(gpu) = self.0 else {
+            let start = Instant::now();
+            return work().map(|()| start.elapsed());
+        };
+        let (mut work, mut outcome) = (Some(work), Ok(()));
+        let time = gpu.time(&mut || outcome = work.take().map_or(Ok(()), |work| work()));
+        outcome.and_then(|()| gpu.sync()).and(time)
+    }
+
     #[inline]
     pub(crate) fn gpu(&self) -> Option<Gpu> {
         self.0
@@ -79,30 +110,15 @@ impl Device {
         let device = request.to_string_lossy().parse();
         device.inspect_err(|error| eprintln!("warning: ignoring TENSOR_DEVICE: {error}")).ok()
     }
-
-    fn named(request: &str) -> Option<Self> {
-        let (name, index) = request.split_once(':').unwrap_or((request, "0"));
-        let index: usize = index.parse().ok()?;
-        if name == "cpu" {
-            return (index == 0).then(Self::cpu);
-        }
-        let mut gpus = Gpu::all().into_iter().filter(|gpu| name == "gpu" || name == gpu.backend());
-        gpus.nth(index).map(Self::from_gpu)
-    }
 }
 
-/// Finds a device by a name that `TENSOR_DEVICE` would take, such as `cpu`, `gpu` or `cuda:1`.
+/// Finds a device by a name that `TENSOR_DEVICE` would take, such as `cpu`, `gpu` or `cuda:1`. If a
+/// back end or a device cannot be used, the error is the one that [`Device::backends`] has for it.
 impl FromStr for Device {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::named(&name.trim().to_ascii_lowercase()).ok_or_else(|| {
-            let message = format!(
-                "{name:?} matches no device here; the names are cpu, gpu, cuda, hip and wgpu, with \
-                 an optional index as in cuda:1"
-            );
-            Error::new(ErrorKind::Device, message)
-        })
+        backends::find(&name.trim().to_ascii_lowercase())
     }
 }
 

@@ -29,7 +29,7 @@
 //! | --- | --- |
 //! | `wgpu`, `cuda` (both default), `vulkan`, `hip` | GPU back ends; with none, kernels run on the CPU |
 //! | `ndarray`, `dlpack`, `safetensors`, `npy` | conversions |
-//! | `unstable-cube` | with a back end, passes views to hand-written CubeCL kernels; unlike the rest, it changes when CubeCL does |
+//! | `unstable-cube` | with `wgpu` or `hip`, passes views to hand-written CubeCL kernels; unlike the rest, it changes when CubeCL does |
 //!
 //! The manual is in the repository's `docs` folder.
 
@@ -38,9 +38,12 @@
 // Generated code names this crate by its absolute path.
 extern crate self as tensor_core;
 
+mod backends;
 mod convert;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod device;
 mod element;
 mod error;
@@ -65,13 +68,14 @@ mod tile;
 mod value;
 mod view;
 
+pub use backends::Backend;
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
 pub use device::Device;
 pub use element::{Element, ElementType, Float, Integer, Number};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
-#[cfg(all(feature = "unstable-cube", feature = "_gpu"))]
+#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use gpu::cube;
 pub use half::{bf16, f16};
 // For generated code alone, like `__private`, but rustc's messages show its path.
@@ -125,6 +129,7 @@ pub mod __private {
     pub use crate::cpu::{Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write};
     pub use crate::element::{Ordered, Scalar};
     pub use crate::fault::{Problem, Site};
+    pub use crate::gpu::{Candidate, with_candidate};
     pub use crate::launch::{
         Explanation, Form, Gated, Launch, MAX_EXTENT, StaticShape, accessors, any,
     };

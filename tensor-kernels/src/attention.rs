@@ -69,7 +69,7 @@ pub fn attention<T: Float>(
 /// what the ones before it added.
 ///
 /// A tile has a column for each query, so the softmax runs along the lanes and never across them.
-#[kernel(cpu(Q = 64, K = 128, D = 128), gpu(Q = 32, K = 16, D = 32))]
+#[kernel(cpu(Q = 64, K = 128, D = 128), gpu(Q = [32, 64], K = [16, 64], D = [32, 64]))]
 fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
     #[shape(batch, heads, queries, depth)] q: Slice<T, 4>,
     #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,

@@ -121,7 +121,7 @@ pub fn conv2d<T: Float>(
 }
 
 /// Unless `joined` is zero, each row of the views is a whole picture, whose own rows are that long.
-#[kernel(cpu(M = 132, N = 256, K = 192), gpu(M = 64, N = 64, K = 16))]
+#[kernel(cpu(M = 132, N = 256, K = 192), gpu(M = [64, 128], N = [64, 128], K = 16))]
 fn convolve<T: Float, const M: usize, const N: usize, const K: usize>(
     #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
     #[shape(groups, filters, taps)] filter: Slice<T, 3>,

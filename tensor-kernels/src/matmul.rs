@@ -46,7 +46,7 @@ pub fn matmul_block<
 /// `c = activation(alpha * a b + bias) + beta * c`. `bias` may be empty.
 ///
 /// The CPU copies only the tiles of `b`, so a tall block copies least. `M` is whole strips of six rows.
-#[kernel(cpu(M = 516, N = 128, K = 256), gpu(M = 64, N = 64, K = 16))]
+#[kernel(cpu(M = 516, N = 128, K = 256), gpu(M = [64, 128], N = [64, 128], K = [16, 32]))]
 fn batched<
     T: Float,
     const B_IS_TRANSPOSED: bool,

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Once;
 
 use tensor_core::__private::lanes::Level;
+use tensor_core::__private::with_candidate;
 use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
 
@@ -16,7 +17,8 @@ pub const AWKWARD: [usize; 8] = [0, 1, 3, 16, 17, 63, 64, 131];
 pub fn everywhere(test: impl Fn(&Device) -> Outcome) {
     on_the_host(&test);
     for gpu in gpus() {
-        run(&gpu.to_string(), || test(&gpu));
+        // Timing every candidate at every size would take most of the run.
+        run(&gpu.to_string(), || with_candidate(0, || test(&gpu)));
     }
 }
 

@@ -20,7 +20,6 @@ fn with_no_driver_the_cpu_is_chosen_in_silence() {
         ("CUDA_VISIBLE_DEVICES", "-1"),
         ("HIP_VISIBLE_DEVICES", "-1"),
         ("TENSOR_DEVICE", ""),
-        ("TENSOR_SIMULATE", "0"),
     ];
     let stderr = alone(&hidden, || {
         assert_eq!((Device::best(), Device::all()), (Device::cpu(), vec![Device::cpu()]));
@@ -63,7 +62,7 @@ fn an_unknown_instruction_set_is_reported() {
 
 #[test]
 fn a_kernel_is_explained_once() {
-    let Some(gpu) = gpus().into_iter().find(|it| !it.to_string().contains("simulated")) else {
+    let Some(gpu) = gpus().into_iter().next() else {
         return;
     };
     let twice = || assert_eq!(run_softmax(&gpu), run_softmax(&gpu));
@@ -113,11 +112,24 @@ fn the_cpu_explains_a_kernel_and_its_helpers_once() {
 }
 
 #[test]
-fn simulated_gpus_are_offered_on_request() {
-    alone(&[("TENSOR_SIMULATE", "1")], || {
-        let simulated = gpus().into_iter().filter(|it| it.to_string().contains("simulated"));
-        assert_eq!(simulated.map(|it| run_softmax(&it)[7]).collect::<Vec<_>>(), [1.0 / 512.0; 3]);
-    });
+fn each_back_end_has_devices_or_the_reason_that_its_name_gives() {
+    let hidden = [("VK_ICD_FILENAMES", "/no/such.json"), ("VK_DRIVER_FILES", "/no/such.json")];
+    for variables in [&[][..], &hidden] {
+        alone(variables, || {
+            let backends = Device::backends();
+            let names: Vec<_> = backends.iter().map(|it| it.name()).collect();
+            assert_eq!(names, ["cpu", "cuda", "hip", "wgpu"]);
+            let devices = backends.iter().flat_map(|it| it.devices()).cloned();
+            assert_eq!(devices.collect::<Vec<_>>(), Device::all());
+            for backend in backends.iter().filter(|it| it.devices().is_empty()) {
+                let reason = &backend.problems()[0];
+                assert_eq!(backend.name().parse::<Device>().as_ref(), Err(reason));
+                assert!(backend.to_string().contains(&reason.to_string()));
+            }
+            let is_left_out = |it: &Error| it.to_string().contains("`hip` feature");
+            assert_eq!(backends[2].problems().iter().any(is_left_out), !cfg!(feature = "hip"));
+        });
+    }
 }
 
 #[cfg(feature = "vulkan")]

@@ -54,8 +54,6 @@ fn a_cube_kernel_takes_views_in_turn_with_ours() {
     on_each_gpu(|device| match device.backend() {
         #[cfg(feature = "wgpu")]
         "wgpu" => check::<cubecl::wgpu::WgpuRuntime>(device),
-        #[cfg(feature = "cuda")]
-        "cuda" => check::<cubecl::cuda::CudaRuntime>(device),
         #[cfg(feature = "hip")]
         "hip" => check::<cubecl::hip::HipRuntime>(device),
         _ => Ok(()),

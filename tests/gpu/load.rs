@@ -17,7 +17,7 @@ fn a_launch_may_need_more_than_65535_cubes() {
     }
     // The `if` gives each element a unit of its own.
     const LEN: u64 = 65_536 * 256 + 1001;
-    for device in gpus().iter().filter(|it| !it.to_string().contains("simulated")) {
+    for device in &gpus() {
         let mut out = Tensor::zeros([LEN as usize], device).unwrap();
         number(&mut out).unwrap();
         assert_eq!(total(&out).unwrap(), (LEN * (LEN - 1) / 2) as u32);
@@ -93,5 +93,5 @@ fn ten_thousand_launches_do_not_grow_memory() {
         assert!(after < before + (4 << 20), "from {before} bytes to {after}");
         Ok(())
     };
-    crate::support::alone(&[("TENSOR_SIMULATE", "0")], || on_each_gpu(test));
+    crate::support::alone(&[], || on_each_gpu(test));
 }

@@ -2,8 +2,12 @@
 
 #![cfg(any(feature = "wgpu", feature = "cuda", feature = "hip"))]
 
+#[cfg(feature = "cuda")]
+mod cuda;
 mod drivers;
 mod faults;
+#[cfg(any(feature = "wgpu", feature = "hip"))]
 mod interop;
 mod load;
 mod support;
+mod tuning;

@@ -1,5 +1,6 @@
 //! Finds the GPUs, and gives a test a process of its own.
 
+use std::cell::Cell;
 use std::process::Command;
 
 use tensor_core::prelude::*;
@@ -23,16 +24,20 @@ pub fn on_each_gpu(test: impl Fn(&Device) -> Outcome) {
 }
 
 /// Runs `test` in a new process with these variables set, and gives what that wrote to stderr. The
-/// new process runs the calling test again, and there this gives `None`.
+/// new process runs the calling test again. There each call gives `None`, and only this one runs.
 pub fn alone(variables: &[(&str, &str)], test: impl FnOnce()) -> Option<String> {
     const MARK: &str = "TENSOR_TEST_IS_ALONE";
-    if std::env::var_os(MARK).is_some() {
-        test();
+    thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
+    let call = CALLS.replace(CALLS.get() + 1).to_string();
+    if let Ok(wanted) = std::env::var(MARK) {
+        if wanted == call {
+            test();
+        }
         return None;
     }
     let name = std::thread::current().name().expect("a test's thread has its name").to_owned();
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", &name, "--nocapture"]).env(MARK, "1").envs(variables.iter().copied());
+    command.args(["--exact", &name, "--nocapture"]).env(MARK, call).envs(variables.iter().copied());
     let output = command.output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     assert!(output.status.success(), "{}: {stderr}", output.status);

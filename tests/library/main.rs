@@ -1,6 +1,7 @@
 //! `tensor-kernels` against plain `f64` arithmetic, on every device.
 
 mod attention;
+mod candidates;
 mod elementwise;
 mod lines;
 mod pictures;

@@ -136,9 +136,9 @@ fn a_read_only_or_broadcast_import_cannot_be_written() {
 }
 
 #[test]
-fn another_librarys_device_memory_is_refused() {
-    let part = "device memory that another library owns (DLPack device type 2, index 1)";
-    assert_import_refused(|managed| managed.header.device = [2, 1], Unsupported, part);
+fn the_memory_of_a_gpu_that_is_not_cudas_is_refused() {
+    let part = "the memory of DLPack device type 10, index 1";
+    assert_import_refused(|managed| managed.header.device = [10, 1], Unsupported, part);
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn every_type_and_form_survives_a_round_trip() -> Result<(), Error> {
 fn an_export_that_cannot_be_described_is_refused() -> Result<(), Error> {
     let shared = DynTensor::from(iota([2]));
     assert_refused(shared.clone().into_dlpack_legacy(), ReadOnly, &["2 tensors share"]);
-    for device in Device::all().iter().filter(|device| device.is_gpu()) {
+    for device in Device::all().iter().filter(|it| it.is_gpu() && it.backend() != "cuda") {
         assert_refused(shared.to(device)?.into_dlpack(), Unsupported, &["to(&Device::cpu())"]);
     }
     Ok(())

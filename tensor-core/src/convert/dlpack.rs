@@ -1,4 +1,4 @@
-//! DLPack, both ways, for host memory.
+//! DLPack, both ways, for host and CUDA memory.
 //!
 //! `dlpark` owns the managed tensors and runs their deleters. The public calls take the pointers
 //! that a Python capsule or a C caller holds, so they depend on the ABI and on no crate's version.
@@ -15,24 +15,41 @@ use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 
 use crate::geometry::{Axes, MAX_RANK};
 use crate::tensor::Storage;
-use crate::{DynTensor, ElementType, Error, ErrorKind, Order, Slice, Spec};
+use crate::{Device, DynTensor, ElementType, Error, ErrorKind, Order, Slice, Spec};
 
 impl DynTensor {
     /// Takes over a `DLManagedTensorVersioned`, the content of a `dltensor_versioned` capsule, with
     /// no copy. Its deleter runs once: when the last tensor that shares it is dropped, or before
     /// an error is returned.
     ///
+    /// A CUDA tensor goes on the device that is named `cuda:` and its index. This waits for all work
+    /// on that card, whatever its stream.
+    ///
     /// # Errors
-    /// If the tensor is in a GPU's memory, is misaligned or malformed, or has a major version, a
-    /// type or a rank that is not supported.
+    /// If the tensor is on a GPU that is not a working CUDA device, is misaligned or malformed, or has
+    /// a major version, a type or a rank that is not supported.
     ///
     /// # Safety
     /// `managed` must be null or a valid managed tensor that the caller owns, with a deleter that may
     /// run on any thread. Nothing else may write its elements while a view of them is in use, or
-    /// read them while a mutable one is. Each `bool` must stay 0 or 1.
+    /// read them while a mutable one is. On a GPU, a view is in use until its launches are done. Each
+    /// `bool` must stay 0 or 1.
     pub unsafe fn from_dlpack(managed: *mut c_void) -> Result<Self, Error> {
         // SAFETY: the caller's promises, which give invariants 2 to 4, are passed on.
-        unsafe { import::<DLManagedTensorVersioned>(managed.cast()) }
+        unsafe { import::<DLManagedTensorVersioned>(managed.cast(), None) }
+    }
+
+    /// As [`from_dlpack`](Self::from_dlpack), but the tensor goes on `device`, and nothing is waited
+    /// for. It is for a producer that was given the device's CUDA stream, or that shares it.
+    ///
+    /// # Errors
+    /// As for `from_dlpack`, and if the tensor is not in that device's memory.
+    ///
+    /// # Safety
+    /// As for `from_dlpack`. Earlier writes must be done, or ahead on the device's stream.
+    pub unsafe fn from_dlpack_on(managed: *mut c_void, device: &Device) -> Result<Self, Error> {
+        // SAFETY: the caller's promises, which give invariants 2 to 4, are passed on.
+        unsafe { import::<DLManagedTensorVersioned>(managed.cast(), Some(device)) }
     }
 
     /// As [`from_dlpack`](Self::from_dlpack), for the `DLManagedTensor` in a `dltensor` capsule.
@@ -45,14 +62,16 @@ impl DynTensor {
     /// mutable view is taken.
     pub unsafe fn from_dlpack_legacy(managed: *mut c_void) -> Result<Self, Error> {
         // SAFETY: the caller's promises, which give invariants 2 to 4, are passed on.
-        unsafe { import::<DLManagedTensor>(managed.cast()) }
+        unsafe { import::<DLManagedTensor>(managed.cast(), None) }
     }
 
     /// Hands the tensor over as a `DLManagedTensorVersioned`, with no copy. The receiver must call
     /// its deleter once. It is flagged read-only unless [`view_mut`](Self::view_mut) would succeed.
     ///
+    /// On CUDA this waits until the elements are written, so the receiver may use any stream.
+    ///
     /// # Errors
-    /// If the tensor is on a GPU.
+    /// If the tensor is on a GPU that is not a CUDA device, or a kernel that wrote it faulted.
     pub fn into_dlpack(mut self) -> Result<NonNull<c_void>, Error> {
         let read_only = self.check_writable().is_err();
         let flags = if read_only { DlpackFlags::READ_ONLY } else { DlpackFlags::empty() };
@@ -62,7 +81,7 @@ impl DynTensor {
     /// As [`into_dlpack`](Self::into_dlpack), as a `DLManagedTensor`.
     ///
     /// # Errors
-    /// If the tensor is on a GPU, or may not be written: this form has no read-only flag.
+    /// As for `into_dlpack`, and if the tensor may not be written: this form has no read-only flag.
     pub fn into_dlpack_legacy(mut self) -> Result<NonNull<c_void>, Error> {
         self.check_writable()?;
         export::<DLManagedTensor>(self, DlpackFlags::empty())
@@ -71,21 +90,15 @@ impl DynTensor {
 
 /// # Safety
 /// As for `DynTensor::from_dlpack`.
-unsafe fn import<M: ManagedTensorBase + 'static>(managed: *mut M) -> Result<DynTensor, Error> {
+unsafe fn import<M: ManagedTensorBase + 'static>(
+    managed: *mut M,
+    device: Option<&Device>,
+) -> Result<DynTensor, Error> {
     // SAFETY: the caller owns a valid managed tensor. Dropping this runs its deleter, so holding it
     // keeps invariant 3.
     let managed = unsafe { Managed::from_raw(managed) }.map_err(malformed)?;
     let tensor = managed.validate().map_err(malformed)?;
-    let DLDevice { device_type, device_id } = tensor.device();
-    if ![DLDeviceType::CPU, DLDeviceType::CUDAHOST, DLDeviceType::ROCMHOST].contains(&device_type) {
-        let message = format!(
-            "cannot view device memory that another library owns (DLPack device type {}, index \
-             {device_id}): copy it to the host there first",
-            device_type.0
-        );
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    }
-
+    let place = tensor.device();
     let ty = element_type(tensor.dtype())?;
     let shape: Result<Vec<_>, _> = tensor.shape().iter().map(|&n| usize::try_from(n)).collect();
     let spec = Spec::new(ty, &shape.map_err(malformed)?)?;
@@ -98,17 +111,54 @@ unsafe fn import<M: ManagedTensorBase + 'static>(managed: *mut M) -> Result<DynT
     let data = tensor.data_ptr().cast::<u8>().cast_mut();
     let origin =
         if data.is_null() { data } else { data.wrapping_add(tensor.byte_offset() as usize) };
-    let (base, offset) = axes.locate(origin, ty.size())?;
-    if ty == ElementType::Bool {
-        // SAFETY: the caller promises readable elements (invariants 2 and 4), and any byte is a `u8`.
-        unsafe { check_bools(origin, axes) }?;
-    }
-
     let read_only = managed.flags().contains(DlpackFlags::READ_ONLY);
-    let storage = Storage::lent(base, managed, read_only);
-    // SAFETY: the alignment and the values were checked. The caller promises the rest of invariants
-    // 2 and 3 until the deleter runs, and the storage holds that off.
+    let (storage, offset) = match place.device_type {
+        DLDeviceType::CPU | DLDeviceType::CUDAHOST | DLDeviceType::ROCMHOST => {
+            if let Some(device) = device.filter(|it| it.is_gpu()) {
+                let message = format!("the DLPack tensor is on the host, not on {device}");
+                return Err(Error::new(ErrorKind::Device, message));
+            }
+            let (base, offset) = axes.locate(origin, ty.size())?;
+            if ty == ElementType::Bool {
+                // SAFETY: the caller promises readable elements (invariants 2 and 4), and any byte
+                // is a `u8`.
+                unsafe { check_bools(origin, axes) }?;
+            }
+            (Storage::lent(base, managed, read_only), offset)
+        }
+        #[cfg(feature = "cuda")]
+        DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => {
+            let (bytes, offset) = crate::cuda::locate(axes, origin.addr() as u64, ty.size())?;
+            let gpu = cuda_device(place.device_id, device)?;
+            (Storage::Device(gpu.adopt_cuda(ty, bytes, Box::new(managed), read_only)?), offset)
+        }
+        DLDeviceType(code) => {
+            let message = format!(
+                "cannot view the memory of DLPack device type {code}, index {}: only host memory \
+                 is shared, and CUDA's with the `cuda` feature; copy it to the host there first",
+                place.device_id
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+    };
+    // SAFETY: the alignment and the host's values were checked. The caller promises the rest of
+    // invariants 2 and 3 until the deleter runs, and the storage holds that off.
     Ok(unsafe { DynTensor::from_parts(storage, offset, spec, &strides) })
+}
+
+/// The device for a tensor on the card with this index, on which its elements are ready.
+#[cfg(feature = "cuda")]
+fn cuda_device(index: i32, chosen: Option<&Device>) -> Result<crate::gpu::Gpu, Error> {
+    let device = chosen.cloned().map_or_else(|| format!("cuda:{index}").parse(), Ok)?;
+    let gpu = device.gpu().filter(|gpu| gpu.cuda_ordinal().is_some_and(|it| it as i32 == index));
+    let gpu = gpu.ok_or_else(|| {
+        let message = format!("the DLPack tensor is on cuda:{index}, not on {device}");
+        Error::new(ErrorKind::Device, message)
+    })?;
+    if chosen.is_none() {
+        gpu.wait_for_card()?;
+    }
+    Ok(gpu)
 }
 
 /// # Safety
@@ -127,23 +177,38 @@ unsafe fn check_bools(origin: *const u8, axes: Axes<'_>) -> Result<(), Error> {
     }
 }
 
+/// The address of index `[0, 0, ..]` and its device, once the elements are written.
+fn lend(tensor: &DynTensor) -> Result<(*mut c_void, DLDevice), Error> {
+    if let Some(origin) = tensor.as_ptr() {
+        return Ok((origin.cast_mut().cast(), DLDevice::CPU));
+    }
+    #[cfg(feature = "cuda")]
+    if let Some(binding) = tensor.binding()
+        && let Some(address) = binding.cuda_address()
+        && let Some(index) = binding.buffer.gpu().cuda_ordinal()
+    {
+        binding.lend_cuda()?;
+        let place = DLDevice { device_type: DLDeviceType::CUDA, device_id: index as i32 };
+        return Ok((std::ptr::without_provenance_mut(address as usize), place));
+    }
+    let message = format!(
+        "only host and CUDA memory can be handed over through DLPack, and this tensor is on {}: \
+         call `to(&Device::cpu())` first",
+        tensor.device()
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
 fn export<M: ManagedTensorBase>(
     tensor: DynTensor,
     flags: DlpackFlags,
 ) -> Result<NonNull<c_void>, Error> {
-    let Some(origin) = tensor.as_ptr() else {
-        let message = format!(
-            "only host memory can be handed over through DLPack, and this tensor is on {}: call \
-             `to(&Device::cpu())` first",
-            tensor.device()
-        );
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    };
-    let data = if tensor.is_empty() { std::ptr::null_mut() } else { origin.cast_mut().cast() };
+    let (origin, place) = lend(&tensor)?;
+    let data = if tensor.is_empty() { std::ptr::null_mut() } else { origin };
     let dtype = data_type(tensor.element_type());
     let header = Dynamic::new(tensor.shape(), tensor.strides()).prepare_as::<M>();
     let mut managed = header.map_err(malformed)?.initialize(Box::new(tensor));
-    managed.set_data(data).set_dtype(dtype).set_device(DLDevice::CPU);
+    managed.set_data(data).set_dtype(dtype).set_device(place);
     managed.set_flags(flags).map_err(malformed)?;
     // SAFETY: the fields describe the tensor that the context keeps alive, so invariants 2 and 3
     // hold until the deleter runs. It is writable only if that context is the sole owner (4).

@@ -1,26 +1,31 @@
 //! Stands in for the GPU run time in a build with no back end. No `Gpu` can exist.
 
-use std::any::TypeId;
 use std::fmt;
+use std::time::Duration;
 
-use super::Binding;
+use super::{Binding, Candidate};
 use crate::Error;
 use crate::element::{ElementType, Scalar};
-use crate::program::Program;
 
 /// One adapter under one back end. Its client starts on first use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Gpu {}
 
 impl Gpu {
-    /// Every usable device, the fastest first and software adapters last. Never panics or prints.
-    pub fn all() -> Vec<Self> {
-        Vec::new()
+    pub fn found(backend: &str) -> Result<&'static [Self], Error> {
+        Err(super::left_out(backend))
     }
 
-    /// The first of `all` that is real hardware. It starts no software adapter.
-    pub fn best() -> Option<Self> {
-        None
+    pub fn tried(self) -> Result<Self, Error> {
+        match self {}
+    }
+
+    pub fn is_software(self) -> bool {
+        match self {}
+    }
+
+    pub fn time(self, _work: &mut dyn FnMut()) -> Result<Duration, Error> {
+        match self {}
     }
 
     /// `"cuda"`, `"hip"` or `"wgpu"`.
@@ -62,6 +67,14 @@ impl Buffer {
         match *self {}
     }
 
+    pub fn is_read_only(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn shares_addresses(&self, _other: &Self) -> bool {
+        match *self {}
+    }
+
     pub fn clear_error(&self) {
         match *self {}
     }
@@ -85,13 +98,18 @@ pub fn copy(to: Binding<'_>, _from: Binding<'_>) -> Result<(), Error> {
     match *to.buffer {}
 }
 
-/// Runs a kernel and gives its results. `record` is called the first time that `kernel` is seen.
+/// Runs a kernel and gives its results.
 pub fn launch(
     gpu: Gpu,
-    _kernel: TypeId,
-    _record: &dyn Fn() -> Program,
+    _kernel: &'static str,
+    _candidates: &[Candidate],
     _scalars: &[Scalar],
     _views: &[Binding<'_>],
 ) -> Result<Vec<Scalar>, Error> {
     match gpu {}
+}
+
+/// Runs `calls`, none of which has a candidate to choose.
+pub fn with_candidate<R>(_position: usize, calls: impl FnOnce() -> R) -> R {
+    calls()
 }

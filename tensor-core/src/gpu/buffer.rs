@@ -1,8 +1,10 @@
 //! Device memory, and reading it back.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Mutex;
 
+use super::borrowed::Marks;
 use super::device::lock;
 use super::driver::Allocation;
 use super::faults::Taint;
@@ -12,6 +14,21 @@ use crate::element::{ElementType, Scalar};
 
 /// Up to this many bytes, reading what lies between a view's elements costs less than a launch.
 const SMALL_SPAN: usize = 1 << 16;
+/// Where in foreign memory a binding may start, so that a view's offset tells its alignment.
+const WINDOW_ALIGNMENT: usize = 256;
+
+/// Whose memory a buffer is. In another library's, offsets count from address zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only CUDA has foreign memory"))]
+pub enum Kind {
+    Owned,
+    /// The `len` elements that another library has handed over.
+    Adopted {
+        is_read_only: bool,
+    },
+    /// Stands for all memory of which we have only views.
+    Borrowed,
+}
 
 /// An allocation on a device, with the fault of any launch that wrote it. `Send` and `Sync`.
 pub struct Buffer {
@@ -19,7 +36,8 @@ pub struct Buffer {
     pub(super) ty: ElementType,
     pub(super) len: usize,
     pub(super) allocation: Allocation,
-    pub(super) taint: Mutex<Taint>,
+    pub(super) kind: Kind,
+    taint: Mutex<Taint>,
 }
 
 impl Gpu {
@@ -44,26 +62,41 @@ impl Gpu {
         }
         context.size_for(ty, len)?;
         let allocation = context.driver.upload(bytes)?;
-        Ok(Buffer { gpu: self, ty, len, allocation, taint: Mutex::default() })
+        Ok(Buffer::new(self, (ty, len), Kind::Owned, allocation))
     }
 
     fn uninitialised(self, ty: ElementType, len: usize) -> Result<Buffer, Error> {
         let allocation = self.context()?.allocate(ty, len)?;
-        Ok(Buffer { gpu: self, ty, len, allocation, taint: Mutex::default() })
+        Ok(Buffer::new(self, (ty, len), Kind::Owned, allocation))
     }
 }
 
 impl Buffer {
+    pub(super) fn new(
+        gpu: Gpu,
+        (ty, len): (ElementType, usize),
+        kind: Kind,
+        allocation: Allocation,
+    ) -> Self {
+        Self { gpu, ty, len, allocation, kind, taint: Mutex::default() }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.kind == Kind::Adopted { is_read_only: true }
+    }
+
+    /// Whether equal offsets, in bytes, are the same place in both.
+    pub fn shares_addresses(&self, other: &Self) -> bool {
+        let are_foreign = self.kind != Kind::Owned && other.kind != Kind::Owned;
+        std::ptr::eq(self, other) || (are_foreign && self.gpu == other.gpu)
+    }
+
     pub fn gpu(&self) -> Gpu {
         self.gpu
     }
 
     pub fn clear_error(&self) {
         *lock(&self.taint) = Taint::default();
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.len * self.ty.size()
     }
 }
 
@@ -77,37 +110,94 @@ impl Binding<'_> {
     /// Waits, then fills `out` with the elements in row-major order, as the host lays them out.
     /// Every value is valid for its type.
     pub fn read(&self, out: &mut [u8]) -> Result<(), Error> {
-        let Buffer { gpu, ty, allocation, taint, .. } = self.buffer;
+        let Buffer { gpu, ty, allocation, .. } = self.buffer;
         let (context, size) = (gpu.context()?, ty.size());
-        let mut taint = lock(taint).clone();
-        taint.check(context)?;
+        self.taint().check(context)?;
         if out.is_empty() {
             return Ok(());
         }
-        let (first, last) = self.span();
-        let bytes = first * size / 16 * 16..(last + 1) * size;
-        if bytes.len() > SMALL_SPAN && !self.is_row_major() && out.len() <= self.buffer.bytes() {
+        let span = self.span();
+        let bytes = span.start * size / 16 * 16..span.end * size;
+        if self.is_row_major() {
+            context.driver.read_into(allocation, self.offset * size, out)?;
+        } else if bytes.len() > SMALL_SPAN && out.len() / size <= self.bound().len() {
             let buffer = &gpu.uninitialised(*ty, out.len() / size)?;
             let dense =
                 Binding { buffer, offset: 0, shape: self.shape, strides: &row_major(self.shape) };
             transfer::copy(dense, *self)?;
             return dense.read(out);
+        } else {
+            let origin = self.offset * size - bytes.start;
+            context
+                .driver
+                .read(allocation, bytes, &mut |from| self.gather(from, origin, size, out))?;
         }
-        let origin = self.offset * size - bytes.start;
-        context.driver.read(allocation, bytes, &mut |from| self.gather(from, origin, size, out))?;
         if *ty == ElementType::Bool {
             out.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
         Ok(())
     }
 
-    /// The lowest and the highest position of a view that is not empty.
-    fn span(&self) -> (usize, usize) {
+    /// The faults that its elements may have been computed from.
+    pub(super) fn taint(&self) -> Taint {
+        match self.marks() {
+            Some(marks) => marks.on(self.addresses()),
+            None => lock(&self.buffer.taint).clone(),
+        }
+    }
+
+    pub(super) fn spoil(&self, taint: Taint) {
+        match self.marks() {
+            Some(marks) => marks.add(self.addresses(), taint),
+            None => lock(&self.buffer.taint).merge(taint),
+        }
+    }
+
+    fn marks(&self) -> Option<&'static Marks> {
+        let Buffer { gpu, kind: Kind::Borrowed, .. } = self.buffer else { return None };
+        Some(&gpu.context().ok()?.marks)
+    }
+
+    fn addresses(&self) -> Range<usize> {
+        let (span, size) = (self.span(), self.buffer.ty.size());
+        span.start * size..span.end * size
+    }
+
+    /// The positions that a shader is bound to.
+    pub(super) fn bound(&self) -> Range<usize> {
+        if self.buffer.kind == Kind::Owned {
+            return 0..self.buffer.len;
+        }
+        let (span, step) = (self.span(), WINDOW_ALIGNMENT / self.buffer.ty.size());
+        span.start / step * step..span.end
+    }
+
+    pub(super) fn needs_wide_addresses(&self) -> bool {
+        self.bound().len() * self.buffer.ty.size() > u32::MAX as usize
+    }
+
+    /// Whether one binding can serve both.
+    pub(super) fn shares_binding(&self, other: &Self) -> bool {
+        std::ptr::eq(self.buffer, other.buffer) && self.buffer.kind == Kind::Owned
+    }
+
+    /// A new buffer in which these strides fit at the same alignment, and the offset there.
+    pub(super) fn twin(&self) -> Result<(Buffer, usize), Error> {
+        let span = self.span();
+        let start = span.start / 16 * 16;
+        Ok((self.buffer.gpu.uninitialised(self.buffer.ty, span.end - start)?, self.offset - start))
+    }
+
+    /// From the lowest position to past the highest.
+    fn span(&self) -> Range<usize> {
+        if self.shape.contains(&0) {
+            return self.offset..self.offset;
+        }
         let reaches =
             || self.shape.iter().zip(self.strides).map(|(&n, &stride)| (n - 1) as isize * stride);
         let [below, above] =
             [isize::min, isize::max].map(|side| reaches().map(|it| side(it, 0)).sum());
-        (self.offset.wrapping_add_signed(below), self.offset.wrapping_add_signed(above))
+        self.offset.wrapping_add_signed(below)..self.offset.wrapping_add_signed(above) + 1
     }
 
     fn is_row_major(&self) -> bool {

@@ -3,15 +3,17 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
-use super::backend;
+use super::borrowed::Marks;
 use super::capabilities::Capabilities;
 use super::dispatch::Cache;
 use super::driver::{Allocation, Driver};
 use super::faults::{self, Log};
-use super::{routines, simulator};
+use super::replays::Replays;
+use super::tune::Choices;
+use super::{BACKENDS, left_out, routines, unavailable};
 use crate::element::ElementType;
-use crate::switch::is_set;
 use crate::{Error, ErrorKind};
 
 /// Lavapipe gives wrong results for a shader that nests too deep. Mesa's own limit is 80 levels, and
@@ -26,10 +28,25 @@ pub struct Adapter {
     pub start: Box<dyn Fn() -> Result<Box<dyn Driver>, Error> + Send + Sync>,
 }
 
+fn adapters(backend: &str) -> Result<Vec<Adapter>, Error> {
+    let probe: Option<fn() -> Result<Vec<Adapter>, String>> = match backend {
+        #[cfg(feature = "cuda")]
+        "cuda" => Some(super::cuda::adapters),
+        #[cfg(feature = "hip")]
+        "hip" => Some(super::backend::hip::adapters),
+        #[cfg(feature = "wgpu")]
+        "wgpu" => Some(|| Ok(super::backend::wgpu::adapters())),
+        _ => None,
+    };
+    let found = std::panic::catch_unwind(probe.ok_or_else(|| left_out(backend))?);
+    let panicked = |_| Err("the search panicked; reinstall or update the driver".into());
+    found.unwrap_or_else(panicked).map_err(|why| unavailable(backend, why))
+}
+
 struct Entry {
     adapter: Adapter,
     context: OnceLock<Result<Context, Error>>,
-    works: OnceLock<bool>,
+    works: OnceLock<Result<(), Error>>,
 }
 
 /// A started device.
@@ -37,7 +54,13 @@ pub struct Context {
     pub driver: Box<dyn Driver>,
     pub capabilities: Capabilities,
     pub log: Log,
+    pub replays: Replays,
+    pub marks: Marks,
     pub cache: Cache,
+    pub choices: Choices,
+    /// For each type, the buffer that all views of another library's memory name.
+    #[cfg(feature = "cuda")]
+    pub borrowed_buffers: Mutex<std::collections::HashMap<ElementType, &'static super::Buffer>>,
 }
 
 impl Context {
@@ -64,36 +87,12 @@ impl Context {
 pub struct Gpu(&'static Entry);
 
 impl Gpu {
-    /// Every usable device, the fastest first and software adapters last. Never panics or prints.
-    pub fn all() -> Vec<Self> {
-        Self::found().filter(|gpu| !gpu.0.adapter.is_software || gpu.works()).collect()
-    }
-
-    /// The first of `all` that is real hardware and works. It starts no software adapter.
-    pub fn best() -> Option<Self> {
-        Self::found().find(|gpu| !gpu.0.adapter.is_software && gpu.works())
-    }
-
-    fn found() -> impl Iterator<Item = Self> {
-        static FOUND: OnceLock<Vec<Gpu>> = OnceLock::new();
-        FOUND
-            .get_or_init(|| {
-                let simulated = Self::simulated().into_iter().filter(|_| is_set("TENSOR_SIMULATE"));
-                backend::adapters().into_iter().map(Self::new).chain(simulated).collect()
-            })
-            .iter()
-            .copied()
-    }
-
-    /// Interpreters of three kinds of GPU, which fail a launch whose barriers are wrong.
-    pub fn simulated() -> [Self; 3] {
-        static SIMULATED: OnceLock<[Gpu; 3]> = OnceLock::new();
-        let trusted = |adapter| {
-            let gpu = Self::new(adapter);
-            gpu.0.works.get_or_init(|| true);
-            gpu
-        };
-        *SIMULATED.get_or_init(|| simulator::adapters().map(trusted))
+    /// The devices of one of the [`BACKENDS`], which may yet fail to start, or why it has none.
+    pub fn found(backend: &str) -> Result<&'static [Self], Error> {
+        static FOUND: [OnceLock<Result<Vec<Gpu>, Error>>; 3] = [const { OnceLock::new() }; 3];
+        let position = BACKENDS.iter().position(|&it| it == backend).expect("it is a back end");
+        let find = || Ok(adapters(backend)?.into_iter().map(Self::new).collect());
+        FOUND[position].get_or_init(find).as_deref().map_err(Error::clone)
     }
 
     /// A device lasts as long as the process.
@@ -102,8 +101,21 @@ impl Gpu {
         Self(Box::leak(Box::new(entry)))
     }
 
-    fn works(self) -> bool {
-        *self.0.works.get_or_init(|| routines::finishes_long_loops(self))
+    /// Itself if it starts, compiles and computes rightly, and otherwise why not.
+    pub fn tried(self) -> Result<Self, Error> {
+        let outcome = self.0.works.get_or_init(|| routines::finish_long_loop(self));
+        let refuse = |why| Error::new(ErrorKind::Device, format!("{self} does not work: {why}"));
+        outcome.as_ref().map(|()| self).map_err(refuse)
+    }
+
+    pub fn is_software(self) -> bool {
+        self.0.adapter.is_software
+    }
+
+    /// Its name without the bracket that tells it from its twins.
+    pub(super) fn model(self) -> &'static str {
+        let name = &self.0.adapter.name;
+        name.rsplit_once(" (").map_or(name, |(model, _)| model)
     }
 
     pub(super) fn context(self) -> Result<&'static Context, Error> {
@@ -115,7 +127,17 @@ impl Gpu {
                 // Without AVX-512, lavapipe leaves the fraction of an `f64` above 2^24.
                 capabilities.rounds_float64 = false;
             }
-            Ok(Context { driver, capabilities, log: Log::default(), cache: Cache::default() })
+            Ok(Context {
+                driver,
+                capabilities,
+                log: Log::default(),
+                replays: Replays::default(),
+                marks: Marks::default(),
+                cache: Cache::default(),
+                choices: Choices::default(),
+                #[cfg(feature = "cuda")]
+                borrowed_buffers: Mutex::default(),
+            })
         };
         self.0.context.get_or_init(start).as_ref().map_err(Error::clone)
     }
@@ -141,7 +163,12 @@ impl Gpu {
         let context = self.context()?;
         context.driver.sync()?;
         context.log.settle(context);
-        faults::next_unreported(self)
+        faults::next_unreported(self)?;
+        context.replays.take_fault(context)
+    }
+
+    pub fn time(self, work: &mut dyn FnMut()) -> Result<Duration, Error> {
+        self.context()?.driver.time(work)
     }
 }
 

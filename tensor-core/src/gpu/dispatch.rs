@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::analysis::{Launch, Mapping, Place, Placement, Ranges, nested_strides};
+use super::buffer::Kind;
 use super::capabilities::Capabilities;
 use super::device::lock;
 use super::driver::{Allocation, Arguments, Kernel, TileSource};
 use super::explain::explanation;
+use super::faults::Ticket;
 use super::host::Call;
 use super::lower::{Specialisation, lower, stored_type};
 use super::plan::{Plan, Rewrite, Stage, known};
@@ -92,7 +94,11 @@ impl Call<'_> {
             }
         };
         match &*route {
-            Route::Direct(choice) => self.launch(choice, &inputs),
+            Route::Direct(choice) => {
+                self.launch(choice, &inputs)?;
+                self.has_written |= !stage.effects.views_written.is_empty();
+                Ok(())
+            }
             Route::Rewritten(plan, numbers) => {
                 let numbers = numbers.iter().map(|&number| Scalar::new(number));
                 self.run_in_place(plan, &inputs.into_iter().chain(numbers).collect::<Vec<_>>())
@@ -105,9 +111,9 @@ impl Call<'_> {
         let mut signature = vec![u64::from(self.ticket.is_some())];
         signature.extend(inputs.iter().filter(|input| !input.ty.is_float()).map(|input| input.raw));
         for view in stage.views().map(|view| self.views[view]) {
-            let owner =
-                stage.views().position(|it| std::ptr::eq(self.views[it].buffer, view.buffer));
-            let layout = [owner.unwrap_or(0), view.offset % 16, view.buffer.bytes() >> 32];
+            let owner = stage.views().position(|it| self.views[it].shares_binding(&view));
+            let layout =
+                [owner.unwrap_or(usize::MAX), view.offset % 16, view.needs_wide_addresses().into()];
             signature.extend(layout.map(|it| it as u64));
             signature.extend(view.shape.iter().map(|&extent| extent as u64));
             signature.extend(view.strides.iter().map(|&stride| stride as u64));
@@ -246,22 +252,34 @@ impl Call<'_> {
 
         let value = |parameter| match parameter {
             Parameter::Input(position) => inputs[position].raw,
-            Parameter::Offset { view } => self.views[view].offset as u64,
+            Parameter::Offset { view } => {
+                (self.views[view].offset - self.views[view].bound().start) as u64
+            }
             Parameter::Stride { view, axis } => self.views[view].strides[axis] as u64,
             Parameter::Count { axis } => choice.counts[axis],
             Parameter::Iterations => choice.counts.iter().product(),
             Parameter::Teams => choice.teams,
             Parameter::ScratchLen(array) => choice.scratch[&array].0,
-            Parameter::Record => self.ticket.as_ref().map_or(0, |ticket| ticket.record as u64),
+            Parameter::Record => self.ticket.as_ref().map_or(0, |ticket| ticket.record() as u64),
             Parameter::Sequence => self.launches.into(),
             Parameter::FirstCheck => *first_check as u64,
         };
         let parameters: Vec<u32> = (kernel.shader.parameters.iter())
             .map(|&(parameter, high)| (value(parameter) >> if high { 32 } else { 0 }) as u32)
             .collect();
-        let log_buffers = log.as_ref().and_then(|log| log.buffers.as_ref());
+        let log_buffers = match &self.ticket {
+            Some(Ticket::Captured(record)) => Some([record; 2]),
+            _ => log.as_ref().and_then(|log| log.buffers.as_ref()).map(<[_; 2]>::each_ref),
+        };
+        // Foreign memory is bound from near each view's start, so that 32 bits reach its elements.
+        let foreign = self.views.iter().enumerate().filter(|(_, it)| it.buffer.kind != Kind::Owned);
+        let windows: BTreeMap<usize, Allocation> = foreign
+            .filter_map(|(position, view)| {
+                Some((position, context.driver.window(view.bound().start * view.buffer.ty.size())?))
+            })
+            .collect();
         let bound = |source| match source {
-            Source::View(view) => Some(&self.views[view].buffer.allocation),
+            Source::View(view) => windows.get(&view).or(Some(&self.views[view].buffer.allocation)),
             Source::Array(array) => self.arrays.get(&array),
             Source::Scratch(array) => scratch.get(&array),
             Source::Slots => self.slots.as_ref(),

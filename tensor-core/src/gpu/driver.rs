@@ -5,10 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
 
 use super::capabilities::Capabilities;
 use super::shader::Shader;
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// Memory that a driver owns. It may be dropped while work that uses it is in flight.
 pub type Allocation = Box<dyn Any + Send + Sync>;
@@ -36,6 +37,46 @@ pub trait Driver: Any + Send + Sync {
     unsafe fn launch(&self, kernel: &Arc<Kernel>, arguments: &Arguments<'_>) -> Result<(), Error>;
 
     fn sync(&self) -> Result<(), Error>;
+
+    fn zeroed(&self, bytes: usize) -> Result<Allocation, Error> {
+        self.upload(&vec![0; bytes])
+    }
+
+    /// Waits, then fills `out`, which is not empty, with the bytes from `start` on.
+    fn read_into(&self, from: &Allocation, start: usize, out: &mut [u8]) -> Result<(), Error> {
+        let range = start / 16 * 16..start + out.len();
+        self.read(from, range, &mut |bytes| out.copy_from_slice(&bytes[start % 16..]))
+    }
+
+    /// How long the device takes over what `work` hands it. It waits for that.
+    fn time(&self, work: &mut dyn FnMut()) -> Result<Duration, Error> {
+        self.sync()?;
+        let start = Instant::now();
+        work();
+        self.sync().map(|()| start.elapsed())
+    }
+
+    /// Whether work is being recorded in a graph instead of run. Nothing can wait then.
+    fn is_capturing(&self) -> bool {
+        false
+    }
+
+    /// Zeros that are no part of any graph being recorded, and are never freed.
+    fn lasting_zeros(&self, bytes: usize) -> Result<Allocation, Error> {
+        self.zeroed(bytes)
+    }
+
+    /// Stands for the memory from `address` on, if the device has addresses. It frees nothing.
+    fn window(&self, _address: usize) -> Option<Allocation> {
+        None
+    }
+}
+
+/// `action` follows "cannot" in the message.
+pub fn not_in_capture(action: impl std::fmt::Display) -> Error {
+    let message =
+        format!("cannot {action} while its stream is being captured: a graph cannot wait");
+    Error::new(ErrorKind::Unsupported, message)
 }
 
 /// What one launch gives a shader, in the order of its lists.

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use super::analysis::Ranges;
+use super::backend::CudaSource;
+use super::cuda::hopper;
 use super::driver::Kernel;
 use super::explain::explanation;
 use super::host::Call;
 use super::lower::lower;
-use super::{backend, simulator};
 use crate::element::Scalar;
 use crate::{Error, ErrorKind};
 
@@ -23,7 +24,7 @@ impl Call<'_> {
         else {
             return Ok(());
         };
-        let (plan, stage, device) = (self.plan, &self.plan.stages[position], simulator::hopper());
+        let (plan, stage, device) = (self.plan, &self.plan.stages[position], hopper());
         let special = self.specialise(stage, &device, numbers, ranges)?;
         let Kernel { shader, fingerprint, .. } =
             Kernel::new(lower((plan, stage), &device, &special)?, None);
@@ -35,8 +36,8 @@ impl Call<'_> {
         let failed = |why: String| {
             Error::new(ErrorKind::Io, format!("cannot write {}: {why}", path.display()))
         };
-        let (source, shared) =
-            backend::cuda_source(&shader).map_err(|why| failed(why.to_string()))?;
+        let source = CudaSource::of(&shader).map_err(failed)?;
+        let (source, shared) = (source.text(), source.shared_bytes);
         let about = explanation(&"an H100", plan, position, &special, &shader);
         let text = format!("/*\n{about}  {shared} bytes of shared memory\n*/\n{source}");
         std::fs::write(&path, text).map_err(|why| failed(why.to_string()))

@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use super::Gpu;
 use super::device::{Context, lock};
-use super::driver::Allocation;
+use super::driver::{Allocation, not_in_capture};
 use super::shader::{Check, Shader};
+use super::{Gpu, replays};
 use crate::fault::{Cause, Fault};
 use crate::{Error, MAX_RANK};
 
@@ -20,12 +20,16 @@ const RECORDS: usize = 1024;
 /// A thread that never asks keeps no more than its first so many faults.
 const MOST_UNREPORTED: usize = 256;
 
-struct Failure {
+pub struct Failure {
     error: Error,
     is_reported: AtomicBool,
 }
 
 impl Failure {
+    fn is_reported(&self) -> bool {
+        self.is_reported.load(Ordering::Relaxed)
+    }
+
     fn report(&self) -> Error {
         self.is_reported.store(true, Ordering::Relaxed);
         self.error.clone()
@@ -42,7 +46,7 @@ thread_local! {
 pub fn next_unreported(gpu: Gpu) -> Result<(), Error> {
     let inbox = INBOX.try_with(Arc::clone).unwrap_or_default();
     let mut inbox = lock(&inbox);
-    inbox.retain(|(_, failure)| !failure.is_reported.load(Ordering::Relaxed));
+    inbox.retain(|(_, failure)| !failure.is_reported());
     let first = inbox.iter().find(|(device, _)| *device == gpu);
     first.map_or(Ok(()), |(_, failure)| Err(failure.report()))
 }
@@ -81,28 +85,68 @@ impl Taint {
         }
     }
 
-    /// Waits if it must, and gives the earliest fault.
-    pub fn check(&mut self, context: &Context) -> Result<(), Error> {
+    /// Waits if it must.
+    fn failure(&mut self, context: &Context) -> Option<&Failure> {
         self.update();
         if self.known.is_none() && self.pending.is_some() {
             context.log.settle(context);
             self.update();
         }
+        self.known.as_deref()
+    }
+
+    /// Waits if it must, and gives the earliest fault. Any replay of a graph may have written the data.
+    pub fn check(&mut self, context: &Context) -> Result<(), Error> {
+        if context.driver.is_capturing() {
+            return Err(not_in_capture("read from the device"));
+        }
+        self.failure(context).map_or(Ok(()), |failure| Err(failure.report()))?;
+        context.replays.take_fault(context)
+    }
+
+    /// Waits if it must, but reports nothing. The device must not be capturing.
+    pub fn is_spoiled(&mut self, context: &Context) -> bool {
+        self.failure(context).is_some()
+    }
+
+    /// Gives the earliest fault if that takes no waiting.
+    pub fn check_known(&mut self) -> Result<(), Error> {
+        self.update();
         self.known.as_ref().map_or(Ok(()), |failure| Err(failure.report()))
+    }
+
+    /// Gives whether a fault that no call has returned may remain.
+    pub fn forget_reported(&mut self) -> bool {
+        self.known.take_if(|failure| failure.is_reported());
+        self.update();
+        self.known.take_if(|failure| failure.is_reported());
+        self.known.is_some() || self.pending.is_some()
     }
 }
 
 /// A call's record.
-pub struct Ticket {
-    batch: Batch,
-    pub record: usize,
+pub enum Ticket {
+    Logged {
+        batch: Batch,
+        record: usize,
+    },
+    /// Of a call that is being captured in a graph.
+    Captured(Allocation),
 }
 
 impl Ticket {
+    pub fn record(&self) -> usize {
+        match *self {
+            Self::Logged { record, .. } => record,
+            Self::Captured(_) => replays::CAPTURED_RECORD,
+        }
+    }
+
     pub fn taint(&self) -> Taint {
+        let Self::Logged { batch, record } = self else { return Taint::default() };
         let mut records = [0; RECORDS / 64];
-        records[self.record / 64] = 1 << (self.record % 64);
-        Taint { known: None, pending: Some((self.batch.clone(), records)) }
+        records[record / 64] = 1 << (record % 64);
+        Taint { known: None, pending: Some((batch.clone(), records)) }
     }
 }
 
@@ -140,20 +184,28 @@ impl Log {
         ticket: &mut Option<Ticket>,
     ) -> Result<MutexGuard<'_, State>, Error> {
         let mut state = lock(&self.0);
-        if let Some(held) = ticket {
-            let Some(failures) = held.batch.get() else { return Ok(state) };
-            if let Some((_, failure)) = failures.iter().find(|(record, _)| *record == held.record) {
-                return Err(failure.report());
+        match ticket {
+            Some(Ticket::Captured(_)) => return Ok(state),
+            Some(Ticket::Logged { batch, record: held }) => {
+                let Some(failures) = batch.get() else { return Ok(state) };
+                if let Some((_, failure)) = failures.iter().find(|(record, _)| record == held) {
+                    return Err(failure.report());
+                }
             }
+            None if context.driver.is_capturing() => {
+                *ticket = Some(Ticket::Captured(replays::captured_record(context)?));
+                return Ok(state);
+            }
+            None => {}
         }
         if state.callers.len() == RECORDS {
             state.settle(context);
         }
         if state.buffers.is_none() {
-            let zeros = |words| context.driver.upload(&vec![0; 4 * words]);
+            let zeros = |words| context.driver.zeroed(4 * words);
             state.buffers = Some([zeros(RECORDS)?, zeros(RECORDS * RECORD_WORDS)?]);
         }
-        *ticket = Some(Ticket { batch: state.batch.clone(), record: state.callers.len() });
+        *ticket = Some(Ticket::Logged { batch: state.batch.clone(), record: state.callers.len() });
         state.callers.push((gpu, INBOX.try_with(Arc::clone).unwrap_or_default()));
         Ok(state)
     }
@@ -161,6 +213,11 @@ impl Log {
     /// Waits for the calls that hold records, and learns how they ended.
     pub fn settle(&self, context: &Context) {
         lock(&self.0).settle(context);
+    }
+
+    /// The fault in a record, if it holds one.
+    pub fn decode(&self, record: &[u8]) -> Option<Error> {
+        lock(&self.0).decode(record)
     }
 }
 
@@ -182,7 +239,7 @@ impl State {
             let Some(error) = error else { continue };
             let failure = Arc::new(Failure { error, is_reported: AtomicBool::new(false) });
             let mut inbox = lock(&inbox);
-            inbox.retain(|(_, failure)| !failure.is_reported.load(Ordering::Relaxed));
+            inbox.retain(|(_, failure)| !failure.is_reported());
             if inbox.len() < MOST_UNREPORTED {
                 inbox.push_back((gpu, failure.clone()));
             }

@@ -4,8 +4,9 @@ use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use super::buffer::Kind;
 use super::device::{Context, lock};
-use super::driver::Allocation;
+use super::driver::{Allocation, not_in_capture};
 use super::faults::{Taint, Ticket};
 use super::lower::stored_type;
 use super::plan::evaluate::{evaluate, to_integer, wrapped};
@@ -24,15 +25,14 @@ pub enum Key {
     LongLoop,
 }
 
-/// Runs a kernel and gives its results. `record` is called the first time that `kernel` is seen.
-pub fn launch(
-    gpu: Gpu,
-    kernel: TypeId,
-    record: &dyn Fn() -> Program,
-    scalars: &[Scalar],
-    views: &[Binding<'_>],
-) -> Result<Vec<Scalar>, Error> {
-    run(gpu, Key::Kernel(kernel), record, scalars, views)
+/// `record` is called the first time that `key` is seen.
+pub fn plan(key: Key, record: &dyn Fn() -> Program) -> Arc<Plan> {
+    static PLANS: LazyLock<Mutex<HashMap<Key, Arc<Plan>>>> = LazyLock::new(Mutex::default);
+    let known = lock(&PLANS).get(&key).cloned();
+    known.unwrap_or_else(|| {
+        let plan = Arc::new(Plan::new(&record()));
+        lock(&PLANS).entry(key).or_insert(plan).clone()
+    })
 }
 
 pub fn run(
@@ -42,25 +42,58 @@ pub fn run(
     scalars: &[Scalar],
     views: &[Binding<'_>],
 ) -> Result<Vec<Scalar>, Error> {
-    static PLANS: LazyLock<Mutex<HashMap<Key, Arc<Plan>>>> = LazyLock::new(Mutex::default);
-    let known = lock(&PLANS).get(&key).cloned();
-    let plan = known.unwrap_or_else(|| {
-        let plan = Arc::new(Plan::new(&record()));
-        lock(&PLANS).entry(key).or_insert(plan).clone()
-    });
-    call(gpu, &plan, scalars, views)
+    call(gpu, &plan(key, record), scalars, views)
 }
 
+/// Runs a plan and gives its results.
 pub fn call(
     gpu: Gpu,
     plan: &Plan,
     scalars: &[Scalar],
     views: &[Binding<'_>],
 ) -> Result<Vec<Scalar>, Error> {
+    start(gpu, plan, scalars, views)?.finish(gpu.context()?)
+}
+
+/// A call whose steps on the host are over.
+pub struct Started {
+    pub outcome: Result<Vec<Scalar>, Error>,
+    pub taint: Taint,
+    /// Whether a stage that writes a view was launched.
+    pub has_written: bool,
+    writes_foreign_memory: bool,
+}
+
+impl Started {
+    pub fn finish(mut self, context: &Context) -> Result<Vec<Scalar>, Error> {
+        match &self.outcome {
+            // Its owner will not ask, and `sync` does not repeat a fault that was once returned.
+            Ok(results) if results.is_empty() && self.writes_foreign_memory => {
+                self.taint.check_known()?
+            }
+            Ok(results) if results.is_empty() => {}
+            Err(_) if context.driver.is_capturing() => {}
+            // A fault of the host's comes second to one that the device met on the way there.
+            _ => self.taint.check(context)?,
+        }
+        self.outcome
+    }
+}
+
+pub fn start(
+    gpu: Gpu,
+    plan: &Plan,
+    scalars: &[Scalar],
+    views: &[Binding<'_>],
+) -> Result<Started, Error> {
     let context = gpu.context()?;
     if let Some(ty) = plan.device_types.iter().find(|&&ty| !context.capabilities.supports(ty)) {
         let message = format!("kernel `{}` uses `{ty}`, which {gpu} does not support", plan.name);
         return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    if (!plan.results.is_empty() || fetches(&plan.steps)) && context.driver.is_capturing() {
+        let action = format_args!("take a value of kernel `{}` from the device", plan.name);
+        return Err(not_in_capture(action));
     }
     let mut call = Call {
         gpu,
@@ -73,21 +106,34 @@ pub fn call(
         fetched: Vec::new(),
         ticket: None,
         launches: 0,
+        has_written: false,
     };
     if !plan.slots.is_empty() {
         call.slots = Some(context.allocate(ElementType::U32, plan.slots.len() * SLOT_WORDS)?);
     }
-    let outcome = call.steps(&plan.steps);
-    let mut taint = call.taint();
-    for &view in &plan.views_written {
-        lock(&views[view].buffer.taint).merge(taint.clone());
+    let mut outcome = call.steps(&plan.steps).map(drop);
+    if let Some(Ticket::Captured(record)) = &call.ticket {
+        outcome = outcome.and(context.replays.collect(context, record));
     }
-    // A fault of the host's comes second to one that the device met on the way there.
-    if outcome.is_err() || !plan.results.is_empty() {
-        taint.check(context)?;
-    }
-    outcome?;
-    Ok(plan.results.iter().map(|&result| call.value(result)).collect())
+    let taint = call.taint();
+    let written = || plan.views_written.iter().map(|&view| views[view]);
+    written().for_each(|view| view.spoil(taint.clone()));
+    Ok(Started {
+        outcome: outcome.map(|()| plan.results.iter().map(|&result| call.value(result)).collect()),
+        taint,
+        has_written: call.has_written,
+        writes_foreign_memory: written().any(|view| view.buffer.kind != Kind::Owned),
+    })
+}
+
+/// Whether the host may wait for a value of the device's.
+fn fetches(steps: &[Step]) -> bool {
+    steps.iter().any(|step| match step {
+        Step::Fetch { .. } => true,
+        Step::If { then, otherwise, .. } => fetches(then) || fetches(otherwise),
+        Step::Labelled { body, .. } | Step::Loop(body) | Step::For { body, .. } => fetches(body),
+        Step::Scalar(_) | Step::Allocate { .. } | Step::Launch(_) => false,
+    })
 }
 
 fn initial_values(plan: &Plan, scalars: &[Scalar]) -> Vec<Scalar> {
@@ -111,6 +157,7 @@ pub struct Call<'a> {
     /// Taken by the first launch that may fault.
     pub ticket: Option<Ticket>,
     pub launches: u32,
+    pub has_written: bool,
 }
 
 impl Call<'_> {
@@ -138,6 +185,7 @@ impl Call<'_> {
             slots: self.slots,
             ticket: self.ticket,
             launches: self.launches,
+            has_written: self.has_written,
             ..
         } = inner;
         outcome.map(drop)
@@ -147,7 +195,7 @@ impl Call<'_> {
     fn taint(&self) -> Taint {
         let mut taint = Taint::default();
         for &view in &self.plan.views_read {
-            taint.merge(lock(&self.views[view].buffer.taint).clone());
+            taint.merge(self.views[view].taint());
         }
         self.ticket.iter().for_each(|ticket| taint.merge(ticket.taint()));
         taint

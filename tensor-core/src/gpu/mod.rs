@@ -7,7 +7,10 @@
 //! 3. `analysis` finds what the arguments let a stage assume, and lays it on the device. If that
 //!    would be slow, `plan` rewrites the stage for such arguments.
 //! 4. `lower` turns it into a `shader`, which `dispatch` caches and launches.
-//! 5. `backend` hands that to CubeCL, which no other module names. Tests also use `simulator`.
+//! 5. `backend` hands that to CubeCL, which no other module names. CubeCL runs it too, except on
+//!    CUDA, where `cuda` does. This crate's tests also use `simulator`.
+//!
+//! Where a kernel's constants have candidates, each is a program, and `tune` chooses one first.
 
 #[cfg(not(feature = "_gpu"))]
 mod absent;
@@ -16,11 +19,17 @@ mod analysis;
 #[cfg(feature = "_gpu")]
 mod backend;
 #[cfg(feature = "_gpu")]
+mod borrowed;
+#[cfg(feature = "_gpu")]
 mod buffer;
 #[cfg(feature = "_gpu")]
 mod capabilities;
+#[cfg(feature = "cuda")]
+mod cuda;
 #[cfg(feature = "_gpu")]
 mod device;
+#[cfg(feature = "_gpu")]
+mod disk;
 #[cfg(feature = "_gpu")]
 mod dispatch;
 #[cfg(feature = "_gpu")]
@@ -38,22 +47,89 @@ mod lower;
 #[cfg(feature = "_gpu")]
 mod plan;
 #[cfg(feature = "_gpu")]
+mod replays;
+#[cfg(feature = "_gpu")]
 mod routines;
 #[cfg(feature = "_gpu")]
 mod shader;
-#[cfg(feature = "_gpu")]
+#[cfg(all(test, feature = "_gpu"))]
 mod simulator;
 #[cfg(all(test, feature = "_gpu"))]
 mod tests;
 #[cfg(feature = "_gpu")]
 mod transfer;
+#[cfg(feature = "_gpu")]
+mod tune;
+
+use std::any::TypeId;
 
 #[cfg(not(feature = "_gpu"))]
-pub use absent::{Buffer, Gpu, copy, fill, launch};
-#[cfg(all(feature = "unstable-cube", feature = "_gpu"))]
+pub use absent::{Buffer, Gpu, copy, fill, launch, with_candidate};
+#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use backend::interop as cube;
 #[cfg(feature = "_gpu")]
-pub use {buffer::Buffer, device::Gpu, host::launch, transfer::copy, transfer::fill};
+pub use {
+    buffer::Buffer,
+    device::Gpu,
+    transfer::{copy, fill},
+    tune::{launch, with_candidate},
+};
+
+use crate::record::Recorder;
+use crate::{Error, ErrorKind};
+
+/// In the order in which their devices are offered.
+pub const BACKENDS: [&str; 3] = ["cuda", "hip", "wgpu"];
+
+fn unavailable(backend: &str, why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Device, format!("{backend} has no device: {why}"))
+}
+
+fn left_out(backend: &str) -> Error {
+    let why = format_args!(
+        "this program was built without tensor-core's `{backend}` feature; turn it on"
+    );
+    unavailable(backend, why)
+}
+
+impl Gpu {
+    /// Every device that works, the fastest first and software adapters last. Each is started and
+    /// tried only when it is reached. It never panics or prints.
+    pub fn working() -> impl Iterator<Item = Self> {
+        Self::all_found().filter_map(|gpu| gpu.tried().ok())
+    }
+
+    /// The first of `working` that is real hardware. It starts no software adapter.
+    pub fn best() -> Option<Self> {
+        Self::all_found().filter(|gpu| !gpu.is_software()).find_map(|gpu| gpu.tried().ok())
+    }
+
+    fn all_found() -> impl Iterator<Item = Self> {
+        BACKENDS.into_iter().flat_map(|backend| Self::found(backend).unwrap_or_default()).copied()
+    }
+}
+
+/// A kernel with one choice of the constants that it has on a GPU.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads it"))]
+pub struct Candidate {
+    id: TypeId,
+    record: &'static dyn Fn(&Recorder),
+    /// As the source has them.
+    constants: &'static str,
+}
+
+impl Candidate {
+    /// The type of `record` identifies the kernel and its generic arguments.
+    pub fn new<F: Fn(&Recorder)>(constants: &'static str, record: &'static F) -> Self {
+        Self { id: TypeId::of::<F>(), record, constants }
+    }
+
+    #[cfg(feature = "_gpu")]
+    fn program(self, kernel: &'static str) -> crate::program::Program {
+        Recorder::record(kernel, self.record)
+    }
+}
 
 /// A view of device memory. Every index below `shape` reaches an element of `buffer`.
 #[derive(Clone, Copy)]

@@ -6,6 +6,7 @@ use super::plan::{ADDED, index};
 use crate::element::ElementType::{self, U32, Usize};
 use crate::element::Scalar;
 use crate::program::{Address, Array, Axis, Operand, Primitive, Program, Statement, Var, View};
+use crate::{Error, ErrorKind};
 
 /// A copy or a fill. It takes the extents and then any value, and the target and then any source.
 pub fn transfer(ty: ElementType, rank: usize, copies: bool) -> Program {
@@ -31,14 +32,15 @@ pub fn transfer(ty: ElementType, rank: usize, copies: bool) -> Program {
     }
 }
 
-/// Whether the device starts, compiles and gives a right answer. Old versions of lavapipe end any
+/// Shows that the device starts, compiles and gives a right answer. Old versions of lavapipe end any
 /// loop after 65,535 iterations and say nothing.
-pub fn finishes_long_loops(gpu: Gpu) -> bool {
+pub fn finish_long_loop(gpu: Gpu) -> Result<(), Error> {
     const TURNS: u32 = 70_000;
     // No compiler can skip the steps of this recurrence.
     let expected = (0..TURNS).fold(0u32, |state, turn| state.wrapping_mul(3) ^ turn);
-    let outcome = host::run(gpu, Key::LongLoop, &long_loop, &[Scalar::new(TURNS)], &[]);
-    outcome.is_ok_and(|results| results == [Scalar::new(expected)])
+    let results = host::run(gpu, Key::LongLoop, &long_loop, &[Scalar::new(TURNS)], &[])?;
+    let wrong = || Error::new(ErrorKind::Device, "it got a long loop wrong; update its driver");
+    (results == [Scalar::new(expected)]).then_some(()).ok_or_else(wrong)
 }
 
 /// The state is in an array, which keeps the loop off the host.

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use super::device::lock;
 use super::host::{self, Key};
 use super::{Binding, routines};
 use crate::Error;
@@ -22,8 +21,8 @@ pub fn fill(to: Binding<'_>, value: Scalar) -> Result<(), Error> {
 pub fn copy(to: Binding<'_>, from: Binding<'_>) -> Result<(), Error> {
     transfer([to, from], None)?;
     if is_whole(to) {
-        let taint = lock(&from.buffer.taint).clone();
-        *lock(&to.buffer.taint) = taint;
+        to.buffer.clear_error();
+        to.spoil(from.taint());
     }
     Ok(())
 }

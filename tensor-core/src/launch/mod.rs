@@ -9,7 +9,6 @@ mod plain_call;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod static_shape;
 
-use std::any::TypeId;
 use std::cell::Cell;
 use std::fmt::Display;
 
@@ -23,8 +22,7 @@ pub use plain_call::accessors;
 pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};
 
 use crate::element::Scalar;
-use crate::gpu::{self, Gpu};
-use crate::record::Recorder;
+use crate::gpu::{self, Candidate, Gpu};
 use crate::{Device, Error, ErrorKind, Value};
 
 /// The compiler relies on this bound to prove that small sums of indices cannot overflow.
@@ -207,11 +205,11 @@ impl Launch {
         )
     }
 
-    /// The type of `record` identifies the kernel and its generic arguments.
-    pub fn on_gpu<V: Value, R: Value, F: Fn(&Recorder) + 'static>(
+    /// There is a candidate for each choice of the kernel's constants.
+    pub fn on_gpu<V: Value, R: Value, const N: usize>(
         self,
         gpu: Gpu,
-        record: F,
+        candidates: impl FnOnce() -> [Candidate; N],
         values: V,
         views: &[Argument<'_>],
     ) -> Result<R, Error> {
@@ -219,7 +217,7 @@ impl Launch {
         if const { cfg!(feature = "_gpu") } {
             let mut scalars = Vec::new();
             V::__flatten(&values, &mut scalars);
-            let results = self.run(gpu, TypeId::of::<F>(), &record, scalars, views)?;
+            let results = self.run(gpu, &candidates(), scalars, views)?;
             Ok(R::__unflatten(&mut results.into_iter()))
         } else {
             unreachable!("there is no GPU without a back end")
@@ -229,13 +227,12 @@ impl Launch {
     fn run(
         self,
         gpu: Gpu,
-        kernel: TypeId,
-        record: &dyn Fn(&Recorder),
+        candidates: &[Candidate],
         mut scalars: Vec<Scalar>,
         views: &[Argument<'_>],
     ) -> Result<Vec<Scalar>, Error> {
         scalars.extend(views.iter().flat_map(|view| view.shape).map(|extent| Scalar::new(*extent)));
         let bindings: Vec<_> = views.iter().filter_map(Argument::binding).collect();
-        gpu::launch(gpu, kernel, &|| Recorder::record(self.0, record), &scalars, &bindings)
+        gpu::launch(gpu, self.0, candidates, &scalars, &bindings)
     }
 }

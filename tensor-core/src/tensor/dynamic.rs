@@ -374,6 +374,13 @@ impl DynTensor {
         Axes { shape: self.shape(), strides: self.strides() }
     }
 
+    /// `None` on the host.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn binding(&self) -> Option<crate::gpu::Binding<'_>> {
+        let (buffer, Axes { shape, strides }) = (self.storage.home().buffer()?, self.axes());
+        Some(crate::gpu::Binding { buffer, offset: self.offset, shape, strides })
+    }
+
     fn placement(&self) -> Placement<'_> {
         let base = self.storage.host_base().map_or(0, |base| base.addr().get());
         Placement::new(self.storage.home(), base, self.offset, self.element_size())

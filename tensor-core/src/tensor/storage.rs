@@ -72,7 +72,10 @@ impl Storage {
     }
 
     pub fn is_read_only(&self) -> bool {
-        matches!(self, Self::Host { read_only: true, .. })
+        match self {
+            Self::Host { read_only, .. } => *read_only,
+            Self::Device(buffer) => buffer.is_read_only(),
+        }
     }
 
     #[inline(always)]

@@ -28,10 +28,13 @@ impl Region<'_> {
     /// a matrix, share no element, but their regions overlap.
     #[must_use]
     pub fn overlaps(&self, other: &Region<'_>) -> bool {
-        let buffer = |region: &Region<'_>| region.home.buffer().map(std::ptr::from_ref);
+        let is_comparable = match (self.home.buffer(), other.home.buffer()) {
+            (Some(ours), Some(theirs)) => ours.shares_addresses(theirs),
+            (ours, theirs) => ours.is_none() && theirs.is_none(),
+        };
         let start = (self.base + self.bytes.start).max(other.base + other.bytes.start);
         let end = (self.base + self.bytes.end).min(other.base + other.bytes.end);
-        buffer(self) == buffer(other) && start < end
+        is_comparable && start < end
     }
 }
 
@@ -97,7 +100,8 @@ macro_rules! placement {
     ($($Type:ty),*) => {$(
         impl<T: Element, const R: usize, S> $Type {
             /// The elements between the base of the allocation and index `[0, 0, ..]`. For a view of
-            /// a Rust slice, the base is the start of that slice.
+            /// a Rust slice, the base is the start of that slice. For CUDA memory that another
+            /// library owns, it is address zero.
             #[inline]
             #[must_use]
             pub fn offset(&self) -> usize {

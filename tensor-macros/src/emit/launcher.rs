@@ -10,7 +10,7 @@ use super::names::{self, code};
 use super::static_shape::StaticShapes;
 use super::{generic_arguments, runtime, runtime_at};
 use crate::signature::contract::{Comparison, Expected, Extents};
-use crate::signature::{Role, Signature, Tuned, ViewType};
+use crate::signature::{Role, Signature, ViewType, gpu_choices};
 use crate::source::text;
 
 pub fn shown(name: &Ident) -> String {
@@ -105,15 +105,15 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
         None if needs_device(signature) => code!(__rt::Some(device)),
         None => code!(__rt::None),
     };
-    let generics = generics(signature);
-    let [on_cpu, on_gpu] =
-        [|it: &Tuned| it.cpu.clone(), |it: &Tuned| it.gpu.clone()].map(|choose| {
-            let arguments = generic_arguments(&generics).into_iter();
-            let arguments = arguments.map(|name| {
-                signature.tuned(name).map(choose).map_or(code!(#name), |value| code!({ #value }))
-            });
-            code!(::<#(#arguments),*>)
-        });
+    let on_cpu =
+        turbofish(signature, &signature.tuned.iter().map(|it| &it.cpu).collect::<Vec<_>>());
+    let candidates = gpu_choices(&signature.tuned).into_iter().map(|values| {
+        let settings = signature.tuned.iter().zip(&values);
+        let shown: Vec<_> =
+            settings.map(|(it, value)| format!("{} = {}", it.name, text(value))).collect();
+        let (shown, on_gpu) = (shown.join(", "), turbofish(signature, &values));
+        code!(__rt::Candidate::new(#shown, &__record #on_gpu))
+    });
     let host = code!(#on_cpu(&cx, #(#values,)* #(#views.host(),)*));
     let computes = comparisons.iter().any(|it| matches!(it.expected, Expected::Value(_)));
     let expected = computes.then(|| {
@@ -143,9 +143,19 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
                 let cx = __rt::Context::reference();
                 cx.finish(#kernel, unsafe { __reference #host })
             }
-            __rt::Form::Gpu(gpu) => launch.on_gpu(gpu, __record #on_gpu, #scalars, &views),
+            __rt::Form::Gpu(gpu) => launch.on_gpu(gpu, || [#(#candidates),*], #scalars, &views),
         }
     }
+}
+
+/// The kernel's generic arguments, with these values for the constants that devices set.
+fn turbofish(signature: &Signature, values: &[&syn::Expr]) -> TokenStream {
+    let generics = generics(signature);
+    let arguments = generic_arguments(&generics).into_iter().map(|name| {
+        let set = signature.tuned.iter().zip(values).find(|(constant, _)| constant.name == *name);
+        set.map_or(code!(#name), |(_, value)| code!({ #value }))
+    });
+    code!(::<#(#arguments),*>)
 }
 
 fn checks(comparisons: &[Comparison]) -> TokenStream {

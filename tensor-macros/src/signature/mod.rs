@@ -1,18 +1,20 @@
 //! Reads a kernel's or a helper's parameters, generics and attribute arguments.
 
 pub mod contract;
+mod options;
 mod role;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident};
-use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
+use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, Result, Token, Type};
+use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, Result, Type};
 
 use crate::ir::Kind;
 use crate::source::mention;
 use contract::Contract;
+use options::Tuned;
+pub use options::gpu_choices;
 use role::{refuse_non_value, role_of};
 
 pub struct Signature {
@@ -23,12 +25,6 @@ pub struct Signature {
     /// Without those that stand for a closure or a view.
     pub generics: syn::Generics,
     pub output: Type,
-}
-
-pub struct Tuned {
-    pub name: Ident,
-    pub cpu: syn::Expr,
-    pub gpu: syn::Expr,
 }
 
 pub struct Parameter {
@@ -89,7 +85,7 @@ pub const MAX_RANK: usize = 8;
 
 impl Signature {
     pub fn parse(arguments: TokenStream, item: &syn::ItemFn) -> Result<Self> {
-        let (is_helper, tuned) = parse_arguments.parse2(arguments)?;
+        let (is_helper, tuned) = options::parse.parse2(arguments)?;
         let sig = &item.sig;
         let qualifiers = [
             sig.constness.map(|it| (it.span, "`const`")),
@@ -177,50 +173,6 @@ fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
         Type::Path(path) => path.path.segments.last(),
         _ => None,
     }
-}
-
-fn parse_arguments(input: ParseStream) -> Result<(bool, Vec<Tuned>)> {
-    let (mut is_helper, mut cpu, mut gpu) = (false, Vec::new(), Vec::new());
-    while !input.is_empty() {
-        let option: Ident = input.parse()?;
-        if option == "inline" {
-            is_helper = true;
-        } else if option == "cpu" || option == "gpu" {
-            let list;
-            syn::parenthesized!(list in input);
-            let pairs = Punctuated::<_, Token![,]>::parse_terminated_with(&list, |pair| {
-                let name: Ident = pair.parse()?;
-                pair.parse::<Token![=]>()?;
-                Ok((name, pair.parse::<syn::Expr>()?))
-            })?;
-            if option == "cpu" { &mut cpu } else { &mut gpu }.extend(pairs);
-        } else {
-            let message =
-                format!("unknown option `{option}`; use `inline`, `cpu(..)` or `gpu(..)`");
-            return Err(Error::new(option.span(), message));
-        }
-        if !input.is_empty() {
-            input.parse::<Token![,]>()?;
-        }
-    }
-    let value_in = |list: &[(Ident, syn::Expr)], name: &Ident, device: &str| {
-        let found = list.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone());
-        found.ok_or_else(|| {
-            Error::new(name.span(), format!("`{name}` needs a value in `{device}(..)` too"))
-        })
-    };
-    for (name, _) in &gpu {
-        value_in(&cpu, name, "cpu")?;
-    }
-    if let (true, Some((name, _))) = (is_helper, cpu.first()) {
-        let message = "a helper takes its constants from its caller; set this one on the kernel";
-        return Err(Error::new(name.span(), message));
-    }
-    let tuned = cpu.into_iter().map(|(name, cpu)| {
-        let gpu = value_in(&gpu, &name, "gpu")?;
-        Ok(Tuned { name, cpu, gpu })
-    });
-    Ok((is_helper, tuned.collect::<Result<_>>()?))
 }
 
 fn parse_parameter(

@@ -83,7 +83,7 @@ impl Mapping {
             flat: Vec::new(),
             has_unit_each: false,
             wide_addresses: device.always_wide
-                || stage.views().any(|view| views[view].buffer.bytes() > u32::MAX as usize),
+                || stage.views().any(|view| views[view].needs_wide_addresses()),
         };
         for view in stage.views() {
             let class = |&stride| match stride {
@@ -92,7 +92,7 @@ impl Mapping {
                 _ => Stride::Other,
             };
             mapping.strides[view] = views[view].strides.iter().map(class).collect();
-            let shares = |&other: &usize| std::ptr::eq(views[other].buffer, views[view].buffer);
+            let shares = |&other: &usize| views[other].shares_binding(&views[view]);
             if stage.effects.views_written.iter().any(shares) {
                 mapping.owners[view] = stage.views().find(shares).unwrap_or(view);
             }

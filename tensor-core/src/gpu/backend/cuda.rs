@@ -1,48 +1,83 @@
-//! Finds NVIDIA GPUs, and writes source for them.
+//! Writes a shader as CUDA source that needs no header, so that NVRTC alone can compile it.
 
-use cubecl::cuda::{CudaCompiler, CudaDevice, CudaRuntime, install};
+use cubecl::Compiler;
 use cubecl::prelude::ExecutionMode;
-use cubecl::{CompilationError, Compiler};
-use cudarc::driver::result;
+use cubecl_cpp::cuda::CudaDialect;
+use cubecl_cpp::cuda::mma::CudaWmmaCompiler;
+use cubecl_cpp::shared::{CompilationOptions, CppCompiler, SharedMemory};
 
-use super::client::{Client, Dialect};
+use super::client::{COMPILER_STACK, Dialect};
 use super::translate::{address_type, translate};
-use crate::gpu::device::Adapter;
 use crate::gpu::shader::Shader;
 
-/// CubeCL panics without the driver, the run-time compiler or its headers, so all are looked for.
-pub fn adapters() -> Vec<Adapter> {
-    // SAFETY: these load NVIDIA's own libraries, whose initialisers ask nothing of the caller.
-    let has_libraries = unsafe {
-        cudarc::driver::sys::is_culib_present() && cudarc::nvrtc::sys::is_culib_present()
-    };
-    let has_headers =
-        install::cuda_path().is_some_and(|it| it.join("include/cuda_runtime.h").exists());
-    if !has_libraries || !has_headers || result::init().is_err() {
-        return Vec::new();
-    }
-    let adapter = |ordinal: i32| {
-        let model = result::device::get(ordinal).and_then(result::device::get_name).ok()?;
-        let device = CudaDevice { index: ordinal as usize };
-        Some(Adapter {
-            backend: "cuda",
-            name: format!("{model} (cuda:{ordinal})"),
-            is_software: false,
-            start: Box::new(move || Client::<CudaRuntime>::start(&device, Dialect::Cpp, None)),
-        })
-    };
-    (0..result::device::get_count().unwrap_or(0)).filter_map(adapter).collect()
+type Cuda = CudaDialect<CudaWmmaCompiler>;
+
+/// The same shader always gives the same text, which the cache on disk relies on.
+///
+/// The kernel takes each tensor map, a pointer for each of those that it never uses, each buffer,
+/// and then the shader's parameters as one structure, padded to 8 bytes, if it has any.
+pub struct Source {
+    /// Stands in for NVIDIA's headers.
+    prelude: String,
+    /// What CubeCL wrote.
+    pub kernel: String,
+    pub entry: String,
+    pub shared_bytes: usize,
 }
 
-/// The source that CubeCL hands to NVRTC for a recent GPU, and the bytes of shared memory in it.
-pub fn source(shader: &Shader) -> Result<(String, usize), CompilationError> {
-    let mut options = <CudaCompiler as Compiler>::CompilationOptions::default();
-    let features = &mut options.supports_features;
-    (features.grid_constants, features.fast_math, features.fast_tanh) = (true, true, true);
-    let addresses = address_type(shader).unsigned_type();
-    let kernel = stacker::grow(super::client::COMPILER_STACK, || {
-        let definition = translate(shader, Dialect::Cpp);
-        CudaCompiler::default().compile(definition, &options, ExecutionMode::Unchecked, addresses)
-    })?;
-    Ok((kernel.to_string(), kernel.shared_memory_size()))
+impl Source {
+    pub fn of(shader: &Shader) -> Result<Self, String> {
+        let write = || stacker::grow(COMPILER_STACK, || Self::write(shader));
+        std::panic::catch_unwind(write).unwrap_or_else(|_| Err("CubeCL panicked".into()))
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}{}", self.prelude, self.kernel)
+    }
+
+    fn write(shader: &Shader) -> Result<Self, String> {
+        let mut options = CompilationOptions::default();
+        options.supports_features.grid_constants = true;
+        let (definition, addresses) =
+            (translate(shader, Dialect::Cpp), address_type(shader).unsigned_type());
+        let mut kernel = CppCompiler::<Cuda>::default()
+            .compile(definition, &options, ExecutionMode::Unchecked, addresses)
+            .map_err(|why| why.to_string())?;
+
+        // No shader asks for a length or a shape, so launches need not pass any.
+        kernel.info.sized_meta = None;
+        kernel.flags.has_dynamic_meta = false;
+        kernel.flags.has_info = !shader.parameters.is_empty();
+        // CubeCL would define the vector types in a hash set's order.
+        kernel.items.clear();
+        lay_out(&mut kernel.body.shared_memories);
+
+        let parts = [
+            (true, include_str!("prelude/types.cuh")),
+            (!shader.fragments.is_empty(), include_str!("prelude/wmma.cuh")),
+            (!shader.tile_copies.is_empty(), include_str!("prelude/tma.cuh")),
+        ];
+        let text = kernel.to_string();
+        Ok(Self {
+            prelude: parts.into_iter().filter_map(|(is_used, it)| is_used.then_some(it)).collect(),
+            kernel: text.split_inclusive('\n').filter(|it| !it.starts_with("#include")).collect(),
+            shared_bytes: kernel.shared_memory_size(),
+            entry: kernel.kernel_name,
+        })
+    }
+}
+
+/// Gives each array its own bytes. CubeCL's places differ from run to run, and it lets arrays in
+/// separate branches overlap, for which our barriers do not allow.
+fn lay_out(arrays: &mut [SharedMemory<Cuda>]) {
+    arrays.sort_by_key(
+        |(SharedMemory::Array { index, .. } | SharedMemory::Value { index, .. })| *index,
+    );
+    let mut end = 0usize;
+    for array in arrays {
+        let start = end.next_multiple_of(array.align());
+        end = start + array.size();
+        let (SharedMemory::Array { offset, .. } | SharedMemory::Value { offset, .. }) = array;
+        *offset = start;
+    }
 }

@@ -1,7 +1,8 @@
 //! Passes tensors to hand-written `#[cube]` kernels, with no copy.
 //!
-//! `R` is the CubeCL runtime for [`Device::backend`]: `cubecl::cuda::CudaRuntime`, `cubecl::hip::HipRuntime`
-//! or `cubecl::wgpu::WgpuRuntime`. Such a launch is ordered with all other work on the device.
+//! `R` is the CubeCL runtime for [`Device::backend`]: `cubecl::hip::HipRuntime` or
+//! `cubecl::wgpu::WgpuRuntime`. Such a launch is ordered with all other work on the device. CubeCL
+//! does not run our CUDA devices, so there share memory by its pointer instead.
 //!
 //! ```no_run
 //! use tensor_core::cube::{self, cubecl::{self, prelude::*}};
@@ -31,7 +32,6 @@ use cubecl::Runtime;
 use cubecl::prelude::{ComputeClient, TensorArg};
 
 use super::client::{Client, handle};
-use crate::gpu::device::lock;
 use crate::gpu::{Binding, Gpu};
 use crate::{Device, Element, Error, ErrorKind, Slice, SliceMut};
 
@@ -83,7 +83,8 @@ fn client<R: Runtime>(gpu: Option<Gpu>) -> Result<&'static Client<R>, Error> {
 
 fn argument<R: Runtime>(view: Option<Binding<'_>>) -> Result<TensorArg<R>, Error> {
     let client = client::<R>(view.map(|view| view.buffer.gpu()))?;
-    let Binding { buffer, offset, shape, strides } = view.expect("a view on a GPU has a buffer");
+    let view = view.expect("a view on a GPU has a buffer");
+    let Binding { buffer, offset, shape, strides } = view;
     let (start, alignment) =
         ((offset * buffer.ty.size()) as u64, client.client.properties().memory.alignment);
     let is_reversed = shape.iter().zip(strides).any(|(&extent, &stride)| extent > 1 && stride < 0);
@@ -94,8 +95,7 @@ fn argument<R: Runtime>(view: Option<Binding<'_>>) -> Result<TensorArg<R>, Error
         );
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    let mut taint = lock(&buffer.taint).clone();
-    taint.check(buffer.gpu().context()?)?;
+    view.taint().check(buffer.gpu().context()?)?;
     let strides: Vec<usize> = strides.iter().map(|stride| stride.unsigned_abs()).collect();
     let memory = handle(&buffer.allocation).clone().offset_start(start);
     // SAFETY: by view invariant 2, every index in bounds reaches an element of the allocation.

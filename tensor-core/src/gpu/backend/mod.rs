@@ -5,27 +5,13 @@ mod control;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[cfg(feature = "hip")]
-mod hip;
+pub mod hip;
 #[cfg(feature = "unstable-cube")]
 pub mod interop;
 mod tiles;
 mod translate;
 #[cfg(feature = "wgpu")]
-mod wgpu;
+pub mod wgpu;
 
 #[cfg(feature = "cuda")]
-pub use self::cuda::source as cuda_source;
-use super::device::Adapter;
-
-/// The devices of every back end that has a driver here, the fastest first.
-pub fn adapters() -> Vec<Adapter> {
-    let probes: &[fn() -> Vec<Adapter>] = &[
-        #[cfg(feature = "cuda")]
-        cuda::adapters,
-        #[cfg(feature = "hip")]
-        hip::adapters,
-        #[cfg(feature = "wgpu")]
-        wgpu::adapters,
-    ];
-    probes.iter().flat_map(|probe| std::panic::catch_unwind(probe).unwrap_or_default()).collect()
-}
+pub use self::cuda::Source as CudaSource;

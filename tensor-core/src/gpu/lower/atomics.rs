@@ -13,8 +13,13 @@ use crate::program::{Address, Atomic, Operand, Primitive, Statement, Var};
 impl Lowering<'_> {
     /// The atomic type that a buffer is bound as, if the stage needs one.
     pub(super) fn atomic_type(&mut self, owner: usize) -> Option<ElementType> {
-        let mut updates = Vec::new();
+        let (mut updates, mut is_read) = (Vec::new(), false);
         walk::visit(&self.stage.body, &mut |statement| {
+            if let Statement::Load { from: Address::View { view, .. }, .. }
+            | Statement::LoadTile { view, .. } = statement
+            {
+                is_read |= self.mapping.owners[*view] == owner;
+            }
             if let Statement::Atomic { op, to: Address::View { view, .. }, old, .. } = statement
                 && self.mapping.owners[*view] == owner
             {
@@ -26,7 +31,8 @@ impl Lowering<'_> {
             return None;
         }
         let view = &self.plan.views[owner];
-        let only_adds = updates.iter().all(|&(op, _)| op == Atomic::Add);
+        // CubeCL reads an atomic float by adding zero, which changes a negative zero.
+        let only_adds = !is_read && updates.iter().all(|&(op, _)| op == Atomic::Add);
         Some(match view.element {
             ty if only_adds && self.device.atomic_floats.contains(&ty) => ty,
             I32 => I32,

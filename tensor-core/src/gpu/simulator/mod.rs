@@ -1,7 +1,7 @@
 //! A device that interprets shaders, to show what a software driver hides.
 //!
-//! Lavapipe overlooks a missing barrier, has planes of 8 units, and has neither CUDA's small types
-//! nor its copy engine. Here a launch fails if two units of a team use one word with no barrier
+//! Lavapipe overlooks a missing barrier, and the CUDA emulator sees only shaders for planes of 32.
+//! This one also has planes of 64, or none, and limits that a test chooses. Here a launch fails if two units of a team use one word with no barrier
 //! between, if a barrier or a plane operation is reached by only some of its units, or if any
 //! access is out of bounds.
 
@@ -10,10 +10,11 @@ mod memory;
 mod tiles;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use self::cube::Cube;
 use self::memory::Region;
+use super::Gpu;
 use super::capabilities::{Capabilities, TensorCore};
 use super::device::{Adapter, lock};
 use super::driver::{Allocation, Arguments, Driver, Kernel};
@@ -23,7 +24,7 @@ use crate::{Error, ErrorKind};
 /// What new memory is filled with, so that nothing can rely on zeros.
 const RUBBISH: u8 = 0xa5;
 
-/// As CubeCL describes an H100.
+/// Like an H100.
 pub fn hopper() -> Capabilities {
     let core = |operands, k| TensorCore { operands, shape: [16, 16, k] };
     Capabilities {
@@ -47,7 +48,15 @@ pub fn hopper() -> Capabilities {
     }
 }
 
-pub fn adapters() -> [Adapter; 3] {
+impl Gpu {
+    /// Interpreters of three kinds of GPU.
+    pub fn simulated() -> [Self; 3] {
+        static SIMULATED: LazyLock<[Gpu; 3]> = LazyLock::new(|| adapters().map(Gpu::new));
+        *SIMULATED
+    }
+}
+
+fn adapters() -> [Adapter; 3] {
     let hopper = Capabilities { max_buffer_bytes: 1 << 30, ..hopper() };
     let wide = Capabilities {
         always_wide: true,

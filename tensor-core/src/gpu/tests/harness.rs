@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind};
 
 /// The devices of this machine.
 pub fn real_gpus() -> Vec<Gpu> {
-    let gpus = Gpu::all();
+    let gpus = Gpu::working().collect::<Vec<_>>();
     if gpus.is_empty() {
         assert!(std::env::var_os("TENSOR_REQUIRE_GPU").is_none(), "no GPU was found");
         eprintln!("no GPU was found, so this test ran on none");
@@ -20,7 +20,6 @@ pub fn real_gpus() -> Vec<Gpu> {
 
 pub fn gpus() -> Vec<Gpu> {
     let mut gpus = real_gpus();
-    gpus.retain(|gpu| !Gpu::simulated().contains(gpu));
     gpus.extend(Gpu::simulated());
     gpus
 }
@@ -98,7 +97,7 @@ pub fn sizes(values: &[usize]) -> Vec<Scalar> {
 }
 
 pub fn contents(buffer: &Buffer) -> Result<Vec<Scalar>, Error> {
-    let mut bytes = vec![0; buffer.bytes()];
+    let mut bytes = vec![0; buffer.len * buffer.ty.size()];
     Binding { buffer, offset: 0, shape: &[buffer.len], strides: &[1] }.read(&mut bytes)?;
     let raw = |bytes: &[u8]| bytes.iter().rev().fold(0, |all, &byte| all << 8 | u64::from(byte));
     Ok(bytes.chunks(buffer.ty.size()).map(|it| Scalar { ty: buffer.ty, raw: raw(it) }).collect())

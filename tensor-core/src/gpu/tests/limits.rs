@@ -118,7 +118,7 @@ fn a_shader_that_fails_to_compile_is_an_error_and_spoils_nothing() {
             body: code.finish(),
             ..Shader::default()
         };
-        for gpu in real_gpus().into_iter().filter(|gpu| gpu.backend() != "simulator") {
+        for gpu in real_gpus() {
             let earlier = Argument::mixed(U32, &[9]);
             let (buffer, kernel) =
                 (earlier.upload(gpu), Arc::new(Kernel::new(shader.clone(), None)));
