@@ -75,6 +75,7 @@ pub use {
     tune::{launch, with_candidate},
 };
 
+use crate::program::Program;
 use crate::record::Recorder;
 use crate::{Error, ErrorKind};
 
@@ -111,7 +112,7 @@ impl Gpu {
 
 /// A kernel with one choice of the constants that it has on a GPU.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads it"))]
+#[cfg_attr(not(feature = "_gpu"), allow(dead_code, reason = "only a back end reads it"))]
 pub struct Candidate {
     id: TypeId,
     record: &'static dyn Fn(&Recorder),
@@ -125,8 +126,8 @@ impl Candidate {
         Self { id: TypeId::of::<F>(), record, constants }
     }
 
-    #[cfg(feature = "_gpu")]
-    fn program(self, kernel: &'static str) -> crate::program::Program {
+    #[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end calls it"))]
+    fn program(self, kernel: &'static str) -> Program {
         Recorder::record(kernel, self.record)
     }
 }
