@@ -16,6 +16,9 @@ mod manual {
     struct Tutorial;
     #[doc = include_str!("../docs/views.md")]
     struct Views;
+    #[cfg(feature = "wgpu")]
+    #[doc = include_str!("../docs/wgpu-section.md")]
+    struct Wgpu;
 }
 pub mod examples;
 pub mod helpers;

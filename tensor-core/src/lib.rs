@@ -89,6 +89,8 @@ pub use view::{
     Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
     SliceMut, View,
 };
+#[cfg(feature = "wgpu")]
+pub use {gpu::WgpuBuffer, wgpu};
 
 /// Everything that a kernel and its caller need.
 pub mod prelude {

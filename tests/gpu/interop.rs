@@ -22,7 +22,7 @@ fn greedy(to: &mut Tensor<u32>) {
     to[1] = shared[0];
 }
 
-fn check<R: Runtime>(device: &Device) -> Outcome {
+pub fn check<R: Runtime>(device: &Device) -> Outcome {
     let (x, mut y) = (counting(1024, device)?, counting(6, device)?);
     let (cubes, units) = (CubeCount::new_1d(3), CubeDim::new_1d(2));
     let from = x.view().narrow(0, 512..518)?.reshape([2, 3])?.transpose(0, 1)?;

@@ -4,6 +4,11 @@
 
 mod drivers;
 mod faults;
+#[cfg(feature = "wgpu")]
+mod foreign_wgpu;
 mod interop;
 mod load;
 mod support;
+mod uploads;
+#[cfg(feature = "wgpu")]
+mod wgpu_quirks;

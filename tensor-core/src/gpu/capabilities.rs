@@ -6,7 +6,7 @@ use crate::element::ElementType;
 pub struct Capabilities {
     /// The units in a full cube. A power of two.
     pub cube_size: u32,
-    /// Known only if the device has plane operations and one plane size.
+    /// Known only if the device has plane operations. If its planes vary, this is the least size.
     pub plane_size: Option<u32>,
     pub max_cubes: u32,
     /// About how many cubes keep the whole device at work.

@@ -50,6 +50,8 @@ mod transfer;
 
 #[cfg(not(feature = "_gpu"))]
 pub use absent::{Buffer, Gpu, copy, fill, launch};
+#[cfg(feature = "wgpu")]
+pub use backend::WgpuBuffer;
 #[cfg(all(feature = "unstable-cube", feature = "_gpu"))]
 pub use backend::interop as cube;
 #[cfg(feature = "_gpu")]

@@ -1,82 +1,142 @@
 //! A CubeCL client, with its silent failures turned into errors.
 //!
 //! CubeCL works on a thread of its own. It swallows panics there, and keeps errors until somebody
-//! flushes. So whatever is likely to fail runs as one exclusive task that ends with a flush.
+//! flushes. So whatever is likely to fail runs as one exclusive task that ends with a flush. Any
+//! other failure breaks the client, since it may have left stale data.
 
 use std::cmp::Reverse;
 use std::fmt::Display;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Duration;
 
-use cubecl::features::{AtomicUsage, Plane, Tma};
-use cubecl::future::block_on;
-use cubecl::ir::{AddressType, StorageType, Type};
-use cubecl::prelude::{
-    CompiledKernel, ComputeClient, CubeCount, CubeDim, CubeKernel, ExecutionMode, KernelDefinition,
-    KernelId, KernelMetadata, KernelTask, TensorArg, TensorMapArg, Tiled, TiledArgs,
-};
-use cubecl::server::{Handle, KernelArguments, TensorMapBinding};
+use cubecl::features::{AtomicUsage, Plane};
+use cubecl::ir::{StorageType, Type};
+use cubecl::prelude::{ComputeClient, CubeCount};
+use cubecl::server::{Handle, KernelArguments};
 use cubecl::stream_id::StreamId;
-use cubecl::zspace::{Shape, Strides};
-use cubecl::{CompilationError, Compiler, CubeTask, InfoBuilder, Runtime};
+use cubecl::{InfoBuilder, Runtime};
 
+use super::task::Task;
 use super::tiles::operand_type;
-use super::translate::{self, address_type, element};
+use super::translate::{Target, address_type, element};
 use crate::element::ElementType::{self, Bf16, F16, F32, F64, U32, U64};
 use crate::gpu::capabilities::{Capabilities, TensorCore};
-use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel, TileSource};
-use crate::gpu::shader::TileCopy;
-use crate::switch::is_set;
+use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel};
 use crate::{Error, ErrorKind};
 
+/// CubeCL's optimiser recurses from block to block, which a long `match` takes past a thread's stack.
+pub const COMPILER_STACK: usize = 256 << 20;
 /// More units than this in a cube gain nothing, and leave each one fewer registers.
 const CUBE_SIZE: u32 = 256;
 /// Smaller allocations are not worth a round trip to CubeCL's thread to learn that they succeeded.
 const CHECKED_BYTES: usize = 1 << 20;
+/// How often a waiting thread asks whether the device is still there.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code, reason = "the back ends that are built decide which are used")]
 pub enum Dialect {
-    /// CUDA or HIP.
+    /// CUDA's.
     Cpp,
-    #[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
+    Hip,
     Wgsl,
     SpirV,
 }
 
+impl Dialect {
+    pub fn is_cpp(self) -> bool {
+        matches!(self, Self::Cpp | Self::Hip)
+    }
+}
+
+/// What a client needs of the API beneath CubeCL.
+pub trait Platform<R: Runtime>: Send + Sync {
+    /// Puts right what CubeCL says of the device.
+    fn correct(&self, capabilities: &mut Capabilities);
+
+    /// Fills the start of new memory. CubeCL's own upload would first copy `bytes` twice.
+    /// It runs on CubeCL's thread, after a flush.
+    fn write(&self, client: &ComputeClient<R>, to: &Handle, bytes: &[u8]) -> Result<(), String>;
+
+    /// An error since the last call that CubeCL has not seen. It runs on CubeCL's thread.
+    fn take_error(&self) -> Option<String> {
+        None
+    }
+
+    /// For an API on which a lost device does nothing, and says nothing.
+    fn is_lost(&self) -> bool {
+        false
+    }
+}
+
+/// Holds an error that no call was waiting for. Any data may be stale after it.
+#[derive(Clone, Default)]
+pub struct Breakage(Arc<OnceLock<Error>>);
+
+impl Breakage {
+    /// Gives the first error, which may be an earlier one.
+    pub fn record(&self, why: &str) -> Error {
+        let error = || Error::new(ErrorKind::Device, format!("the device has failed: {why}"));
+        self.0.get_or_init(error).clone()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        self.0.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+}
+
 pub struct Client<R: Runtime> {
     pub client: ComputeClient<R>,
-    dialect: Dialect,
-    plane_size: Option<u32>,
-    /// An error that no call was waiting for. Any data may be stale after it.
-    broken: OnceLock<Error>,
+    target: Target,
+    platform: Box<dyn Platform<R>>,
+    breakage: Breakage,
 }
 
 impl<R: Runtime> Client<R> {
-    /// `plane_size` is for a device with planes that CubeCL does not advertise.
-    pub fn start(
-        device: &R::Device,
-        dialect: Dialect,
-        plane_size: Option<u32>,
-    ) -> Result<Box<dyn Driver>, Error> {
-        let mut client = catch_unwind(AssertUnwindSafe(|| R::client(device)))
-            .map_err(|_| Error::new(ErrorKind::Device, format!("{device:?} failed to start")))?;
+    pub fn new(
+        mut client: ComputeClient<R>,
+        target: Target,
+        platform: impl Platform<R> + 'static,
+    ) -> Self {
         // SAFETY: with every thread on one stream, all work is ordered and no memory is shared
         // between streams, which is the hazard.
         unsafe { client.set_stream(StreamId { value: 0 }) };
-        Ok(Box::new(Self { client, dialect, plane_size, broken: OnceLock::new() }))
+        Self { client, target, platform: Box::new(platform), breakage: Breakage::default() }
     }
 
-    /// Runs something whose failure cannot be laid on one call.
-    fn or_broken<T, E: Display>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, Error> {
-        let why = match catch_unwind(AssertUnwindSafe(work)) {
-            Ok(Ok(value)) => return self.broken.get().map_or(Ok(value), |it| Err(it.clone())),
-            Ok(Err(error)) => one_line(&error),
-            Err(_) => "its driver panicked".into(),
-        };
-        let error = || Error::new(ErrorKind::Device, format!("the device has failed: {why}"));
-        Err(self.broken.get_or_init(error).clone())
+    /// Runs `work` on CubeCL's thread, with no other thread's work in between.
+    fn exclusively<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        let outcome = self.client.exclusive(work);
+        outcome.unwrap_or_else(|_| Err(self.breakage.record("its driver panicked")))
+    }
+
+    fn check_health(&self) -> Result<(), Error> {
+        if self.platform.is_lost() {
+            self.breakage.record("it was lost or destroyed");
+        }
+        self.breakage.check()
+    }
+
+    /// Hands all work to the device, from CubeCL's thread. The inner error is why some of it failed.
+    fn flush(&self) -> Result<Result<(), String>, Error> {
+        let flushed = caught(|| self.client.flush()).and_then(|it| it.map_err(|it| one_line(&it)));
+        let unseen = self.platform.take_error();
+        self.check_health()?;
+        Ok(unseen.map_or(flushed, |why| Err(one_line(&why))))
+    }
+
+    /// As [`Self::flush`], for work whose failure cannot be laid on one call.
+    fn flush_or_break(&self) -> Result<(), Error> {
+        self.flush()?.map_err(|why| self.breakage.record(&why))
     }
 
     /// Runs `work` to the point at which it would fail. The inner error says why it did.
@@ -84,28 +144,62 @@ impl<R: Runtime> Client<R> {
         &self,
         work: impl FnOnce() -> T + Send,
     ) -> Result<Result<T, String>, Error> {
-        let outcome = self.client.exclusive(|| {
-            self.or_broken(|| self.client.flush())?;
-            let value = work();
-            Ok(self.client.flush().map(|()| value).map_err(|error| one_line(&error)))
-        });
-        outcome.unwrap_or_else(|_| Ok(Err("the driver panicked".into())))
+        self.exclusively(|| {
+            self.flush_or_break()?;
+            let outcome = caught(work);
+            Ok(self.flush()?.and(outcome))
+        })
     }
 
-    fn create(&self, bytes: usize, work: impl Fn() -> Handle + Sync) -> Result<Allocation, Error> {
-        if bytes < CHECKED_BYTES {
-            return Ok(Box::new(work()));
+    /// Starts something once all earlier work is known to have been accepted, and waits for it.
+    pub fn wait<T, E: Display, F: Future<Output = Result<T, E>> + Send>(
+        &self,
+        start: impl FnOnce() -> F + Send,
+    ) -> Result<T, Error> {
+        let mut started = None;
+        self.exclusively(|| {
+            self.flush_or_break()?;
+            started = Some(start());
+            self.flush_or_break()
+        })?;
+        let mut future = pin!(started.expect("the task has run"));
+        let waker = Waker::from(Arc::new(Sleeper(thread::current())));
+        // On a lost device CubeCL's polling thread dies, and then nothing would wake this one.
+        loop {
+            let progress = caught(|| future.as_mut().poll(&mut Context::from_waker(&waker)));
+            self.check_health()?;
+            match progress.map_err(|why| self.breakage.record(&why))? {
+                Poll::Ready(outcome) => {
+                    return outcome.map_err(|error| self.breakage.record(&one_line(&error)));
+                }
+                Poll::Pending => thread::park_timeout(PATIENCE),
+            }
         }
-        let out_of_memory = |why| {
+    }
+
+    /// Memory that is known to exist, and that starts with `contents`.
+    fn create(&self, bytes: usize, contents: &[u8]) -> Result<Allocation, Error> {
+        let attempt = || {
+            let outcome = self.checked(|| {
+                let handle = self.client.empty(bytes);
+                if !contents.is_empty() {
+                    self.platform.write(&self.client, &handle, contents)?;
+                }
+                Ok(handle)
+            });
+            // CubeCL keeps freed pages for allocations of their own size, and on wgpu even a page
+            // that it failed to get.
+            outcome.map(|it| it.flatten().inspect_err(|_| self.client.memory_cleanup()))
+        };
+        let outcome = self.exclusively(|| match attempt()? {
+            Ok(handle) => Ok(Ok(handle)),
+            Err(_) => attempt(),
+        })?;
+        let handle: Handle = outcome.map_err(|why| {
             let message = format!("cannot allocate {bytes} bytes of device memory: {why}");
             Error::new(ErrorKind::Limit, message)
-        };
-        if let Ok(handle) = self.checked(&work)? {
-            return Ok(Box::new(handle));
-        }
-        // CubeCL keeps freed pages for allocations of their own size.
-        self.client.memory_cleanup();
-        Ok(Box::new(self.checked(&work)?.map_err(out_of_memory)?))
+        })?;
+        Ok(Box::new(handle))
     }
 }
 
@@ -113,16 +207,14 @@ impl<R: Runtime> Driver for Client<R> {
     fn capabilities(&self) -> Capabilities {
         let properties = self.client.properties();
         let hardware = &properties.hardware;
-        let is_cpp = self.dialect == Dialect::Cpp;
+        let is_cpp = self.target.dialect.is_cpp();
         let adds_atomically = |ty: &ElementType| {
             let atomic = Type::new(StorageType::Atomic(element(*ty)));
             properties.atomic_type_usage(atomic).contains(AtomicUsage::Add)
         };
-        let has_planes = properties.features.plane.contains(Plane::Ops)
-            && hardware.plane_size_min == hardware.plane_size_max;
+        let has_planes = properties.features.plane.contains(Plane::Ops);
         let cube_size =
             1 << CUBE_SIZE.min(hardware.max_units_per_cube).min(hardware.max_cube_dim.0).ilog2();
-        let plane_size = has_planes.then_some(hardware.plane_size_min).or(self.plane_size);
         let addressable = if is_cpp { u64::MAX } else { u32::MAX.into() };
         let mut tensor_cores = Vec::new();
         // SPIR-V's `bf16` gives wrong values.
@@ -138,13 +230,12 @@ impl<R: Runtime> Driver for Client<R> {
         }
         tensor_cores
             .sort_by_key(|&TensorCore { shape: [m, n, k], .. }| Reverse((m.min(n), m * n * k, m)));
-        Capabilities {
+        let mut capabilities = Capabilities {
             max_nesting: usize::MAX,
             rounds_float64: true,
             always_wide: false,
             cube_size,
-            plane_size: plane_size
-                .filter(|&size| size.is_power_of_two() && (2..=cube_size).contains(&size)),
+            plane_size: has_planes.then_some(hardware.plane_size_min),
             max_cubes: hardware.max_cube_count.0,
             busy_cubes: hardware.num_streaming_multiprocessors.map_or(256, |count| 4 * count),
             shared_bytes: hardware.max_shared_memory_size,
@@ -156,16 +247,24 @@ impl<R: Runtime> Driver for Client<R> {
             atomic_int64: adds_atomically(&U64),
             atomic_floats: [F32, F64].into_iter().filter(adds_atomically).collect(),
             tensor_cores,
-            copies_tiles: properties.features.tma.contains(Tma::Base) && !is_set("TENSOR_NO_TMA"),
-        }
+            copies_tiles: false,
+        };
+        self.platform.correct(&mut capabilities);
+        let sizes = 2..=capabilities.cube_size;
+        capabilities.plane_size.take_if(|size| !size.is_power_of_two() || !sizes.contains(size));
+        capabilities
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation, Error> {
-        self.create(bytes, || self.client.empty(bytes))
+        if bytes < CHECKED_BYTES {
+            // If this fails, so does the first launch or read that uses it.
+            return Ok(Box::new(self.client.empty(bytes)));
+        }
+        self.create(bytes, &[])
     }
 
     fn upload(&self, bytes: &[u8]) -> Result<Allocation, Error> {
-        self.create(bytes.len(), || self.client.create_from_slice(bytes))
+        self.create(bytes.len().next_multiple_of(16), bytes)
     }
 
     fn read(
@@ -177,23 +276,16 @@ impl<R: Runtime> Driver for Client<R> {
         let whole = handle(from).clone();
         let after = whole.size_in_used() - range.end as u64;
         let part = whole.offset_start(range.start as u64).offset_end(after);
-        // A read alone would give stale data after a launch that failed.
-        let bytes =
-            self.or_broken(|| self.client.flush().and_then(|()| self.client.read_one(part)))?;
-        take(&bytes);
+        take(&self.wait(|| self.client.read_async(vec![part]))?[0]);
         Ok(())
     }
 
     unsafe fn launch(&self, kernel: &Arc<Kernel>, given: &Arguments<'_>) -> Result<(), Error> {
         let address_type = address_type(&kernel.shader);
         let (mut info, mut arguments) = (InfoBuilder::default(), KernelArguments::new());
-        for word in &given.parameters {
+        let hidden_zero = self.target.has_fast_maths.then_some(&0);
+        for word in given.parameters.iter().chain(hidden_zero) {
             info.scalars.push_raw(&word.to_le_bytes(), element(U32).into());
-        }
-        for (source, copy) in given.tile_sources.iter().zip(&kernel.shader.tile_copies) {
-            // No shader reads a shape from here, and giving one would cost an upload.
-            info.metadata.register_tensor(0, 0, 0, Shape::new([]), Strides::new(&[]), address_type);
-            arguments.tensor_maps.push(tensor_map::<R>(source, copy));
         }
         for (buffer, layout) in given.buffers.iter().zip(&kernel.shader.buffers) {
             let len = handle(buffer).size_in_used() / (layout.ty.size() * layout.lanes) as u64;
@@ -201,11 +293,14 @@ impl<R: Runtime> Driver for Client<R> {
             arguments.buffers.push(handle(buffer).clone().binding());
         }
         arguments.info = info.finish(address_type);
-        let task = Box::new(Task { kernel: kernel.clone(), dialect: self.dialect });
+        let is_compiled = kernel.is_compiled.load(Ordering::Acquire);
+        let breakage = is_compiled.then(|| self.breakage.clone());
+        let task = Box::new(Task { kernel: kernel.clone(), target: self.target, breakage });
         let count = CubeCount::Static(given.cubes, 1, 1);
         // SAFETY: the caller promises that every access is in bounds.
         let launch = || unsafe { self.client.launch_unchecked(task, count, arguments) };
-        if kernel.is_compiled.load(Ordering::Acquire) {
+        if is_compiled {
+            self.breakage.check()?;
             launch();
             return Ok(());
         }
@@ -218,7 +313,7 @@ impl<R: Runtime> Driver for Client<R> {
     }
 
     fn sync(&self) -> Result<(), Error> {
-        self.or_broken(|| block_on(self.client.sync()))
+        self.wait(|| self.client.sync())
     }
 }
 
@@ -226,17 +321,17 @@ pub fn handle(allocation: &Allocation) -> &Handle {
     allocation.downcast_ref().expect("memory stays on its device")
 }
 
-fn tensor_map<R: Runtime>(source: &TileSource<'_>, copy: &TileCopy) -> TensorMapBinding {
-    let start =
-        handle(source.allocation).clone().offset_start((source.offset * copy.ty.size()) as u64);
-    let (shape, strides) =
-        (Shape::from(source.shape.clone()), Strides::from(source.strides.clone()));
-    let tile_size = Shape::from([vec![1; source.shape.len() - 2], copy.shape.to_vec()].concat());
-    // SAFETY: the shape and the strides are those of a view of this allocation.
-    let tensor = unsafe { TensorArg::<R>::from_raw_parts(start.clone(), strides, shape) };
-    let ty = StorageType::from(element(copy.ty));
-    let map = TensorMapArg::<R, Tiled>::new(TiledArgs { tile_size }, tensor, ty).metadata;
-    TensorMapBinding { binding: start.binding(), map }
+struct Sleeper(Thread);
+
+impl Wake for Sleeper {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// CubeCL panics at most failures.
+pub fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| "the driver panicked".into())
 }
 
 /// CubeCL's messages run over many lines, with a backtrace for each cause.
@@ -244,49 +339,4 @@ fn one_line(error: &impl Display) -> String {
     let text = error.to_string();
     let before_backtrace = text.split("Backtrace").next().unwrap_or_default();
     before_backtrace.split_whitespace().take(120).collect::<Vec<_>>().join(" ")
-}
-
-/// CubeCL's optimiser recurses from block to block, which a long `match` takes past a thread's stack.
-pub const COMPILER_STACK: usize = 256 << 20;
-
-#[derive(Clone)]
-pub struct Task {
-    pub kernel: Arc<Kernel>,
-    pub dialect: Dialect,
-}
-
-impl KernelMetadata for Task {
-    fn id(&self) -> KernelId {
-        let shader = &self.kernel.shader;
-        let id = KernelId::new::<Self>().info(self.kernel.fingerprint);
-        id.cube_dim(CubeDim::new_1d(shader.units)).address_type(address_type(shader))
-    }
-
-    fn address_type(&self) -> StorageType {
-        AddressType::unsigned_type(&address_type(&self.kernel.shader))
-    }
-}
-
-impl CubeKernel for Task {
-    fn define(&self) -> KernelDefinition {
-        translate::translate(&self.kernel.shader, self.dialect)
-    }
-}
-
-impl<C: Compiler> CubeTask<C> for Task {
-    fn compile(
-        &self,
-        compiler: &mut C,
-        options: &C::CompilationOptions,
-        mode: ExecutionMode,
-        address_type: StorageType,
-    ) -> Result<CompiledKernel<C>, CompilationError> {
-        let task = KernelTask::new(self.clone());
-        let compiled =
-            stacker::grow(COMPILER_STACK, || task.compile(compiler, options, mode, address_type))?;
-        if let Some(explanation) = &self.kernel.explanation {
-            eprintln!("{explanation}{}\n", compiled.source);
-        }
-        Ok(compiled)
-    }
 }

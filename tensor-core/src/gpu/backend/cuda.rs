@@ -2,13 +2,32 @@
 
 use cubecl::cuda::{CudaCompiler, CudaDevice, CudaRuntime, install};
 use cubecl::prelude::ExecutionMode;
-use cubecl::{CompilationError, Compiler};
+use cubecl::{CompilationError, Compiler, Runtime};
 use cudarc::driver::result;
 
-use super::client::{Client, Dialect};
+use super::client::{Client, Dialect, Platform, caught};
 use super::translate::{address_type, translate};
 use crate::gpu::device::Adapter;
 use crate::gpu::shader::Shader;
+
+struct Cuda;
+
+impl Platform<CudaRuntime> for Cuda {
+    fn correct(&self, _: &mut crate::gpu::capabilities::Capabilities) {}
+
+    fn write(
+        &self,
+        client: &cubecl::prelude::ComputeClient<CudaRuntime>,
+        to: &cubecl::server::Handle,
+        bytes: &[u8],
+    ) -> Result<(), String> {
+        cubecl::future::block_on(client.sync()).map_err(|it| it.to_string())?;
+        let memory = client.get_resource(to.clone()).map_err(|it| it.to_string())?;
+        // SAFETY: the memory has room for `bytes`, and no work is in flight.
+        let copied = unsafe { result::memcpy_htod_sync(memory.resource().ptr, bytes) };
+        copied.and_then(|()| result::ctx::synchronize()).map_err(|it| it.to_string())
+    }
+}
 
 /// CubeCL panics without the driver, the run-time compiler or its headers, so all are looked for.
 pub fn adapters() -> Vec<Adapter> {
@@ -28,7 +47,11 @@ pub fn adapters() -> Vec<Adapter> {
             backend: "cuda",
             name: format!("{model} (cuda:{ordinal})"),
             is_software: false,
-            start: Box::new(move || Client::<CudaRuntime>::start(&device, Dialect::Cpp, None)),
+            start: Box::new(move || {
+                let client = caught(|| CudaRuntime::client(&device))
+                    .map_err(|why| crate::Error::new(crate::ErrorKind::Device, why))?;
+                Ok(Box::new(Client::new(client, Dialect::Cpp.into(), Cuda)))
+            }),
         })
     };
     (0..result::device::get_count().unwrap_or(0)).filter_map(adapter).collect()

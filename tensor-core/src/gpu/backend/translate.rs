@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use cubecl::ir::{
     self, AddressType, Arithmetic, AtomicOp, BinaryOperator, Bitwise, Builtin, Comparison,
-    ConstantValue, ElemType, FloatKind, IntKind, ManagedVariable, Operation, Operator, Plane,
-    Scope, StorageType, Synchronization, Type, UIntKind, UnaryOperator, Variable,
+    ConstantValue, ElemType, FloatKind, IntKind, ManagedVariable, Operation, Operator, Scope,
+    StorageType, Synchronization, Type, UIntKind, UnaryOperator, Variable,
 };
 use cubecl::prelude::{CubeDim, KernelBuilder, KernelDefinition, KernelSettings};
 
 use super::client::Dialect;
+use super::floats::StrictFloats;
+use super::planes;
 use super::tiles::Tiles;
 use crate::element::{ElementType, Scalar};
 use crate::gpu::analysis::SHARED_ALIGNMENT;
@@ -45,7 +47,35 @@ pub fn address_type(shader: &Shader) -> AddressType {
     if shader.wide_addresses { AddressType::U64 } else { AddressType::U32 }
 }
 
-pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
+/// A dialect, and what a shader must work round on one device.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub dialect: Dialect,
+    /// The shader's plane size, if the device's own planes may be larger.
+    pub least_plane: Option<u32>,
+    /// If so, a launch passes a zero after the shader's parameters.
+    pub has_fast_maths: bool,
+    /// Whether a compare-and-swap may fail although it found what it expected.
+    pub has_weak_swaps: bool,
+}
+
+impl From<Dialect> for Target {
+    fn from(dialect: Dialect) -> Self {
+        Self { dialect, least_plane: None, has_fast_maths: false, has_weak_swaps: false }
+    }
+}
+
+/// CubeCL's code for AMD's tensor cores takes a unit's `x` for its place in a plane of 32.
+pub fn cube_dim(shader: &Shader, dialect: Dialect) -> CubeDim {
+    if dialect == Dialect::Hip && !shader.fragments.is_empty() {
+        CubeDim::new_2d(32, shader.units / 32)
+    } else {
+        CubeDim::new_1d(shader.units)
+    }
+}
+
+pub fn translate(shader: &Shader, target: impl Into<Target>) -> KernelDefinition {
+    let Target { dialect, least_plane, has_fast_maths, .. } = target.into();
     let mut builder = KernelBuilder::new();
     address_type(shader).register(&mut builder.scope);
     let tiles = Tiles::declare(&mut builder, shader);
@@ -58,7 +88,7 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
         memory.insert(Memory::Buffer(position), *array);
     }
     for (position, &(ty, len)) in shader.shared.iter().enumerate() {
-        let alignment = (dialect == Dialect::Cpp).then_some(SHARED_ALIGNMENT);
+        let alignment = dialect.is_cpp().then_some(SHARED_ALIGNMENT);
         let this = Memory::Shared(position);
         let is_update = |it: &_| matches!(*it, Instruction::Atomic { to, .. } if to == this);
         let storage = if contains(&shader.body, &is_update) {
@@ -76,21 +106,30 @@ pub fn translate(shader: &Shader, dialect: Dialect) -> KernelDefinition {
     }
     let word = element(ElementType::U32).into();
     let parameters = shader.parameters.iter().map(|_| *builder.scalar(word)).collect();
-    let (variables, running, mutables) = (HashMap::new(), Vec::new(), Vec::new());
-    let mut translator =
-        Translator { dialect, memory, parameters, tiles, running, variables, mutables };
+    let mut translator = Translator {
+        dialect,
+        least_plane,
+        strict_floats: has_fast_maths.then(|| StrictFloats { zero: *builder.scalar(word) }),
+        memory,
+        parameters,
+        tiles,
+        running: Vec::new(),
+        variables: HashMap::new(),
+        mutables: Vec::new(),
+    };
     translator.whole(&mut builder.scope, &shader.body);
 
     // The prefix keeps the name clear of every target's keywords.
     let name: String =
         shader.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
     let settings = KernelSettings::default().kernel_name(format!("kernel_{name}"));
-    builder
-        .build(settings.cube_dim(CubeDim::new_1d(shader.units)).address_type(address_type(shader)))
+    builder.build(settings.cube_dim(cube_dim(shader, dialect)).address_type(address_type(shader)))
 }
 
 pub struct Translator {
     pub dialect: Dialect,
+    least_plane: Option<u32>,
+    strict_floats: Option<StrictFloats>,
     pub memory: HashMap<Memory, Variable>,
     parameters: Vec<Variable>,
     pub tiles: Tiles,
@@ -106,6 +145,10 @@ pub fn compute(scope: &mut Scope, ty: Type, operation: impl Into<Operation>) -> 
     let out = *scope.create_local(ty);
     scope.register(ir::Instruction::new(operation, out));
     out
+}
+
+pub fn apply(scope: &mut Scope, op: Primitive, ty: ElementType, inputs: &[Variable]) -> Variable {
+    compute(scope, scalar_type(ty), operation(op, inputs))
 }
 
 fn index(list: Variable, index: Variable) -> Operator {
@@ -134,6 +177,9 @@ impl Translator {
             Value::Constant(constant) => constant,
         };
         let Scalar { ty, raw } = constant;
+        if let Some(floats) = self.strict_floats.filter(|_| ty == ElementType::F32) {
+            return floats.constant(scope, raw as u32);
+        }
         let literal = if ty == ElementType::Bool {
             ConstantValue::Bool(raw != 0)
         } else if ty.is_signed_integer() {
@@ -165,6 +211,7 @@ impl Translator {
             Instruction::Input { to, from } => {
                 let builtin = |which| Variable::builtin(which, element(ElementType::U32).into());
                 let input = match from {
+                    Input::Unit if self.dialect == Dialect::Hip => builtin(Builtin::UnitPos),
                     Input::Unit => builtin(Builtin::UnitPosX),
                     Input::Cube => builtin(Builtin::CubePosX),
                     Input::Parameter(position) => self.parameters[position],
@@ -172,8 +219,15 @@ impl Translator {
                 self.define(scope, to, Operation::Copy(input));
             }
             Instruction::Compute { to, op, ref inputs } => {
-                let inputs = self.values(scope, inputs);
-                self.define(scope, to, operation(op, &inputs));
+                let variables = self.values(scope, inputs);
+                let result = match self.strict_floats {
+                    Some(floats) if inputs[0].ty() == ElementType::F32 => {
+                        let has_constant = inputs.iter().any(|it| it.constant().is_some());
+                        floats.apply(scope, op, to.ty, &variables, has_constant)
+                    }
+                    _ => apply(scope, op, to.ty, &variables),
+                };
+                self.variables.insert(to.id, result);
             }
             Instruction::Get { to, from } => {
                 let cell = self.cell(scope, from);
@@ -214,12 +268,12 @@ impl Translator {
                 self.define(scope, old, update);
             }
             Instruction::Shuffle { to, value, lane } => {
-                let (lhs, rhs) = (self.value(scope, value), self.value(scope, lane));
-                self.define(scope, to, Plane::Shuffle(BinaryOperator { lhs, rhs }));
+                let (value, lane) = (self.value(scope, value), self.value(scope, lane));
+                self.variables.insert(to.id, planes::shuffle(scope, self.least_plane, value, lane));
             }
             Instruction::Any { to, value } => {
-                let input = self.value(scope, value);
-                self.define(scope, to, Plane::Any(UnaryOperator { input }));
+                let value = self.value(scope, value);
+                self.variables.insert(to.id, planes::any(scope, self.least_plane, value));
             }
             Instruction::MoveFragment { .. }
             | Instruction::MultiplyFragments(_)
@@ -228,7 +282,7 @@ impl Translator {
             Instruction::Barrier { buffers } => {
                 scope.register(Synchronization::SyncCube);
                 // In CUDA and HIP the one barrier orders all memory.
-                if buffers && self.dialect != Dialect::Cpp {
+                if buffers && !self.dialect.is_cpp() {
                     scope.register(Synchronization::SyncStorage);
                 }
             }
