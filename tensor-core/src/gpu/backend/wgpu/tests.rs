@@ -211,3 +211,20 @@ fn directx_serves_only_the_cards_that_vulkan_lacks() {
     ];
     assert_eq!(choose(&all.map(card)), [3, 5, 6, 2, 0]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn with_no_driver_the_reason_says_what_to_change() {
+    const NOWHERE: &str = "/no/such/driver.json";
+    if std::env::var("VK_DRIVER_FILES").is_ok_and(|it| it == NOWHERE) {
+        let why = super::adapters().err().expect("there is no driver");
+        return assert!(why.contains("VK_DRIVER_FILES") || why.contains("libvulkan.so.1"), "{why}");
+    }
+    // The loader reads the environment, so this takes a process of its own.
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .envs([("VK_DRIVER_FILES", NOWHERE), ("VK_ICD_FILENAMES", NOWHERE)])
+        .output();
+    let report = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(report.contains("1 passed"), "{report}");
+}
