@@ -35,7 +35,7 @@ fn adapters(backend: &str) -> Result<Vec<Adapter>, Error> {
         #[cfg(feature = "hip")]
         "hip" => Some(super::backend::hip::adapters),
         #[cfg(feature = "wgpu")]
-        "wgpu" => Some(|| Ok(super::backend::wgpu::adapters())),
+        "wgpu" => Some(super::backend::wgpu::adapters),
         _ => None,
     };
     let found = std::panic::catch_unwind(probe.ok_or_else(|| left_out(backend))?);

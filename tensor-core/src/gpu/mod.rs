@@ -67,6 +67,8 @@ use std::any::TypeId;
 pub use absent::{Buffer, Gpu, copy, fill, launch, with_candidate};
 #[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use backend::interop as cube;
+#[cfg(feature = "wgpu")]
+pub use backend::wgpu::WgpuBuffer;
 #[cfg(feature = "_gpu")]
 pub use {
     buffer::Buffer,

@@ -10,7 +10,7 @@ use cubecl::ir::{
     self, BinaryOperator, Branch, Comparison, ConstantValue, Operation, Scope, Variable,
 };
 
-use super::client::Dialect;
+use super::target::Dialect;
 use super::translate::{Translator, compute, scalar_type, word};
 use crate::element::ElementType::{Bool, U32};
 use crate::gpu::shader::Instruction;

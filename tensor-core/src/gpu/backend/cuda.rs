@@ -6,7 +6,8 @@ use cubecl_cpp::cuda::CudaDialect;
 use cubecl_cpp::cuda::mma::CudaWmmaCompiler;
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, SharedMemory};
 
-use super::client::{COMPILER_STACK, Dialect};
+use super::COMPILER_STACK;
+use super::target::Dialect;
 use super::translate::{address_type, translate};
 use crate::gpu::shader::Shader;
 
@@ -39,7 +40,7 @@ impl Source {
         let mut options = CompilationOptions::default();
         options.supports_features.grid_constants = true;
         let (definition, addresses) =
-            (translate(shader, Dialect::Cpp), address_type(shader).unsigned_type());
+            (translate(shader, Dialect::Cuda), address_type(shader).unsigned_type());
         let mut kernel = CppCompiler::<Cuda>::default()
             .compile(definition, &options, ExecutionMode::Unchecked, addresses)
             .map_err(|why| why.to_string())?;
