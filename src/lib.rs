@@ -4,6 +4,8 @@
 mod manual {
     #[doc = include_str!("../docs/conversions.md")]
     struct Conversions;
+    #[doc = include_str!("../docs/devices.md")]
+    struct Devices;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
     #[doc = include_str!("../docs/numbers.md")]
@@ -12,13 +14,13 @@ mod manual {
     struct Porting;
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[cfg(all(feature = "cuda", feature = "wgpu"))]
+    #[doc = include_str!("../docs/sharing.md")]
+    struct Sharing;
     #[doc = include_str!("../docs/tutorial.md")]
     struct Tutorial;
     #[doc = include_str!("../docs/views.md")]
     struct Views;
-    #[cfg(feature = "wgpu")]
-    #[doc = include_str!("../docs/wgpu-section.md")]
-    struct Wgpu;
 }
 pub mod examples;
 pub mod helpers;

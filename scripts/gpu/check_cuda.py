@@ -52,7 +52,7 @@ def export(folder: str, *arguments: str) -> None:
     """Runs `cargo test`, and has its launches write their source to a folder."""
     (OUTPUT / folder).mkdir(parents=True, exist_ok=True)
     variables = {"TENSOR_CUDA_DIR": str(OUTPUT / folder), "TENSOR_REQUIRE_GPU": "1"}
-    variables["TENSOR_DEVICE"] = "gpu"
+    variables |= {"TENSOR_DEVICE": "gpu", "TENSOR_TUNE": "0"}
     command = ["cargo", "test", "--quiet", "--workspace", *arguments]
     done = subprocess.run(
         command, env=os.environ | variables, capture_output=True, text=True, check=False
@@ -134,7 +134,7 @@ def main() -> int:
         misses += check_workload(name, stages, wanted)
     for miss in misses:
         print(f"miss: {miss}")
-    print(f"{len(compiled)} sm_90a cubins, {len(misses)} misses")
+    print(f"{len(compiled)} sm_90 cubins, {len(misses)} misses")
     return 1 if misses else 0
 
 

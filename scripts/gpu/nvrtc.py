@@ -1,4 +1,4 @@
-"""Compiles CUDA source for an H100 with NVRTC, as CubeCL does, and with no device."""
+"""Compiles CUDA source for an H100 with NVRTC, as the driver does, and with no device."""
 
 import ctypes
 import re
@@ -20,18 +20,13 @@ class Compiled:
 
 
 class Compiler:
-    """NVRTC from a directory with `lib` and `include`. Threads may share it."""
+    """NVRTC from a directory with `lib`. Threads may share it."""
 
     def __init__(self, toolkit: Path) -> None:
         # NVRTC looks for its built-ins by name, and finds them only if they are loaded.
         ctypes.CDLL(str(toolkit / "lib/libnvrtc-builtins.so.13.0"), ctypes.RTLD_GLOBAL)
         self.library = ctypes.CDLL(str(toolkit / "lib/libnvrtc.so.13"))
-        self.options = [
-            "--gpu-architecture=sm_90a",
-            f"--include-path={toolkit}/include",
-            f"--include-path={toolkit}/include/cccl",
-            "--ptxas-options=--verbose",
-        ]
+        self.options = ["--gpu-architecture=sm_90", "--fmad=false", "--ptxas-options=--verbose"]
 
     def compile(self, source: str) -> Compiled:
         """Compiles all the way to a cubin."""

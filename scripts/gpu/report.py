@@ -1,4 +1,4 @@
-"""Runs the tests on this machine's GPU, then times the workloads beside PyTorch.
+"""Runs the tests on this machine's CUDA device, then times the workloads beside PyTorch.
 
 It prints a report in Markdown, and fails if a test or a workload does. A missed target is reported.
 """
@@ -6,9 +6,9 @@ It prints a report in Markdown, and fails if a test or a workload does. A missed
 import argparse
 import importlib.util
 import os
-import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # Each test binary, and what the names of its GPU tests start with.
-TESTS = {"behaviour": "", "library": "", "gpu": "", "lowering": "gpu::tests"}
+TESTS = {"behaviour": "", "soundness": "", "library": "", "gpu": "", "lowering": "gpu::tests"}
 TESTS_SHARE_OF_TIME = 0.5
 # Each process holds a context and pools of its own on the device.
 MOST_PROCESSES = 12
@@ -55,19 +55,6 @@ class Runner:
         return done.returncode == 0, done.stdout.decode(), done.stderr.decode()
 
 
-def cuda_variables() -> dict[str, str]:
-    """Finds NVRTC in PyTorch's wheels or in the toolkit, and hides the same GPU's Vulkan driver."""
-    wheels = importlib.util.find_spec("nvidia")
-    roots = [Path(it) / "cu13" for it in (wheels and wheels.submodule_search_locations) or []]
-    folders = [*(root / "lib" for root in roots), Path("/usr/local/cuda/lib64")]
-    path = [*(str(it) for it in folders if it.exists()), os.environ.get("LD_LIBRARY_PATH", "")]
-    return {
-        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, path)),
-        "CUDA_PATH": str(HERE / "cuda"),
-        "VK_DRIVER_FILES": os.devnull,
-    }
-
-
 def run_tests(runner: Runner) -> bool:
     """Each test has a process of its own, so that they compile side by side and fail alone."""
     tests = []
@@ -87,9 +74,20 @@ def run_tests(runner: Runner) -> bool:
     return not failures
 
 
+def run_examples(runner: Runner) -> bool:
+    """Each checks its own result. The second run of `edges` finds its cubins on disk."""
+    passed = True
+    for name in ("edges", "edges", "cudarc"):
+        start = time.monotonic()
+        succeeded, output, errors = runner.run(HERE / name)
+        print(f"`{name}`, {time.monotonic() - start:.1f} s:\n\n```\n{output}{errors}```\n")
+        passed &= succeeded
+    return passed
+
+
 def run_workloads(runner: Runner, is_small: bool) -> tuple[bool, list[Timing]]:
     """One at a time, so that nothing else is on the device."""
-    flags = ["--bench", "--small"] if is_small else ["--bench"]
+    flags = ["--bench", "--small", "--once"] if is_small else ["--bench"]
     succeeded, output, errors = runner.run(HERE / "workloads", *flags)
     if not succeeded:
         print(f"The workloads failed:\n\n```\n{errors.strip()}\n```\n")
@@ -113,13 +111,14 @@ def target(timing: Timing, bandwidth: float) -> str:
     """What is asked of a workload on an H100, and whether this run meets it."""
     goals = []
     if timing.bytes and not timing.operations:
-        goals.append(("85% of copy", timing.bytes / timing.seconds >= 0.85 * bandwidth))
+        goals.append(("90% of copy", timing.bytes / timing.seconds >= 0.9 * bandwidth))
     if timing.name in ("softmax", "layer_norm") and len(timing.peers) == 2:
         goals.append(("level with torch.compile", timing.seconds <= timing.peers[1]))
     if timing.name == "matmul_f16" and timing.peers:
-        goals.append(("half of cuBLAS", timing.seconds <= 2 * timing.peers[0]))
+        share = timing.peers[0] / timing.seconds
+        goals.append((f"half of cuBLAS ({share:.0%})", share >= 0.5))
     if timing.name == "launch":
-        goals.append(("10 us on the host", timing.seconds <= 10e-6))
+        goals.append(("5 us on the host", timing.seconds <= 5e-6))
     return "; ".join(f"{goal}: {'met' if is_met else 'MISSED'}" for goal, is_met in goals)
 
 
@@ -139,31 +138,44 @@ def print_table(timings: list[Timing], has_targets: bool) -> None:
         print(f"| {' | '.join(cells)} | {target(it, bandwidth) if has_targets else ''} |")
 
 
+def report(folder: str, seconds: float) -> bool:
+    """Whether everything that ran was right."""
+    is_emulated = "CUDA_EMULATOR" in os.environ
+    variables = {"TENSOR_DEVICE": "cuda", "TENSOR_CACHE_DIR": folder, "RUST_BACKTRACE": "0"}
+    variables |= {"TENSOR_REQUIRE_GPU": "1", "TENSOR_REQUIRE_CUDA": "1"}
+    # The tests take every card that they see.
+    variables["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    runner = Runner(variables, seconds)
+    _, device, errors = runner.run(HERE / "workloads", "none")
+    if "(cuda:" not in device:
+        sys.exit(errors)
+    print(f"# {device.strip()}\n")
+    if is_emulated:
+        print("This is the emulator. The sizes are small, and the times say nothing of a card.\n")
+
+    passed = run_examples(runner)
+    passed &= run_tests(Runner(variables, seconds * TESTS_SHARE_OF_TIME))
+    finished, timings = run_workloads(runner, is_small=is_emulated)
+    if importlib.util.find_spec("torch"):
+        run_peers(runner, timings, "cpu" if is_emulated else "cuda")
+    else:
+        print("PyTorch is not installed, so there are no peers.\n")
+    if timings:
+        print_table(timings, has_targets=not is_emulated)
+    return passed and finished
+
+
 def main() -> int:
     """Gives the exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=7.5, help="stop after this long")
     seconds = parser.parse_args().minutes * 60
     start = time.monotonic()
-
-    is_cuda = shutil.which("nvidia-smi") is not None
-    variables = {"TENSOR_DEVICE": "gpu", "TENSOR_REQUIRE_GPU": "1", "RUST_BACKTRACE": "0"}
-    variables |= cuda_variables() if is_cuda else {}
-    runner = Runner(variables, seconds)
-    _, device, errors = runner.run(HERE / "workloads", "none")
-    if ("(cuda:" if is_cuda else "(wgpu:") not in device:
-        sys.exit(f"no {'CUDA device with NVRTC 13' if is_cuda else 'GPU'} was found\n{errors}")
-    print(f"# {device.strip()}\n")
-    if not is_cuda:
-        print("This is not a CUDA device. The sizes are small, and PyTorch runs on the CPU.\n")
-
-    passed = run_tests(Runner(variables, seconds * TESTS_SHARE_OF_TIME))
-    finished, timings = run_workloads(runner, is_small=not is_cuda)
-    run_peers(runner, timings, "cuda" if is_cuda else "cpu")
-    if timings:
-        print_table(timings, has_targets=is_cuda)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        passed = report(folder, seconds)
     print(f"\nThe report took {time.monotonic() - start:.0f} seconds.")
-    return 0 if passed and finished else 1
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":
