@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Ident};
+use syn::{BinOp, Expr, Ident};
 
 /// An expression without its parentheses and the invisible groups that `macro_rules` adds.
 pub fn ungrouped(expr: &Expr) -> &Expr {
@@ -16,6 +16,11 @@ pub fn ungrouped(expr: &Expr) -> &Expr {
 /// Whether it is a tuple or an array whose parts are listed.
 pub fn is_written_out(expr: &Expr) -> bool {
     matches!(ungrouped(expr), Expr::Tuple(_) | Expr::Array(_))
+}
+
+pub fn is_compound_assignment(op: BinOp) -> bool {
+    !matches!(op, BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Le(_) | BinOp::Ge(_))
+        && op.to_token_stream().to_string().ends_with('=')
 }
 
 /// The macro resolves no names, so it tells constants from functions by Rust's convention.
@@ -71,6 +76,16 @@ pub fn mention(tokens: &impl ToTokens, name: &Ident) -> Option<Ident> {
         TokenTree::Group(group) => mention(&group.stream(), name),
         _ => None,
     })
+}
+
+/// Every name in `tokens`.
+pub fn names_in(tokens: &impl ToTokens) -> Vec<Ident> {
+    let names = tokens.to_token_stream().into_iter().flat_map(|token| match token {
+        TokenTree::Ident(name) => vec![name],
+        TokenTree::Group(group) => names_in(&group.stream()),
+        _ => Vec::new(),
+    });
+    names.collect()
 }
 
 /// Whether two names come from one `macro_rules` expansion, so that one can refer to the other.

@@ -65,10 +65,17 @@ impl<T: Value, const R: usize> HostView<T, R> {
         self
     }
 
+    /// For [`Context::fuse_axes`], which changes both together.
     #[inline(always)]
-    pub fn strides_mut(&mut self) -> &mut [isize; R] {
-        &mut self.strides
+    pub fn axes_mut(view: &mut Self) -> Axes<'_, R> {
+        Axes { shape: &mut view.shape, strides: &mut view.strides }
     }
+}
+
+/// The geometry of a view of any element type.
+pub struct Axes<'a, const R: usize> {
+    shape: &'a mut [usize; R],
+    strides: &'a mut [isize; R],
 }
 
 /// The ways to write an element.
@@ -153,12 +160,12 @@ impl Context {
     }
 
     /// Reorders and merges the axes of views of one shape, so that the last axis is as long and as
-    /// dense as it can be. Gives the new extents. Each point still reaches matching elements.
+    /// dense as it can be. Gives their new shape. Each point still reaches matching elements.
     #[inline]
     pub fn fuse_axes<const R: usize>(
         &self,
         mut extents: [usize; R],
-        views: &mut [&mut [isize; R]],
+        views: &mut [Axes<'_, R>],
     ) -> [usize; R] {
         if R < 2 || extents.contains(&0) {
             return extents;
@@ -168,23 +175,25 @@ impl Context {
             if extents[axis] == 1 {
                 usize::MAX
             } else {
-                views[0][axis].unsigned_abs().wrapping_sub(1)
+                views[0].strides[axis].unsigned_abs().wrapping_sub(1)
             }
         };
         order.sort_unstable_by_key(|&axis| std::cmp::Reverse((span(axis), R - axis)));
         extents = order.map(|axis| extents[axis]);
-        for strides in views.iter_mut() {
+        for Axes { strides, .. } in views.iter_mut() {
             **strides = order.map(|axis| strides[axis]);
         }
         let mut inner = R - 1;
         for outer in (0..R - 1).rev() {
             let run = extents[inner] as isize;
-            if views.iter().all(|strides| strides[inner].checked_mul(run) == Some(strides[outer])) {
+            if views.iter().all(|it| it.strides[inner].checked_mul(run) == Some(it.strides[outer]))
+            {
                 extents[inner] *= std::mem::replace(&mut extents[outer], 1);
             } else {
                 inner = outer;
             }
         }
+        views.iter_mut().for_each(|view| *view.shape = extents);
         extents
     }
 }

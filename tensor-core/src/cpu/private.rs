@@ -25,7 +25,7 @@ impl Context {
         work: usize,
         part: &dyn Fn(&Self, HostView<T, R>) -> Option<V>,
     ) -> Option<V> {
-        let len: usize = view.shape.iter().product();
+        let len: usize = view.shape.into_iter().fold(1, usize::saturating_mul);
         let work = total_work(ranges, work);
         if self.mode.get() != Mode::Shared || len > LONGEST || work < len * WORK_PER_ELEMENT {
             return part(self, view);

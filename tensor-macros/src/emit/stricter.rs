@@ -14,7 +14,7 @@ use syn::{BinOp, Expr, Token, UnOp};
 use crate::ir::Kind;
 use crate::methods;
 use crate::signature::Signature;
-use crate::source::{is_constant_name, is_written_out, text, ungrouped};
+use crate::source::{is_compound_assignment, is_constant_name, is_written_out, text, ungrouped};
 
 pub fn adjust(signature: &Signature, body: &mut syn::Block) {
     let seen = signature.parameters.iter().map(|parameter| parameter.name.to_string()).collect();
@@ -108,7 +108,7 @@ fn check_binary(syn::ExprBinary { left, op, right, .. }: &mut syn::ExprBinary) {
         BinOp::And(_) | BinOp::Or(_) => {}
         BinOp::Eq(_) | BinOp::Ne(_) if is_written_out(left) || is_written_out(right) => {}
         BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Le(_) | BinOp::Ge(_) => check_operand(left),
-        _ if op.to_token_stream().to_string().ends_with('=') => {
+        _ if is_compound_assignment(*op) => {
             let (first, _) = ends(left);
             **left = Expr::Verbatim(quote_spanned!(first=> &mut #left));
             pass_through("updated", left);

@@ -19,7 +19,7 @@ pub use ops::Op;
 pub use tiles::{Product, Strips, TileOp};
 pub use variables::{Kind, Label, Var, Variables};
 pub use visit::{
-    accesses, assigned_variables, defined_variables, for_each_statement, used_variables,
+    accesses, assigned_variables, defined_variables, for_each_statement, jumps_out, used_variables,
 };
 pub use window::Window;
 
@@ -224,8 +224,8 @@ pub enum Expr {
         array: Var,
         last: Var,
     },
-    /// Reorders and merges the axes of `memories` for the rest of the block, and gives the extents
-    /// over which one point then runs through all of them.
+    /// Reorders and merges the axes of `memories` for the rest of the block, and gives their new
+    /// shape, over which one point then runs through all of them.
     FuseAxes {
         extents: Var,
         memories: Vec<MemoryId>,

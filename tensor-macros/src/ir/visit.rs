@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Action, Argument, Block, Domain, Expr, Flow, Lambda, MemoryId, Place, Point, Statement, Var,
-    Write,
+    Action, Argument, Block, Domain, Expr, Flow, Label, Lambda, Memory, MemoryId, Origin, Place,
+    Point, Safety, Statement, Var, Variables, Write,
 };
 
 /// Gives `blocks` and `blocks_mut` one body.
@@ -148,6 +148,19 @@ impl Action {
         }
     }
 
+    /// Whether this statement itself may fault. A helper's view may be computed, so an access to it may.
+    pub fn may_fault(&self, variables: &Variables, memories: &[Memory]) -> bool {
+        match self {
+            Self::Let { value: Expr::Op { op, operands, safety }, .. } => {
+                *safety != Safety::Proved && op.can_fault(variables[operands[0]].kind)
+            }
+            Self::Let { value: Expr::Call { .. } | Expr::Invoke { .. }, .. }
+            | Self::Fail { .. } => true,
+            Self::CheckIndex { safety, .. } => *safety != Safety::Proved,
+            other => other.access().is_some_and(|(it, ..)| memories[it.0].origin == Origin::Passed),
+        }
+    }
+
     /// The variables that this statement assigns, or lends to a helper that may.
     pub fn assigned(&self) -> Vec<Var> {
         match self {
@@ -223,6 +236,17 @@ pub fn assigned_variables(block: &[Statement]) -> HashSet<Var> {
         }
     });
     &assigned - &own
+}
+
+/// Whether `block` holds a `Break` to a label that is outside it and is not `own`.
+pub fn jumps_out(block: &[Statement], own: Option<Label>) -> bool {
+    let (mut inside, mut jumps) = (own.into_iter().collect::<HashSet<_>>(), false);
+    for_each_statement(block, &mut |statement| match &statement.action {
+        Action::Labelled { label, .. } => inside.extend([*label]),
+        Action::Break(label) => jumps |= !inside.contains(label),
+        _ => {}
+    });
+    jumps
 }
 
 /// How often each variable is mentioned.

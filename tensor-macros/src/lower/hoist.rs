@@ -1,13 +1,13 @@
 //! Moves loads that a serial loop repeats unchanged to before it.
 //!
 //! LLVM cannot: a gather is a call, and any store might alias it. Only what the first iteration is
-//! sure to reach is moved, and only if there is a first iteration.
+//! sure to reach is moved, and only if there is a first iteration. The loop must not write the memory.
 
 use std::collections::HashSet;
 use std::mem;
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Memory, MemoryId, Origin, Safety, Var, defined_variables,
+    Action, Axis, Block, Builder, Expr, Memory, MemoryId, Safety, Var, defined_variables,
     for_each_statement,
 };
 
@@ -60,15 +60,9 @@ fn invariants(b: &Builder<'_>, memories: &[Memory], axis: &Axis, body: &Block) -
         };
         let can_move = match value {
             Expr::Constant(_) => true,
-            Expr::Load { memory, .. } if memories[memory.0].origin == Origin::Passed => break,
+            _ if statement.action.may_fault(b.variables, memories) => break,
             Expr::Load { memory, .. } => !written.contains(memory),
-            Expr::Op { op, operands, safety } => {
-                if *safety != Safety::Proved && op.can_fault(b.variables[operands[0]].kind) {
-                    break;
-                }
-                true
-            }
-            Expr::Call { .. } | Expr::Invoke { .. } => break,
+            Expr::Op { .. } => true,
             _ => false,
         };
         let is_fixed = |it: &Var| !changing.contains(it) && !b.variables[*it].mutable;

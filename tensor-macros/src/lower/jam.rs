@@ -2,12 +2,15 @@
 //!
 //! The filters of a convolution are such an axis, and so are the rows of a product that has no tiles.
 //! Each copy of the terms keeps its variables' names, and LLVM merges the loads that they repeat.
+//!
+//! That is legal if what precedes the reduction touches no memory and no variable is assigned, since
+//! it is repeated, with its checks, for each term. The reduction's bounds must be alike in all copies.
 
 use std::mem;
 
 use super::accumulate::{accumulate, combine_into, leading_reduction, literal_count};
 use super::cost::Dependents;
-use super::serial::put_sliding_axes_first;
+use super::serial::{put_sliding_axes_first, unless_empty};
 use super::work::own_work;
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Expr, Kind, Place, Step, Var, accesses,
@@ -50,13 +53,15 @@ pub fn share_loads(b: &mut Builder<'_>, serial: &mut [Axis], lane: Var, body: &m
         };
         enter(b, last, &before);
         let totals = [(); TOGETHER].map(|()| b.mutable(reduce.combiner.identity));
-        accumulate(b, axes, &reduce.combiner, totals, &mut |b, totals| {
-            for (member, total) in totals.into_iter().enumerate() {
-                let member = b.index(member);
-                enter(b, member, &changing);
-                b.extend(reduce.elements.body.clone());
-                combine_into(b, &reduce.combiner, total, reduce.elements.value);
-            }
+        unless_empty(b, axes, |b| {
+            accumulate(b, axes, &reduce.combiner, totals, &mut |b, totals| {
+                for (member, total) in totals.into_iter().enumerate() {
+                    let member = b.index(member);
+                    enter(b, member, &changing);
+                    b.extend(reduce.elements.body.clone());
+                    combine_into(b, &reduce.combiner, total, reduce.elements.value);
+                }
+            });
         });
         let (totals, member) =
             (b.define(Kind::Unknown, Expr::Array(totals.into())), b.axis_below(members));

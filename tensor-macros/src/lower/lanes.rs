@@ -1,5 +1,8 @@
 //! Lays the parallel constructs on threads and lanes.
 //!
+//! The iterations of a `par` are independent, so any of its axes may be innermost. An ordered
+//! reduction and a scan keep the order of theirs.
+//!
 //! Afterwards there is no `Par`, `Reduce` or `Scan`: only `Spread`, `Lanes` and serial loops.
 
 use std::mem;
@@ -7,7 +10,7 @@ use std::mem;
 use super::accumulate::{accumulate, combine_into, in_blocks};
 use super::cost::{LONGEST_ARRAY, Nest, literal_len};
 use super::flight::{self, Flight};
-use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes};
+use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes, unless_empty};
 use super::stage::in_transposed_blocks;
 use super::whole::{Rows, elementwise_views};
 use super::{jam, operands, reuse, scan, sweep, work};
@@ -141,7 +144,7 @@ impl Planner<'_> {
             return self.par(b, blocks, body, false);
         }
         let outer = b.open();
-        self.fuse_axes(b, &mut domain, &body);
+        self.fuse_axes(b, &mut domain, &[&body], &[]);
         let mut placed = Self::place(b, domain, body, false, may_take_lanes);
         if let Some(lane) = placed.lane {
             jam::share_loads(b, &mut placed.serial, lane.counter, &mut placed.body);
@@ -162,14 +165,21 @@ impl Planner<'_> {
                     planner.block(b, body)
                 }
             };
-            nest(b, &serial, [setup, body].concat());
+            let axes: Vec<_> = serial.iter().copied().chain(lane).collect();
+            unless_empty(b, &axes, |b| nest(b, &serial, [setup, body].concat()));
         });
         scoped(b, outer);
     }
 
-    fn fuse_axes(&self, b: &mut Builder<'_>, domain: &mut Domain, body: &Block) {
+    fn fuse_axes(
+        &self,
+        b: &mut Builder<'_>,
+        domain: &mut Domain,
+        blocks: &[&Block],
+        results: &[Var],
+    ) {
         if let Domain::Whole { point, extents } = domain
-            && let Some(memories) = elementwise_views(self.memories, *point, body)
+            && let Some(memories) = elementwise_views(self.memories, *point, blocks, results)
         {
             *extents = b.define(Kind::Unknown, Expr::FuseAxes { extents: *extents, memories });
         }
@@ -194,7 +204,8 @@ impl Planner<'_> {
         combiner.combine.body = serialise(b, combiner.combine.body, Purpose::Speed);
         let outer = b.open();
         if !ordered {
-            self.fuse_axes(b, &mut domain, &elements.body);
+            let blocks = [&elements.body, &combiner.combine.body];
+            self.fuse_axes(b, &mut domain, &blocks, &[elements.value]);
         }
         let placed = Self::place(b, domain, elements.body, ordered, may_take_lanes);
         let (of_part, merged) = (b.fresh(Kind::Unknown), b.fresh(Kind::Unknown));
@@ -206,7 +217,8 @@ impl Planner<'_> {
             Some(merge),
             |planner, b, Placed { serial, lane, mut setup, mut body }| {
                 let total = b.mutable(combiner.identity);
-                accumulate(b, &serial, &combiner, [total], &mut |b, [total]| {
+                let axes: Vec<_> = serial.iter().copied().chain(lane).collect();
+                let mut step = |b: &mut Builder<'_>, [total]: [Var; 1]| {
                     b.extend(mem::take(&mut setup));
                     let body = mem::take(&mut body);
                     let Some(axis) = lane else {
@@ -227,7 +239,8 @@ impl Planner<'_> {
                             combine_into(b, &combiner, total, result);
                         },
                     );
-                });
+                };
+                unless_empty(b, &axes, |b| accumulate(b, &serial, &combiner, [total], &mut step));
                 b.alias(of_part, total);
             },
         );

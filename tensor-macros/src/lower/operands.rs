@@ -5,7 +5,7 @@
 
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Kind, Memory, MemoryId, Origin, Point, Statement, Strips,
-    TileOp, Var, Window, accesses, assigned_variables, for_each_statement,
+    TileOp, Var, Variables, Window, accesses, assigned_variables, for_each_statement, jumps_out,
 };
 
 pub fn load_as_used(b: &mut Builder<'_>, memories: &[Memory], mut block: Block) -> Block {
@@ -36,7 +36,9 @@ pub fn load_as_used(b: &mut Builder<'_>, memories: &[Memory], mut block: Block) 
                 *is_operand = true;
             }
         }
-        let can_wait = |fill: &usize| left != right && can_wait(&block[*fill..=product]);
+        let can_wait = |fill: &usize| {
+            left != right && can_wait(b.variables, memories, &block[*fill..=product])
+        };
         let Some(fill) = fills[0].filter(can_wait) else { continue };
         let Action::Tiles { op: TileOp::Fill { window, live, .. }, .. } = &mut block[fill].action
         else {
@@ -97,7 +99,8 @@ fn mentions(statement: &Statement, tile: MemoryId) -> bool {
 }
 
 /// Whether the first statement would load the same values at any time until the last has ended.
-fn can_wait(statements: &[Statement]) -> bool {
+/// If it may fault, nothing that it passes may be seen from outside, or keep it from running.
+fn can_wait(variables: &Variables, memories: &[Memory], statements: &[Statement]) -> bool {
     let (load, later) = statements.split_at(1);
     let sources = accesses(load);
     let is_source =
@@ -110,6 +113,12 @@ fn can_wait(statements: &[Statement]) -> bool {
         Action::Tiles { op: TileOp::Multiply(product), .. } => written.push(product.total),
         _ => {}
     });
+    let mut may_fault = false;
+    for_each_statement(load, &mut |it| may_fault |= it.action.may_fault(variables, memories));
+    let is_seen = |memory: &MemoryId| memories[memory.0].origin != Origin::Tile;
+    if may_fault && (written.iter().any(is_seen) || jumps_out(later, None)) {
+        return false;
+    }
     assigned_variables(statements).is_empty() && !written.into_iter().any(is_source)
 }
 

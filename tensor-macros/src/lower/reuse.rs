@@ -1,6 +1,9 @@
 //! Keeps a costly value that a reduction computes for a later loop that would compute it again.
 //!
 //! That is what becomes of a computed tensor that is summed and then read, as in a softmax.
+//!
+//! That is legal if both loops have the same bounds, the first computes the value in every iteration,
+//! and the value comes only from variables that never change and memory that is not written.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,7 @@
 //! Shares an outermost scan among threads: first the total of each chunk, then the chunks.
+//!
+//! The elements are computed twice, each time with their checks. That is legal because the race proof
+//! lets an iteration write only what no other one reads, and all the totals come before any write.
 
 use super::accumulate::{combine_into, part_of};
 use super::lanes::{Planner, cut};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use super::accumulate::{accumulate, combine_into};
+use super::accumulate::{accumulate, combine_into, literal_count};
 use super::{hoist, whole};
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Expr, Memory, Reduce, Scan, Watch, for_each_statement,
@@ -24,11 +24,11 @@ pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
             Action::Par { domain, body, proved } => {
                 let (axes, body) = flattened(b, domain, body);
                 if proved || purpose != Purpose::Reference {
-                    return nest(b, &axes, body);
+                    return unless_empty(b, &axes, |b| nest(b, &axes, body));
                 }
                 let next = b.nested(|b| b.push(Action::Watch(Watch::NextIteration)));
                 b.push(Action::Watch(Watch::Begin));
-                nest(b, &axes, [next, body].concat());
+                unless_empty(b, &axes, |b| nest(b, &axes, [next, body].concat()));
                 b.push(Action::Watch(Watch::End));
             }
             Action::Reduce(mut it) => {
@@ -47,6 +47,22 @@ pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
 pub fn serialise_for_lanes(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Block {
     let block = serialise(b, block, Purpose::Speed);
     hoist::hoist_loads(b, memories, block)
+}
+
+/// Skips the loops over `axes` if an inner one is empty. A space with no points takes no time,
+/// however long its other axes are.
+pub fn unless_empty(b: &mut Builder<'_>, axes: &[Axis], loops: impl FnOnce(&mut Builder<'_>)) {
+    let mut has_points = None;
+    for axis in axes.iter().skip(1) {
+        if literal_count(b.variables, axis).is_none_or(|count| count == 0) {
+            let runs = b.op("lt", &[axis.start, axis.end]);
+            has_points = Some(has_points.map_or(runs, |so_far| b.op("and", &[so_far, runs])));
+        }
+    }
+    match has_points {
+        Some(has_points) => b.when(has_points, loops),
+        None => loops(b),
+    }
 }
 
 pub fn nest(b: &mut Builder<'_>, axes: &[Axis], body: Block) {
@@ -68,7 +84,8 @@ fn flattened(b: &mut Builder<'_>, domain: Domain, body: Block) -> (Vec<Axis>, Bl
 }
 
 /// A bounds test that only outer loops change is made once for a whole inner loop. An axis slides
-/// if it is added to something on the way to such a test, as the taps of a filter are.
+/// if it is added to something on the way to such a test, as the taps of a filter are. Only a
+/// reduction in any order may have its axes moved.
 pub fn put_sliding_axes_first(reduce: &mut Reduce) {
     let (Domain::Axes(axes), false) = (&mut reduce.domain, reduce.ordered) else { return };
     axes.sort_by_cached_key(|axis| {
@@ -91,9 +108,11 @@ pub fn put_sliding_axes_first(reduce: &mut Reduce) {
 fn reduce(b: &mut Builder<'_>, Reduce { domain, elements, combiner, result, .. }: Reduce) {
     let (axes, mut body) = flattened(b, domain, elements.body);
     let total = b.mutable(combiner.identity);
-    accumulate(b, &axes, &combiner, [total], &mut |b, [total]| {
-        b.extend(mem::take(&mut body));
-        combine_into(b, &combiner, total, elements.value);
+    unless_empty(b, &axes, |b| {
+        accumulate(b, &axes, &combiner, [total], &mut |b, [total]| {
+            b.extend(mem::take(&mut body));
+            combine_into(b, &combiner, total, elements.value);
+        });
     });
     b.alias(result, total);
 }

@@ -86,13 +86,7 @@ fn crosswise_load(
         }
     });
     let always_passes = |action: &Action| match action {
-        Action::Let { value: Expr::Op { op, operands, safety }, .. } => {
-            *safety == Safety::Proved || !op.can_fault(b.variables[operands[0]].kind)
-        }
-        Action::Let { value: Expr::Load { memory, .. }, .. } => {
-            memories[memory.0].origin != Origin::Passed
-        }
-        Action::Let { value, .. } => !matches!(value, Expr::Call { .. } | Expr::Invoke { .. }),
+        Action::Let { .. } => !action.may_fault(b.variables, memories),
         other => matches!(
             other,
             Action::CheckIndex { safety: Safety::Proved, .. }

@@ -3,6 +3,9 @@
 //! Left as written, each group of lanes would walk down all the rows alone, and touch a new page at
 //! every step. The running results of a strip wait in scratch memory instead. Each block of rows has its
 //! own, so threads can share the rows where there are too few columns, and get the same bits.
+//!
+//! That is legal for a built-in reduction, which may be regrouped, over the same rows in each column.
+//! What precedes it is repeated with its checks, so it must write nothing. What follows it runs once.
 
 use super::accumulate::{combine_into, leading_reduction, literal_count, part_of};
 use super::lanes::{Planner, cut};

@@ -1,8 +1,8 @@
 //! Loops whose rank is generic. They run as two axes: the rows, and the last axis.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Place, Point, Safety, Step,
-    Var, for_each_statement,
+    Action, Axis, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Place, Point, Safety,
+    Statement, Step, Var, for_each_statement,
 };
 
 pub struct Rows {
@@ -54,28 +54,34 @@ impl Rows {
     }
 }
 
-/// The arguments that `body` accesses, if its point only ever indexes them, is known to be inside,
-/// and is their only index. The points may then come in any order, and need not be real ones.
-pub fn elementwise_views(memories: &[Memory], point: Var, body: &Block) -> Option<Vec<MemoryId>> {
-    let (mut views, mut is_elementwise) = (Vec::new(), true);
-    for_each_statement(body, &mut |statement| {
+/// The views whose axes may be fused while `blocks` run, which then hand back `results`.
+///
+/// The points then come in any order and are not real ones, and no other index means anything. So
+/// the point may only index arguments, unchecked, and must be the only index of generic rank.
+pub fn elementwise_views(
+    memories: &[Memory],
+    point: Var,
+    blocks: &[&Block],
+    results: &[Var],
+) -> Option<Vec<MemoryId>> {
+    let (mut views, mut is_elementwise) = (Vec::new(), !results.contains(&point));
+    let mut visit = |statement: &Statement| {
         let (memory, index, is_store) = match &statement.action {
             Action::Let { value: Expr::Load { memory, index }, .. } => (*memory, index, false),
             Action::Store { memory, index, value, .. } if *value != point => (*memory, index, true),
             Action::CheckIndex { safety: Safety::Proved, .. } => return,
             other => return is_elementwise &= !other.operands().contains(&point),
         };
-        match index {
-            Point::Whole(index) => {
-                is_elementwise &= *index == point && memories[memory.0].origin == Origin::Argument;
-                views.retain(|other| *other != memory || !is_store);
-                if !views.contains(&memory) {
-                    // The first view decides the order, and scattered stores cost more than loads.
-                    views.insert(if is_store { 0 } else { views.len() }, memory);
-                }
+        // A view of generic rank has no index of the other form.
+        if let Point::Whole(index) = index {
+            is_elementwise &= *index == point && memories[memory.0].origin == Origin::Argument;
+            views.retain(|other| *other != memory || !is_store);
+            if !views.contains(&memory) {
+                // The first view decides the order, and scattered stores cost more than loads.
+                views.insert(if is_store { 0 } else { views.len() }, memory);
             }
-            Point::Axes(_) => {}
         }
-    });
+    };
+    blocks.iter().for_each(|block| for_each_statement(block, &mut visit));
     (is_elementwise && !views.is_empty()).then_some(views)
 }

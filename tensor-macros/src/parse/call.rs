@@ -6,6 +6,7 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 
 use super::control::Role;
+use super::late::Change;
 use super::value::{Closure, Val};
 use super::view::View;
 use super::{Parsed, Parser, Stop};
@@ -187,6 +188,7 @@ impl Parser<'_> {
                     self.require_assignable(&location)?;
                     if let Some(place) = location.place().filter(|place| place.path.is_empty()) {
                         lent_whole = Some(source);
+                        self.changes.push(Change::Local(place.var));
                         Argument::Mutable(place.var)
                     } else {
                         // The helper works on a copy, so the race proof sees just this part.

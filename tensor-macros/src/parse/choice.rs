@@ -43,7 +43,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn choice(&mut self, choice: &syn::ExprMatch) -> Parsed<Val> {
-        let (value, mut cases) = (self.eval(&choice.expr)?, Vec::new());
+        let (value, mut cases) = (self.eval_snapshot(&choice.expr)?, Vec::new());
         for arm in &choice.arms {
             match &arm.pat {
                 // Rust tries a guard with the names of each alternative in turn.

@@ -10,7 +10,7 @@ use super::value::{Closure, Len, Val};
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Expr, Kind, Op, Place, Step, Var};
 use crate::signature::bare;
-use crate::source::{is_constant_name, is_written_out, ungrouped};
+use crate::source::{is_constant_name, is_written_out, names_in, ungrouped};
 
 impl Parser<'_> {
     pub(super) fn eval(&mut self, expr: &Source) -> Parsed<Val> {
@@ -33,11 +33,11 @@ impl Parser<'_> {
             Source::Binary(binary) => self.binary(binary),
             Source::Cast(cast) => self.cast(cast).map(Val::Data),
             Source::Assign(assign) => {
-                let value = self.eval(&assign.right)?;
+                let value = self.eval_snapshot(&assign.right)?;
                 self.assign(&assign.left, value).map(|()| Val::UNIT)
             }
             Source::Tuple(tuple) => Ok(Val::Tuple(
-                tuple.elems.iter().map(|it| self.eval_field(it)).collect::<Parsed<_>>()?,
+                tuple.elems.iter().map(|it| self.eval_snapshot(it)).collect::<Parsed<_>>()?,
             )),
             Source::Array(array) => {
                 let elements = self.eval_all(&array.elems)?;
@@ -354,13 +354,17 @@ impl Parser<'_> {
         let mut scope = self.scope.clone();
         if closure.capture.is_some() {
             // `move` copies each variable now, and the original may change afterwards.
-            let mut mentioned = Vec::new();
-            names_in(closure.body.to_token_stream(), &mut mentioned);
-            for name in mentioned {
-                if let Some(Val::Variable(var)) = scope.find(&name) {
-                    let copy = self.sourced(&name, |p| p.read_place(var.into()));
-                    scope = scope.with(name, Val::Data(copy));
-                }
+            for name in names_in(&closure.body) {
+                let copy = match scope.find(&name) {
+                    Some(Val::Variable(var)) => {
+                        Val::Data(self.sourced(&name, |p| p.read_place(var.into())))
+                    }
+                    Some(Val::View(view)) if view.is_changing_tile() => {
+                        self.snapshot(Val::View(view))?
+                    }
+                    _ => continue,
+                };
+                scope = scope.with(name, copy);
             }
         }
         Ok(Val::Closure(Rc::new(Closure { source: closure.clone(), scope, witnesses: Vec::new() })))
@@ -375,15 +379,5 @@ fn without_sign(expr: &Source) -> &Source {
             op: syn::UnOp::Neg(_) | syn::UnOp::Not(_), expr, ..
         }) => expr,
         other => other,
-    }
-}
-
-fn names_in(tokens: proc_macro2::TokenStream, names: &mut Vec<syn::Ident>) {
-    for token in tokens {
-        match token {
-            proc_macro2::TokenTree::Ident(name) => names.push(name),
-            proc_macro2::TokenTree::Group(group) => names_in(group.stream(), names),
-            _ => {}
-        }
     }
 }

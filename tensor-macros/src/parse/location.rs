@@ -6,6 +6,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::spanned::Spanned;
 
+use super::late::Change;
 use super::value::Val;
 use super::view::{Backing, View};
 use super::{Parsed, Parser};
@@ -63,6 +64,7 @@ impl Parser<'_> {
             syn::Expr::Index(indexed) => {
                 let target = match self.locate(&indexed.expr)? {
                     Val::View(view) if view.space.is_none() => {
+                        let view = self.receiver_before(view, [&*indexed.index])?;
                         let index = self.eval_point(&indexed.index, &view)?;
                         self.b.span = indexed.bracket_token.span.join();
                         self.check_index(&view, &index, Safety::Unknown);
@@ -124,7 +126,10 @@ impl Parser<'_> {
     pub(super) fn store(&mut self, location: &Location, value: Var) -> Parsed<()> {
         self.require_assignable(location)?;
         self.sourced(&location.source, |p| match &location.target {
-            Target::Local(place) => p.b.assign(place.clone(), value),
+            Target::Local(place) => {
+                p.changes.push(Change::Local(place.var));
+                p.b.assign(place.clone(), value);
+            }
             Target::Element(view, index) => {
                 p.store_element(view, index, value, Write::Plain);
             }

@@ -2,7 +2,6 @@
 
 use proc_macro2::Literal;
 use quote::ToTokens;
-use syn::Expr as Source;
 
 use super::value::{Len, Val};
 use super::{Parsed, Parser, Stop};
@@ -16,7 +15,14 @@ impl Parser<'_> {
         self.b.span = call.method.span();
         match (receiver, name.as_str()) {
             (Val::Poison, _) => Err(Stop::Reported),
-            (Val::View(view), _) => self.view_method(&view, call),
+            (Val::View(view), _) => {
+                let view = self.receiver_before(view, &call.args)?;
+                self.view_method(&view, call)
+            }
+            (Val::Prefixes(_), _) => self.error(
+                &call.method,
+                "a scan has no methods in a kernel; loop over it once, with `for (i, total) in ..`",
+            ),
             (Val::Sequence(sequence), _) => self.sequence_method(sequence, call),
             (Val::Fallible(value), "unwrap" | "expect") => Ok(*value),
             (array, "len") if call.args.is_empty() => {
@@ -161,13 +167,6 @@ impl Parser<'_> {
             _ => None,
         };
         self.number_method(&last.ident, target, operands)
-    }
-
-    pub(super) fn eval_arguments<'e>(
-        &mut self,
-        all: impl IntoIterator<Item = &'e Source>,
-    ) -> Parsed<Vec<Val>> {
-        all.into_iter().map(|argument| self.eval(argument)).collect()
     }
 }
 

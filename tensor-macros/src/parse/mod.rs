@@ -8,6 +8,7 @@ mod choice;
 mod control;
 mod derived;
 mod expression;
+mod late;
 mod layout;
 mod location;
 mod macros;
@@ -32,6 +33,7 @@ use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, MemoryId, Point, V
 use crate::signature::Signature;
 use crate::signature::contract::{Comparison, Expected, Extents};
 use control::Frame;
+use late::Change;
 use value::{Len, Scope, Val};
 
 /// Why there is no value.
@@ -58,6 +60,8 @@ struct Parser<'a> {
     captured_below: Option<Var>,
     /// Inside a closure: the variables that its caller has passed by `&mut`.
     lent: Vec<Var>,
+    /// Every write so far, in the order of the source.
+    changes: Vec<Change>,
     /// The elements of each array that was written out.
     parts: HashMap<Var, Vec<Var>>,
     /// For each variable that is known to be an array: its length, its elements' length, and so on.
@@ -119,6 +123,7 @@ fn run(
         frames: Vec::new(),
         captured_below: None,
         lent: Vec::new(),
+        changes: Vec::new(),
         parts: HashMap::new(),
         lengths: HashMap::new(),
         fixed_at_launch: HashSet::new(),

@@ -136,8 +136,8 @@ impl Parser<'_> {
                 "`scan` runs along one axis, as in `par(n)`; nest it in a `par` over the others",
             ),
             ("scan", [identity, op]) => self.combiner(identity, op).map(|combiner| {
-                let source = call.to_token_stream();
-                Val::Prefixes(Rc::new(Prefixes { view: view.clone(), combiner, source }))
+                let (source, since) = (call.to_token_stream(), self.changes.len());
+                Val::Prefixes(Rc::new(Prefixes { view: view.clone(), combiner, source, since }))
             }),
             ("collect", []) => self.collect(view, call),
             _ => return None,

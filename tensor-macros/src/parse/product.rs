@@ -30,8 +30,8 @@ impl Parser<'_> {
     ) -> Parsed<Val> {
         self.require_writable(target, &call.receiver)?;
         let mut tiles = Vec::new();
-        for source in operands {
-            let tile = self.eval_tile(source)?;
+        for (value, source) in self.eval_arguments(operands)?.into_iter().zip(operands) {
+            let tile = self.as_tile(value, source)?;
             let is_usable = self
                 .stored(&tile)
                 .is_some_and(|(memory, _)| Some((memory, false)) != self.stored(target));

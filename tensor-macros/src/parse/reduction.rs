@@ -16,6 +16,8 @@ pub struct Prefixes {
     pub view: Rc<View>,
     pub combiner: Combiner,
     pub source: proc_macro2::TokenStream,
+    /// How many writes came before it.
+    pub since: usize,
 }
 
 impl Parser<'_> {
@@ -125,13 +127,15 @@ impl Parser<'_> {
         scan: &Prefixes,
         run: impl FnOnce(&mut Self, Val) -> Parsed<()>,
     ) -> Parsed<()> {
-        let Prefixes { view, combiner, source } = scan;
+        let Prefixes { view, combiner, source, since } = scan;
+        let changes = self.changes[*since..].to_vec();
         let total = self.b.fresh(Kind::Unknown);
         // Both blocks need the user's coordinate, so each starts with the statements that give it.
         let (domain, prologue, (elements, body)) = self.over_points(view, |p, point| {
             let (body, value) =
                 p.inner(|p| p.load_element(view, point).and_then(|it| p.data(it, source)));
             let elements = Elements { body, value: value? };
+            p.require_unchanged(scan, &changes, [&elements.body, &combiner.combine.body])?;
             let item = Val::Tuple(vec![Val::Data(point.vars()[0]), Val::Data(total)]);
             let (body, parsed) = p.inner(|p| run(p, item));
             parsed.map(|()| (elements, body))

@@ -50,6 +50,11 @@ impl View {
         Self { tile: self.tile.clone().map(borrow), ..self.clone() }
     }
 
+    /// Whether it is a tile that a later statement may write.
+    pub fn is_changing_tile(&self) -> bool {
+        self.tile.as_ref().is_some_and(|tile| tile.ownership == Ownership::Variable)
+    }
+
     pub fn is_borrowed_tile(&self) -> bool {
         self.tile.as_ref().is_some_and(|tile| tile.ownership == Ownership::Borrowed)
     }
@@ -165,18 +170,6 @@ impl Parser<'_> {
         Ok(View { name: name.to_string(), writable: mutable, ..view })
     }
 
-    /// A tuple's field, which keeps its value when the tile that it came from changes.
-    pub(super) fn eval_field(&mut self, source: &Source) -> Parsed<Val> {
-        match self.eval(source)? {
-            Val::View(view)
-                if view.tile.as_ref().is_some_and(|tile| tile.ownership == Ownership::Variable) =>
-            {
-                Ok(Val::View(Rc::new(self.copied(&view)?)))
-            }
-            other => Ok(other),
-        }
-    }
-
     /// `target = source`.
     pub(super) fn assign_tile(&mut self, target: &View, source: &View, at: &Source) -> Parsed<()> {
         self.require_writable(target, at)?;
@@ -224,8 +217,8 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn eval_tile(&mut self, source: &Source) -> Parsed<Rc<View>> {
-        match self.eval(source)? {
+    pub(super) fn as_tile(&mut self, value: Val, source: &Source) -> Parsed<Rc<View>> {
+        match value {
             Val::View(view) if view.tile.is_some() => Ok(view),
             Val::Poison => Err(super::Stop::Reported),
             _ => self.error(source, "a tile is needed here, such as `&x.tile::<16, 16>([i, j])`"),
@@ -344,7 +337,8 @@ impl Parser<'_> {
         call: &syn::ExprMethodCall,
     ) -> Parsed<Val> {
         self.require_writable(view, call)?;
-        let (origin, tile) = (self.tile_origin(view, origin, call)?, self.eval_tile(tile)?);
+        let (origin, value) = (self.tile_origin(view, origin, call)?, self.eval(tile)?);
+        let tile = self.as_tile(value, tile)?;
         let overlap = self.overlap(view, &origin, &tile);
         self.each_element(&tile, overlap, |p, index| {
             let (target, value) = (p.shifted(view, &origin, index), p.element_of(&tile, index)?);
@@ -436,7 +430,7 @@ fn with_live(view: View, live: [Var; 2]) -> View {
     View { tile: Some(Tile { live, ..tile_of(&view).clone() }), ..view }
 }
 
-/// It copies nothing until a `let` must.
+/// It copies nothing, until `late` finds that it must.
 fn transposed(parent: &Rc<View>) -> View {
     let (Tile { mut sizes, mut live, ownership }, mut extents) =
         (tile_of(parent).clone(), parent.rows_and_columns());

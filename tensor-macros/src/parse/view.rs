@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use proc_macro2::TokenStream;
 
+use super::late::Change;
 use super::layout::Laid;
 use super::parallel::Space;
 use super::tile::Tile;
@@ -220,6 +221,7 @@ impl Parser<'_> {
                 unreachable!("a computed tensor is not written")
             }
         };
+        self.changes.push(Change::Memory(memory));
         let gives_old = matches!(how, Write::FetchAdd | Write::Forwarded);
         let old = gives_old.then(|| self.b.fresh(self.memories[memory.0].element));
         self.b.push(Action::Store { memory, index, value, how, old });

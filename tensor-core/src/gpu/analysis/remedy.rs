@@ -60,6 +60,8 @@ impl Launch<'_> {
             .then(|| (Rewrite::Divide, vec![chunks as usize]))
     }
 
+    /// Legal if the stage uses the view through one kind of update alone, whose old value it never
+    /// sees, so that the updates may be grouped in any way.
     fn privatise(&self, view: usize, iterations: u64) -> Option<(Rewrite, Vec<usize>)> {
         let mut updates = Vec::new();
         walk::visit(&self.stage.body, &mut |statement| {
@@ -84,10 +86,11 @@ impl Launch<'_> {
         suits.then(|| (Rewrite::Privatise { view, op }, [&[cubes as usize], shape].concat()))
     }
 
+    /// Legal if the axis steps by one, so that both parts keep to its points.
     fn peel(&self) -> Option<(Rewrite, Vec<usize>)> {
         let (stage, mapping) = (self.stage, self.mapping);
         let axis = *mapping.arrange(&stage.axes).last()?;
-        if mapping.vectors.width > 1 || self.counts[axis] < LEAST_WORK {
+        if mapping.vectors.width > 1 || self.counts[axis] < LEAST_WORK || !self.steps_by_one(axis) {
             return None;
         }
         let (mut inputs, end) = (self.inputs.to_vec(), walk::variable(stage.axes[axis].end)?);
@@ -101,6 +104,10 @@ impl Launch<'_> {
         (vectors.width > 1).then(|| (Rewrite::Peel { axis }, vec![inputs[end.0].get()]))
     }
 
+    fn steps_by_one(&self, axis: usize) -> bool {
+        matches!(self.stage.axes[axis].step, Operand::Constant(step) if step.raw == 1)
+    }
+
     /// The long axis of the stage along which an access is dense, if its index is just counters.
     fn dense_axis(&self, statement: &Statement) -> Option<usize> {
         let Some(Address::View { view, index }) = walk::address(statement) else { return None };
@@ -109,8 +116,7 @@ impl Launch<'_> {
         let is_given =
             |at: Operand| walk::variable(at).is_none_or(|var| var.0 < self.stage.inputs.len());
         let is_long = |&axis: &usize| {
-            matches!(self.stage.axes[axis].step, Operand::Constant(step) if step.raw == 1)
-                && self.counts[axis] >= TRANSPOSED_SIDE as u64 / 2
+            self.steps_by_one(axis) && self.counts[axis] >= TRANSPOSED_SIDE as u64 / 2
         };
         let dense = index
             .iter()
@@ -120,6 +126,8 @@ impl Launch<'_> {
         found.filter(|_| index.iter().all(|&at| is_given(at) || axis_of(at).is_some()))
     }
 
+    /// The loads move ahead of the whole body. That is legal if nothing writes their views, and
+    /// every iteration is sure to reach them.
     fn transpose(&self) -> Option<(Rewrite, Vec<usize>)> {
         let (body, effects) = (&self.stage.body, &self.stage.effects);
         let mut stores = body.iter().filter(|it| matches!(it, Statement::Store { .. }));
@@ -144,7 +152,6 @@ impl Launch<'_> {
             axes: [read, written],
             loads: loads.take(MOST_TRANSPOSED_LOADS).collect(),
         };
-        // The loads move ahead of their checks.
-        (!self.ranges.may_fault).then(|| (rewrite, Vec::new()))
+        (!self.ranges.may_fault && !effects.may_not_end).then(|| (rewrite, Vec::new()))
     }
 }

@@ -3,6 +3,9 @@
 //! A loop over a tile's rows has too few points for a cube, and the loops inside it would each run
 //! in one unit. Its iterations are independent, so they can all do their first inner loop, then
 //! their second, and so on. Each of those is then one loop over rows and columns together.
+//!
+//! That is legal if nothing that a row changes passes from one piece to the next. Only integer
+//! arithmetic is computed again, since a check in an earlier piece must hold for the copy too.
 
 use std::collections::BTreeSet;
 
@@ -52,7 +55,8 @@ impl Composer<'_> {
             let (mut body, needed) = ([&recall[..], piece].concat(), Effects::of(rest).reads);
             for statement in piece {
                 // Computing an index again, unlike loading it, keeps what is known of its range.
-                if matches!(statement, Statement::Let { .. })
+                let is_exact = |var: Var| !self.plan.variables[var.0].is_float();
+                if matches!(*statement, Statement::Let { to, .. } if is_exact(to))
                     && walk::reads(statement).all(|var| !from_memory.contains(&var))
                 {
                     recall.push(statement.clone());

@@ -5,6 +5,7 @@ mod compose;
 mod distribute;
 pub mod evaluate;
 mod partition;
+mod poll;
 mod prune;
 mod rewrite;
 mod simplify;

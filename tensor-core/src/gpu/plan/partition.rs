@@ -2,10 +2,15 @@
 //!
 //! The host runs whatever depends only on the parameters, and all control flow around parallel
 //! constructs. Neighbouring statements that need the device become one stage of one iteration.
+//!
+//! The host so runs ahead of the device's checks, on values that they might refuse. That is legal
+//! for arithmetic that cannot fail. Before the host does anything that can fail or take long, those
+//! checks are launched, so that their fault comes first and `poll` can see it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::compose::index;
+use super::poll::poll_in_loops;
 use super::simplify::ADDED;
 use super::split::{self, Piece};
 use super::walk::{self, Effects};
@@ -100,6 +105,9 @@ impl Planner<'_> {
             }
             Statement::DeclareArray { array, len, .. } => {
                 self.fetch([*len]);
+                if walk::variable(*len).is_some() {
+                    self.flush_checks();
+                }
                 self.level.steps.push(Step::Allocate { array: *array, len: *len });
             }
             _ => self.serial(statement),
@@ -130,6 +138,8 @@ impl Planner<'_> {
         self.fetch(walk::reads(statement).map(Operand::Var));
         if needs_device || effects.parallel || leaves || overwrites_input {
             self.flush();
+        } else if effects.may_fault || effects.loops {
+            self.flush_checks();
         }
         let step = match statement {
             Statement::If { condition, then, otherwise } => Step::If {
@@ -194,6 +204,12 @@ impl Planner<'_> {
         }
     }
 
+    fn flush_checks(&mut self) {
+        if Effects::of(&self.level.pending).may_fault {
+            self.flush();
+        }
+    }
+
     fn launch(&mut self, axes: Vec<Axis>, body: Block) {
         let effects = Effects::of(&body);
         let imports: Vec<Var> = (effects.reads.union(&effects.assigns))
@@ -248,6 +264,7 @@ impl Planner<'_> {
             let stage = Stage::new(self.plan, axes, whole);
             self.plan.stages.push(stage);
         }
+        poll_in_loops(self.plan);
     }
 }
 

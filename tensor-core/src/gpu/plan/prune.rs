@@ -1,4 +1,6 @@
 //! Removes the statements of a simplified program that cannot change what it does.
+//!
+//! Whatever may fault stays, and so does a loop with no count.
 
 use super::walk::{Effects, blocks_mut, is_checked, reads, variable, visit};
 use crate::program::{Block, Operand, Statement};

@@ -2,6 +2,9 @@
 //!
 //! Afterwards the variables are numbered afresh and each has one definition. A variable that is
 //! assigned is read only by a `Copy`, so every other operand has one value throughout its scope.
+//!
+//! A value is reused only where its definition is sure to have run, and a load only if nothing can
+//! write its view.
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -3,6 +3,9 @@
 //! The points are cut into consecutive chunks, each chunk is reduced alone, and one team combines
 //! the partial results in order. The cuts depend only on the device and the numbers of points and
 //! rows, so the same data give the same bits.
+//!
+//! That is legal because the combiner is associative and the elements write nothing. A scan computes
+//! them twice, each time with their checks.
 
 use super::Plan;
 use super::compose::{Composer, Table, index, operands};

@@ -96,7 +96,8 @@ fn guard_checks(plan: &mut Plan, block: &mut Block) {
 }
 
 /// Joins a loop that holds only arithmetic and another loop with that loop, so that a short outer
-/// loop still fills the device.
+/// loop still fills the device. The arithmetic then runs for each inner point, or not at all, so it
+/// must be unable to fault.
 fn merge_inner_loop(axes: &mut Vec<Axis>, body: &mut Block, inputs: usize) -> bool {
     let Some((Statement::Par { axes: inner, .. }, before)) = body.split_last() else {
         return false;

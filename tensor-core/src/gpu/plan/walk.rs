@@ -212,6 +212,8 @@ pub struct Effects {
     pub parallel: bool,
     pub loops: bool,
     pub may_fault: bool,
+    /// Whether a loop has no count. What follows it may rely on its having ended.
+    pub may_not_end: bool,
 }
 
 impl Effects {
@@ -253,7 +255,8 @@ impl Effects {
         match statement {
             Statement::Assign { var, .. } => drop(self.assigns.insert(*var)),
             Statement::Break(label) => drop(self.breaks.insert(*label)),
-            Statement::Loop(_) | Statement::For { .. } => self.loops = true,
+            Statement::Loop(_) => (self.loops, self.may_not_end) = (true, true),
+            Statement::For { .. } => self.loops = true,
             Statement::CheckIndex { .. } | Statement::Fail { .. } => self.may_fault = true,
             Statement::Let { op, .. } => self.may_fault |= is_checked(*op),
             Statement::LoadTile { to, view, .. } => {

@@ -2,13 +2,11 @@
 //!
 //! Code runs only while a lane is active, unless it is harmless and too short to be worth a test.
 
-use std::collections::HashSet;
-
 use proc_macro2::TokenStream;
 
 use super::{Emitter, Uniform, Varying};
 use crate::emit::names::{self, code};
-use crate::ir::{Action, Axis, Block, Expr, Label, Var, for_each_statement};
+use crate::ir::{Action, Axis, Block, Expr, Label, Var, for_each_statement, jumps_out};
 
 /// A branch with more operations than this is skipped when no lane takes it.
 const SHORT_BRANCH: usize = 8;
@@ -70,7 +68,7 @@ impl Emitter<'_> {
         }
         let [entered, left_then] =
             ["entered", "left_then"].map(|name| names::local(name, self.number()));
-        let may_jump_further = jumps_out(&[then, otherwise], None);
+        let may_jump_further = jumps_out(then, None) || jumps_out(otherwise, None);
         let [then, otherwise] = [then, otherwise].map(|block| {
             let body = self.divergent(block);
             if self.needs_no_active_lane(block) {
@@ -136,8 +134,7 @@ impl Emitter<'_> {
         }
         let (entered, waiting) =
             (names::local("entered", self.number()), names::local("waiting", label.0));
-        let after =
-            self.after(jumps_out(&[body], Some(label)), &entered, &code!(on.mask | #waiting));
+        let after = self.after(jumps_out(body, Some(label)), &entered, &code!(on.mask | #waiting));
         let body = self.divergent(body);
         code! {
             let (#entered, mut #waiting) = (on.mask, on.none());
@@ -174,7 +171,7 @@ impl Emitter<'_> {
             if in_lanes { (code!(on), code!(#next)) } else { (code!(cx), code!(on.splat(#next))) };
         let define = self.define(counter, code!(#next), if in_lanes { Varying } else { Uniform });
         let (start, end) = (self.value(start, in_lanes), self.wide(end));
-        let after = self.after(jumps_out(&[body], None), &entered, &code!(#done));
+        let after = self.after(jumps_out(body, None), &entered, &code!(#done));
         let body = self.divergent(body);
         code! {
             let (#entered, mut #done, mut #next) = (on.mask, on.none(), #start);
@@ -190,17 +187,4 @@ impl Emitter<'_> {
             #after
         }
     }
-}
-
-/// Whether `blocks` hold a `Break` to a label that is outside them and is not `own`.
-fn jumps_out(blocks: &[&Block], own: Option<Label>) -> bool {
-    let (mut inside, mut jumps) = (own.into_iter().collect::<HashSet<_>>(), false);
-    for block in blocks {
-        for_each_statement(block, &mut |statement| match &statement.action {
-            Action::Labelled { label, .. } => inside.extend([*label]),
-            Action::Break(label) => jumps |= !inside.contains(label),
-            _ => {}
-        });
-    }
-    jumps
 }

@@ -83,7 +83,7 @@ impl Emitter<'_> {
             Expr::FuseAxes { extents, memories } => {
                 let (extents, views) =
                     (self.name(*extents), memories.iter().map(|it| names::memory(*it)));
-                code!(cx.fuse_axes(#extents, &mut [#(#views.strides_mut()),*]))
+                code!(cx.fuse_axes(#extents, &mut [#(__rt::HostView::axes_mut(&mut #views)),*]))
             }
             Expr::Extent { memory, axis } => {
                 let view = names::memory(*memory);

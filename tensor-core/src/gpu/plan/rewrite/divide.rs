@@ -10,40 +10,49 @@ use crate::program::{Operand, Statement};
 /// A chunk is as long as a unit's run must be to pay for its share of the second launch.
 const LEAST_POINTS: usize = 64;
 
-/// Whether all that lies between a stage's inner loops can be repeated, or else put off to the end.
+/// Whether the stage means the same when it is divided.
+///
+/// Each inner loop must be flat, with bounds that the host knows. What lies before one is repeated
+/// in each later launch if it writes no view, and otherwise waits until all the loops are done.
 pub fn is_divisible(stage: &Stage) -> bool {
     let Some(last) = stage.body.iter().rposition(|it| Effects::of_one(it).parallel) else {
         return false;
     };
-    let (loops, between): (Vec<_>, Vec<_>) =
-        stage.body[..=last].iter().partition(|it| walk::axes(it).is_some());
-    let suits_loop = |&whole: &&Statement| {
-        let mut bounds =
-            walk::bounds(walk::axes(whole).unwrap_or_default()).filter_map(walk::variable);
-        let is_flat = walk::blocks(whole).into_iter().all(|block| !Effects::of(block).parallel);
-        is_flat && bounds.all(|var| var.0 < stage.inputs.len())
-    };
-    let in_loops: Vec<Effects> = loops.iter().map(|it| Effects::of_one(it)).collect();
-    let suits_rest = |&statement: &&Statement| {
+    let suits = |(position, statement): (usize, &Statement)| {
+        if let Some(axes) = walk::axes(statement) {
+            let mut bounds = walk::bounds(axes).filter_map(walk::variable);
+            let is_flat = walk::blocks(statement).into_iter().all(|it| !Effects::of(it).parallel);
+            return is_flat && bounds.all(|var| var.0 < stage.inputs.len());
+        }
         let effects = Effects::of_one(statement);
-        let is_unseen = |view| {
-            in_loops
-                .iter()
-                .all(|it| !it.views_read.contains(view) && !it.views_written.contains(view))
-        };
-        let can_wait = effects.views_written.iter().all(is_unseen)
-            && effects.assigns.is_empty()
-            && !matches!(statement, Statement::Atomic { old: Some(_), .. });
-        let can_repeat =
-            !effects.loops && effects.views_read.is_disjoint(&stage.effects.views_written);
-        !effects.parallel
-            && !matches!(statement, Statement::DeclareArray { .. })
-            && if effects.views_written.is_empty() { can_repeat } else { can_wait }
+        if effects.parallel || matches!(statement, Statement::DeclareArray { .. }) {
+            false
+        } else if effects.views_written.is_empty() {
+            !effects.loops && effects.views_read.is_disjoint(&stage.effects.views_written)
+        } else {
+            can_wait(statement, &stage.body[position + 1..=last])
+        }
     };
     !stage.axes.is_empty()
         && stage.effects.arrays_written.is_empty()
-        && loops.iter().all(suits_loop)
-        && between.iter().all(suits_rest)
+        && stage.body[..=last].iter().enumerate().all(suits)
+}
+
+/// Whether `statement` may run after the loops in `later`. It must be sure to end without a fault,
+/// since their accesses may be in bounds only because it did, and it must hand them nothing.
+fn can_wait(statement: &Statement, later: &[Statement]) -> bool {
+    let own = Effects::of_one(statement);
+    let mut loops = later.iter().filter(|it| walk::axes(it).is_some()).map(Effects::of_one);
+    let commutes = |other: Effects| {
+        own.views_written.is_disjoint(&other.views_read)
+            && own.views_written.is_disjoint(&other.views_written)
+            && own.views_read.is_disjoint(&other.views_written)
+    };
+    !own.may_fault
+        && !own.may_not_end
+        && own.assigns.is_empty()
+        && walk::outliving(statement).is_empty()
+        && loops.all(commutes)
 }
 
 impl Composer<'_> {
