@@ -44,6 +44,11 @@ pub enum Cause {
     Allocation {
         bytes: usize,
     },
+    /// A function's local values would take too much stack.
+    Stack {
+        bytes: usize,
+        limit: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +77,13 @@ impl Fault {
             Cause::Allocation { bytes } => {
                 (ErrorKind::Limit, format!("cannot allocate {bytes} bytes of scratch memory"))
             }
+            Cause::Stack { bytes, limit } => (
+                ErrorKind::Limit,
+                format!(
+                    "its local arrays may take {bytes} bytes of stack, and the limit is {limit}; \
+                     use a tile, `collect` or a view"
+                ),
+            ),
             Cause::Problem(Problem::Overflow) => (ErrorKind::Arithmetic, "integer overflow".into()),
             Cause::Problem(Problem::DivisionByZero) => {
                 (ErrorKind::Arithmetic, "integer division by zero".into())

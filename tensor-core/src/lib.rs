@@ -104,8 +104,8 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod rules {
     pub use crate::launch::{
-        AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, check_element, check_helper,
-        check_value, operand, updated, value,
+        AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, built_in, check_element,
+        check_helper, check_value, operand, tile, updated, value,
     };
 }
 
@@ -122,7 +122,9 @@ pub mod __private {
     pub use crate::__with_lanes as with_lanes;
     pub use crate::Dyn;
     pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
-    pub use crate::cpu::{Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write};
+    pub use crate::cpu::{
+        Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write, with_room_for,
+    };
     pub use crate::element::{Ordered, Scalar};
     pub use crate::fault::{Problem, Site};
     pub use crate::launch::{

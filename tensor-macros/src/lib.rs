@@ -3,7 +3,7 @@
 //! A function goes through `signature`, `parse`, `analyse`, `lower` and `emit`, in that order.
 
 mod analyse;
-
+mod attributes;
 mod emit;
 mod errors;
 mod ir;

@@ -2,7 +2,8 @@
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{BinOp, Expr, Ident};
+use syn::parse::ParseStream;
+use syn::{BinOp, Expr, Ident, Pat, Token};
 
 /// An expression without its parentheses and the invisible groups that `macro_rules` adds.
 pub fn ungrouped(expr: &Expr) -> &Expr {
@@ -26,6 +27,21 @@ pub fn is_compound_assignment(op: BinOp) -> bool {
 /// The macro resolves no names, so it tells constants from functions by Rust's convention.
 pub fn is_constant_name(name: &Ident) -> bool {
     name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// An array's length, if it is written as a number.
+pub fn literal_len(len: &TokenStream) -> Option<usize> {
+    syn::parse2::<syn::LitInt>(len.clone()).ok()?.base10_parse().ok()
+}
+
+/// The value, the pattern and the guard of `matches!`.
+pub fn matches_arguments(input: ParseStream) -> syn::Result<(Expr, Pat, Option<Expr>)> {
+    let value = input.parse()?;
+    input.parse::<Token![,]>()?;
+    let pattern = Pat::parse_multi_with_leading_vert(input)?;
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok((value, pattern, guard))
 }
 
 /// Tokens on one line, spaced as they were written, for messages.

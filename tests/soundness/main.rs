@@ -5,6 +5,8 @@ mod empty_spaces;
 mod fused_axes;
 mod gpu_order;
 mod late_reads;
+mod names;
+mod stack;
 #[path = "../behaviour/support.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the other suite uses the rest")]
 mod support;

@@ -16,6 +16,8 @@ pub struct Context {
     fault: Cell<Option<Fault>>,
     pub(super) detector: RefCell<Detector>,
     pub(super) mode: Cell<Mode>,
+    /// The stack that the large values of the running functions may take.
+    pub(super) stack_bytes: Cell<usize>,
     is_large: bool,
 }
 
@@ -69,6 +71,7 @@ impl Context {
             fault: Cell::new(None),
             detector: RefCell::default(),
             mode: Cell::new(mode),
+            stack_bytes: Cell::new(0),
             is_large: false,
         }
     }
@@ -86,8 +89,8 @@ impl Context {
     }
 
     /// For a part of a loop with enough work for several threads.
-    pub(super) fn for_part(mode: Mode) -> Self {
-        Self { is_large: true, ..Self::new(mode) }
+    pub(super) fn for_part(mode: Mode, stack_bytes: usize) -> Self {
+        Self { stack_bytes: Cell::new(stack_bytes), is_large: true, ..Self::new(mode) }
     }
 
     /// Whether the data is likely to come from memory rather than from a cache.

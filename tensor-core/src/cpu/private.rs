@@ -35,7 +35,7 @@ impl Context {
         Order::RowMajor.write_strides(&view.shape, &mut strides);
         let (copy, alone) = (
             HostView { origin: scratch.view().origin, strides, ..view },
-            Self::for_part(Mode::Alone),
+            Self::for_part(Mode::Alone, self.stack_bytes.get()),
         );
         // SAFETY: the scratch has `len` elements, and zero is a valid one.
         unsafe { copy.origin.write_bytes(0, len) };

@@ -9,6 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::context::{Context, Mode};
 use super::crew::run_together;
+use super::with_stack;
 use crate::Value;
 use crate::fault::Fault;
 
@@ -177,8 +178,9 @@ impl Context {
         let threads = rayon_core::current_num_threads().min(count);
         let mode = if threads > 1 { Mode::Shared } else { Mode::Alone };
         let (next, faults) = (AtomicUsize::new(0), Mutex::new(Vec::<(usize, Fault)>::new()));
-        let work = || {
-            let context = Self::for_part(mode);
+        let stack_bytes = self.stack_bytes.get();
+        let claim = || {
+            let context = Self::for_part(mode, stack_bytes);
             let mut claimed =
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&it| it < count);
             if let Some(failed) = claimed.find(|&position| job(&context, position).is_none()) {
@@ -189,6 +191,7 @@ impl Context {
                     .push((failed, context.take_fault()));
             }
         };
+        let work = || if stack_bytes == 0 { claim() } else { *with_stack(stack_bytes, claim) };
         if threads > 1 {
             run_together(threads - 1, &work)
         } else {

@@ -1,6 +1,6 @@
 //! Turns mistakes in a kernel into one error each.
 
-use crate::{Element, Value};
+use crate::{Element, Tile, Value};
 
 /// `T`, once the kernel as written has been checked and `CHECKED` has its value. If that failed,
 /// this is rustc's error type, about which rustc says nothing more.
@@ -65,6 +65,13 @@ pub fn updated<T: Operand<false>>(place: &mut T) -> &mut T {
 pub fn value<T: Value>(value: T) -> T {
     value
 }
+
+/// Each function has a type of its own, so both must be the same one.
+pub fn built_in<F>(function: F, _: F) -> F {
+    function
+}
+
+pub fn tile<T, const M: usize, const N: usize>(_: Tile<T, M, N>) {}
 
 /// Stands for a value in the kernel as written, which never runs.
 #[must_use]

@@ -21,6 +21,9 @@ use crate::{Element, Number, Value};
 use control::Open;
 use node::Node;
 
+/// A kernel's constants pass through the stack whole. This is far more than a shader can hold.
+const CONSTANTS_STACK: usize = 256 << 20;
+
 /// A value, or a place that can be assigned, while a kernel is recorded.
 pub struct Symbol<T>(usize, PhantomData<T>);
 
@@ -79,7 +82,7 @@ impl Recorder {
             labels: Cell::new(0),
             site: Cell::new(None),
         };
-        kernel(&recorder);
+        crate::cpu::with_stack(CONSTANTS_STACK, || kernel(&recorder));
         Program { body: recorder.close_block(), ..recorder.program.into_inner() }
     }
 

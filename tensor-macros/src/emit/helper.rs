@@ -65,11 +65,6 @@ impl Holding {
 
 pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenStream {
     let mut sites = Sites::default();
-    let bodies = [
-        cpu::body(&lower::reference(function), Form::Reference, &mut sites),
-        cpu::body(&lower::cpu(function), Form::Cpu, &mut sites),
-        cpu::body(&lower::within_lanes(function), Form::WithinLanes, &mut sites),
-    ];
     let lent: Vec<_> =
         function.inputs.iter().filter(|var| function.variables[**var].mutable).collect();
     let (lent, copies): (Vec<_>, Vec<_>) = lent
@@ -78,11 +73,14 @@ pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenS
         .unzip();
     // A form works on a copy of what it is lent, so the lanes that did not call keep theirs.
     let (single, in_lanes) = (code!(#(*#lent = #copies;)*), code!(#(on.assign(#lent, #copies);)*));
-    let [reference, uniform, varying] =
-        [(0, &single), (1, &single), (2, &in_lanes)].map(|(form, give_back)| {
-            let (body, result) = &bodies[form];
-            code!(#(let mut #copies = *#lent;)* unsafe { #body #give_back __rt::Some(#result) })
-        });
+    let take = code!(#(let mut #copies = *#lent;)*);
+    let mut host = |function: Function, form, give_back| {
+        cpu::body(&function, form, [&take, give_back], &mut sites)
+    };
+    let reference = host(lower::reference(function), Form::Reference, &single);
+    let uniform = host(lower::cpu(function), Form::Cpu, &single);
+    let varying = lane_by_lane(signature, function)
+        .unwrap_or_else(|| host(lower::within_lanes(function), Form::WithinLanes, &in_lanes));
     let explanation =
         sites.explanation(function.helpers.len(), signature.generics.params.is_empty());
     let (recorded, result) = record::body(&lower::gpu(function), &mut sites);
@@ -95,6 +93,23 @@ pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenS
     );
     let holder = holder(item);
     code!(#plain #holder const _: () = { #forms };)
+}
+
+/// A helper with a long array runs for one lane at a time, if it takes only values.
+fn lane_by_lane(signature: &Signature, function: &Function) -> Option<TokenStream> {
+    let takes_values = signature.parameters.iter().all(|it| matches!(it.role, Role::Value(_)));
+    (takes_values && lower::has_long_array(function)).then(|| {
+        let values = function.inputs.iter().map(|var| names::variable(function, *var));
+        let generics = generic_arguments(&signature.generics);
+        code! {
+            let mut results = on.splat(cx.blank());
+            for lane in on.active_lanes() {
+                let result = Self::__reference::<#(#generics),*>(cx, (#(on.lane(&#values, lane),)*))?;
+                on.set_lane(&mut results, lane, result);
+            }
+            __rt::Some(results)
+        }
+    })
 }
 
 /// Stands for a helper that has a mistake, so that its callers add no errors of their own.

@@ -29,8 +29,7 @@ pub fn emit(
 ) -> TokenStream {
     let mut sites = Sites::default();
     let mut host = |function: &Function, form| {
-        let (body, result) = cpu::body(function, form, &mut sites);
-        (host_parameters(signature, function), code!(unsafe { #body __rt::Some(#result) }))
+        (host_parameters(signature, function), cpu::body(function, form, [&code!(); 2], &mut sites))
     };
     let (parameters, reference) = host(&lower::reference(function), Form::Reference);
     let (_, fast) = host(&lower::cpu(function), Form::Cpu);
@@ -46,7 +45,7 @@ pub fn emit(
     let (output, inline, no_lints, sites) =
         (&signature.output, names::inline(), no_lints(), sites.table());
     let passed = host_arguments(signature, function);
-    let expected = expected.into_iter();
+    let (expected, values) = (expected.into_iter(), value_types(signature));
     let launch = launcher::body(item, signature, &contracts.comparisons);
     let forms = code! {
         #sites
@@ -66,7 +65,7 @@ pub fn emit(
         fn __explain #generics(plan: &mut __rt::Gated<__CHECKED, __rt::Explanation>) #clause { #explanation }
         #no_lints
         fn __record #generics(r: &__Recorder) #clause { #recorded }
-        #launch
+        __rt::with_room_for::<(#(#values,)* #output,), _>(#inline || { #launch })
     };
     let (head, body) = (
         launcher::head(item, signature, &contracts.comparisons),
@@ -81,17 +80,16 @@ pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
     code!(#no_lints #head { ::core::unreachable!() })
 }
 
-/// The value parameters, and then the layouts.
+/// The value parameters, and then each layout with the shape that it gives.
 fn value_types(signature: &Signature) -> impl Iterator<Item = TokenStream> {
     let values = signature.parameters.iter().filter_map(|parameter| match &parameter.role {
         Role::Value(ty) => Some(code!(#ty)),
         _ => None,
     });
-    values.chain(
-        signature
-            .views()
-            .filter_map(|(_, view)| view.layout.as_ref().map(|(layout, _)| code!(#layout))),
-    )
+    let layouts = signature.views().filter_map(|(_, ViewType { rank, layout, .. })| {
+        layout.as_ref().map(|(layout, _)| [code!(#layout), code!([__rt::Usize; #rank])])
+    });
+    values.chain(layouts.flatten())
 }
 
 fn host_parameters(signature: &Signature, function: &Function) -> TokenStream {

@@ -94,11 +94,10 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let named = |wanted: fn(&Role) -> bool| {
         signature.parameters.iter().filter(move |it| wanted(&it.role)).map(|it| &it.name)
     };
-    let layouts = named(|role| matches!(role, Role::View(view) if view.layout.is_some()));
-    let layouts = layouts.map(|name| code!(#runtime::LayoutInput::__layout(&#name)));
+    let (layouts, laid_shapes) = layouts(signature, &kernel);
     let values: Vec<_> = named(|role| matches!(role, Role::Value(_)))
         .map(|name| code!(#name))
-        .chain(layouts)
+        .chain(layouts.iter().map(|name| code!(#name)))
         .collect();
     let device = match named(|role| matches!(role, Role::Device)).next() {
         Some(device) => code!(__rt::Some(#device)),
@@ -127,10 +126,11 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let scalars = values.iter().rfold(code!(()), |rest, value| code!((#value, #rest)));
     code! {
         #assertions
-        #(let #views: __rt::Gated<__CHECKED, _> = #bound;)*
+        #(let #views: __rt::Gated<__CHECKED, _> = &#bound;)*
         let launch: __rt::Gated<__CHECKED, _> = __rt::Launch(#kernel);
         let views = [#(#views.argument()),*];
         let form = launch.form(#device, &views)?;
+        #laid_shapes
         #expected
         #checks
         match form {
@@ -146,6 +146,24 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
             __rt::Form::Gpu(gpu) => launch.on_gpu(gpu, __record #on_gpu, #scalars, &views),
         }
     }
+}
+
+/// Each layout and the shape that it gives, and the statements that compute them. Every form gets the
+/// very shape that the contracts are compared with.
+fn layouts(signature: &Signature, kernel: &str) -> (Vec<Ident>, TokenStream) {
+    let (runtime, mut values, mut statements) = (runtime(), Vec::new(), TokenStream::new());
+    for (position, (parameter, ViewType { rank, layout, .. })) in signature.views().enumerate() {
+        let Some((ty, parent_rank)) = layout else { continue };
+        let (name, [view, layout, shape]) =
+            (&parameter.name, ["view", "layout", "shape"].map(|it| names::local(it, position)));
+        statements.extend(code! {
+            let (#layout, cx) = (#runtime::LayoutInput::__layout(&#name), &__rt::Context::cpu());
+            let #shape = __rt::ShapeOf::__reference::<#ty, #rank, #parent_rank>(cx, (#layout, #view.host().shape()));
+            let #shape = cx.finish(#kernel, #shape)?;
+        });
+        values.extend([layout, shape]);
+    }
+    (values, statements)
 }
 
 fn checks(comparisons: &[Comparison]) -> TokenStream {

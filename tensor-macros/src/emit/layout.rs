@@ -26,6 +26,7 @@ pub fn emit(options: &TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
             "give the view's rank and its parent's, as in `Layout<2, 1>`",
         ));
     };
+    crate::errors::all(crate::attributes::check_methods(&item))?;
     let is_named =
         |member: &ImplItem, name: &str| matches!(member, ImplItem::Fn(it) if it.sig.ident == name);
     if !item.items.iter().any(|member| is_named(member, "is_stored")) {

@@ -1,4 +1,7 @@
 //! The names in generated code. Their hygiene keeps them apart from the user's.
+//!
+//! Methods have no hygiene. A receiver in generated code has exactly the type of the method's `self`,
+//! since Rust would try the user's traits before it borrowed one.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};

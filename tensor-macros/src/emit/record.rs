@@ -309,7 +309,7 @@ impl Emitter<'_> {
             Expr::Extent { memory, axis } => {
                 let view = names::memory(*memory);
                 let shape =
-                    if self.is_passed(*memory) { code!(#view) } else { code!(#view.shape()) };
+                    if self.is_passed(*memory) { code!(#view) } else { code!((&#view).shape()) };
                 axis.map_or(shape.clone(), |axis| code!(r.index(#shape, r.constant(#axis))))
             }
             Expr::Contains { index, extents, safety } if must_check(*safety) => {

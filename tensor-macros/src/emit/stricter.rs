@@ -14,7 +14,9 @@ use syn::{BinOp, Expr, Token, UnOp};
 use crate::ir::Kind;
 use crate::methods;
 use crate::signature::Signature;
-use crate::source::{is_compound_assignment, is_constant_name, is_written_out, text, ungrouped};
+use crate::source::{
+    is_compound_assignment, is_constant_name, is_written_out, matches_arguments, text, ungrouped,
+};
 
 pub fn adjust(signature: &Signature, body: &mut syn::Block) {
     let seen = signature.parameters.iter().map(|parameter| parameter.name.to_string()).collect();
@@ -70,12 +72,30 @@ impl VisitMut for Stricter {
                 check_operand(&mut call.receiver);
             }
             Expr::Path(path) => name_the_trait(path),
+            Expr::Let(test) => OnlyBindings.visit_pat_mut(&mut test.pat),
+            Expr::Match(choice) => {
+                choice.arms.iter_mut().for_each(|arm| OnlyBindings.visit_pat_mut(&mut arm.pat));
+            }
             _ => {}
+        }
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        visit_mut::visit_local_mut(self, local);
+        if local.init.as_ref().is_some_and(|init| init.diverge.is_some()) {
+            OnlyBindings.visit_pat_mut(&mut local.pat);
         }
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         let name = call.path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
+        if name == "matches"
+            && let Ok((value, mut pattern, guard)) = call.parse_body_with(matches_arguments)
+        {
+            OnlyBindings.visit_pat_mut(&mut pattern);
+            let guard = guard.into_iter();
+            return call.tokens = quote!(#value, #pattern #(if #guard)*);
+        }
         let parsed = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
         let (Ok(arguments), true) = (parsed, name.contains("assert")) else { return };
         let mut arguments: Vec<_> = arguments.into_iter().collect();
@@ -101,6 +121,25 @@ impl VisitMut for Stricter {
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
     fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
     fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+}
+
+/// The macro takes a lower-case name in a pattern for a new variable. Written as `name @ _`, it is
+/// an error if Rust would have compared with a constant of that name.
+struct OnlyBindings;
+
+impl VisitMut for OnlyBindings {
+    fn visit_pat_ident_mut(&mut self, name: &mut syn::PatIdent) {
+        visit_mut::visit_pat_ident_mut(self, name);
+        if !is_constant_name(&name.ident) && name.subpat.is_none() {
+            let span = name.ident.span();
+            name.subpat = Some((Token![@](span), syn::parse_quote_spanned!(span=> _)));
+        }
+    }
+
+    fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+        field.colon_token.get_or_insert_default();
+        self.visit_pat_mut(&mut field.pat);
+    }
 }
 
 fn check_binary(syn::ExprBinary { left, op, right, .. }: &mut syn::ExprBinary) {

@@ -13,7 +13,7 @@ use syn::{GenericParam, Ident, Item, ItemFn, Stmt, parse_quote};
 
 use super::names::{self, code};
 use super::{runtime, stricter};
-use crate::ir::Function;
+use crate::ir::{Function, Named};
 use crate::signature::contract::{Contract, Entry};
 use crate::signature::{Parameter, Role, Signature, bare, bounds_of};
 
@@ -43,11 +43,12 @@ pub fn around(
     elements.retain(|element| seen.insert(*element));
     let (generics, _, clause) = signature.generics.split_for_impl();
     code! {
-        use #runtime::__private as __rt;
         // An import hides one of these only if it brings a helper's type with it.
-        #(#[allow(unused)] type #named = __rt::rules::NotAHelper;)*
+        #(#[allow(unused)] type #named = #runtime::rules::NotAHelper;)*
         {
             #(#hoisted)*
+            // Items have no hygiene. Here it clashes with an import of the user's, which would hide it.
+            use #runtime::__private as __rt;
             #(#[allow(unused)] use #paths as #named;)*
             const fn __elements #generics() #clause { #(__rt::rules::check_element::<#elements>();)* }
             const __STORED: bool = { #check_elements true };
@@ -85,21 +86,38 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
         .map(|name| quote_spanned!(name.span()=> __rt::rules::check_helper::<#name>();));
     let (generics, _, clause) = signature.generics.split_for_impl();
     let (output, extents, built_ins) =
-        (&signature.output, named_extents(signature), &function.built_ins);
+        (&signature.output, named_extents(signature), function.built_ins.iter().map(confirmation));
     code! {
         // A body on one line would look like a needless block inside the closure.
         #[allow(unstable_name_collisions, unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
         const fn __written #generics() #clause {
             #(__rt::rules::check_value::<#values>();)*
             #(#helpers)*
-            // The user's import counts as used, though a function of their own could not stand in.
-            #(#[allow(unused)] use #built_ins as _;)*
+            #(#built_ins)*
             {
                 #[allow(unused)]
                 use #runtime::{par, par_unchecked, __private::traits::*};
                 let _ = |#(#parameters),*| -> #output { #extents #body };
             }
         }
+    }
+}
+
+/// A statement that compiles only if `name` means what the macro has taken it for.
+fn confirmation(name: &Named) -> TokenStream {
+    let runtime = runtime();
+    match name {
+        Named::Loop(path) => {
+            let mut path = path.clone();
+            let own = path.segments.last_mut().map(|last| {
+                last.arguments = syn::PathArguments::None;
+                last.ident.clone()
+            });
+            code!(let _ = || unsafe { __rt::rules::built_in(#runtime::#own, #path)(0usize) };)
+        }
+        Named::Tile(ty) => code!(at ty.span() => let _ = |tile: #ty| __rt::rules::tile(tile);),
+        // rustc calls the name ambiguous if it would otherwise have meant another macro.
+        Named::Macro(name) => code!(#[allow(unused)] use ::std::#name;),
     }
 }
 

@@ -9,6 +9,7 @@ use super::{
     Action, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Problem, Safety,
     Statement, Step, Var, Variables,
 };
+use crate::source::literal_len;
 
 pub struct Builder<'a> {
     pub variables: &'a mut Variables,
@@ -71,6 +72,10 @@ impl<'a> Builder<'a> {
 
     pub fn define(&mut self, kind: Kind, value: Expr) -> Var {
         let var = self.fresh(kind);
+        if let Expr::Repeat { value, len } = &value {
+            let each = self.variables[*value].least_numbers;
+            self.variables[var].least_numbers = each.saturating_mul(literal_len(len).unwrap_or(1));
+        }
         self.push(Action::Let { var, value });
         var
     }

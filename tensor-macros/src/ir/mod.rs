@@ -31,10 +31,19 @@ pub struct Function {
     pub inputs: Vec<Var>,
     /// The helpers that it calls.
     pub helpers: Vec<syn::Path>,
-    /// Each use of a built-in by its bare name.
-    pub built_ins: Vec<syn::Ident>,
+    pub built_ins: Vec<Named>,
     pub body: Block,
     pub result: Var,
+}
+
+/// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Named {
+    /// `par` or `par_unchecked`.
+    Loop(syn::Path),
+    /// The type in `Tile::<T, M, N>::zeros()`.
+    Tile(syn::Path),
+    Macro(syn::Ident),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -48,6 +48,8 @@ pub struct Variable {
     pub constant: Option<TokenStream>,
     /// Its value, if it is an integer literal.
     pub literal: Option<i128>,
+    /// The numbers in an array that repeats a value, as far as literal lengths show. Otherwise one.
+    pub least_numbers: usize,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +67,7 @@ impl Variables {
             kind,
             constant: None,
             literal: None,
+            least_numbers: 1,
         });
         Var(self.all.len() - 1)
     }

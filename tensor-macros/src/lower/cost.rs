@@ -78,8 +78,17 @@ pub fn has_long_loops(function: &Function) -> bool {
     found
 }
 
-pub fn literal_len(len: &proc_macro2::TokenStream) -> Option<usize> {
-    syn::parse2::<syn::LitInt>(len.clone()).ok()?.base10_parse().ok()
+/// Whether a helper makes an array that is too long to have a copy in each lane.
+pub fn has_long_array(function: &Function) -> bool {
+    let mut found = false;
+    for_each_statement(&function.body, &mut |statement| {
+        found |= makes_long_array(&function.variables, &statement.action);
+    });
+    found
+}
+
+fn makes_long_array(variables: &Variables, action: &Action) -> bool {
+    matches!(action, Action::Let { var, value: Expr::Repeat { .. } } if variables[*var].least_numbers > LONGEST_ARRAY)
 }
 
 fn trips(variables: &Variables, axis: &Axis) -> f64 {
@@ -164,6 +173,7 @@ impl Costs<'_> {
         // What runs in lanes of its own choosing if these are free.
         let unknown_nest = if in_lanes { UNKNOWN_TRIPS } else { UNKNOWN_TRIPS / WIDTH };
         match action {
+            _ if in_lanes && makes_long_array(self.variables, action) => f64::INFINITY,
             Action::Let { value: Expr::Call { .. }, .. } => CALL + inner,
             Action::Let { value, .. } => self.expression(value),
             Action::Assign { place, .. } => self.place(place),
@@ -189,10 +199,7 @@ impl Costs<'_> {
             Expr::Invoke { .. } => CALL,
             Expr::Load { index, .. } => self.point(index),
             Expr::Read(place) => self.place(place),
-            Expr::Repeat { len, .. } if self.lanes.is_some() => {
-                let is_long = literal_len(len).is_some_and(|len| len > LONGEST_ARRAY);
-                if is_long { f64::INFINITY } else { 1.0 }
-            }
+            Expr::Repeat { .. } if self.lanes.is_some() => 1.0,
             _ => 0.0,
         }
     }

@@ -4,11 +4,11 @@
 //! through a reduction or an inner loop, so those get more vectors, while registers last.
 
 use super::accumulate::literal_count;
-use super::cost::literal_len;
 use crate::ir::{
     Action, Axis, Block, Expr, Flow, Memory, Origin, Safety, Variables, accesses,
     for_each_statement,
 };
+use crate::source::literal_len;
 
 pub struct Flight {
     pub in_flight: usize,

@@ -8,7 +8,7 @@
 use std::mem;
 
 use super::accumulate::{accumulate, combine_into, in_blocks};
-use super::cost::{LONGEST_ARRAY, Nest, literal_len};
+use super::cost::{LONGEST_ARRAY, Nest};
 use super::flight::{self, Flight};
 use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes, unless_empty};
 use super::stage::in_transposed_blocks;
@@ -19,6 +19,7 @@ use crate::ir::{
     LaneLoop, Memory, Reduce, Scan, Spread, Var, Write, accesses, assigned_variables,
     for_each_statement,
 };
+use crate::source::literal_len;
 
 /// The terms of a sum that the lanes add before they are brought together.
 const LANE_BLOCK: usize = 1 << 16;

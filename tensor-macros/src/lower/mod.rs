@@ -24,7 +24,7 @@ use proc_macro2::Span;
 
 use crate::analyse;
 use crate::ir::{Block, Builder, Function, Memory};
-pub use cost::has_long_loops;
+pub use cost::{has_long_array, has_long_loops};
 
 /// Every loop runs in order, and the race detector watches those that were not proved.
 pub fn reference(function: &Function) -> Function {

@@ -10,7 +10,7 @@ use super::late::Change;
 use super::value::{Closure, Val};
 use super::view::View;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Argument, Expr, Kind, Lambda, Point, Safety, Var, Write};
+use crate::ir::{Action, Argument, Expr, Kind, Lambda, Named, Point, Safety, Var, Write};
 use crate::source::{is_constant_name, ungrouped};
 
 /// Far deeper than real code nests. Only a closure that is passed to itself gets here.
@@ -24,7 +24,7 @@ impl Parser<'_> {
         {
             if last == "par" || last == "par_unchecked" {
                 self.b.span = last.span();
-                self.built_ins.extend(path.path.get_ident().cloned());
+                self.note_built_in(Named::Loop(path.path.clone()));
                 if last == "par_unchecked" {
                     self.require_unsafe(last)?;
                 }
@@ -74,6 +74,10 @@ impl Parser<'_> {
     ) -> Parsed<Val> {
         match function {
             Val::Closure(closure) => self.inline(closure, arguments),
+            Val::Function(path) if names_another_trait(path) => self.error(
+                path,
+                "a kernel cannot call a trait's function; it calls free functions that are marked `#[kernel(inline)]`",
+            ),
             Val::Function(path) => match self.number_type(path) {
                 Some(ty) => self.number_function(path, ty, arguments),
                 None => self.call_helper(path, arguments, sources),
@@ -281,4 +285,11 @@ impl Parser<'_> {
         self.check_index(view, &index, Safety::Proved);
         index
     }
+}
+
+/// Whether it is `<T as Trait>::f` for a trait that has none of the number functions.
+fn names_another_trait(path: &syn::ExprPath) -> bool {
+    const OWN: [&str; 7] = ["Element", "Number", "Float", "Integer", "Ord", "From", "Into"];
+    let position = path.qself.as_ref().and_then(|qself| qself.position.checked_sub(1));
+    position.is_some_and(|last| OWN.iter().all(|name| path.path.segments[last].ident != name))
 }

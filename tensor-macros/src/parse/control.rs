@@ -6,7 +6,6 @@ use super::value::Val;
 use super::view::Backing;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Block, Expr, Kind, Label, Var};
-use crate::source::ungrouped;
 
 /// A construct that a jump can leave, or cannot cross.
 pub struct Frame {
@@ -49,10 +48,6 @@ impl Parser<'_> {
         let (mut last, mut failed) = (Val::UNIT, false);
         for statement in statements {
             let value = match statement {
-                _ if has_cfg(statement) => self.error(
-                    statement,
-                    "`#[cfg]` cannot stand inside a kernel; put it on a constant, and test that with `if`",
-                ),
                 syn::Stmt::Local(local) => {
                     let bound = self.local(local);
                     if bound.is_err() {
@@ -60,18 +55,22 @@ impl Parser<'_> {
                     }
                     bound.map(|()| Val::UNIT)
                 }
-                syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_)) if is_outermost => {
+                syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_))
+                    if is_outermost =>
+                {
                     Ok(Val::UNIT)
                 }
                 syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_)) => {
                     self.error(statement, "move this to the top level of the kernel, or out of it")
                 }
-                syn::Stmt::Item(_) => self.error(statement, "an item cannot be declared in a kernel; move it out"),
+                syn::Stmt::Item(_) => {
+                    self.error(statement, "an item cannot be declared in a kernel; move it out")
+                }
                 syn::Stmt::Expr(expr, None) => self.eval(expr),
                 syn::Stmt::Expr(expr, Some(_)) => self.eval(expr).map(|_| Val::UNIT),
-                syn::Stmt::Macro(call) => {
-                    self.expand(&call.mac).map(|value| if call.semi_token.is_some() { Val::UNIT } else { value })
-                }
+                syn::Stmt::Macro(call) => self
+                    .expand(&call.mac)
+                    .map(|value| if call.semi_token.is_some() { Val::UNIT } else { value }),
             };
             match value {
                 Ok(value) => last = value,
@@ -290,25 +289,4 @@ impl Parser<'_> {
 /// Passes on a mistake, and nothing else.
 pub fn reported<T>(parsed: &Parsed<T>) -> Parsed<()> {
     if matches!(parsed, Err(Stop::Reported)) { Err(Stop::Reported) } else { Ok(()) }
-}
-
-fn has_cfg(statement: &syn::Stmt) -> bool {
-    let attributes = match statement {
-        syn::Stmt::Local(local) => &local.attrs[..],
-        syn::Stmt::Macro(call) => &call.attrs,
-        syn::Stmt::Item(_) => &[],
-        syn::Stmt::Expr(expr, _) => {
-            let leading = |input: syn::parse::ParseStream| {
-                let attributes = input.call(syn::Attribute::parse_outer)?;
-                input.parse::<proc_macro2::TokenStream>()?;
-                Ok(attributes)
-            };
-            let attributes = syn::parse::Parser::parse2(
-                leading,
-                quote::ToTokens::to_token_stream(ungrouped(expr)),
-            );
-            return attributes.is_ok_and(|all| all.iter().any(|it| it.path().is_ident("cfg")));
-        }
-    };
-    attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
 }

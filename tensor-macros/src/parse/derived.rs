@@ -35,7 +35,8 @@ impl Mapping {
             extents: Point::Axes(self.extents),
             writable: parent.writable && !only_reads,
             backing: Backing::Derived { parent: parent.clone(), coordinates: self.coordinates },
-            ..(**parent).clone()
+            space: None,
+            tile: None,
         }))
     }
 }

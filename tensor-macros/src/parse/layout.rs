@@ -43,7 +43,9 @@ impl Parser<'_> {
         }
         let layout = self.eval_data(layout)?;
         self.b.span = call.method.span();
-        let (laid, shape) = self.lay(parent.clone(), layout, writable);
+        let laid = self.lay(parent.clone(), layout, writable);
+        let shape = self.call_built_in("ShapeOf", &[laid.layout, laid.parent_shape]);
+        self.inherit_fixedness(shape, &[parent.extents.vars(), &[layout]].concat());
         // Only the layout's type has the new rank, unless the call names it.
         let extents = match call.turbofish.as_ref().and_then(|it| it.args.first()).map(Len::of) {
             Some(Len::Literal(rank)) => self.axes_with_rank(shape, rank),
@@ -55,14 +57,9 @@ impl Parser<'_> {
         Ok(Val::View(Rc::new(laid.into_view(text(call), extents))))
     }
 
-    /// Gives the shape too.
-    pub(super) fn lay(&mut self, parent: Rc<View>, layout: Var, is_injective: bool) -> (Laid, Var) {
+    pub(super) fn lay(&mut self, parent: Rc<View>, layout: Var, is_injective: bool) -> Laid {
         let parent_shape = self.point_as_array(&parent.extents);
-        let sources = [parent.extents.vars(), &[layout]].concat();
-        let layout = self.b.read(layout);
-        let shape = self.call_built_in("ShapeOf", &[layout, parent_shape]);
-        self.inherit_fixedness(shape, &sources);
-        (Laid { parent, parent_shape, layout, is_injective }, shape)
+        Laid { parent, parent_shape, layout: self.b.read(layout), is_injective }
     }
 
     pub(super) fn axes_with_rank(&mut self, array: Var, rank: usize) -> Point {

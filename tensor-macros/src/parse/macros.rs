@@ -1,7 +1,7 @@
 //! The standard macros that a kernel may use.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -9,16 +9,27 @@ use syn::{Expr as Source, Token};
 
 use super::value::Val;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Kind, Problem, Var};
-use crate::source::text;
+use crate::ir::{Action, Kind, Named, Problem, Var};
+use crate::source::{matches_arguments, text};
 
 impl Parser<'_> {
     pub(super) fn expand(&mut self, call: &syn::Macro) -> Parsed<Val> {
         let name = call.path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
         self.b.span = call.path.span();
+        let is_standard = match call.path.segments.iter().collect::<Vec<_>>()[..] {
+            [root, _] => root.ident == "std" || root.ident == "core",
+            ref segments => segments.len() == 1,
+        };
+        if let Some(bare) = call.path.get_ident() {
+            self.note_built_in(Named::Macro(bare.clone()));
+        }
         match name.as_str() {
+            _ if !is_standard => self.unknown_macro(call),
             "matches" => self.matches(call),
-            "cfg" => Ok(Val::Data(self.b.constant(Kind::Unknown, call.to_token_stream()))),
+            "cfg" => {
+                let predicate = &call.tokens;
+                Ok(Val::Data(self.b.constant(Kind::Unknown, quote!(::core::cfg!(#predicate)))))
+            }
             "assert" | "assert_eq" | "assert_ne" => self.assert(&name, call),
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 let enabled =
@@ -41,14 +52,17 @@ impl Parser<'_> {
                 &call.path,
                 "a kernel cannot allocate a `Vec`; use an array, or `par(..).map(..).collect()`",
             ),
-            _ => {
-                let message = format!(
-                    "a kernel cannot see into `{name}!`; it knows `assert!` and its kin, `matches!` \
-                     and `println!`, and calls `#[kernel(inline)]` helpers"
-                );
-                self.error(&call.path, message)
-            }
+            _ => self.unknown_macro(call),
         }
+    }
+
+    fn unknown_macro(&mut self, call: &syn::Macro) -> Parsed<Val> {
+        let message = format!(
+            "a kernel cannot see into `{}!`; it knows `assert!` and its kin, `matches!` and \
+             `println!`, and calls `#[kernel(inline)]` helpers",
+            text(&call.path)
+        );
+        self.error(&call.path, message)
     }
 
     fn body<T>(
@@ -70,17 +84,7 @@ impl Parser<'_> {
     }
 
     fn matches(&mut self, call: &syn::Macro) -> Parsed<Val> {
-        let (value, pattern, guard) = self.body(call, |input| {
-            let value: Source = input.parse()?;
-            input.parse::<Token![,]>()?;
-            let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
-            let guard = input
-                .parse::<Option<Token![if]>>()?
-                .map(|_| input.parse::<Source>())
-                .transpose()?;
-            input.parse::<Option<Token![,]>>()?;
-            Ok((value, pattern, guard))
-        })?;
+        let (value, pattern, guard) = self.body(call, matches_arguments)?;
         let value = self.eval(&value)?;
         self.scoped(|p| {
             let matched = p.test_pattern(&pattern, value)?;

@@ -24,6 +24,8 @@ impl Parser<'_> {
                 "a scan has no methods in a kernel; loop over it once, with `for (i, total) in ..`",
             ),
             (Val::Sequence(sequence), _) => self.sequence_method(sequence, call),
+            (Val::Fallible(_), "expect") if !call.args.iter().all(is_plain_message) => self
+                .error(&call.args, "a kernel computes no message; write a literal, or `unwrap()`"),
             (Val::Fallible(value), "unwrap" | "expect") => Ok(*value),
             (array, "len") if call.args.is_empty() => {
                 let array = self.place_of(array, &call.receiver)?;
@@ -168,6 +170,10 @@ impl Parser<'_> {
         };
         self.number_method(&last.ident, target, operands)
     }
+}
+
+fn is_plain_message(message: &syn::Expr) -> bool {
+    matches!(crate::source::ungrouped(message), syn::Expr::Lit(_) | syn::Expr::Path(_))
 }
 
 fn is_number_method(name: &str) -> bool {

@@ -29,7 +29,9 @@ use std::fmt::Display;
 
 use quote::ToTokens;
 
-use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, MemoryId, Point, Var, Variables};
+use crate::ir::{
+    Block, Builder, Expr, Function, Kind, Memory, MemoryId, Named, Point, Var, Variables,
+};
 use crate::signature::Signature;
 use crate::signature::contract::{Comparison, Expected, Extents};
 use control::Frame;
@@ -53,7 +55,7 @@ struct Parser<'a> {
     b: Builder<'a>,
     memories: Vec<Memory>,
     helpers: Vec<syn::Path>,
-    built_ins: Vec<syn::Ident>,
+    built_ins: Vec<Named>,
     scope: Scope,
     frames: Vec<Frame>,
     /// Inside a closure: the variables below this one are captured.
@@ -133,7 +135,7 @@ fn run(
         laid_shapes: HashMap::new(),
         is_for_launcher,
         inlining: 0,
-        errors: Vec::new(),
+        errors: crate::attributes::check_function(item),
     };
     let parsed = parser.prologue().and_then(|inputs| Ok((inputs, body(&mut parser)?)));
     let Parser { b, memories, helpers, built_ins, comparisons, errors, .. } = parser;
@@ -165,6 +167,12 @@ impl Parser<'_> {
         let parsed = self.scoped(parse);
         self.b.span = span;
         (self.b.close(outer), parsed)
+    }
+
+    fn note_built_in(&mut self, name: Named) {
+        if !self.built_ins.contains(&name) {
+            self.built_ins.push(name);
+        }
     }
 
     fn bind(&mut self, name: &syn::Ident, value: Val) {

@@ -61,7 +61,12 @@ impl Parser<'_> {
                 let value = self.ascribe(value, &typed.ty)?;
                 self.destructure(&typed.pat, value, tests)
             }
-            Pat::Ident(name) if tests.is_some() && is_constant_name(&name.ident) => {
+            // A variable's name is no constant's, so the pattern binds it anew.
+            Pat::Ident(name)
+                if tests.is_some()
+                    && is_constant_name(&name.ident)
+                    && self.scope.find(&name.ident).is_none() =>
+            {
                 let ident = &name.ident;
                 self.compare("eq", value, &syn::parse_quote!(#ident), tests)
             }

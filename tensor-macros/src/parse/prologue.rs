@@ -8,7 +8,7 @@ use super::location::Location;
 use super::value::{Len, Val};
 use super::view::View;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Origin, Point, Problem, Var};
+use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Origin, Point, Problem, Var, accesses};
 use crate::signature::contract::{Comparison, Contract, Entry, Expected, Extents};
 use crate::signature::{Parameter, Role, ViewType};
 use crate::source::text;
@@ -46,9 +46,9 @@ impl Parser<'_> {
         for (parameter, ty) in self.signature.views() {
             self.b.span = parameter.name.span();
             let memory = MemoryId(self.memories.len());
-            let layout = ty.layout.as_ref().map(|_| self.b.fresh(Kind::Unknown));
-            inputs.extend(layout);
-            self.fixed_at_launch.extend(layout);
+            let layout = ty.layout.as_ref().map(|_| [(); 2].map(|()| self.b.fresh(Kind::Unknown)));
+            inputs.extend(layout.iter().flatten());
+            self.fixed_at_launch.extend(layout.iter().flatten());
             let extents = match layout {
                 Some(_) => Point::Whole(self.extent(memory, None)),
                 None => self.bind_extents(memory, parameter, ty)?,
@@ -60,8 +60,8 @@ impl Parser<'_> {
                 extents: extents.clone(),
             });
             let mut view = View::of_memory(memory, &parameter.name, extents, ty.writable);
-            if let Some(layout) = layout {
-                let (laid, shape) = self.lay(Rc::new(view), layout, false);
+            if let Some([layout, shape]) = layout {
+                let laid = self.lay(Rc::new(view), layout, false);
                 self.laid_shapes.insert(memory, shape);
                 view = laid.into_view(
                     parameter.name.to_string(),
@@ -159,12 +159,12 @@ impl Parser<'_> {
                 (self.data(known, name)?, name.to_token_stream())
             }
             Entry::Constant(expr) | Entry::Formula(expr) => {
-                (self.eval_data(expr)?, expr.to_token_stream())
+                (self.formula(expr)?, expr.to_token_stream())
             }
         };
         let expected = self.as_index(expected);
         self.compare_at_launch(&written, expected, memory, Some(axis));
-        // A launcher has compared them already, but a device may round a formula another way.
+        // A launcher has compared its own copy of a formula, and no access may rest on that.
         if !self.is_seen_at_launch(memory)
             || (matches!(entry, Entry::Formula(_)) && !self.is_for_launcher)
         {
@@ -179,6 +179,21 @@ impl Parser<'_> {
             self.assume_addressable(expected);
         }
         Ok(expected)
+    }
+
+    /// The launcher computes a kernel's formulas on the host, which cannot reach a device's memory.
+    fn formula(&mut self, formula: &syn::Expr) -> Parsed<Var> {
+        let (statements, value) = self.inner(|p| p.eval_data(formula));
+        let mut memories = accesses(&statements).into_iter().map(|(it, ..)| &self.memories[it.0]);
+        if let Some(Memory { name, .. }) = memories.find(|it| it.origin == Origin::Argument) {
+            let message = format!(
+                "a shape cannot depend on the elements of `{name}`; write `_`, and `assert!` the \
+                 extent in the body"
+            );
+            return self.error(formula, message);
+        }
+        self.b.extend(statements);
+        value
     }
 
     fn compare_at_launch(

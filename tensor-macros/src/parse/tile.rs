@@ -13,10 +13,13 @@ use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Safety, Step,
-    TileOp, Var, Write,
+    Action, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Named, Op, Origin, Place, Point, Safety,
+    Step, TileOp, Var, Write,
 };
 use crate::source::text;
+
+/// The other methods of `View`. rustc would accept any more only from a trait of the user's.
+const OF_EVERY_VIEW: [&str; 5] = ["shape", "read", "is_in_bounds", "read_checked", "read_masked"];
 
 #[derive(Clone)]
 pub struct Tile {
@@ -92,6 +95,10 @@ impl Parser<'_> {
                 if !is_inferred(rows) && !is_inferred(columns) =>
             {
                 self.b.span = function.ident.span();
+                let mut ty = path.clone();
+                ty.segments.pop();
+                ty.segments.pop_punct();
+                self.note_built_in(Named::Tile(ty));
                 let tile =
                     self.new_tile([rows, columns].map(ToTokens::to_token_stream), Some(element));
                 let live = [self.b.index(0); 2];
@@ -125,7 +132,7 @@ impl Parser<'_> {
             ("tile", [origin], _) => {
                 as_value(self.sourced(call, |p| p.load_tile(view, origin, call)))
             }
-            ("store_tile", [origin, tile], _) => {
+            ("store_tile", [origin, tile], false) => {
                 self.sourced(call, |p| p.store_tile(view, origin, tile, call))
             }
             ("t", [], true) => as_value(Ok(transposed(view))),
@@ -142,6 +149,13 @@ impl Parser<'_> {
             ("row_sum", [], true) => self.along_rows(view, BuiltIn::Sum, call),
             ("row_max", [], true) => self.along_rows(view, BuiltIn::Max, call),
             ("mma" | "mma_tf32", [left, right], true) => self.multiply(view, [left, right], call),
+            (name, _, true) if !OF_EVERY_VIEW.contains(&name) => {
+                let message = format!(
+                    "a tile has no `{name}` like this, and a kernel calls no methods of your own; \
+                     write a `#[kernel(inline)]` helper that takes `&Tile`"
+                );
+                self.error(&call.method, message)
+            }
             _ => return None,
         })
     }
@@ -207,10 +221,12 @@ impl Parser<'_> {
         View { tile: Some(tile), ..View::of_memory(memory, &name, point, false) }
     }
 
-    /// rustc has compared these in the kernel as written, unless a type of the user's stood in.
+    /// rustc has compared these in the kernel as written, unless a method of the user's stood in.
     pub(super) fn require_same_size(&mut self, axes: [(&View, usize); 2]) {
         let [len, other] = axes.map(|(tile, axis)| tile_of(tile).sizes[axis].clone());
-        if len.to_string() != other.to_string() {
+        // Equal tokens can differ in value through a macro or `$crate`.
+        let is_plain = len.to_string().chars().all(|it| it.is_alphanumeric() || it == '_');
+        if !is_plain || len.to_string() != other.to_string() {
             let value = self.b.boolean(false);
             let var = self.b.define(Kind::Unknown, Expr::Repeat { value, len });
             self.b.push(Action::Ascribe { var, ty: syn::parse_quote!([_; #other]) });

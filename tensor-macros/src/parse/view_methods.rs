@@ -129,6 +129,9 @@ impl Parser<'_> {
             ("load", [at], _) => self.load_run(view, at, call),
             ("store", [at, values], _) => {
                 let (first, values) = (self.eval_point(at, view)?, self.eval_data(values)?);
+                if let Some(len) = call.turbofish.as_ref().and_then(|it| it.args.first()) {
+                    self.b.push(Action::Ascribe { var: values, ty: syn::parse_quote!([_; #len]) });
+                }
                 let width = self.width(call).unwrap_or_else(|| self.length(&values.into()));
                 self.along_run(view, &first, width, call, |p, index, position| {
                     let value = p.b.read(Place::from(values).then(Step::Index(position)));

@@ -5,6 +5,7 @@ mod role;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident};
+use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -106,6 +107,16 @@ impl Signature {
                 let message = format!("this kernel has no `{name}`; declare `const {name}: usize`");
                 return Err(Error::new(name.span(), message));
             }
+        }
+        let mut generics = sig
+            .generics
+            .type_params()
+            .map(|it| &it.ident)
+            .chain(sig.generics.const_params().map(|it| &it.ident));
+        if let Some(name) = generics.find(|name| name.unraw().to_string().starts_with("__")) {
+            let message =
+                "generated code has the names that start with two underscores; rename this";
+            return Err(Error::new(name.span(), message));
         }
         let parameters = (sig.inputs.iter().enumerate())
             .map(|(position, input)| parse_parameter(position, input, &sig.generics, is_helper))

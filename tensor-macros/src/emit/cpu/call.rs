@@ -101,7 +101,7 @@ impl Emitter<'_> {
             (parameters.iter().map(|var| self.name(*var)).collect(), names::inline());
         let pattern = code!((#leading #(#names,)*));
         if width == Width::Single {
-            let (body, result) = (self.block(body), self.name(*result));
+            let (body, result) = (self.in_closure(|e| e.block(body)), self.name(*result));
             return code!(#inline move |cx, #pattern| { #body __rt::Some(#result) });
         }
         let mut known = self.known().cloned().unwrap_or_default();
@@ -109,7 +109,8 @@ impl Emitter<'_> {
         (known.is_interior, known.is_dense) = (false, false);
         let given: Vec<_> = parameters.iter().map(|var| (*var, Varying)).collect();
         known.analyse(self.function, &given, &[body]);
-        let (body, result) = self.in_lanes(known, width, |e| (e.block(body), e.wide(*result)));
+        let (body, result) =
+            self.in_lanes(known, width, |e| (e.in_closure(|e| e.block(body)), e.wide(*result)));
         code!(#inline move |mut on, #pattern| { let (cx, l) = (on.context, on.base()); #body __rt::Some(#result) })
     }
 }

@@ -60,7 +60,7 @@ impl Emitter<'_> {
         let (start, end) = (self.name(axis.start), self.name(axis.end));
         let doublings = (0..in_flight.ilog2()).map(|_| code!(.twice()));
         let walk = code! {
-            let (mut walk, is_large) = (cx.walk(#start, #end), cx.is_large());
+            let (walk, is_large) = (&mut cx.walk(#start, #end), cx.is_large());
             let is_dense = true #(&& #dense.has_unit_stride())*;
             walk.require(is_dense);
             #(#requirements)*
@@ -88,10 +88,10 @@ impl Emitter<'_> {
                 let initial = self.name(*initial);
                 (code!(let mut carry = #initial;), code!(carry))
             }
-            _ => (code!(), code!(fold.merge::<#in_flight>()?; fold.total()?)),
+            _ => (code!(), code!(fold.merge::<#in_flight>()?; (&*fold).total()?)),
         };
         let value = code!({
-            let mut fold = cx.vector(l).fold(#identity, #combine);
+            let fold = &mut cx.vector(l).fold(#identity, #combine);
             #setup
             #walk
             #outcome
@@ -145,7 +145,7 @@ impl Emitter<'_> {
             }
             Flow::Prefix { value, total, rest, .. } => {
                 let value = self.wide(*value);
-                let total = self.define(*total, code!(fold.scan(&mut carry, on, #value)?), Varying);
+                let total = self.define(*total, code!((&*fold).scan(&mut carry, on, #value)?), Varying);
                 let rest = self.block(rest);
                 code!(#total #rest)
             }

@@ -174,7 +174,7 @@ impl Emitter<'_> {
         let (view, site) = (names::memory(memory), self.site(""));
         let element = element.map_or(code!(_), |ty| code!(#ty));
         code! {
-            let storage = cx.scratch::<#element, _>(#shape, #copies, #site)?;
+            let storage = &cx.scratch::<#element, _>(#shape, #copies, #site)?;
             let #view = storage.view();
         }
     }

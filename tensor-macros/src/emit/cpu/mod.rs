@@ -6,6 +6,7 @@
 mod call;
 mod control;
 mod expression;
+mod frame;
 mod lane_loop;
 mod locate;
 mod memory;
@@ -24,6 +25,7 @@ use syn::{Ident, Lifetime};
 use super::names::{self, Width, code};
 use super::sites::Sites;
 use crate::ir::{Action, Block, Function, MemoryId, Point, Safety, Statement, Var, used_variables};
+use frame::Frame;
 use variability::Variability;
 use variability::Variation::{self, Uniform, Unit, UnitLast, Varying};
 use watch::Watching;
@@ -40,6 +42,7 @@ struct Emitter<'a> {
     function: &'a Function,
     sites: &'a mut Sites,
     uses: HashMap<Var, usize>,
+    frame: Frame,
     /// Only in the reference form.
     watching: Option<Watching>,
     /// Only where code runs in lanes.
@@ -59,26 +62,36 @@ struct Region {
     rejoins: Vec<Lifetime>,
 }
 
-/// The statements of `function`, and the name of its result.
-pub fn body(function: &Function, form: Form, sites: &mut Sites) -> (TokenStream, TokenStream) {
+/// An expression for the `Option` that `function` gives. `before` and `after` go round its statements.
+pub fn body(
+    function: &Function,
+    form: Form,
+    [before, after]: [&TokenStream; 2],
+    sites: &mut Sites,
+) -> TokenStream {
     let mut emitter = Emitter {
         function,
         sites,
         uses: used_variables(&function.body),
+        frame: Frame::new(function),
         watching: (form == Form::Reference).then(|| Watching::new(function)),
         region: None,
         private: None,
         span: Span::call_site(),
         next_number: 0,
     };
-    if form != Form::WithinLanes {
-        return (emitter.block(&function.body), emitter.single(function.result));
-    }
-    let mut known = Variability::default();
-    known.is_lent = true;
-    let inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
-    known.analyse(function, &inputs, &[&function.body]);
-    emitter.in_lanes(known, Width::Vector, |e| (e.block(&function.body), e.wide(function.result)))
+    let (body, result) = if form == Form::WithinLanes {
+        let mut known = Variability::default();
+        known.is_lent = true;
+        let inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
+        known.analyse(function, &inputs, &[&function.body]);
+        emitter
+            .in_lanes(known, Width::Vector, |e| (e.block(&function.body), e.wide(function.result)))
+    } else {
+        (emitter.block(&function.body), emitter.single(function.result))
+    };
+    // The launcher has checked the contracts, and each access is checked or proved.
+    emitter.with_rooms(form, code!({ #before unsafe { #body #after __rt::Some(#result) } }))
 }
 
 impl Emitter<'_> {
@@ -152,7 +165,11 @@ impl Emitter<'_> {
 
     /// A variable with a value in each lane.
     fn wide(&self, var: Var) -> TokenStream {
-        widened(self.single(var), self.variation(var))
+        let (value, variation) = (self.single(var), self.variation(var));
+        match (variation == Uniform).then(|| self.room_for(var)).flatten() {
+            Some(room) => code!(on.splat_in(#room, #value)),
+            None => widened(value, variation),
+        }
     }
 
     fn value(&self, var: Var, in_lanes: bool) -> TokenStream {
@@ -192,7 +209,8 @@ impl Emitter<'_> {
         let value = if is_wide { widened(value, computed) } else { value };
         let ty = names::index_type(variable.kind)
             .map(|ty| if is_wide { code!(: __rt::Wide<#ty, _>) } else { code!(: #ty) });
-        code!(at self.span => let #mutability #name #ty = #value;)
+        let measure = self.measure(var);
+        code!(at self.span => let #mutability #name #ty = #value; #measure)
     }
 
     fn block(&mut self, block: &Block) -> TokenStream {
@@ -201,7 +219,8 @@ impl Emitter<'_> {
 
     fn statement(&mut self, statement: &Statement) -> TokenStream {
         let outer = mem::replace(&mut self.span, statement.span);
-        let emitted = self.action(&statement.action);
+        let mut emitted = self.measure_operands(&statement.action);
+        emitted.extend(self.action(&statement.action));
         self.span = outer;
         emitted
     }

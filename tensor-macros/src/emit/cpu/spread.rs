@@ -20,7 +20,7 @@ impl Emitter<'_> {
         self.explain("threads share this loop, if it has enough work");
         let (private, outer) = (self.private_view(body), self.private);
         self.private = private;
-        let (work, body) = (self.name(*work), self.block(body));
+        let (work, body) = (self.name(*work), self.in_closure(|e| e.block(body)));
         self.private = outer;
         let value = merge.as_ref().map_or(code!(()), |(_, value, _)| self.single(*value));
         let inline = names::inline();

@@ -80,8 +80,12 @@ impl Emitter<'_> {
         self.explain("the left operand is loaded strip by strip, as the product uses it");
         let source = [0usize, 1]
             .map(|row| self.source(load, &[(rows.counter, code!(#row)), (column, code!(0usize))]));
-        let (start, end, load, inline) =
-            (self.name(rows.start), self.name(rows.end), self.block(load), names::inline());
+        let (start, end, load, inline) = (
+            self.name(rows.start),
+            self.name(rows.end),
+            self.in_closure(|e| e.block(load)),
+            names::inline(),
+        );
         code!(__rt::Some(__rt::Strips {
             load: &|#start, #end| __rt::Lanes::enter(l, #inline move || { #load __rt::Some(()) }),
             source: [#(#source),*],

@@ -1,0 +1,62 @@
+//! Refuses the attributes that would change a kernel in Rust, since its other forms cannot follow them.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::punctuated::Punctuated;
+use syn::{Error, ItemFn, Meta, Stmt, Token};
+
+/// These and the tools' own change no value.
+const INERT: [&str; 11] = [
+    "allow", "expect", "warn", "deny", "forbid", "doc", "inline", "cold", "must_use", "rustfmt",
+    "clippy",
+];
+
+pub fn check_function(item: &ItemFn) -> Vec<Error> {
+    let mut errors = Vec::new();
+    check(item.sig.to_token_stream(), &["shape"], &mut errors);
+    // Items go to rustc as they are.
+    for statement in item.block.stmts.iter().filter(|it| !matches!(it, Stmt::Item(_))) {
+        check(statement.to_token_stream(), &[], &mut errors);
+    }
+    errors
+}
+
+/// Those on the methods of a layout. Each body is checked as a helper's.
+pub fn check_methods(item: &syn::ItemImpl) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for member in &item.items {
+        if let syn::ImplItem::Fn(method) = member {
+            method.attrs.iter().for_each(|it| check(it.to_token_stream(), &[], &mut errors));
+        }
+    }
+    errors
+}
+
+/// It goes by tokens, to reach every place where an attribute can stand, inside macros too.
+fn check(tokens: TokenStream, own: &[&str], errors: &mut Vec<Error>) {
+    let mut follows_pound = false;
+    for token in tokens {
+        match &token {
+            TokenTree::Group(group) if follows_pound && group.delimiter() == Delimiter::Bracket => {
+                let is_own = |meta: &Meta| own.iter().any(|name| meta.path().is_ident(name));
+                if !syn::parse2(group.stream()).is_ok_and(|meta| is_own(&meta) || is_inert(&meta)) {
+                    let message = "this attribute cannot stand inside a kernel; put a `#[cfg]` on a \
+                                   constant, and test that with `if`";
+                    errors.push(Error::new(group.span(), message));
+                }
+            }
+            TokenTree::Group(group) => check(group.stream(), own, errors),
+            _ => {}
+        }
+        follows_pound = matches!(&token, TokenTree::Punct(it) if it.as_char() == '#' || (follows_pound && it.as_char() == '!'));
+    }
+}
+
+fn is_inert(meta: &Meta) -> bool {
+    match meta {
+        Meta::List(list) if list.path.is_ident("cfg_attr") => list
+            .parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+            .is_ok_and(|parts| parts.iter().skip(1).all(is_inert)),
+        _ => INERT.iter().any(|name| meta.path().segments[0].ident == name),
+    }
+}
