@@ -25,7 +25,7 @@ impl Context {
         work: usize,
         part: &dyn Fn(&Self, HostView<T, R>) -> Option<V>,
     ) -> Option<V> {
-        let len: usize = view.shape.iter().product();
+        let len: usize = view.shape.into_iter().fold(1, usize::saturating_mul);
         let work = total_work(ranges, work);
         if self.mode.get() != Mode::Shared || len > LONGEST || work < len * WORK_PER_ELEMENT {
             return part(self, view);
@@ -35,7 +35,7 @@ impl Context {
         Order::RowMajor.write_strides(&view.shape, &mut strides);
         let (copy, alone) = (
             HostView { origin: scratch.view().origin, strides, ..view },
-            Self::for_part(Mode::Alone),
+            Self::for_part(Mode::Alone, self.stack_bytes.get()),
         );
         // SAFETY: the scratch has `len` elements, and zero is a valid one.
         unsafe { copy.origin.write_bytes(0, len) };

@@ -19,7 +19,7 @@ pub use ops::Op;
 pub use tiles::{Product, Strips, TileOp};
 pub use variables::{Kind, Label, Var, Variables};
 pub use visit::{
-    accesses, assigned_variables, defined_variables, for_each_statement, used_variables,
+    accesses, assigned_variables, defined_variables, for_each_statement, jumps_out, used_variables,
 };
 pub use window::Window;
 
@@ -31,10 +31,19 @@ pub struct Function {
     pub inputs: Vec<Var>,
     /// The helpers that it calls.
     pub helpers: Vec<syn::Path>,
-    /// Each use of a built-in by its bare name.
-    pub built_ins: Vec<syn::Ident>,
+    pub built_ins: Vec<Named>,
     pub body: Block,
     pub result: Var,
+}
+
+/// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Named {
+    /// `par` or `par_unchecked`.
+    Loop(syn::Path),
+    /// The type in `Tile::<T, M, N>::zeros()`.
+    Tile(syn::Path),
+    Macro(syn::Ident),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -224,8 +233,8 @@ pub enum Expr {
         array: Var,
         last: Var,
     },
-    /// Reorders and merges the axes of `memories` for the rest of the block, and gives the extents
-    /// over which one point then runs through all of them.
+    /// Reorders and merges the axes of `memories` for the rest of the block, and gives their new
+    /// shape, over which one point then runs through all of them.
     FuseAxes {
         extents: Var,
         memories: Vec<MemoryId>,

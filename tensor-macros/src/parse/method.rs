@@ -2,7 +2,6 @@
 
 use proc_macro2::Literal;
 use quote::ToTokens;
-use syn::Expr as Source;
 
 use super::value::{Len, Val};
 use super::{Parsed, Parser, Stop};
@@ -16,8 +15,17 @@ impl Parser<'_> {
         self.b.span = call.method.span();
         match (receiver, name.as_str()) {
             (Val::Poison, _) => Err(Stop::Reported),
-            (Val::View(view), _) => self.view_method(&view, call),
+            (Val::View(view), _) => {
+                let view = self.receiver_before(view, &call.args)?;
+                self.view_method(&view, call)
+            }
+            (Val::Prefixes(_), _) => self.error(
+                &call.method,
+                "a scan has no methods in a kernel; loop over it once, with `for (i, total) in ..`",
+            ),
             (Val::Sequence(sequence), _) => self.sequence_method(sequence, call),
+            (Val::Fallible(_), "expect") if !call.args.iter().all(is_plain_message) => self
+                .error(&call.args, "a kernel computes no message; write a literal, or `unwrap()`"),
             (Val::Fallible(value), "unwrap" | "expect") => Ok(*value),
             (array, "len") if call.args.is_empty() => {
                 let array = self.place_of(array, &call.receiver)?;
@@ -162,13 +170,10 @@ impl Parser<'_> {
         };
         self.number_method(&last.ident, target, operands)
     }
+}
 
-    pub(super) fn eval_arguments<'e>(
-        &mut self,
-        all: impl IntoIterator<Item = &'e Source>,
-    ) -> Parsed<Vec<Val>> {
-        all.into_iter().map(|argument| self.eval(argument)).collect()
-    }
+fn is_plain_message(message: &syn::Expr) -> bool {
+    matches!(crate::source::ungrouped(message), syn::Expr::Lit(_) | syn::Expr::Path(_))
 }
 
 fn is_number_method(name: &str) -> bool {

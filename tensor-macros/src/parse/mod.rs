@@ -8,6 +8,7 @@ mod choice;
 mod control;
 mod derived;
 mod expression;
+mod late;
 mod layout;
 mod location;
 mod macros;
@@ -28,10 +29,13 @@ use std::fmt::Display;
 
 use quote::ToTokens;
 
-use crate::ir::{Block, Builder, Expr, Function, Kind, Memory, MemoryId, Point, Var, Variables};
+use crate::ir::{
+    Block, Builder, Expr, Function, Kind, Memory, MemoryId, Named, Point, Var, Variables,
+};
 use crate::signature::Signature;
 use crate::signature::contract::{Comparison, Expected, Extents};
 use control::Frame;
+use late::Change;
 use value::{Len, Scope, Val};
 
 /// Why there is no value.
@@ -51,13 +55,15 @@ struct Parser<'a> {
     b: Builder<'a>,
     memories: Vec<Memory>,
     helpers: Vec<syn::Path>,
-    built_ins: Vec<syn::Ident>,
+    built_ins: Vec<Named>,
     scope: Scope,
     frames: Vec<Frame>,
     /// Inside a closure: the variables below this one are captured.
     captured_below: Option<Var>,
     /// Inside a closure: the variables that its caller has passed by `&mut`.
     lent: Vec<Var>,
+    /// Every write so far, in the order of the source.
+    changes: Vec<Change>,
     /// The elements of each array that was written out.
     parts: HashMap<Var, Vec<Var>>,
     /// For each variable that is known to be an array: its length, its elements' length, and so on.
@@ -119,6 +125,7 @@ fn run(
         frames: Vec::new(),
         captured_below: None,
         lent: Vec::new(),
+        changes: Vec::new(),
         parts: HashMap::new(),
         lengths: HashMap::new(),
         fixed_at_launch: HashSet::new(),
@@ -128,7 +135,7 @@ fn run(
         laid_shapes: HashMap::new(),
         is_for_launcher,
         inlining: 0,
-        errors: Vec::new(),
+        errors: crate::attributes::check_function(item),
     };
     let parsed = parser.prologue().and_then(|inputs| Ok((inputs, body(&mut parser)?)));
     let Parser { b, memories, helpers, built_ins, comparisons, errors, .. } = parser;
@@ -160,6 +167,12 @@ impl Parser<'_> {
         let parsed = self.scoped(parse);
         self.b.span = span;
         (self.b.close(outer), parsed)
+    }
+
+    fn note_built_in(&mut self, name: Named) {
+        if !self.built_ins.contains(&name) {
+            self.built_ins.push(name);
+        }
     }
 
     fn bind(&mut self, name: &syn::Ident, value: Val) {
