@@ -75,3 +75,98 @@ fn a_fault_outlasts_any_number_of_later_launches() {
         device.sync()
     });
 }
+
+#[test]
+fn a_fault_that_no_tensor_keeps_goes_to_the_next_call_that_waits() {
+    on_each_gpu(|device| {
+        let x = counting(4, device)?;
+        let endings: [&dyn Fn(Tensor<u32, 1>) -> Result<Option<Tensor<u32, 1>>, Error>; 3] =
+            [&|_| Ok(None), &|mut bad| bad.fill(0).map(|()| Some(bad)), &|mut bad| {
+                bad.copy_from(&x).map(|()| Some(bad))
+            }];
+        for end in endings {
+            let kept = end(spoiled(15, device)?)?;
+            assert_blames(kept.as_ref().unwrap_or(&x).to_vec(), 15);
+            let _kept = end(spoiled(16, device)?)?;
+            assert_blames(total(&x), 16);
+            assert_eq!(total(&x)?, 6);
+        }
+
+        // It waits for the last tensor that was computed from it, and for its own thread.
+        let copy = spoiled(17, device)?.to_contiguous()?;
+        assert_eq!(total(&x)?, 6);
+        drop(copy);
+        std::thread::scope(|scope| scope.spawn(|| total(&x)).join()).unwrap()?;
+        assert_blames(total(&x), 17);
+
+        let cleared = spoiled(18, device)?;
+        cleared.clear_error();
+        cleared.to_vec()?;
+        assert_blames(device.sync(), 18);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_tensor_with_gaps_is_good_again_once_its_elements_are_replaced() {
+    on_each_gpu(|device| {
+        let at = Tensor::from_vec(vec![0, 19], [2])?.to(device)?;
+        let spoil = |out: SliceMut<u32, 1>| gather(&at, &at, out);
+        let mut padded = Tensor::<u32, 2>::zeros_with_strides([2, 2], [4, 1], device)?;
+        spoil(padded.view_mut().at_mut(0))?;
+        assert_blames(padded.to_vec(), 19);
+        padded.view_mut().at_mut(0).fill(5)?;
+        assert_blames(padded.to_vec(), 19);
+        padded.fill(5)?;
+        assert_eq!(padded.to_vec()?, [5; 4]);
+
+        let mut part = DynTensor::from(counting(9, device)?).narrow(0, 3..5)?;
+        spoil(part.view_mut()?)?;
+        assert_blames(part.to_vec::<u32>(), 19);
+        part.view_mut()?.copy_from(&at)?;
+        assert_eq!(part.to_vec::<u32>()?, [0, 19]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_limit_of_a_later_stage_is_met_before_the_first_one_writes() {
+    /// The tiles' stage comes after `turns` others, if the sum of `marks` then reaches `least`.
+    #[kernel]
+    fn mark_then_multiply<const IS_STEERED: bool>(
+        turns: u32,
+        least: u32,
+        #[shape(n)] mut marks: SliceMut<u32, 1>,
+        a: Slice<f32, 2>,
+        mut out: SliceMut<f32, 2>,
+    ) {
+        for _ in 0..turns {
+            for i in par(n) {
+                marks[[i]] += 1;
+            }
+        }
+        if if IS_STEERED { par(n).map(|i| marks[[i]]).sum() } else { turns } >= least {
+            for [i, j] in par(out.shape()).step_by([512, 512]) {
+                let mut total = Tile::<f32, 512, 512>::zeros();
+                total.mma(&a.tile::<512, 512>([i, 0]), &a.tile::<512, 512>([0, j]));
+                out.store_tile([i, j], &total);
+            }
+        }
+    }
+    on_each_gpu(|device| {
+        let (a, mut out) = (Tensor::zeros([8, 8], device)?, Tensor::zeros([8, 8], device)?);
+        let mut marks = Tensor::zeros([4], device)?;
+        for turns in [1, 500] {
+            let plain = mark_then_multiply::<false>(turns, 1, &mut marks, &a, &mut out);
+            let steered = mark_then_multiply::<true>(turns, 1, &mut marks, &a, &mut out);
+            assert_eq!([plain, steered].map(|it| it.unwrap_err().kind()), [ErrorKind::Limit; 2]);
+        }
+        assert_eq!(marks.to_vec()?, [0; 4]);
+        // A stage that the arguments rule out refuses nothing.
+        for turns in [2, 500] {
+            mark_then_multiply::<false>(turns, 1000, &mut marks, &a, &mut out)?;
+        }
+        assert_eq!(marks.to_vec()?, [502; 4]);
+        Ok(())
+    });
+}

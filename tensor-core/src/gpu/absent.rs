@@ -67,6 +67,10 @@ impl Buffer {
         match *self {}
     }
 
+    pub fn set_reached(&mut self, _elements: usize) {
+        match *self {}
+    }
+
     pub fn is_read_only(&self) -> bool {
         match *self {}
     }

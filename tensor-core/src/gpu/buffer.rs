@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::borrowed::Marks;
 use super::device::lock;
@@ -37,7 +37,10 @@ pub struct Buffer {
     pub(super) len: usize,
     pub(super) allocation: Allocation,
     pub(super) kind: Kind,
-    taint: Mutex<Taint>,
+    /// How many elements its tensor has, which leaves out any padding.
+    pub(super) reached: usize,
+    /// Made when it first has a taint.
+    mark: OnceLock<Arc<Mutex<Taint>>>,
 }
 
 impl Gpu {
@@ -50,7 +53,7 @@ impl Gpu {
             Binding { buffer: &buffer, offset: 0, shape: &[words], strides: &[1] },
             Scalar::new(0u32),
         )?;
-        Ok(Buffer { ty, len, ..buffer })
+        Ok(Buffer { ty, len, reached: len, ..buffer })
     }
 
     /// `bytes` holds elements as the host lays them out.
@@ -78,7 +81,7 @@ impl Buffer {
         kind: Kind,
         allocation: Allocation,
     ) -> Self {
-        Self { gpu, ty, len, allocation, kind, taint: Mutex::default() }
+        Self { gpu, ty, len, allocation, kind, reached: len, mark: OnceLock::new() }
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -95,8 +98,19 @@ impl Buffer {
         self.gpu
     }
 
+    /// Its tensor now has this many elements, so writing them all replaces its error.
+    pub fn set_reached(&mut self, elements: usize) {
+        self.reached = elements;
+    }
+
     pub fn clear_error(&self) {
-        *lock(&self.taint) = Taint::default();
+        if let Ok(context) = self.gpu.context() {
+            self.take_taint().excuse(context);
+        }
+    }
+
+    pub(super) fn take_taint(&self) -> Taint {
+        self.mark.get().map(|mark| std::mem::take(&mut *lock(mark))).unwrap_or_default()
     }
 }
 
@@ -113,6 +127,7 @@ impl Binding<'_> {
         let Buffer { gpu, ty, allocation, .. } = self.buffer;
         let (context, size) = (gpu.context()?, ty.size());
         self.taint().check(context)?;
+        context.log.check_strays(context)?;
         if out.is_empty() {
             return Ok(());
         }
@@ -142,14 +157,15 @@ impl Binding<'_> {
     pub(super) fn taint(&self) -> Taint {
         match self.marks() {
             Some(marks) => marks.on(self.addresses()),
-            None => lock(&self.buffer.taint).clone(),
+            None => self.buffer.mark.get().map(|mark| lock(mark).clone()).unwrap_or_default(),
         }
     }
 
     pub(super) fn spoil(&self, taint: Taint) {
+        let (false, Ok(context)) = (taint.is_clean(), self.buffer.gpu.context()) else { return };
         match self.marks() {
             Some(marks) => marks.add(self.addresses(), taint),
-            None => lock(&self.buffer.taint).merge(taint),
+            None => lock(self.buffer.mark.get_or_init(|| context.log.new_mark())).merge(taint),
         }
     }
 

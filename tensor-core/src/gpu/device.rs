@@ -9,7 +9,7 @@ use super::borrowed::Marks;
 use super::capabilities::Capabilities;
 use super::dispatch::Cache;
 use super::driver::{Allocation, Driver};
-use super::faults::{self, Log};
+use super::faults::Log;
 use super::replays::Replays;
 use super::tune::Choices;
 use super::{BACKENDS, left_out, routines, unavailable};
@@ -162,8 +162,7 @@ impl Gpu {
     pub fn sync(self) -> Result<(), Error> {
         let context = self.context()?;
         context.driver.sync()?;
-        context.log.settle(context);
-        faults::next_unreported(self)?;
+        context.log.check_all(context)?;
         context.replays.take_fault(context)
     }
 

@@ -106,9 +106,13 @@ impl Call<'_> {
         }
     }
 
+    fn has_ticket(&self) -> bool {
+        self.ticket.is_some() || self.rehearsed_ticket == Some(true)
+    }
+
     /// All that [`Self::route`] looks at.
     fn signature(&self, stage: &Stage, inputs: &[Scalar]) -> Vec<u64> {
-        let mut signature = vec![u64::from(self.ticket.is_some())];
+        let mut signature = vec![u64::from(self.has_ticket())];
         signature.extend(inputs.iter().filter(|input| !input.ty.is_float()).map(|input| input.raw));
         for view in stage.views().map(|view| self.views[view]) {
             let owner = stage.views().position(|it| self.views[it].shares_binding(&view));
@@ -126,7 +130,10 @@ impl Call<'_> {
         let number = |operand| known(operand, inputs).expect("the host knows a stage's bounds");
         let counts: Vec<u64> = (stage.axes.iter())
             .map(|axis| {
-                number(axis.end).saturating_sub(number(axis.start)).div_ceil(number(axis.step))
+                // A rehearsal may come here past the check that refuses a step of zero.
+                number(axis.end)
+                    .saturating_sub(number(axis.start))
+                    .div_ceil(number(axis.step).max(1))
             })
             .collect();
         if counts.contains(&0) {
@@ -139,7 +146,7 @@ impl Call<'_> {
         }
     }
 
-    fn over_limit(&self, what: String) -> Error {
+    pub fn over_limit(&self, what: String) -> Error {
         Error::new(ErrorKind::Limit, format!("kernel `{}` {what}", self.plan.name))
     }
 
@@ -154,7 +161,7 @@ impl Call<'_> {
         let mapping = Mapping::choose(stage, device, (self.views, inputs), ranges, counts);
         let placement = Placement::choose((self.plan, stage), device, mapping.team, ranges)
             .map_err(|why| self.over_limit(why))?;
-        let heeds_faults = ranges.may_fault || self.ticket.is_some();
+        let heeds_faults = ranges.may_fault || self.has_ticket();
         Ok(Specialisation { facts: ranges.facts.clone(), mapping, placement, heeds_faults })
     }
 
@@ -241,12 +248,17 @@ impl Call<'_> {
     fn launch(&mut self, choice: &Choice, inputs: &[Scalar]) -> Result<(), Error> {
         let Variant { special, kernel, first_check } = &*choice.variant;
         let context = self.context;
+        if let Some(has_ticket) = &mut self.rehearsed_ticket {
+            *has_ticket |= special.heeds_faults;
+            return choice.scratch.iter().try_for_each(|(&array, &(len, copies))| {
+                self.scratch_bytes(array, len.saturating_mul(copies)).map(drop)
+            });
+        }
         let mut scratch = BTreeMap::new();
         for (&array, &(len, copies)) in &choice.scratch {
             scratch.insert(array, self.scratch(array, len.saturating_mul(copies))?);
         }
-        let log =
-            special.heeds_faults.then(|| context.log.open(self.gpu, context, &mut self.ticket));
+        let log = special.heeds_faults.then(|| context.log.open(context, &mut self.ticket));
         let log = log.transpose()?;
         self.launches = self.launches.checked_add(1).unwrap_or(1);
 

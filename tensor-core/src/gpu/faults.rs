@@ -1,16 +1,17 @@
 //! Carries faults from the device to whoever reads what they spoiled, without making launches wait.
 //!
 //! A call that may fault takes one record in the device's log. Buffers remember which records they
-//! depend on. The log is read only when one of those is needed, or when it is full.
+//! depend on. The log is read only when a call waits, or when it is full. A fault that no buffer
+//! remembers any more is a stray, and goes to the next call of its thread that waits.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use super::device::{Context, lock};
 use super::driver::{Allocation, not_in_capture};
+use super::replays;
 use super::shader::{Check, Shader};
-use super::{Gpu, replays};
 use crate::fault::{Cause, Fault};
 use crate::{Error, MAX_RANK};
 
@@ -23,6 +24,8 @@ const MOST_UNREPORTED: usize = 256;
 pub struct Failure {
     error: Error,
     is_reported: AtomicBool,
+    /// The user has cleared it from a tensor, so only `sync` may still return it.
+    is_excused: AtomicBool,
 }
 
 impl Failure {
@@ -36,19 +39,15 @@ impl Failure {
     }
 }
 
-type Inbox = Arc<Mutex<VecDeque<(Gpu, Arc<Failure>)>>>;
+/// Each fault is with the address of its device's log.
+type Inbox = Arc<Mutex<VecDeque<(usize, Arc<Failure>)>>>;
 
 thread_local! {
     static INBOX: Inbox = Inbox::default();
 }
 
-/// Takes the calling thread's first fault on `gpu` that no call has returned yet.
-pub fn next_unreported(gpu: Gpu) -> Result<(), Error> {
-    let inbox = INBOX.try_with(Arc::clone).unwrap_or_default();
-    let mut inbox = lock(&inbox);
-    inbox.retain(|(_, failure)| !failure.is_reported());
-    let first = inbox.iter().find(|(device, _)| *device == gpu);
-    first.map_or(Ok(()), |(_, failure)| Err(failure.report()))
+fn inbox() -> Inbox {
+    INBOX.try_with(Arc::clone).unwrap_or_default()
 }
 
 /// The records that failed between two readings of the log, once that is known.
@@ -109,6 +108,19 @@ impl Taint {
         self.failure(context).is_some()
     }
 
+    /// Waits if it must, so that its fault does not become a stray.
+    pub fn excuse(mut self, context: &Context) {
+        if !context.driver.is_capturing()
+            && let Some(failure) = self.failure(context)
+        {
+            failure.is_excused.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.known.is_none() && self.pending.is_none()
+    }
+
     /// Gives the earliest fault if that takes no waiting.
     pub fn check_known(&mut self) -> Result<(), Error> {
         self.update();
@@ -120,7 +132,7 @@ impl Taint {
         self.known.take_if(|failure| failure.is_reported());
         self.update();
         self.known.take_if(|failure| failure.is_reported());
-        self.known.is_some() || self.pending.is_some()
+        !self.is_clean()
     }
 }
 
@@ -151,7 +163,11 @@ impl Ticket {
 }
 
 #[derive(Default)]
-pub struct Log(Mutex<State>);
+pub struct Log {
+    state: Mutex<State>,
+    /// The marks of the buffers that have had a taint.
+    marked: Mutex<Vec<Weak<Mutex<Taint>>>>,
+}
 
 #[derive(Default)]
 pub struct State {
@@ -160,15 +176,62 @@ pub struct State {
     pub buffers: Option<[Allocation; 2]>,
     batch: Batch,
     /// Whom to tell about each record that is in use.
-    callers: Vec<(Gpu, Inbox)>,
+    callers: Vec<Inbox>,
     /// The checks of all shaders, with their kernels' names.
     checks: Vec<(&'static str, Check)>,
 }
 
 impl Log {
+    /// A device's context never moves.
+    fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// The calling thread's faults here that no call has returned yet, the first first.
+    fn unreported(&self) -> Vec<Arc<Failure>> {
+        let inbox = inbox();
+        let mut inbox = lock(&inbox);
+        inbox.retain(|(_, failure)| !failure.is_reported());
+        inbox.iter().filter(|(log, _)| *log == self.id()).map(|(_, it)| it.clone()).collect()
+    }
+
+    /// Waits, and takes the calling thread's first fault that no call has returned yet.
+    pub fn check_all(&self, context: &Context) -> Result<(), Error> {
+        self.settle(context);
+        self.unreported().first().map_or(Ok(()), |failure| Err(failure.report()))
+    }
+
+    /// As `check_all`, for the faults that no buffer would give.
+    pub fn check_strays(&self, context: &Context) -> Result<(), Error> {
+        self.settle(context);
+        let is_remembered = |failure: &Arc<Failure>| {
+            lock(&self.marked).iter().filter_map(Weak::upgrade).any(|mark| {
+                let mut taint = lock(&mark);
+                taint.update();
+                taint.known.as_ref().is_some_and(|it| Arc::ptr_eq(it, failure))
+            })
+        };
+        let mut unreported = self.unreported().into_iter();
+        let stray =
+            unreported.find(|it| !it.is_excused.load(Ordering::Relaxed) && !is_remembered(it));
+        stray.map_or(Ok(()), |failure| Err(failure.report()))
+    }
+
+    /// A buffer's place for its taint.
+    pub fn new_mark(&self) -> Arc<Mutex<Taint>> {
+        let (mark, mut marked) = (Arc::default(), lock(&self.marked));
+        if marked.len() == marked.capacity() {
+            marked.retain(|it| it.strong_count() > 0);
+            let live = marked.len();
+            marked.reserve(live);
+        }
+        marked.push(Arc::downgrade(&mark));
+        mark
+    }
+
     /// Gives the position of the shader's first check.
     pub fn register(&self, shader: &Shader) -> usize {
-        let checks = &mut lock(&self.0).checks;
+        let checks = &mut lock(&self.state).checks;
         checks.extend(shader.checks.iter().map(|&check| (shader.name, check)));
         checks.len() - shader.checks.len()
     }
@@ -179,11 +242,10 @@ impl Log {
     /// If the call is known to have faulted.
     pub fn open(
         &self,
-        gpu: Gpu,
         context: &Context,
         ticket: &mut Option<Ticket>,
     ) -> Result<MutexGuard<'_, State>, Error> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         match ticket {
             Some(Ticket::Captured(_)) => return Ok(state),
             Some(Ticket::Logged { batch, record: held }) => {
@@ -206,18 +268,18 @@ impl Log {
             state.buffers = Some([zeros(RECORDS)?, zeros(RECORDS * RECORD_WORDS)?]);
         }
         *ticket = Some(Ticket::Logged { batch: state.batch.clone(), record: state.callers.len() });
-        state.callers.push((gpu, INBOX.try_with(Arc::clone).unwrap_or_default()));
+        state.callers.push(inbox());
         Ok(state)
     }
 
     /// Waits for the calls that hold records, and learns how they ended.
     pub fn settle(&self, context: &Context) {
-        lock(&self.0).settle(context);
+        lock(&self.state).settle(context);
     }
 
     /// The fault in a record, if it holds one.
     pub fn decode(&self, record: &[u8]) -> Option<Error> {
-        lock(&self.0).decode(record)
+        lock(&self.state).decode(record)
     }
 }
 
@@ -235,13 +297,14 @@ impl State {
             errors = vec![Some(error); self.callers.len()];
         }
         let mut failures = Vec::new();
-        for (record, ((gpu, inbox), error)) in self.callers.drain(..).zip(errors).enumerate() {
+        for (record, (inbox, error)) in self.callers.drain(..).zip(errors).enumerate() {
             let Some(error) = error else { continue };
-            let failure = Arc::new(Failure { error, is_reported: AtomicBool::new(false) });
+            let failure =
+                Arc::new(Failure { error, is_reported: false.into(), is_excused: false.into() });
             let mut inbox = lock(&inbox);
             inbox.retain(|(_, failure)| !failure.is_reported());
             if inbox.len() < MOST_UNREPORTED {
-                inbox.push_back((gpu, failure.clone()));
+                inbox.push_back((context.log.id(), failure.clone()));
             }
             failures.push((record, failure));
         }

@@ -11,11 +11,16 @@ use super::faults::{Taint, Ticket};
 use super::lower::stored_type;
 use super::plan::evaluate::{evaluate, to_integer, wrapped};
 use super::plan::{Plan, SLOT_WORDS, Step};
-use super::{Binding, Gpu};
+use super::{Binding, Gpu, rehearsal};
 use crate::element::{ElementType, Scalar};
 use crate::fault::{Cause, Fault, Problem};
 use crate::program::{Array, Label, Operand, Program, Statement};
 use crate::{Error, ErrorKind};
+
+/// Their launches take far longer than a wait.
+const TURNS_BETWEEN_WAITS: u64 = 4096;
+/// A capture cannot wait, so this is what ends its loop.
+const MOST_CAPTURED_TURNS: u64 = 1 << 20;
 
 /// Names a program.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,7 +79,8 @@ impl Started {
             Ok(results) if results.is_empty() => {}
             Err(_) if context.driver.is_capturing() => {}
             // A fault of the host's comes second to one that the device met on the way there.
-            _ => self.taint.check(context)?,
+            Err(_) => self.taint.check(context)?,
+            Ok(_) => self.taint.check(context).and_then(|()| context.log.check_strays(context))?,
         }
         self.outcome
     }
@@ -95,7 +101,7 @@ pub fn start(
         let action = format_args!("take a value of kernel `{}` from the device", plan.name);
         return Err(not_in_capture(action));
     }
-    let mut call = Call {
+    let new = || Call {
         gpu,
         context,
         plan,
@@ -106,8 +112,21 @@ pub fn start(
         fetched: Vec::new(),
         ticket: None,
         launches: 0,
+        turns: 0,
         has_written: false,
+        rehearsed_ticket: None,
     };
+    if rehearsal::is_needed(plan)
+        && let Err(refusal) = rehearsal::rehearse(new())
+    {
+        return Ok(Started {
+            outcome: Err(refusal),
+            taint: Taint::default(),
+            has_written: false,
+            writes_foreign_memory: false,
+        });
+    }
+    let mut call = new();
     if !plan.slots.is_empty() {
         call.slots = Some(context.allocate(ElementType::U32, plan.slots.len() * SLOT_WORDS)?);
     }
@@ -157,11 +176,15 @@ pub struct Call<'a> {
     /// Taken by the first launch that may fault.
     pub ticket: Option<Ticket>,
     pub launches: u32,
+    /// Of all the host's loops together.
+    turns: u64,
     pub has_written: bool,
+    /// Only in a rehearsal: whether the call would hold a ticket by now.
+    pub rehearsed_ticket: Option<bool>,
 }
 
 impl Call<'_> {
-    fn value(&self, operand: Operand) -> Scalar {
+    pub fn value(&self, operand: Operand) -> Scalar {
         match operand {
             Operand::Var(var) => self.values[var.0],
             Operand::Constant(value) => value,
@@ -179,6 +202,9 @@ impl Call<'_> {
             ticket: self.ticket.take(),
             ..*self
         };
+        if inner.rehearsed_ticket.is_some() {
+            return rehearsal::rehearse(inner).map(|it| self.rehearsed_ticket = it);
+        }
         let outcome = inner.steps(&plan.steps);
         Call {
             arrays: self.arrays,
@@ -226,6 +252,7 @@ impl Call<'_> {
                 return Ok(self.steps(body)?.filter(|it| it != label));
             }
             Step::Loop(body) => loop {
+                self.turn()?;
                 if let Some(label) = self.steps(body)? {
                     return Ok(Some(label));
                 }
@@ -233,6 +260,7 @@ impl Call<'_> {
             Step::For { counter, start, end, body } => {
                 let (start, end) = (self.value(*start), self.value(*end));
                 for turn in to_integer(start)..to_integer(end) {
+                    self.turn()?;
                     self.values[counter.0] = wrapped(start.ty, turn);
                     if let Some(label) = self.steps(body)? {
                         return Ok(Some(label));
@@ -255,7 +283,26 @@ impl Call<'_> {
         Ok(None)
     }
 
-    fn scalar(&mut self, statement: &Statement) -> Result<(), Fault> {
+    /// A loop may start although a check before it has failed. If only that check makes it end, the
+    /// call would never return, so it looks for a fault now and then.
+    fn turn(&mut self) -> Result<(), Error> {
+        self.turns += 1;
+        match &self.ticket {
+            Some(Ticket::Captured(_)) if self.turns > MOST_CAPTURED_TURNS => {
+                let what =
+                    format!("may fault, and loops over {MOST_CAPTURED_TURNS} times in one graph");
+                Err(self.over_limit(what))
+            }
+            Some(ticket @ Ticket::Logged { .. })
+                if self.turns.is_multiple_of(TURNS_BETWEEN_WAITS) =>
+            {
+                ticket.taint().check(self.context)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn scalar(&mut self, statement: &Statement) -> Result<(), Fault> {
         match statement {
             Statement::Let { to, op, inputs, site } => {
                 let values = [0, 1, 2].map(|at| self.value(inputs[at.min(inputs.len() - 1)]));
@@ -292,17 +339,23 @@ impl Call<'_> {
         Ok(self.fetched[slot])
     }
 
-    /// Room for `len` elements of an array. Shaders index it with 32 bits.
+    /// Room for `len` elements of an array.
     pub fn scratch(&self, array: Array, len: u64) -> Result<Allocation, Error> {
-        let kernel = self.plan.name;
+        let allocation = self.context.driver.allocate(self.scratch_bytes(array, len)?);
+        allocation.map_err(|error| self.blame(&error))
+    }
+
+    /// Shaders index an array with 32 bits.
+    pub fn scratch_bytes(&self, array: Array, len: u64) -> Result<usize, Error> {
         if len > u32::MAX.into() {
-            let message = format!(
-                "kernel `{kernel}` needs an array of {len} elements, over the limit of 2^32"
-            );
-            return Err(Error::new(ErrorKind::Limit, message));
+            return Err(self
+                .over_limit(format!("needs an array of {len} elements, over the limit of 2^32")));
         }
-        let allocation =
-            self.context.allocate(stored_type(self.plan.arrays[array.0]), len as usize);
-        allocation.map_err(|error| Error::new(error.kind(), format!("kernel `{kernel}`: {error}")))
+        let bytes = self.context.size_for(stored_type(self.plan.arrays[array.0]), len as usize);
+        bytes.map_err(|error| self.blame(&error))
+    }
+
+    fn blame(&self, error: &Error) -> Error {
+        Error::new(error.kind(), format!("kernel `{}`: {error}", self.plan.name))
     }
 }

@@ -47,6 +47,8 @@ mod lower;
 #[cfg(feature = "_gpu")]
 mod plan;
 #[cfg(feature = "_gpu")]
+mod rehearsal;
+#[cfg(feature = "_gpu")]
 mod replays;
 #[cfg(feature = "_gpu")]
 mod routines;

@@ -7,21 +7,21 @@ use super::{Binding, routines};
 use crate::Error;
 use crate::element::{ElementType, Scalar};
 
-/// Filling a whole buffer clears its error.
+/// Filling a whole tensor clears its error.
 pub fn fill(to: Binding<'_>, value: Scalar) -> Result<(), Error> {
     let ty = bits_of(value.ty);
     transfer([to], Some(Scalar { ty, ..value }))?;
     if is_whole(to) {
-        to.buffer.clear_error();
+        to.buffer.take_taint();
     }
     Ok(())
 }
 
-/// Between views of one shape and type on one device. Writing a whole buffer replaces its error.
+/// Between views of one shape and type on one device. Writing a whole tensor replaces its error.
 pub fn copy(to: Binding<'_>, from: Binding<'_>) -> Result<(), Error> {
     transfer([to, from], None)?;
     if is_whole(to) {
-        to.buffer.clear_error();
+        to.buffer.take_taint();
         to.spoil(from.taint());
     }
     Ok(())
@@ -29,10 +29,7 @@ pub fn copy(to: Binding<'_>, from: Binding<'_>) -> Result<(), Error> {
 
 /// No two indices of a view that is written reach one element.
 fn is_whole(view: Binding<'_>) -> bool {
-    if view.shape.contains(&0) {
-        return view.buffer.len == 0;
-    }
-    view.shape.iter().product::<usize>() == view.buffer.len
+    view.shape.iter().product::<usize>() == view.buffer.reached
 }
 
 /// Elements move as integers, which keeps every NaN and needs fewer shaders.

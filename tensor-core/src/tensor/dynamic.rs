@@ -413,10 +413,11 @@ impl DynTensor {
         // Unlike reading the count, `get_mut` also waits for other threads' last reads.
         let why = if self.is_read_only() {
             "its storage is read-only".into()
-        } else if Arc::get_mut(&mut self.storage).is_none() {
-            format!("{} tensors share its storage", self.use_count())
-        } else {
+        } else if let Some(storage) = Arc::get_mut(&mut self.storage) {
+            storage.set_reached(self.spec.len());
             return self.axes().check_distinct();
+        } else {
+            format!("{} tensors share its storage", self.use_count())
         };
         let message = format!("cannot write {}: {why}; `to_contiguous` makes a copy", self.spec);
         Err(Error::new(ErrorKind::ReadOnly, message))

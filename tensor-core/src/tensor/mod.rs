@@ -38,10 +38,11 @@ impl<T: Element, const R: usize> Tensor<T, R> {
     /// # Safety
     /// `storage` must be writable, and keep invariants 2, 3 and 5 with this offset and geometry.
     pub(crate) unsafe fn from_parts(
-        storage: Storage,
+        mut storage: Storage,
         offset: usize,
         geometry: Geometry<R>,
     ) -> Self {
+        storage.set_reached(geometry.axes().len());
         Self { storage, offset, geometry, marker: PhantomData }
     }
 

@@ -71,6 +71,14 @@ impl Storage {
         Self::Host { base, read_only, pinned: false, _owner: Box::new(owner) }
     }
 
+    /// For its sole owner, which has this many elements.
+    #[inline]
+    pub fn set_reached(&mut self, elements: usize) {
+        if let Self::Device(buffer) = self {
+            buffer.set_reached(elements);
+        }
+    }
+
     pub fn is_read_only(&self) -> bool {
         match self {
             Self::Host { read_only, .. } => *read_only,

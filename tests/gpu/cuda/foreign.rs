@@ -109,10 +109,14 @@ fn a_fault_reaches_the_owner_once() {
         device.sync()?;
         owner.view(&memory, 0, dense(2))?.to_vec()?;
 
-        // Until then it follows the data, and only those.
+        // No tensor remembers it, so any call that waits returns it.
         gather(&x, &bad, owner.view_mut(&mut memory, 0, dense(2))?)?;
-        assert_eq!(total(owner.view(&memory, 2, dense(6))?)?, 0);
+        assert_says(total(&x), "index [9]");
+
+        // Until then it follows the data.
+        gather(&x, &bad, owner.view_mut(&mut memory, 0, dense(2))?)?;
         let copy = owner.view(&memory, 1, dense(2))?.to_contiguous()?;
+        assert_eq!(total(owner.view(&memory, 2, dense(6))?)?, 0);
         assert_says(copy.to_vec(), "index [9]");
         device.sync()?;
 

@@ -47,6 +47,24 @@ fn a_graph_runs_its_launches_at_each_replay_and_not_before() {
 }
 
 #[test]
+fn a_long_loop_of_stages_that_may_fault_is_captured() {
+    #[kernel]
+    fn count_up(turns: usize, at: Slice<u32, 1>, mut out: SliceMut<u32, 1>) {
+        for _ in 0..turns {
+            for i in par(out.len()) {
+                out[[i]] += at[[at[[i]] as usize]];
+            }
+        }
+    }
+    Owner::test(|owner| {
+        let (at, mut out) = (counting(2, &owner.device)?, counting(2, &owner.device)?);
+        owner.capture(|| Ok(count_up(4100, &at, &mut out)?))?.launch()?;
+        assert_eq!(out.to_vec()?, [0, 4101]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_kernel_with_candidates_is_captured_without_trials() {
     Owner::test(|owner| {
         let a = Tensor::from_fn([48, 48], |[i, j]| f32::from(u8::from(i == j)) * 3.0)?;

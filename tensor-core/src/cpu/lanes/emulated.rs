@@ -68,33 +68,43 @@ pub fn u32_to_f32<L: Lanes>(l: L, a: L::Word) -> L::Word {
     l.f32_mul_add(high, l.splat32(65536f32.to_bits()), low)
 }
 
-/// The difference between the exponent biases of `f32` and `f16`, in place in an `f32`.
-const REBIAS: u32 = (127 - 15) << 23;
-const F16_MIN_POSITIVE: u32 = REBIAS + (1 << 23);
+/// NEON has these conversions, so on Arm only the tests' portable lanes need them.
+#[cfg(any(test, not(target_arch = "aarch64")))]
+pub use halves::{f16_to_f32, f32_to_f16};
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn f16_to_f32<L: Lanes>(l: L, a: L::Word) -> L::Word {
-    let magnitude = l.and(a, l.splat32(0x7fff));
-    let sign = l.i32_shl(l.xor(a, magnitude), l.splat32(16));
-    let normal = l.i32_add(l.i32_shl(magnitude, l.splat32(13)), l.splat32(REBIAS));
-    let special = l.i32_add(normal, l.splat32(REBIAS));
-    let subnormal = l.f32_mul(l.i32_to_f32(magnitude), l.splat32(F16_MIN_POSITIVE - (10 << 23)));
-    let finite = l.select(l.i32_lt(magnitude, l.splat32(0x0400)), subnormal, normal);
-    l.or(l.select(l.i32_lt(magnitude, l.splat32(0x7c00)), finite, special), sign)
-}
+#[cfg(any(test, not(target_arch = "aarch64")))]
+mod halves {
+    use super::{Lanes, SIGN32};
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn f32_to_f16<L: Lanes>(l: L, a: L::Word) -> L::Word {
-    let magnitude = l.and(a, l.splat32(!SIGN32));
-    let sign = l.u32_shr(l.xor(a, magnitude), l.splat32(16));
-    let dropped = l.splat32(13);
-    let odd = l.and(l.u32_shr(magnitude, dropped), l.splat32(1));
-    let rounded = l.i32_add(l.i32_sub(magnitude, l.splat32(REBIAS - 0xfff)), odd);
-    let normal = l.u32_shr(rounded, dropped);
-    // Floats from a half to one are spaced as the subnormals of `f16` are, so this sum rounds.
-    let half = l.splat32(0.5f32.to_bits());
-    let subnormal = l.i32_sub(l.f32_add(magnitude, half), half);
-    let special = l.select(l.f32_eq(a, a), l.splat32(0x7c00), l.splat32(0x7e00));
-    let finite = l.select(l.i32_lt(magnitude, l.splat32(F16_MIN_POSITIVE)), subnormal, normal);
-    l.or(l.select(l.i32_lt(magnitude, l.splat32(65536f32.to_bits())), finite, special), sign)
+    /// The difference between the exponent biases of `f32` and `f16`, in place in an `f32`.
+    const REBIAS: u32 = (127 - 15) << 23;
+    const F16_MIN_POSITIVE: u32 = REBIAS + (1 << 23);
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn f16_to_f32<L: Lanes>(l: L, a: L::Word) -> L::Word {
+        let magnitude = l.and(a, l.splat32(0x7fff));
+        let sign = l.i32_shl(l.xor(a, magnitude), l.splat32(16));
+        let normal = l.i32_add(l.i32_shl(magnitude, l.splat32(13)), l.splat32(REBIAS));
+        let special = l.i32_add(normal, l.splat32(REBIAS));
+        let subnormal =
+            l.f32_mul(l.i32_to_f32(magnitude), l.splat32(F16_MIN_POSITIVE - (10 << 23)));
+        let finite = l.select(l.i32_lt(magnitude, l.splat32(0x0400)), subnormal, normal);
+        l.or(l.select(l.i32_lt(magnitude, l.splat32(0x7c00)), finite, special), sign)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn f32_to_f16<L: Lanes>(l: L, a: L::Word) -> L::Word {
+        let magnitude = l.and(a, l.splat32(!SIGN32));
+        let sign = l.u32_shr(l.xor(a, magnitude), l.splat32(16));
+        let dropped = l.splat32(13);
+        let odd = l.and(l.u32_shr(magnitude, dropped), l.splat32(1));
+        let rounded = l.i32_add(l.i32_sub(magnitude, l.splat32(REBIAS - 0xfff)), odd);
+        let normal = l.u32_shr(rounded, dropped);
+        // Floats from a half to one are spaced as the subnormals of `f16` are, so this sum rounds.
+        let half = l.splat32(0.5f32.to_bits());
+        let subnormal = l.i32_sub(l.f32_add(magnitude, half), half);
+        let special = l.select(l.f32_eq(a, a), l.splat32(0x7c00), l.splat32(0x7e00));
+        let finite = l.select(l.i32_lt(magnitude, l.splat32(F16_MIN_POSITIVE)), subnormal, normal);
+        l.or(l.select(l.i32_lt(magnitude, l.splat32(65536f32.to_bits())), finite, special), sign)
+    }
 }

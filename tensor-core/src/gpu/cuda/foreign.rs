@@ -124,6 +124,7 @@ impl Binding<'_> {
         let context = self.buffer.gpu().context()?;
         context.driver.sync()?;
         self.taint().check(context)?;
+        context.log.check_strays(context)?;
         // Adopted memory goes back to a library that is as free to lend it as we are.
         if self.buffer.kind == Kind::Owned {
             Memory::of(&self.buffer.allocation).lend();

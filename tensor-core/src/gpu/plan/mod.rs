@@ -5,7 +5,6 @@ mod compose;
 mod distribute;
 pub mod evaluate;
 mod partition;
-mod poll;
 mod prune;
 mod rewrite;
 mod simplify;

@@ -5,12 +5,11 @@
 //!
 //! The host so runs ahead of the device's checks, on values that they might refuse. That is legal
 //! for arithmetic that cannot fail. Before the host does anything that can fail or take long, those
-//! checks are launched, so that their fault comes first and `poll` can see it.
+//! checks are launched, so that their fault comes first and the host's loops can see it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::compose::index;
-use super::poll::poll_in_loops;
 use super::simplify::ADDED;
 use super::split::{self, Piece};
 use super::walk::{self, Effects};
@@ -264,7 +263,6 @@ impl Planner<'_> {
             let stage = Stage::new(self.plan, axes, whole);
             self.plan.stages.push(stage);
         }
-        poll_in_loops(self.plan);
     }
 }
 
