@@ -353,7 +353,13 @@ fn only_the_reference_form_prints() {
     if std::env::var_os("TENSOR_TEST_PRINTS").is_some() {
         return everywhere(|device| announce(&vector([7, 8], device)?));
     }
-    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+    // Under qemu, this program cannot be started on its own.
+    let runner = std::env::var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER");
+    let runner = runner.ok().filter(|_| cfg!(target_arch = "aarch64")).unwrap_or_default();
+    let this = std::env::current_exe().unwrap();
+    let mut words = runner.split_whitespace().map(std::ffi::OsStr::new).chain([this.as_os_str()]);
+    let mut test = std::process::Command::new(words.next().unwrap());
+    test.args(words);
     test.args(["only_the_reference_form_prints", "--nocapture"]).env("TENSOR_TEST_PRINTS", "1");
     let output = String::from_utf8(test.output().unwrap().stdout).unwrap();
     let printed: Vec<_> = output.lines().filter(|line| line.starts_with("element")).collect();
