@@ -66,7 +66,11 @@ impl Driver {
         bytes: u64,
         handle: Option<Handle>,
     ) -> Result {
-        let (stream, _) = self.stream(handle.unwrap_or(LEGACY))?;
+        self.current()?;
+        // A copy between devices concerns two contexts, so either may be current.
+        let find = if to.1 == Side::Known { Self::any_stream } else { Self::stream };
+        let (stream, device) = find(self, handle.unwrap_or(LEGACY))?;
+        self.check_health(device)?;
         self.check_can_submit(stream)?;
         if bytes == 0 {
             return Ok(());

@@ -27,6 +27,12 @@ pub fn decode(decoder: &mut Decoder) -> Result {
             _ => {}
         }
     }
+    // Each `expf` has one of these.
+    if (to, from, whole) == (F32, F32, None)
+        && mode == (Mode { saturates: true, ..Mode::default() })
+    {
+        return decoder.unary(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 });
+    }
     // Here `.ftz` concerns single precision only.
     let input = Mode { flushes: mode.flushes && from == F32, ..mode };
     let output = Mode { flushes: mode.flushes && to == F32, ..mode };

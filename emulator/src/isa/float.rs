@@ -40,6 +40,10 @@ pub fn decode(decoder: &mut Decoder, ty: Type) -> Result {
         };
     }
     match ty {
+        Type::F32 if decoder.name == "ex2" => {
+            let least = if mode.flushes { -126.0 } else { f32::NEG_INFINITY };
+            return decoder.unary(move |a: f32| if a < least { 0.0 } else { a.exp2() });
+        }
         _ if mode != Mode::default() || propagates_nan => {}
         Type::F32 => on_host!(f32),
         Type::F64 => on_host!(f64),

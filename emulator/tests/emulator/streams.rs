@@ -102,3 +102,17 @@ fn polling_ends_and_a_longer_kernel_takes_longer() {
         assert!(time(100_000) > 10.0 * time(10));
     });
 }
+
+#[test]
+fn a_peer_copy_runs_on_its_stream_with_either_context_current() {
+    on_device(|| {
+        let (first, source) = (get!(cuCtxGetCurrent()), upload(&[5u32]));
+        use_device(1);
+        let (second, target, stream) =
+            (get!(cuCtxGetCurrent()), allocate(4), get!(cuStreamCreate(0)));
+        ok!(cuCtxPushCurrent_v2(first));
+        ok!(cuMemcpyPeerAsync(target, second, source, first, 4, stream));
+        ok!(cuCtxPopCurrent_v2(0));
+        assert_eq!(download::<u32>(target, 1), [5]);
+    });
+}
