@@ -260,7 +260,7 @@ impl Call<'_> {
         }
         let log = special.heeds_faults.then(|| context.log.open(context, &mut self.ticket));
         let log = log.transpose()?;
-        self.launches = self.launches.checked_add(1).unwrap_or(1);
+        self.parity = !self.parity;
 
         let value = |parameter| match parameter {
             Parameter::Input(position) => inputs[position].raw,
@@ -273,7 +273,7 @@ impl Call<'_> {
             Parameter::Teams => choice.teams,
             Parameter::ScratchLen(array) => choice.scratch[&array].0,
             Parameter::Record => self.ticket.as_ref().map_or(0, |ticket| ticket.record() as u64),
-            Parameter::Sequence => self.launches.into(),
+            Parameter::Parity => self.parity.into(),
             Parameter::FirstCheck => *first_check as u64,
         };
         let parameters: Vec<u32> = (kernel.shader.parameters.iter())

@@ -15,8 +15,10 @@ use super::shader::{Check, Shader};
 use crate::fault::{Cause, Fault};
 use crate::{Error, MAX_RANK};
 
-/// A record holds a launch's sequence number, a check, and an index and a shape of two words each.
-pub const RECORD_WORDS: usize = 2 + 4 * MAX_RANK;
+/// A record holds the check that failed, counted from one, and an index and a shape of two words an
+/// axis. Then come two flags, which the launches of a call take in turns to stop the next.
+pub const STOP_FLAGS: usize = 1 + 4 * MAX_RANK;
+pub const RECORD_WORDS: usize = STOP_FLAGS + 2;
 const RECORDS: usize = 1024;
 /// A thread that never asks keeps no more than its first so many faults.
 const MOST_UNREPORTED: usize = 256;
@@ -316,11 +318,8 @@ impl State {
 
     fn decode(&self, record: &[u8]) -> Option<Error> {
         let word = |at: usize| u32::from_le_bytes(record.as_chunks().0[at]) as usize;
-        if word(0) == 0 {
-            return None;
-        }
-        let (kernel, check) = self.checks[word(1)];
-        let detail = |at: usize| word(2 + 2 * at) | word(3 + 2 * at) << 32;
+        let (kernel, check) = self.checks[word(0).checked_sub(1)?];
+        let detail = |at: usize| word(1 + 2 * at) | word(2 + 2 * at) << 32;
         let (site, cause) = match check {
             Check::Problem(problem, site) => (site, Cause::Problem(problem)),
             Check::Index { rank, site } => {

@@ -111,7 +111,7 @@ pub fn start(
         slots: None,
         fetched: Vec::new(),
         ticket: None,
-        launches: 0,
+        parity: false,
         turns: 0,
         has_written: false,
         rehearsed_ticket: None,
@@ -175,7 +175,8 @@ pub struct Call<'a> {
     fetched: Vec<u64>,
     /// Taken by the first launch that may fault.
     pub ticket: Option<Ticket>,
-    pub launches: u32,
+    /// Of the number of launches so far.
+    pub parity: bool,
     /// Of all the host's loops together.
     turns: u64,
     pub has_written: bool,
@@ -210,7 +211,7 @@ impl Call<'_> {
             arrays: self.arrays,
             slots: self.slots,
             ticket: self.ticket,
-            launches: self.launches,
+            parity: self.parity,
             has_written: self.has_written,
             ..
         } = inner;

@@ -4,7 +4,7 @@ use cubecl::Compiler;
 use cubecl::prelude::ExecutionMode;
 use cubecl_cpp::cuda::CudaDialect;
 use cubecl_cpp::cuda::mma::CudaWmmaCompiler;
-use cubecl_cpp::shared::{CompilationOptions, CppCompiler, SharedMemory};
+use cubecl_cpp::shared::{CompilationOptions, CppCompiler, Instruction, SharedMemory};
 
 use super::COMPILER_STACK;
 use super::target::Dialect;
@@ -49,8 +49,12 @@ impl Source {
         kernel.info.sized_meta = None;
         kernel.flags.has_dynamic_meta = false;
         kernel.flags.has_info = !shader.parameters.is_empty();
-        // CubeCL would define the vector types in a hash set's order.
+        // CubeCL has the vector types and the variables in the order of hash tables.
         kernel.items.clear();
+        let declares = |it: &Instruction<Cuda>| matches!(it, Instruction::DeclareVariable { .. });
+        for run in kernel.body.instructions.chunk_by_mut(|a, b| declares(a) && declares(b)) {
+            run.sort_by_cached_key(Instruction::to_string);
+        }
         lay_out(&mut kernel.body.shared_memories);
 
         let parts = [

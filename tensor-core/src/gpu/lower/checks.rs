@@ -4,20 +4,28 @@ use super::Lowering;
 use crate::element::ElementType::{U32, U64};
 use crate::element::Scalar;
 use crate::fault::{Problem, Site};
-use crate::gpu::faults::RECORD_WORDS;
+use crate::gpu::faults::{RECORD_WORDS, STOP_FLAGS};
 use crate::gpu::shader::{Check, Instruction, Parameter, Source, Target, Update, Value, word};
 use crate::program::{Operand, Primitive};
 
 impl Lowering<'_> {
-    /// Later stages may rely on the checks of earlier ones. A fault of this very launch does not
-    /// count, since only some units of a team might see it.
+    /// Later stages may rely on the checks of earlier ones. A launch reads the flag of the one before
+    /// and raises only its own, so all its units see the same.
     pub(super) fn stop_after_earlier_fault(&mut self) {
-        let c = self.code;
-        let records = self.plain_buffer(Source::Records, U32, true);
+        let (c, records) = (self.code, self.plain_buffer(Source::Records, U32, true));
+        let [own, earlier] = self.stop_flags();
+        c.when(c.not(c.eq(c.load(U32, records, earlier), 0)), || {
+            let is_first = c.eq(c.or(self.members.team, self.members.member), 0);
+            c.apart(false, || c.when(is_first, || c.store(records, own, word(1))));
+            c.emit(Instruction::Return);
+        });
+    }
+
+    /// The words of the call's record that are this launch's flag, and that of the launch before.
+    fn stop_flags(&mut self) -> [Value; 2] {
+        let (c, parity) = (self.code, self.parameter(Parameter::Parity, U32));
         let start = c.mul(self.parameter(Parameter::Record, U32), RECORD_WORDS as u64);
-        let (faulted, this) =
-            (c.load(U32, records, start), self.parameter(Parameter::Sequence, U32));
-        c.return_if(c.not(c.or(c.eq(faulted, 0), c.eq(faulted, this))));
+        [parity, c.xor(parity, 1)].map(|flag| c.add(c.add(start, STOP_FLAGS as u64), flag))
     }
 
     /// The first unit to claim the record fills it in. `details` are `usize`s.
@@ -26,15 +34,16 @@ impl Lowering<'_> {
         let position = self.shader.checks.len() as u64;
         self.shader.checks.push(check);
         let (claims, records) = (self.claims(), self.plain_buffer(Source::Records, U32, true));
-        let [record, sequence, first] =
-            [Parameter::Record, Parameter::Sequence, Parameter::FirstCheck]
-                .map(|parameter| self.parameter(parameter, U32));
+        let [record, first] =
+            [Parameter::Record, Parameter::FirstCheck].map(|it| self.parameter(it, U32));
+        let [stop, _] = self.stop_flags();
         c.apart(false, || {
             c.when(c.eq(c.atomic(U32, claims, record, Update::Swap(word(1))), 0), || {
                 let start = c.mul(record, RECORD_WORDS as u64);
+                c.store(records, stop, word(1));
                 let details = details.iter().flat_map(|&detail| self.halves(detail));
                 for (at, value) in
-                    (0..).zip([sequence, c.add(first, position)].into_iter().chain(details))
+                    (0..).zip([c.add(first, position + 1)].into_iter().chain(details))
                 {
                     c.store(records, c.add(start, at), value);
                 }

@@ -115,8 +115,8 @@ pub enum Parameter {
     ScratchLen(Array),
     /// The call's place in the fault log.
     Record,
-    /// Tells this launch from the others of its call. Never zero.
-    Sequence,
+    /// 0 or 1, and the other in the call's next launch.
+    Parity,
     /// Where the log's list of checks has the shader's first one.
     FirstCheck,
 }
