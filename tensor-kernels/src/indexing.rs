@@ -5,6 +5,9 @@ use tensor_core::{Input, Integer, Output};
 
 use crate::arguments::Call;
 
+/// The terms that add to one partial sum, unless `out` is longer. As in `sum`, this bounds the drift.
+const BLOCK: usize = 1024;
+
 /// Adds one to `bins[v]` for each `v` in `values`.
 ///
 /// # Errors
@@ -56,6 +59,9 @@ pub fn gather<T: Element, I: Integer, const R: usize>(
 
 /// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`.
 ///
+/// Floats are accumulated in at least 32 bits, and a long axis in blocks. Either takes scratch memory
+/// of at most the sizes of `x` and `out` together.
+///
 /// # Errors
 /// If there is no such axis, `index` and `x` differ in shape, or an index is out of range.
 pub fn scatter_add<T: Number, I: Integer, const R: usize>(
@@ -80,7 +86,75 @@ pub fn scatter_add<T: Number, I: Integer, const R: usize>(
     let (call, out) = (Call("scatter_add"), out.as_view_mut());
     call.axis(axis, R)?;
     require_within(call, index.as_view().shape(), "out", out.shape(), axis)?;
-    scatter_add(x.as_view(), axis, index.as_view(), out)
+    let (x, index) = (x.as_view(), index.as_view());
+    let is_plain = size_of::<T>() == size_of::<T::Acc>() && x.dim(axis) <= BLOCK.max(out.dim(axis));
+    // Integers wrap alike at any width, and in any order.
+    let is_integer = T::of(0.5) == T::ZERO;
+    if is_plain || is_integer || out.is_empty() || x.shape() != index.shape() {
+        scatter_add(x, axis, index, out)
+    } else {
+        scatter_in_blocks(x, axis, index, out)
+    }
+}
+
+/// Each block of the axis adds to zeros of its own, and those are then summed into `out`.
+fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
+    x: Slice<'_, T, R>,
+    axis: usize,
+    index: Slice<'_, I, R>,
+    mut out: SliceMut<'_, T, R>,
+) -> Result<(), Error> {
+    #[kernel]
+    fn scatter_add<T: Number, I: Integer, const R: usize>(
+        #[shape(..dims)] x: Slice<T, R>,
+        axis: usize,
+        #[shape(..dims)] index: Slice<I, R>,
+        out: Slice<T, R>,
+        block: usize,
+        mut partials: SliceMut<T::Acc, R>,
+    ) {
+        let bins = out.dim(axis);
+        for p in par(dims) {
+            let mut target = p;
+            target[axis] = index[p].cast();
+            // Only to fault, if the index is out of range.
+            let _ = out[target];
+            target[axis] += p[axis] / block * bins;
+            partials.atomic_add(target, x[p].widen());
+        }
+    }
+
+    #[kernel]
+    fn add_blocks<T: Number, const R: usize>(
+        partials: Slice<T::Acc, R>,
+        axis: usize,
+        blocks: usize,
+        #[shape(..dims)] mut out: SliceMut<T, R>,
+    ) {
+        let bins = dims[axis];
+        for p in par(dims) {
+            let terms = par(blocks).map(|block| {
+                let mut source = p;
+                source[axis] += block * bins;
+                partials[source]
+            });
+            let total = terms.sum().cast::<T::Acc>();
+            if total != T::Acc::ZERO {
+                out[p] = (out[p].widen() + total).cast();
+            }
+        }
+    }
+
+    let mut shape = index.shape();
+    let block = BLOCK.max(out.dim(axis));
+    let blocks = shape[axis].div_ceil(block);
+    for other in (0..R).filter(|other| *other != axis) {
+        out = out.narrow(other, 0..shape[other])?;
+    }
+    shape[axis] = blocks * out.dim(axis);
+    let mut partials = Tensor::zeros(shape, &out.device())?;
+    scatter_add(x, axis, index, &out, block, &mut partials)?;
+    add_blocks(&partials, axis, blocks, out)
 }
 
 fn require_within<const R: usize>(

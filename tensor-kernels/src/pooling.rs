@@ -5,6 +5,9 @@ use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
 
+/// A larger window is summed in blocks, so that it does not drift.
+const LONGEST_RUNNING_SUM: usize = 256;
+
 /// The options of [`max_pool2d`] and [`avg_pool2d`]. Each pair is for the height and the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pool2d(Windows);
@@ -120,9 +123,31 @@ pub fn avg_pool2d<T: Float>(
             out[[b, c, i, j]] = (total / (height * width).cast::<T::Acc>()).cast();
         }
     }
+
+    #[kernel]
+    fn large_windows<T: Float>(
+        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
+        options: Windows,
+        #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
+    ) {
+        let [height, width] = options.window;
+        for [b, c, i, j] in par([batch, channels, down, across]) {
+            let [top, left] = tap(options, [i, j], [0, 0]);
+            let window = par([height, width]).map(|[di, dj]| {
+                x.read_checked([b, c, top.wrapping_add(di), left.wrapping_add(dj)])
+            });
+            out[[b, c, i, j]] = (window.sum() / (height * width).cast::<T::Acc>()).cast();
+        }
+    }
+
     let (call, x, out) = (Call("avg_pool2d"), x.as_view(), out.as_view_mut());
     call.shape("out", out.shape(), options.checked_shape(call, x.shape())?)?;
-    avg_pool2d(x, options.0, out)
+    let [height, width] = options.0.window;
+    if height.saturating_mul(width) <= LONGEST_RUNNING_SUM {
+        avg_pool2d(x, options.0, out)
+    } else {
+        large_windows(x, options.0, out)
+    }
 }
 
 /// Where an element of a window is. In the padding it wraps, and so is outside the picture.

@@ -2,6 +2,7 @@
 
 mod attention;
 mod candidates;
+mod drift;
 mod elementwise;
 mod lines;
 mod pictures;

@@ -1,0 +1,70 @@
+//! Results that rounding would spoil, if they were computed in the plainest way.
+
+use tensor_core::ErrorKind;
+use tensor_core::prelude::*;
+use tensor_kernels::Pool2d;
+
+use crate::support::{assert_close, assert_each, assert_fails, everywhere, vector};
+
+fn filled<T: Element, const R: usize>(
+    shape: [usize; R],
+    value: T,
+    device: &Device,
+) -> Result<Tensor<T, R>, Error> {
+    Tensor::from_fn(shape, |_| value)?.to(device)
+}
+
+#[test]
+fn scattered_additions_are_accumulated_widely() {
+    everywhere(|device| {
+        let (ones, index) = (filled([600, 1], bf16::ONE, device)?, filled([600, 1], 1u32, device)?);
+        let mut out = filled([2, 3], bf16::from_f32(8.0), device)?;
+        tensor_kernels::scatter_add(&ones, 0, &index, &mut out)?;
+        assert_each(&out, |p| bf16::from_f32(if p == [1, 0] { 608.0 } else { 8.0 }));
+
+        let (tenths, mut out) = (filled([100_000], 0.1f32, device)?, filled([2], 0.0f32, device)?);
+        tensor_kernels::scatter_add(
+            &tenths,
+            0,
+            &vector((0..100_000).map(|i| i % 2), device)?,
+            &mut out,
+        )?;
+        assert_close(&out, 1e-5, |_| 5000.0);
+
+        let launch = tensor_kernels::scatter_add(
+            &tenths,
+            0,
+            &vector((0..100_000).map(|i| i % 3), device)?,
+            &mut out,
+        );
+        assert_fails(launch, device, ErrorKind::OutOfBounds, &["`out`"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn constant_data_has_no_variance() {
+    everywhere(|device| {
+        let (weight, bias) = (filled([768], 1.0f32, device)?, filled([768], 0.0f32, device)?);
+        for value in [100.1f32, 1.234567e7, 3e38] {
+            let (x, mut out) = (filled([2, 768], value, device)?, filled([2, 768], 9.0, device)?);
+            tensor_kernels::layer_norm(&x, &weight, &bias, 1e-5, &mut out)?;
+            assert_each(&out, |_| 0.0);
+            let mut spread = filled([2, 1], 9.0, device)?;
+            tensor_kernels::variance(&x, 1, 1, &mut spread)?;
+            assert_each(&spread, |_| 0.0);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_average_of_a_large_window_does_not_drift() {
+    everywhere(|device| {
+        let (x, mut out) =
+            (filled([1, 1, 300, 300], 0.1f32, device)?, filled([1; 4], 9.0, device)?);
+        tensor_kernels::avg_pool2d(&x, Pool2d::new([302, 304]).padding([1, 2]), &mut out)?;
+        assert_close(&out, 1e-6, |_| 0.1 * (300.0 * 300.0) / (302.0 * 304.0));
+        Ok(())
+    });
+}
