@@ -43,7 +43,7 @@ impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
         Self::from_fn(|_| crate::value::zeroed())
     }
 
-    /// The transpose. As an operand it copies nothing.
+    /// The transpose. As an operand it copies nothing, unless the same call writes this tile.
     #[must_use]
     pub fn t(&self) -> Tile<T, N, M> {
         Tile::from_fn(|[row, column]| self[[column, row]])

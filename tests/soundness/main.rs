@@ -5,6 +5,7 @@ mod empty_spaces;
 mod fused_axes;
 mod gpu_order;
 mod late_reads;
+mod laws;
 mod names;
 mod stack;
 #[path = "../behaviour/support.rs"]

@@ -44,7 +44,7 @@ fn classify(#[shape(n)] mut x: SliceMut<u32, 1>) {
         let Seen = 5;
         x[[i]] = match (x[[i]], Seen) {
             #[cfg_attr(not(any()), allow(unused_parens))]
-            (0, _) if std::cfg!(not(any())) => ZERO,
+            (0, _) if std::cfg!(not(any())) && !cfg!(any()) => ZERO,
             #[allow(non_snake_case)]
             (Seen, 5) => Seen + 1,
             _ => 0,

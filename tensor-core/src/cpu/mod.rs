@@ -8,6 +8,7 @@ mod context;
 mod crew;
 mod fold;
 pub mod lanes;
+mod laws;
 mod memory;
 mod prefetch;
 mod private;

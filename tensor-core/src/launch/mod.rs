@@ -49,6 +49,10 @@ pub fn reference<R>(calls: impl FnOnce() -> R) -> R {
     calls()
 }
 
+pub(crate) fn is_in_reference() -> bool {
+    IN_REFERENCE.get()
+}
+
 #[allow(missing_docs, reason = "only generated code uses it")]
 pub enum Form {
     Reference,

@@ -289,6 +289,7 @@ impl Walker<'_> {
             | Action::SameType { .. }
             | Action::Break(_)
             | Action::Prefetch { .. }
+            | Action::TestLaws(_)
             | Action::Watch(_) => {}
         }
         Block::new()

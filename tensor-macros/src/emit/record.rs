@@ -198,6 +198,7 @@ impl Emitter<'_> {
             | Action::Witness(_) => code!(),
             Action::Tiles { op: TileOp::Transpose { .. }, .. }
             | Action::Watch(_)
+            | Action::TestLaws(_)
             | Action::Prefetch { .. }
             | Action::Spread(_)
             | Action::Lanes(_) => {

@@ -115,7 +115,11 @@ fn confirmation(name: &Named) -> TokenStream {
             });
             code!(let _ = || unsafe { __rt::rules::built_in(#runtime::#own, #path)(0usize) };)
         }
-        Named::Tile(ty) => code!(at ty.span() => let _ = |tile: #ty| __rt::rules::tile(tile);),
+        Named::Tile(ty) => {
+            code!(at ty.span() => let _ = |tile: #ty<::core::primitive::f32, 1, 1>| __rt::rules::tile(tile);)
+        }
+        // `core` has another macro of this name, which means the same.
+        Named::Macro(name) if name == "panic" => code!(),
         // rustc calls the name ambiguous if it would otherwise have meant another macro.
         Named::Macro(name) => code!(#[allow(unused)] use ::std::#name;),
     }

@@ -41,7 +41,7 @@ pub struct Function {
 pub enum Named {
     /// `par` or `par_unchecked`.
     Loop(syn::Path),
-    /// The type in `Tile::<T, M, N>::zeros()`.
+    /// The type in `Tile::<T, M, N>::zeros()`, without its arguments.
     Tile(syn::Path),
     Macro(syn::Ident),
 }
@@ -191,6 +191,8 @@ pub enum Action {
     },
     /// Only in the reference form: drives its race detector.
     Watch(Watch),
+    /// Only in the reference form.
+    TestLaws(Box<Laws>),
     /// Only in the CPU form.
     Spread(Box<Spread>),
     Lanes(Box<LaneLoop>),
@@ -417,6 +419,15 @@ pub struct Scan {
     pub initial: Var,
     pub total: Var,
     pub body: Block,
+}
+
+/// Faults if regrouping one step of a reduction, or swapping its operands, changes the result.
+#[derive(Clone)]
+pub struct Laws {
+    pub combiner: Combiner,
+    pub commutes: bool,
+    /// The total before the previous element, that element, the total with it, and the next element.
+    pub values: [Var; 4],
 }
 
 #[derive(Clone, Copy)]

@@ -28,6 +28,7 @@ macro_rules! inner_blocks {
                     &$($mutable)? it.combiner.combine.body,
                     &$($mutable)? it.body,
                 ],
+                Self::TestLaws(it) => vec![&$($mutable)? it.combiner.combine.body],
                 Self::Spread(it) => {
                     let mut blocks = vec![&$($mutable)? it.body];
                     if let Some((combiner, ..)) = &$($mutable)? it.merge {
@@ -108,6 +109,9 @@ impl Action {
                 it.combiner.combine.result,
                 it.initial,
             ],
+            Self::TestLaws(it) => {
+                [&it.values[..], &[it.combiner.identity, it.combiner.combine.result]].concat()
+            }
             Self::Print { names, .. } => names.iter().map(|(_, var)| *var).collect(),
             Self::Spread(it) => {
                 let mut all: Vec<_> = it.cuts.iter().flat_map(|cut| [cut.start, cut.end]).collect();

@@ -257,7 +257,7 @@ impl Planner<'_> {
             return self.inside(|planner| {
                 scan.elements.body = planner.block(b, scan.elements.body);
                 scan.body = planner.block(b, scan.body);
-                serial::scan(b, scan);
+                serial::scan(b, scan, Purpose::Speed);
             });
         }
         let Scan { axis, elements, combiner, initial, total, body } = scan;

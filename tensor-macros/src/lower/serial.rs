@@ -6,7 +6,8 @@ use std::mem;
 use super::accumulate::{accumulate, combine_into, literal_count};
 use super::{hoist, whole};
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Memory, Reduce, Scan, Watch, for_each_statement,
+    Action, Axis, Block, Builder, Combiner, Domain, Expr, Laws, Memory, Reduce, Scan, Var, Watch,
+    for_each_statement,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,9 +36,9 @@ pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
                 if purpose == Purpose::Speed {
                     put_sliding_axes_first(&mut it);
                 }
-                reduce(b, *it);
+                reduce(b, *it, purpose);
             }
-            Action::Scan(it) => scan(b, *it),
+            Action::Scan(it) => scan(b, *it, purpose),
             other => b.push(other),
         }
     })
@@ -105,24 +106,48 @@ pub fn put_sliding_axes_first(reduce: &mut Reduce) {
     });
 }
 
-fn reduce(b: &mut Builder<'_>, Reduce { domain, elements, combiner, result, .. }: Reduce) {
+fn reduce(b: &mut Builder<'_>, reduce: Reduce, purpose: Purpose) {
+    let Reduce { domain, elements, combiner, ordered, result } = reduce;
+    let history = History::new(b, &combiner, purpose);
     let (axes, mut body) = flattened(b, domain, elements.body);
     let total = b.mutable(combiner.identity);
     unless_empty(b, &axes, |b| {
         accumulate(b, &axes, &combiner, [total], &mut |b, [total]| {
             b.extend(mem::take(&mut body));
+            history.iter().for_each(|it| it.test(b, &combiner, !ordered, [total, elements.value]));
             combine_into(b, &combiner, total, elements.value);
         });
     });
     b.alias(result, total);
 }
 
-pub fn scan(b: &mut Builder<'_>, Scan { axis, elements, combiner, initial, total, body }: Scan) {
+pub fn scan(b: &mut Builder<'_>, scan: Scan, purpose: Purpose) {
+    let Scan { axis, elements, combiner, initial, total, body } = scan;
+    let history = History::new(b, &combiner, purpose);
     let running = b.mutable(initial);
     b.repeat(axis, |b| {
         b.extend(elements.body);
+        history.iter().for_each(|it| it.test(b, &combiner, false, [running, elements.value]));
         combine_into(b, &combiner, running, elements.value);
         b.alias(total, running);
         b.extend(body);
     });
+}
+
+/// The operands of the last step, with which the reference form tests a user's operator.
+struct History([Var; 2]);
+
+impl History {
+    fn new(b: &mut Builder<'_>, combiner: &Combiner, purpose: Purpose) -> Option<Self> {
+        let is_tested = purpose == Purpose::Reference && combiner.built_in.is_none();
+        is_tested.then(|| Self([(); 2].map(|()| b.mutable(combiner.identity))))
+    }
+
+    /// `step` is the running total and the element that comes next.
+    fn test(&self, b: &mut Builder<'_>, combiner: &Combiner, commutes: bool, step: [Var; 2]) {
+        let values = [self.0[0], self.0[1], step[0], step[1]].map(|var| b.read(var));
+        b.push(Action::TestLaws(Box::new(Laws { combiner: combiner.clone(), commutes, values })));
+        b.assign(self.0[0], values[2]);
+        b.assign(self.0[1], values[3]);
+    }
 }

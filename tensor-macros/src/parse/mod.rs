@@ -8,6 +8,7 @@ mod choice;
 mod control;
 mod derived;
 mod expression;
+mod fold;
 mod late;
 mod layout;
 mod location;

@@ -31,6 +31,12 @@ impl Parser<'_> {
                 p.apply(&function, operands.iter().map(|it| Val::Data(*it)).collect(), op)?;
             p.data(value, op)
         })?;
+        if super::fold::is_fold(&combine) {
+            let message = "this is a fold, but either operand may be a partial result, so the operator \
+                           must be associative; change the elements with `map`, and then combine them, \
+                           as in `.map(|v| v * v).reduce(0.0, |a, b| a + b)`";
+            return self.error(op, message);
+        }
         Ok(Combiner { built_in: None, identity, combine })
     }
 

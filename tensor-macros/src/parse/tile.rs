@@ -98,6 +98,7 @@ impl Parser<'_> {
                 let mut ty = path.clone();
                 ty.segments.pop();
                 ty.segments.pop_punct();
+                ty.segments.iter_mut().for_each(|it| it.arguments = syn::PathArguments::None);
                 self.note_built_in(Named::Tile(ty));
                 let tile =
                     self.new_tile([rows, columns].map(ToTokens::to_token_stream), Some(element));

@@ -276,3 +276,17 @@ fn value_generics(all: &syn::Generics) -> syn::Generics {
     }
     generics
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_generic_cannot_hide_a_generated_name() {
+        let item = syn::parse_quote!(
+            fn kernel<__Usize: Number>(x: __Usize) {}
+        );
+        let error = Signature::parse(TokenStream::new(), &item).err().expect("it is refused");
+        assert!(error.to_string().contains("two underscores"));
+    }
+}

@@ -82,11 +82,13 @@ fn stale_scan(#[shape(n)] mut x: SliceMut<u32, 1>) {
 }
 
 #[kernel]
-fn computed_message(x: Slice<u32, 1>, mut calls: u32) -> u32 {
-    x.flip(0).expect({ calls += 1; "one axis" })[[0]] + calls //~
+fn fold_as_reduce(#[shape(n)] x: Slice<f32, 1>) -> f32 {
+    par(n).map(|i| x[[i]]).reduce(0.0, |total, v| total + v * v) //~
 }
 
 #[kernel]
-fn reserved_name<__T: Number>(x: __T) {} //~
+fn computed_message(x: Slice<u32, 1>, mut calls: u32) -> u32 {
+    x.flip(0).expect({ calls += 1; "one axis" })[[0]] + calls //~
+}
 
 fn main() {}

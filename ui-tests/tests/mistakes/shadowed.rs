@@ -7,7 +7,7 @@ const limit: u32 = 3;
 
 #[kernel]
 fn lower_case_constant(x: u32) -> bool {
-    matches!(x, limit) //~
+    matches!(x, limit if limit > 0) //~
 }
 
 mod own_par {

@@ -24,7 +24,9 @@ use syn::{Ident, Lifetime};
 
 use super::names::{self, Width, code};
 use super::sites::Sites;
-use crate::ir::{Action, Block, Function, MemoryId, Point, Safety, Statement, Var, used_variables};
+use crate::ir::{
+    Action, Block, Function, Laws, MemoryId, Point, Safety, Statement, Var, used_variables,
+};
 use frame::Frame;
 use variability::Variability;
 use variability::Variation::{self, Uniform, Unit, UnitLast, Varying};
@@ -280,6 +282,7 @@ impl Emitter<'_> {
                 self.prefetch(*memory, index, *is_along)
             }
             Action::Watch(event) => self.watch_loop(*event),
+            Action::TestLaws(laws) => self.test_laws(laws),
             Action::Spread(spread) => self.spread(spread),
             Action::Lanes(lanes) => self.lane_loop(lanes),
             Action::CheckIndex { .. }
@@ -290,6 +293,19 @@ impl Emitter<'_> {
                 unreachable!("lowering has replaced the parallel constructs")
             }
         }
+    }
+
+    fn test_laws(&mut self, Laws { combiner, commutes, values }: &Laws) -> TokenStream {
+        let site = self.site(if *commutes {
+            "this operator is not associative and commutative with this identity, so devices would \
+             disagree; change the elements with `map`, or keep their order with `reduce_ordered`"
+        } else {
+            "this operator is not associative with this identity, so devices would disagree; \
+             change the elements with `map`, or write a `for` loop"
+        });
+        let (identity, values) = (self.name(combiner.identity), values.map(|it| self.name(it)));
+        let combine = self.lambda(&combiner.combine, Width::Single, None);
+        code!(cx.test_laws(#identity, [#(#values),*], #commutes, #combine, #site)?;)
     }
 
     fn explain(&mut self, decision: &str) {
