@@ -110,16 +110,18 @@ fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
         axis: usize,
         #[shape(..dims)] index: Slice<I, R>,
         out: Slice<T, R>,
-        block: usize,
+        block_bits: u32,
         mut partials: SliceMut<T::Acc, R>,
     ) {
         let bins = out.dim(axis);
         for p in par(dims) {
-            let mut target = p;
-            target[axis] = index[p].cast();
-            // Only to fault, if the index is out of range.
-            let _ = out[target];
-            target[axis] += p[axis] / block * bins;
+            let (mut target, bin) = (p, index[p].cast::<usize>());
+            if bin >= bins {
+                // It faults as it would without blocks.
+                target[axis] = bin;
+                let _ = out[target];
+            }
+            target[axis] = (p[axis] >> block_bits).wrapping_mul(bins).wrapping_add(bin);
             partials.atomic_add(target, x[p].widen());
         }
     }
@@ -146,14 +148,14 @@ fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
     }
 
     let mut shape = index.shape();
-    let block = BLOCK.max(out.dim(axis));
+    let block = BLOCK.max(out.dim(axis).next_power_of_two());
     let blocks = shape[axis].div_ceil(block);
     for other in (0..R).filter(|other| *other != axis) {
         out = out.narrow(other, 0..shape[other])?;
     }
     shape[axis] = blocks * out.dim(axis);
     let mut partials = Tensor::zeros(shape, &out.device())?;
-    scatter_add(x, axis, index, &out, block, &mut partials)?;
+    scatter_add(x, axis, index, &out, block.ilog2(), &mut partials)?;
     add_blocks(&partials, axis, blocks, out)
 }
 

@@ -73,9 +73,9 @@ pub fn layer_norm<T: Float, const R: usize>(
         for [i, j] in par([p, q]) {
             // Measured from its first element, a constant row is all zeros, at any magnitude.
             let first = x.read_checked([i, j, 0]).widen();
-            let offset = par(n).map(|k| x[[i, j, k]].widen() - first);
-            let mean = offset.sum().cast::<T::Acc>() / n.cast::<T::Acc>();
-            let centred = offset.map(|d| d - mean);
+            let offsets = par(n).map(|k| x[[i, j, k]].widen() - first).sum().cast::<T::Acc>();
+            let mean = first + offsets / n.cast::<T::Acc>();
+            let centred = par(n).map(|k| x[[i, j, k]].widen() - mean);
             let squares = par(n).map(|k| centred.read(k) * centred.read(k)).sum().cast::<T::Acc>();
             let scale = (squares / n.cast::<T::Acc>() + epsilon).rsqrt();
             for k in par(n) {

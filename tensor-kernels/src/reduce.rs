@@ -56,9 +56,9 @@ pub fn variance<T: Float, const R: usize>(
         fn lines<T: Float>(#[shape(n)] x: T, #[shape(1)] out: T, correction: usize) {
             // Two passes, since the difference of two large sums would cancel. Measured from the first
             // element, constant data is all zeros, so its mean has no rounding error.
-            let offset = par(n).map(|k| x[[k]].widen() - x[[0]].widen());
-            let mean = offset.sum().cast::<T::Acc>() / n.cast::<T::Acc>();
-            let squares = offset.map(|d| d - mean).map(|d| d * d).sum();
+            let offsets = par(n).map(|k| x[[k]].widen() - x[[0]].widen()).sum().cast::<T::Acc>();
+            let mean = x.read_checked([0]).widen() + offsets / n.cast::<T::Acc>();
+            let squares = par(n).map(|k| x[[k]].widen() - mean).map(|d| d * d).sum();
             out[[0]] = (squares.cast::<T::Acc>() / n.saturating_sub(correction).cast::<T::Acc>()).cast();
         }
     }
