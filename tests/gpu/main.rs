@@ -6,8 +6,13 @@
 mod cuda;
 mod drivers;
 mod faults;
+#[cfg(feature = "wgpu")]
+mod foreign_wgpu;
 #[cfg(any(feature = "wgpu", feature = "hip"))]
 mod interop;
 mod load;
 mod support;
 mod tuning;
+mod uploads;
+#[cfg(feature = "wgpu")]
+mod wgpu_quirks;

@@ -47,6 +47,8 @@ mod lower;
 #[cfg(feature = "_gpu")]
 mod plan;
 #[cfg(feature = "_gpu")]
+mod rehearsal;
+#[cfg(feature = "_gpu")]
 mod replays;
 #[cfg(feature = "_gpu")]
 mod routines;
@@ -67,6 +69,8 @@ use std::any::TypeId;
 pub use absent::{Buffer, Gpu, copy, fill, launch, with_candidate};
 #[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use backend::interop as cube;
+#[cfg(feature = "wgpu")]
+pub use backend::wgpu::WgpuBuffer;
 #[cfg(feature = "_gpu")]
 pub use {
     buffer::Buffer,

@@ -1,13 +1,21 @@
-//! All contact with CubeCL.
+//! All contact with CubeCL. It writes the source for every back end, and runs it on HIP and wgpu.
 
+#[cfg(any(feature = "hip", feature = "wgpu"))]
 mod client;
 mod control;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod floats;
 #[cfg(feature = "hip")]
 pub mod hip;
-#[cfg(feature = "unstable-cube")]
+#[cfg(all(feature = "unstable-cube", any(feature = "hip", feature = "wgpu")))]
 pub mod interop;
+mod planes;
+#[cfg(any(feature = "hip", feature = "wgpu"))]
+mod swaps;
+mod target;
+#[cfg(any(feature = "hip", feature = "wgpu"))]
+mod task;
 mod tiles;
 mod translate;
 #[cfg(feature = "wgpu")]
@@ -15,3 +23,6 @@ pub mod wgpu;
 
 #[cfg(feature = "cuda")]
 pub use self::cuda::Source as CudaSource;
+
+/// CubeCL's optimiser recurses from block to block, which a long `match` takes past a thread's stack.
+const COMPILER_STACK: usize = 256 << 20;
