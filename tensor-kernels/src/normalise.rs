@@ -71,7 +71,10 @@ pub fn layer_norm<T: Float, const R: usize>(
         #[shape(p, q, n)] mut out: SliceMut<T, 3>,
     ) {
         for [i, j] in par([p, q]) {
-            let mean = par(n).map(|k| x[[i, j, k]]).sum() / n.cast::<T::Acc>();
+            // Measured from its first element, a constant row is all zeros, at any magnitude.
+            let first = x.read_checked([i, j, 0]).widen();
+            let offsets = par(n).map(|k| x[[i, j, k]].widen() - first).sum().cast::<T::Acc>();
+            let mean = first + offsets / n.cast::<T::Acc>();
             let centred = par(n).map(|k| x[[i, j, k]].widen() - mean);
             let squares = par(n).map(|k| centred.read(k) * centred.read(k)).sum().cast::<T::Acc>();
             let scale = (squares / n.cast::<T::Acc>() + epsilon).rsqrt();
