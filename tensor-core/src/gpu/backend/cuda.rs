@@ -62,7 +62,11 @@ impl Source {
             (!shader.fragments.is_empty(), include_str!("prelude/wmma.cuh")),
             (!shader.tile_copies.is_empty(), include_str!("prelude/tma.cuh")),
         ];
-        let text = kernel.to_string();
+        // In PTX two plain stores to one place are a data race, and two volatile ones are not.
+        let text = shader.scattered.iter().fold(kernel.to_string(), |text, buffer| {
+            let name = format!("* buffer_{},", shader.tile_copies.len() + buffer);
+            text.replacen(&name, &format!(" volatile{name}"), 1)
+        });
         Ok(Self {
             prelude: parts.into_iter().filter_map(|(is_used, it)| is_used.then_some(it)).collect(),
             kernel: text.split_inclusive('\n').filter(|it| !it.starts_with("#include")).collect(),

@@ -7,7 +7,7 @@ use super::memory::Element;
 use crate::element::ElementType::{self, I32, U32, U64};
 use crate::gpu::plan::evaluate::wrapped;
 use crate::gpu::plan::walk;
-use crate::gpu::shader::{BufferLayout, Source, Update, Value, word};
+use crate::gpu::shader::{BufferLayout, Memory, Source, Update, Value, word};
 use crate::program::{Address, Atomic, Operand, Primitive, Statement, Var};
 
 impl Lowering<'_> {
@@ -64,6 +64,9 @@ impl Lowering<'_> {
                 Element { ty, memory, layout, position: index }
             }
         };
+        if let (false, Memory::Buffer(buffer)) = (element.layout.atomic, element.memory) {
+            self.shader.scattered.insert(buffer);
+        }
         let Some(old) = old else {
             return self.once(|this| _ = this.update(op, element, value));
         };

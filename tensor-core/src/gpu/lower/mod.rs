@@ -120,6 +120,7 @@ fn build(
         parameters: HashMap::new(),
         arrays: HashMap::new(),
         second_copies: HashSet::new(),
+        parities: HashMap::new(),
         held: HashMap::new(),
         lanes: Lanes::default(),
         refusal: None,
@@ -161,6 +162,8 @@ struct Lowering<'a> {
     arrays: HashMap<(Array, bool), Memory>,
     /// The doubled arrays whose second copy is in use.
     second_copies: HashSet<Array>,
+    /// Of the engine's copies to each copy of an array. A loop that is written out twice shares them.
+    parities: HashMap<Array, [Cell; 2]>,
     held: HashMap<Array, Held>,
     lanes: Lanes,
     /// Why the device cannot run the stage.

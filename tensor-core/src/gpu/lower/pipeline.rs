@@ -97,7 +97,8 @@ impl Lowering<'_> {
         let pieces = tile.pieces().div_ceil(self.members.size as usize);
         let route = if is_doubled && let Some(copy) = self.tile_copy(body, tile) {
             self.shader.tile_copies.push(copy);
-            let parities = [0, 1].map(|_| self.code.in_prologue(|| self.code.cell(word(0))));
+            let new = || [0, 1].map(|_| self.code.in_prologue(|| self.code.cell(word(0))));
+            let parities = *self.parities.entry(tile.to).or_insert_with(new);
             Route::Engine(self.shader.tile_copies.len() - 1, parities)
         } else if pieces * self.piece_words(tile) <= MOST_FETCHED_WORDS {
             Route::Registers((0..pieces).map(|_| self.piece_cells(tile)).collect())

@@ -8,6 +8,8 @@ mod builder;
 
 pub use builder::{Builder, Span, Target, word};
 
+use std::collections::BTreeSet;
+
 use crate::element::{ElementType, Scalar};
 use crate::fault::{Problem, Site};
 use crate::gpu::capabilities::TensorCore;
@@ -22,6 +24,8 @@ pub struct Shader {
     pub teams: u32,
     pub wide_addresses: bool,
     pub buffers: Vec<BufferLayout>,
+    /// The buffers in which several units may store to one element, where any of them may win.
+    pub scattered: BTreeSet<usize>,
     /// The type and the length of each array.
     pub shared: Vec<(ElementType, usize)>,
     pub private: Vec<(ElementType, usize)>,
