@@ -37,6 +37,7 @@ macro_rules! add_one {
 }
 
 const SIDE: usize = 128;
+#[allow(clippy::large_const_arrays, reason = "its copies are under test")]
 const ONES: [u32; 1 << 20] = [1; 1 << 20];
 
 #[derive(Clone, Copy, Value)]
