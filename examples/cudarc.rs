@@ -47,3 +47,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!(sums, [10.0, 20.0, 30.0, 10.0, 20.0, 30.0]);
     Ok(())
 }
+
+#[test]
+fn the_sums_are_right() -> Result<(), Box<dyn std::error::Error>> {
+    if "cuda".parse::<Device>().is_err() && std::env::var_os("TENSOR_REQUIRE_CUDA").is_none() {
+        // Not `eprintln!`, which the test harness would swallow.
+        return Ok(std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"no CUDA device: not run\n",
+        )?);
+    }
+    main()
+}

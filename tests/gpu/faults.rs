@@ -80,7 +80,8 @@ fn a_fault_outlasts_any_number_of_later_launches() {
 fn a_fault_that_no_tensor_keeps_goes_to_the_next_call_that_waits() {
     on_each_gpu(|device| {
         let x = counting(4, device)?;
-        let endings: [&dyn Fn(Tensor<u32, 1>) -> Result<Option<Tensor<u32, 1>>, Error>; 3] =
+        type Ending<'a> = &'a dyn Fn(Tensor<u32, 1>) -> Result<Option<Tensor<u32, 1>>, Error>;
+        let endings: [Ending; 3] =
             [&|_| Ok(None), &|mut bad| bad.fill(0).map(|()| Some(bad)), &|mut bad| {
                 bad.copy_from(&x).map(|()| Some(bad))
             }];

@@ -11,7 +11,9 @@ use crate::support::{Outcome, assert_close, gpus, poisoned};
 fn with_each(candidates: usize, tests: [fn(&Device, f64) -> Outcome; 2]) {
     for device in gpus() {
         for (test, tolerance) in tests.into_iter().zip([4e-3, 1e-5]) {
-            for candidate in 0..candidates {
+            // Lavapipe takes seconds to compile each, so it gets only the largest.
+            let first = if device.to_string().contains("llvmpipe") { candidates - 1 } else { 0 };
+            for candidate in first..candidates {
                 println!("candidate {candidate} on {device}");
                 with_candidate(candidate, || test(&device, tolerance)).unwrap();
             }

@@ -29,7 +29,8 @@ pub struct Adapter {
 }
 
 fn adapters(backend: &str) -> Result<Vec<Adapter>, Error> {
-    let probe: Option<fn() -> Result<Vec<Adapter>, String>> = match backend {
+    type Probe = fn() -> Result<Vec<Adapter>, String>;
+    let probe: Option<Probe> = match backend {
         #[cfg(feature = "cuda")]
         "cuda" => Some(super::cuda::adapters),
         #[cfg(feature = "hip")]

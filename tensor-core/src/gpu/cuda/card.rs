@@ -27,8 +27,10 @@ pub struct Card {
     pub pool: Option<Handle<sys::CUmemoryPool>>,
     compiler: Compiler,
     /// By fingerprint. Each has a lock of its own, so that threads compile side by side.
-    functions: Mutex<HashMap<[u64; 2], Arc<Mutex<Option<Function>>>>>,
+    functions: Mutex<HashMap<[u64; 2], Slot>>,
 }
+
+type Slot = Arc<Mutex<Option<Function>>>;
 
 #[derive(Clone, Copy)]
 pub struct Function {
