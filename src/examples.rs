@@ -2,8 +2,8 @@
 
 use tensor_core::prelude::*;
 
-/// Any rank, any number type. `..dims` names a whole shape.
-#[kernel]
+/// Any rank, any number type. `..dims` names a whole shape, and `fma` lets `y + a * x` round once.
+#[kernel(fma)]
 pub fn axpy<T: Number, const R: usize>(
     a: T,
     #[shape(..dims)] x: Slice<T, R>,
@@ -209,7 +209,17 @@ pub fn attention<T: Float, const D: usize, const B: usize>(
                 total[r] = total[r] * decay + par(B).map(|c| score[[r, c]]).sum();
                 peak[r] = top;
             }
-            acc.mma(&score.cast::<T>(), &v.tile::<B, D>([h, j, 0]));
+            // On the diagonal a weight of zero would not hide an infinity or a NaN.
+            let value = par([B, D]).map(|[c, d]| v.read_checked([h, j + c, d]));
+            if j < i || value.map(|it| u32::from(!it.is_finite())).max() == 0 {
+                acc.mma(&score.cast::<T>(), &v.tile::<B, D>([h, j, 0]));
+            } else {
+                for [r, d] in par([B, D]) {
+                    for c in 0..=r {
+                        acc[[r, d]] += score[[r, c]] * value.read([c, d]).cast::<f32>();
+                    }
+                }
+            }
         }
         for [r, d] in par([B, D]) {
             acc[[r, d]] /= total[r];

@@ -7,7 +7,7 @@ const STEPS: usize = 1 << 12;
 pub const OPERATIONS: usize = 6 * STEPS;
 
 /// Nothing but independent fused multiply-adds, and few enough for AVX2's registers.
-#[kernel]
+#[kernel(fma)]
 pub fn fma_peak(#[shape(n)] mut x: SliceMut<f32, 1>) {
     for i in par(n) {
         let (mut a, mut b, mut c) = (x[[i]], x[[i]] + 1.0, x[[i]] + 2.0);

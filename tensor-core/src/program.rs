@@ -183,6 +183,8 @@ pub enum Statement {
         m: usize,
         n: usize,
         k: usize,
+        /// How much of `m`, `n` and `k` takes part. The rest is padding, and may hold anything.
+        live: [Operand; 3],
         tf32: bool,
     },
 }

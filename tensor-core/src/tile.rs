@@ -29,30 +29,40 @@ use crate::{Element, Number, SliceMut, View, par};
 /// assert_eq!(out, [7.0, 10.0, 15.0, 22.0]);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tile<T, const M: usize, const N: usize>(Vec<T>);
+#[derive(Clone, Debug)]
+pub struct Tile<T, const M: usize, const N: usize> {
+    elements: Vec<T>,
+    /// The rows and the columns that are not padding.
+    live: [usize; 2],
+}
+
+impl<T: PartialEq, const M: usize, const N: usize> PartialEq for Tile<T, M, N> {
+    fn eq(&self, other: &Self) -> bool {
+        self.elements == other.elements
+    }
+}
 
 impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
-    pub(crate) fn from_fn(element: impl FnMut([usize; 2]) -> T) -> Self {
-        Self(par([M, N]).into_iter().map(element).collect())
+    pub(crate) fn from_fn(live: [usize; 2], element: impl FnMut([usize; 2]) -> T) -> Self {
+        Self { elements: par([M, N]).into_iter().map(element).collect(), live }
     }
 
     /// A tile of zeros. In a kernel, write the type in full: `Tile::<f32, 16, 16>::zeros()`.
     #[must_use]
     pub fn zeros() -> Self {
-        Self::from_fn(|_| crate::value::zeroed())
+        Self::from_fn([M, N], |_| crate::value::zeroed())
     }
 
     /// The transpose. As an operand it copies nothing.
     #[must_use]
     pub fn t(&self) -> Tile<T, N, M> {
-        Tile::from_fn(|[row, column]| self[[column, row]])
+        Tile::from_fn([self.live[1], self.live[0]], |[row, column]| self[[column, row]])
     }
 
-    /// A tile of `change` of each element.
+    /// A tile of `change` of each element. The padding changes too, and is still padding.
     #[must_use]
     pub fn map<U: Element>(&self, change: impl Fn(T) -> U) -> Tile<U, M, N> {
-        Tile::from_fn(|index| change(self[index]))
+        Tile::from_fn(self.live, |index| change(self[index]))
     }
 
     #[track_caller]
@@ -64,9 +74,20 @@ impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
         row * N + column
     }
 
+    /// A tile that is written has no padding.
+    fn elements_mut(&mut self) -> &mut [T] {
+        self.live = [M, N];
+        &mut self.elements
+    }
+
+    #[doc(hidden)]
+    pub fn __live(&self) -> [usize; 2] {
+        self.live
+    }
+
     #[doc(hidden)]
     pub fn __view_mut(&mut self) -> SliceMut<'_, T, 2> {
-        SliceMut::new(&mut self.0, [M, N]).expect("a tile has that many elements")
+        SliceMut::new(self.elements_mut(), [M, N]).expect("a tile has that many elements")
     }
 }
 
@@ -91,10 +112,11 @@ impl<T: Number, const M: usize, const N: usize> Tile<T, M, N> {
 
     /// Adds the matrix product of `left` and `right`, which are converted to this tile's type.
     ///
-    /// The additions come in any order, and integers wrap. Where the padding of a loaded tile meets
-    /// an infinity or a NaN, their product is either zero or NaN.
+    /// The additions come in any order, and integers wrap. The padding of a loaded tile adds
+    /// nothing, whatever it holds or meets.
     pub fn mma<U: Number, const K: usize>(&mut self, left: &Tile<U, M, K>, right: &Tile<U, K, N>) {
-        for [row, column, p] in par([M, N, K]) {
+        let depth = Ord::min(left.live[1], right.live[0]);
+        for [row, column, p] in par([left.live[0], right.live[1], depth]) {
             let sum =
                 op::accumulate::scalar(self[[row, column]], left[[row, p]], right[[p, column]]);
             self[[row, column]] = sum.expect("it wraps");
@@ -115,14 +137,14 @@ impl<T: Element, const M: usize, const N: usize> Index<[usize; 2]> for Tile<T, M
 
     #[track_caller]
     fn index(&self, index: [usize; 2]) -> &T {
-        &self.0[Self::position(index)]
+        &self.elements[Self::position(index)]
     }
 }
 
 impl<T: Element, const M: usize, const N: usize> IndexMut<[usize; 2]> for Tile<T, M, N> {
     #[track_caller]
     fn index_mut(&mut self, index: [usize; 2]) -> &mut T {
-        &mut self.0[Self::position(index)]
+        &mut self.elements_mut()[Self::position(index)]
     }
 }
 

@@ -56,7 +56,7 @@ fn gelu_of<T: Float>(v: T) -> T {
 }
 
 /// `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which is cheaper and does not cancel.
-#[kernel(inline)]
+#[kernel(inline, fma)]
 fn gelu_tanh_of<T: Float>(v: T) -> T {
     v / (T::ONE
         + (v * (T::of(-1.595_769_121_605_730_8) - T::of(0.071_354_816_272_600_25) * v * v)).exp())

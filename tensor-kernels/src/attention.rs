@@ -24,7 +24,8 @@ const FEW_QUERIES: usize = 4;
 /// `softmax(q k^T / sqrt(depth)) v`, over views of shape `[batch, heads, positions, depth]`.
 ///
 /// `k` and `v` may have fewer heads than `q`, and then each serves a group of neighbours. It needs
-/// memory only in proportion to the number of keys. With no keys the result is zero.
+/// memory only in proportion to the number of keys. With no keys the result is zero. A key or a
+/// value that the mask hides from a query has no effect on it, whatever it holds.
 ///
 /// # Errors
 /// If the shapes disagree, the heads of `k` do not divide those of `q`, or the mask leaves a query
@@ -69,7 +70,7 @@ pub fn attention<T: Float>(
 /// what the ones before it added.
 ///
 /// A tile has a column for each query, so the softmax runs along the lanes and never across them.
-#[kernel(cpu(Q = 64, K = 128, D = 128), gpu(Q = [32, 64], K = [16, 64], D = [32, 64]))]
+#[kernel(fma, cpu(Q = 64, K = 128, D = 128), gpu(Q = [32, 64], K = [16, 64], D = [32, 64]))]
 fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
     #[shape(batch, heads, queries, depth)] q: Slice<T, 4>,
     #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,
@@ -119,7 +120,30 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
                 }
                 (peak[query], total[query]) = (top, sum);
             }
-            mixed.mma(&seen_values.tile::<K, D>([0, 0, j, e]).t(), &score.cast::<T>());
+            // A weight of zero would not hide an infinity or a NaN, so those are added apart.
+            let (weights, open) = (score.cast::<T>(), count.min((i + lead + 1).max(j) - j));
+            let value = |key: usize, feature: usize| seen_values[[0, 0, j + key, e + feature]];
+            let are_finite = open == count
+                || par([open..count, 0..features])
+                    .map(|[key, feature]| u32::from(!value(key, feature).is_finite()))
+                    .max()
+                    == 0;
+            if are_finite {
+                mixed.mma(&seen_values.tile::<K, D>([0, 0, j, e]).t(), &weights);
+            } else {
+                let finite = par([count, features]).map(|[key, feature]| {
+                    if value(key, feature).is_finite() { value(key, feature) } else { T::ZERO }
+                });
+                mixed.mma(&finite.tile::<K, D>([0, 0]).t(), &weights);
+                for [feature, query] in par([features, Q]) {
+                    for key in 0..count {
+                        if j + key <= i + lead + query && !value(key, feature).is_finite() {
+                            mixed[[feature, query]] +=
+                                value(key, feature).widen() * score[[key, query]];
+                        }
+                    }
+                }
+            }
         }
         for [feature, query] in par([features, Q]) {
             mixed[[feature, query]] /= total[query];
@@ -171,7 +195,7 @@ pub fn rotary_embedding<T: Float>(
     sin: impl Input<T, 2>,
     mut out: impl Output<T, 4>,
 ) -> Result<(), Error> {
-    #[kernel]
+    #[kernel(fma)]
     fn rotary_embedding<T: Float>(
         #[shape(positions, half)] cos: Slice<T, 2>,
         #[shape(positions, half)] sin: Slice<T, 2>,

@@ -105,7 +105,7 @@ pub fn axpy<T: Number, const R: usize>(
     x: impl Input<T, R>,
     mut y: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
+    #[kernel(fma)]
     fn axpy<T: Number, const R: usize>(
         alpha: T,
         #[shape(..dims)] x: Slice<T, R>,

@@ -13,7 +13,7 @@ use crate::vectors::gemv;
 /// `c` is the window of at most `[M, N]` that starts at `[i, j]` of the product of `a` and `b`. It
 /// becomes `epilogue(point, product) + beta * c`, and is not read if `beta` is zero. The inputs may
 /// be computed tensors. If `B_IS_TRANSPOSED`, `b` is given as its transpose.
-#[kernel(inline)]
+#[kernel(inline, fma)]
 pub fn matmul_block<
     T: Float,
     const M: usize,

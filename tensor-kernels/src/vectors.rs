@@ -29,7 +29,7 @@ pub fn gemv<T: Float>(
     beta: f64,
     mut y: impl Output<T, 1>,
 ) -> Result<(), Error> {
-    #[kernel]
+    #[kernel(fma)]
     fn by_rows<T: Float>(
         alpha: T::Acc,
         #[shape(m, n)] a: Slice<T, 2>,
@@ -45,7 +45,7 @@ pub fn gemv<T: Float>(
         }
     }
 
-    #[kernel]
+    #[kernel(fma)]
     fn by_columns<T: Float>(
         alpha: T::Acc,
         #[shape(n, m)] a: Slice<T, 2>,

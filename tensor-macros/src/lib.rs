@@ -29,6 +29,7 @@ use signature::Signature;
 /// | --- | --- |
 /// | `#[kernel]` | a kernel |
 /// | `#[kernel(cpu(B = 64), gpu(B = 16))]` | a kernel whose constant `B` depends on the device |
+/// | `#[kernel(fma)]` | a kernel or helper in which `a * b + c` may round once, for speed |
 /// | `#[kernel(inline)]` | a helper that kernels call, or the `impl` of a `Layout` |
 /// | `#[shape(m, n)]` on a view | names its extents for the body; a name used twice must agree |
 #[proc_macro_attribute]

@@ -3,9 +3,13 @@
 
 mod empty_spaces;
 mod fused_axes;
+mod fusing;
 mod gpu_order;
+mod halves;
 mod late_reads;
 mod names;
+mod padding;
+mod same_bits;
 mod stack;
 #[path = "../behaviour/support.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the other suite uses the rest")]

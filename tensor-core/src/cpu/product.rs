@@ -7,7 +7,7 @@
 
 use std::hint::black_box;
 
-use super::lanes::Lanes;
+use super::lanes::{Lanes, Mask};
 use super::prefetch::LINE;
 use super::scratch::{WIDEST, row_stride};
 use super::tiles::{convert, transpose};
@@ -212,7 +212,7 @@ unsafe fn across<L: Lanes, A: Number, const ROWS: usize>(
                 while column + ($vectors - 1) * L::WIDTH < n {
                     let matrices = [total.from(0, column), left, right.from(0, column)];
                     // SAFETY: the caller's promise, for vectors that start below `n`.
-                    unsafe { block::<_, _, ROWS, $vectors>(on, matrices, k, ahead) };
+                    unsafe { block::<_, _, ROWS, $vectors>(on, matrices, [n - column, k], ahead) };
                     (column, ahead.strip) = (column + $vectors * L::WIDTH, None);
                 }
             }
@@ -230,7 +230,7 @@ const fn registers<L: Lanes>() -> usize {
 unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
     on: Vector<'_, L>,
     [total, left, right]: [Matrix<A>; 3],
-    k: usize,
+    [n, k]: [usize; 2],
     ahead: Ahead,
 ) {
     let (cx, zero) = (on.context, on.splat(A::ZERO));
@@ -284,10 +284,17 @@ unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
             step!(p);
         }
         let one = on.splat(A::ONE);
+        // The last vector may reach into the padding, which must add nothing.
+        let live = Mask::first(on.lanes, n - (VECTORS - 1) * L::WIDTH);
         for row in 0..ROWS {
             for vector in 0..VECTORS {
                 let at = total.at(row, vector * L::WIDTH);
-                on.store_run(at, on.op3(op::accumulate, on.load_run(at), sums[row][vector], one));
+                let old = on.load_run(at);
+                let new = on.op3(op::accumulate, old, sums[row][vector], one);
+                on.store_run(
+                    at,
+                    if vector + 1 < VECTORS { new } else { A::__select(on.lanes, live, new, old) },
+                );
             }
         }
     }

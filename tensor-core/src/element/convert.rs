@@ -40,7 +40,34 @@ macro_rules! concretely {
 }
 pub(crate) use concretely;
 
-/// `value as U`. Conversions to `f16` and `bf16` go through `f32`, as they do on every device.
+/// The low bits of an `f64` that are at least two places beyond the last digit of an `f16`.
+pub const EXCESS_OF_DOUBLE: u64 = (1 << 40) - 1;
+
+/// Drops the bits in `excess`, and sets the next one if any of them was set. This rounding to odd
+/// keeps all that a later rounding needs, if that is at least two places shorter.
+#[inline(always)]
+fn to_odd(bits: u64, excess: u64) -> u64 {
+    (bits | ((bits & excess) + excess)) & !excess
+}
+
+/// An `f32` that rounds to the same `f16` and the same `bf16` as `value` does.
+#[inline(always)]
+fn towards_half<T: Element>(value: T) -> f32 {
+    if const { matches!(T::TYPE, ElementType::F64) } {
+        f64::from_bits(to_odd(value.__to_raw(), EXCESS_OF_DOUBLE)) as f32
+    } else if const { T::TYPE.is_float() || size_of::<T>() < 4 } {
+        convert(value)
+    } else {
+        let is_negative = value < T::default();
+        let magnitude: u64 =
+            if is_negative { convert::<T, i64>(value).unsigned_abs() } else { convert(value) };
+        let excess = (u64::MAX >> (magnitude | 1).leading_zeros()) >> f32::MANTISSA_DIGITS;
+        let single = to_odd(magnitude, excess) as f32;
+        if is_negative { -single } else { single }
+    }
+}
+
+/// `value as U`, which rounds once.
 #[inline(always)]
 #[allow(clippy::unnecessary_cast)]
 pub fn convert<T: Element, U: Element>(value: T) -> U {
@@ -53,9 +80,9 @@ pub fn convert<T: Element, U: Element>(value: T) -> U {
             $(if const { matches!(U::TYPE, ElementType::$variant) } {
                 retype($value as $type)
             } else)* if const { matches!(U::TYPE, ElementType::F16) } {
-                retype(f16::from_f32($value as f32))
+                retype(f16::from_f32(towards_half(value)))
             } else {
-                retype(bf16::from_f32($value as f32))
+                retype(bf16::from_f32(towards_half(value)))
             }
         };
     }

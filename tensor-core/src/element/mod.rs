@@ -12,7 +12,7 @@ use half::{bf16, f16};
 
 use crate::Value;
 
-pub(crate) use convert::{concretely, convert, retype};
+pub(crate) use convert::{EXCESS_OF_DOUBLE, concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
 pub use scalar::Scalar;

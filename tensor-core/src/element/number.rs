@@ -57,7 +57,7 @@ pub trait Number:
         convert(value)
     }
 
-    /// `self as U`. A conversion to `f16` or `bf16` goes through `f32`.
+    /// `self as U`. It rounds once, to `f16` and `bf16` too.
     #[inline(always)]
     #[must_use]
     fn cast<U: Number>(self) -> U {

@@ -67,6 +67,12 @@ operations! {
         on(m): m.cast::<T, T::Acc>(a),
     }
 
+    /// `widen` for the term of a `sum()`, whose addition may be fused.
+    fn term<T: Number>(a: T) -> T::Acc {
+        scalar: Ok(a.widen()),
+        on(m): m.cast::<T, T::Acc>(a),
+    }
+
     fn to_bits<T: Float>(a: T) -> T::__Bits {
         scalar: Ok(a.to_bits()),
         on(m): m.bit_cast::<T, T::__Bits>(a),

@@ -2,6 +2,7 @@
 
 use super::define::{in_f32_or_f64, operations};
 use super::maths;
+use super::single::Single;
 use crate::Float;
 
 /// Methods that are a primitive of the same name.
@@ -16,12 +17,24 @@ macro_rules! primitives {
     };
 }
 
-/// Methods that are a function of the same name in `maths`.
-macro_rules! functions {
+/// Methods that are a function of the same name in `maths`, which gives exactly Rust's result.
+macro_rules! exact_functions {
     ($($name:ident($($operand:ident),+))*) => {
         operations! {$(
             fn $name<T: Float>($($operand: T),+) -> T {
                 scalar: Ok(T::$name($($operand),+)),
+                on: in_f32_or_f64!(T, maths::$name, $($operand),+),
+            }
+        )*}
+    };
+}
+
+/// The other functions of `maths`. Single values use them too, so that an argument has one result.
+macro_rules! functions {
+    ($($name:ident($($operand:ident),+))*) => {
+        operations! {$(
+            fn $name<T: Float>($($operand: T),+) -> T {
+                scalar: Ok(Self::on(Single, $($operand),+)),
                 on: in_f32_or_f64!(T, maths::$name, $($operand),+),
             }
         )*}
@@ -38,8 +51,12 @@ primitives! {
     is_nan(x) -> bool;
 }
 
+exact_functions! {
+    copysign(x, sign) round(x) fract(x) recip(x)
+}
+
 functions! {
-    copysign(x, sign) round(x) fract(x) recip(x) rsqrt(x) to_degrees(x) to_radians(x)
+    rsqrt(x) to_degrees(x) to_radians(x)
     cbrt(x) hypot(x, y) powf(x, y) exp(x) exp2(x) exp_m1(x) ln(x) ln_1p(x) log(x, base) log2(x)
     log10(x) sin(x) cos(x) tan(x) asin(x) acos(x) atan(x) atan2(y, x) sinh(x) cosh(x) tanh(x)
     asinh(x) acosh(x) atanh(x) erf(x) erfc(x)
@@ -47,7 +64,7 @@ functions! {
 
 operations! {
     fn powi<T: Float>(x: T, n: i32) -> T {
-        scalar: Ok(x.powi(n)),
+        scalar: Ok(Self::on(Single, x, n)),
         on: in_f32_or_f64!(T, maths::powi, x; n),
     }
 

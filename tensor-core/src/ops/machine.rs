@@ -6,9 +6,8 @@ use crate::fault::Problem;
 /// Something that computes on many values at once: SIMD lanes, or the record of a GPU kernel.
 ///
 /// Methods are grouped by the types that they take, and callers keep to those groups. Every
-/// primitive is total: an input outside its domain gives some value, and never a trap. `f16` and
-/// `bf16` values may hold the precision and range of `f32` until they are stored or
-/// `bit_cast`. A `cast` to one of them from another type rounds, and a `cast` from one does not.
+/// primitive is total: an input outside its domain gives some value, and never a trap. Each result is
+/// a value of its type: `f16` and `bf16` are computed in `f32` and then rounded.
 pub trait Machine: Copy {
     type Of<T: Element>: Copy;
 
@@ -68,7 +67,7 @@ pub trait Machine: Copy {
 
     // Floats.
 
-    /// `a * b + c`, with one rounding or with two.
+    /// `a * b + c`, with one rounding on every CPU. A GPU's driver may round twice.
     fn mul_add<T: Element>(self, a: Self::Of<T>, b: Self::Of<T>, c: Self::Of<T>) -> Self::Of<T>;
     fn sqrt<T: Element>(self, a: Self::Of<T>) -> Self::Of<T>;
     fn abs<T: Element>(self, a: Self::Of<T>) -> Self::Of<T>;
@@ -109,15 +108,20 @@ pub trait Machine: Copy {
 
     // What some machines have an instruction for. `None` asks the caller to do without.
 
+    /// `a * b + c`, with one rounding or with two, whichever is quicker.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn quick_mul_add<T: Element>(
+        self,
+        a: Self::Of<T>,
+        b: Self::Of<T>,
+        c: Self::Of<T>,
+    ) -> Self::Of<T> {
+        self.mul_add::<T>(a, b, c)
+    }
+
     /// `a * 2^n` for an `n` that is a whole number, with overflow and gradual underflow.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn scale_by_power_of_two(self, _a: Self::Of<f32>, _n: Self::Of<f32>) -> Option<Self::Of<f32>> {
-        None
-    }
-
-    /// `1 / sqrt(a)` within 1.5 units in the last place, if there is a quicker way than dividing.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn quick_rsqrt(self, _a: Self::Of<f32>) -> Option<Self::Of<f32>> {
         None
     }
 

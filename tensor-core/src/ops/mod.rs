@@ -2,6 +2,7 @@
 //!
 //! Each is a unit struct with two definitions: `scalar`, which the reference form and uniform CPU
 //! code run, and `on`, which builds it from a [`Machine`]'s primitives for vectors and for GPUs.
+//! Where Rust leaves a function's bits to the platform, `scalar` runs `on` too.
 //!
 //! Whatever `on` calls is inlined, so that it gets the target features of the kernel. Debug builds
 //! are exempt: unoptimised copies would only slow the build.
@@ -17,6 +18,7 @@ mod machine;
 mod maths;
 mod number_methods;
 mod operators;
+mod single;
 #[cfg(test)]
 pub mod tests;
 mod val;

@@ -134,7 +134,7 @@ operations! {
     fn product_plus<T: Number>(a: T, b: T, c: T) -> T {
         scalar: add::scalar(mul::scalar(a, b)?, c),
         on(m): if const { T::TYPE.is_float() } {
-            m.mul_add::<T>(a, b, c)
+            m.quick_mul_add::<T>(a, b, c)
         } else {
             <add as Binary<T, T>>::on(m, <mul as Binary<T, T>>::on(m, a, b), c)
         },
@@ -144,7 +144,7 @@ operations! {
     fn product_minus<T: Number>(a: T, b: T, c: T) -> T {
         scalar: sub::scalar(mul::scalar(a, b)?, c),
         on(m): if const { T::TYPE.is_float() } {
-            m.mul_add::<T>(a, b, negated::<M, T>(m, c))
+            m.quick_mul_add::<T>(a, b, negated::<M, T>(m, c))
         } else {
             <sub as Binary<T, T>>::on(m, <mul as Binary<T, T>>::on(m, a, b), c)
         },
@@ -154,17 +154,17 @@ operations! {
     fn minus_product<T: Number>(a: T, b: T, c: T) -> T {
         scalar: sub::scalar(c, mul::scalar(a, b)?),
         on(m): if const { T::TYPE.is_float() } {
-            m.mul_add::<T>(negated::<M, T>(m, a), b, c)
+            m.quick_mul_add::<T>(negated::<M, T>(m, a), b, c)
         } else {
             <sub as Binary<T, T>>::on(m, c, <mul as Binary<T, T>>::on(m, a, b))
         },
     }
 
-    /// `total + (a * b).widen()`, as in a sum of products.
+    /// `total + (a * b).widen()`, as in a sum of products. A product of a narrower type rounds.
     fn add_product<T: Number>(a: T, b: T, total: T::Acc) -> T::Acc {
         scalar: add::scalar(total, mul::scalar(a, b)?.widen()),
-        on(m): if const { T::TYPE.is_float() } {
-            m.mul_add::<T::Acc>(m.cast::<T, T::Acc>(a), m.cast::<T, T::Acc>(b), total)
+        on(m): if const { T::TYPE.is_float() && size_of::<T>() >= 4 } {
+            m.quick_mul_add::<T::Acc>(m.cast::<T, T::Acc>(a), m.cast::<T, T::Acc>(b), total)
         } else {
             let product = m.cast::<T, T::Acc>(<mul as Binary<T, T>>::on(m, a, b));
             <add as Binary<T::Acc, T::Acc>>::on(m, total, product)
@@ -180,7 +180,7 @@ operations! {
             total.cast::<u64>().wrapping_add(product).cast()
         }),
         on(m): if const { A::TYPE.is_float() } {
-            m.mul_add::<A>(m.cast::<T, A>(a), m.cast::<T, A>(b), total)
+            m.quick_mul_add::<A>(m.cast::<T, A>(a), m.cast::<T, A>(b), total)
         } else {
             m.add::<A>(total, m.mul::<A>(m.cast::<T, A>(a), m.cast::<T, A>(b)))
         },

@@ -121,8 +121,10 @@ impl Recorder {
         &self,
         total: &RecordedView<A, 2>,
         operands: [(&RecordedView<T, 2>, bool); 2],
+        live: Symbol<[usize; 3]>,
         tf32: bool,
     ) {
+        let live = self.flatten(&self.node(live)).try_into().expect("it has three numbers");
         let (array, [m, n]) = self.array_of(total);
         let [(left, [_, k]), (right, _)] = operands.map(|(tile, transposed)| {
             let (array, [rows, columns]) = self.array_of(tile);
@@ -140,6 +142,7 @@ impl Recorder {
             m,
             n,
             k,
+            live,
             tf32,
         });
     }

@@ -48,7 +48,8 @@ pub trait View<T: Element, const R: usize>: SealedView {
     /// If `origin` is out of bounds on another axis, or on device memory.
     #[track_caller]
     fn tile<const M: usize, const N: usize>(&self, origin: [usize; R]) -> Tile<T, M, N> {
-        Tile::from_fn(|element| {
+        let room = |axis: usize| self.shape()[axis].saturating_sub(origin[axis]);
+        Tile::from_fn([room(R - 2).min(M), room(R - 1).min(N)], |element| {
             within(self.shape(), origin, element).map_or_else(zeroed, |index| self.read(index))
         })
     }

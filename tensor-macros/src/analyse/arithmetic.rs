@@ -91,7 +91,7 @@ impl Walker<'_> {
         let own = |w: &mut Self| w.derive(kind, Rule::Op(name.into(), from), values.clone());
         let zero = Poly::default();
         Some(match (name, &values[..]) {
-            ("widen", [a]) => a.clone(),
+            ("widen" | "term", [a]) => a.clone(),
             ("add", [a, b]) => self.checked(kind, &[a + b], safety),
             ("sub", [a, b]) => self.checked(kind, &[a - b], safety),
             ("mul", [a, b]) => self.checked(kind, &[a * b], safety),

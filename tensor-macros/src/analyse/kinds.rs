@@ -242,7 +242,7 @@ impl Types {
             return self.same(&[first, result]);
         }
         match op.name.as_str() {
-            "widen" => self.widenings.push((first.0, result.0)),
+            "widen" | "term" => self.widenings.push((first.0, result.0)),
             "span" | "span_inclusive" | "abs_diff" | "is_multiple_of" => self.same(operands),
             "advance" | "retreat" => {
                 self.claim(operands[1].0, Kind::Usize);

@@ -1,7 +1,8 @@
 //! A helper's forms, as functions of a hidden struct that shares its name, and so its imports.
 //!
-//! A form takes a tuple of its values, in which a view is its extents. Then come a function to read
-//! and one to write each view, and then the closures. A form checks an index before it passes it on.
+//! A form takes a tuple of its values, in which a view is two: the rows and columns that are not
+//! padding, if it is a tile, and its extents. Then come a function to read and one to write each
+//! view, and then the closures. A form checks an index before it passes it on.
 //! The form that may take the lanes itself also gets, for each view, one that hints at an element's address,
 //! and the view's own memory if it is a plain window.
 
@@ -215,6 +216,9 @@ fn parameters(
                 let (ViewType { element, rank, .. }, memory) =
                     (&**view, memories.next().expect("they do not run out"));
                 let index = code!([__rt::Usize; #rank]);
+                let live = view.tile.as_ref().and_then(|_| inputs.next());
+                names.push(live.map(|(function, var)| names::variable(function, var)));
+                types.push(holding.of(&code!([__rt::Usize; 2])));
                 names.push(Some(names::memory(memory)));
                 types.push(holding.of(&index));
                 for form in forms {
@@ -267,6 +271,11 @@ fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
                 let shape = names::part_of(name, "shape");
                 let whole = if is_reference { code!(&*#name) } else { code!(&#name) };
                 setup.push(code!(let #shape = #runtime::View::shape(#whole);));
+                let live = names::part_of(name, "live");
+                setup.push(match view.tile {
+                    Some(_) => code!(let #live = #runtime::Tile::__live(#whole);),
+                    None => code!(let #live = [0; 2];),
+                });
                 setup.push(if view.writable && view.tile.is_some() {
  code!(let mut #name = #name.__view_mut(); let (#read, #write) = #name.__accessors();)
  } else if view.writable {
@@ -274,7 +283,7 @@ fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
                 } else {
                     code!(let (#read, #write) = #runtime::__private::accessors(#whole);)
                 });
-                values.push(code!(#shape));
+                values.push(code!(#live, #shape));
                 views.push(code!(#read, #write));
             }
             Role::Closure { inputs, .. } => {

@@ -183,7 +183,8 @@ impl Emitter<'_> {
                 let (total, tf32) = (names::memory(product.total), product.tf32);
                 let (tiles, transposed): (Vec<_>, Vec<bool>) =
                     product.operands.iter().map(|(tile, it)| (names::memory(*tile), *it)).unzip();
-                code!(r.multiply(&#total, [#((&#tiles, #transposed)),*], #tf32);)
+                let live = self.point(&Point::Axes(product.live.into()));
+                code!(r.multiply(&#total, [#((&#tiles, #transposed)),*], #live, #tf32);)
             }
             Action::Reduce(reduce) => self.reduce(reduce),
             Action::Scan(scan) => self.scan(scan),

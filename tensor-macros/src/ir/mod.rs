@@ -34,6 +34,8 @@ pub struct Function {
     pub built_ins: Vec<Named>,
     pub body: Block,
     pub result: Var,
+    /// Whether it has opted in with `fma`.
+    pub may_fuse: bool,
 }
 
 /// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.

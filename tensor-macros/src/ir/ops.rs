@@ -68,7 +68,7 @@ impl Op {
             return kind != Kind::Float;
         }
         let total = self.among(
-            "not and or xor shl shr min max nan_max nan_min widen signed span span_inclusive
+            "not and or xor shl shr min max nan_max nan_min widen term signed span span_inclusive
              advance retreat accumulate wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub
              saturating_mul is_nan is_finite is_infinite to_bits abs_diff count_ones leading_zeros
              trailing_zeros rotate_left rotate_right",

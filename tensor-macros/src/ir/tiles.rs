@@ -31,7 +31,7 @@ pub struct Product {
     pub operands: [(MemoryId, bool); 2],
     /// The constants `M`, `N` and `K`.
     pub sizes: [TokenStream; 3],
-    /// How much of each is not zero padding.
+    /// How much of each is not padding.
     pub live: [Var; 3],
     pub tf32: bool,
     /// Only in the CPU form. The body then loads one strip of the left operand.

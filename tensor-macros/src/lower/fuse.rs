@@ -1,15 +1,17 @@
 //! Fuses a product into the one addition or subtraction that uses it.
+//!
+//! That changes the rounding, so without `fma` only the terms of a `sum()` are fused.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Block, Expr, Kind, Safety, Var, Variables, for_each_statement, used_variables,
+    Action, Block, Expr, Function, Kind, Safety, Var, Variables, for_each_statement, used_variables,
 };
 
-/// `result` is used after `body`.
-pub fn fuse_products(variables: &Variables, body: &mut Block, result: Var) {
+/// `body` is a lowering of `function`'s.
+pub fn fuse_products(variables: &Variables, body: &mut Block, function: &Function) {
     let (mut uses, mut copies) = (used_variables(body), HashMap::<Var, usize>::new());
-    *uses.entry(result).or_default() += 1;
+    *uses.entry(function.result).or_default() += 1;
     // A lowering may have copied a block, variables and all.
     for_each_statement(body, &mut |statement| {
         if let Action::Let { var, .. } = statement.action {
@@ -17,16 +19,20 @@ pub fn fuse_products(variables: &Variables, body: &mut Block, result: Var) {
         }
     });
     copies.retain(|var, count| uses.get(var) == Some(count));
-    fuse(variables, &copies, body);
+    fuse(variables, &copies, function.may_fuse, body);
 }
 
 /// `copies` has the variables that are used as often as they are defined, with that number.
-fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, block: &mut Block) {
+fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, may_fuse: bool, block: &mut Block) {
     let mut products = HashMap::<Var, (usize, [Var; 2])>::new();
     let mut widened = HashMap::<Var, (usize, Var)>::new();
     let mut absorbed = HashSet::new();
     for (position, statement) in block.iter_mut().enumerate() {
-        statement.action.blocks_mut().into_iter().for_each(|inner| fuse(variables, copies, inner));
+        statement
+            .action
+            .blocks_mut()
+            .into_iter()
+            .for_each(|inner| fuse(variables, copies, may_fuse, inner));
         let Action::Let { var, value: Expr::Op { op, operands, safety } } = &mut statement.action
         else {
             continue;
@@ -41,7 +47,11 @@ fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, block: &mut Block) 
                 products.insert(*var, (position, [a, b]));
                 continue;
             }
-            ("widen", &[product]) if has_one_use && products.contains_key(&product) => {
+            (name @ ("term" | "widen"), &[product])
+                if (may_fuse || name == "term")
+                    && has_one_use
+                    && products.contains_key(&product) =>
+            {
                 widened.insert(*var, (position, product));
                 continue;
             }
@@ -49,6 +59,7 @@ fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, block: &mut Block) 
                 absorbed.insert(widened[&term].0);
                 ("add_product", widened[&term].1, total)
             }
+            _ if !may_fuse => continue,
             ("add", &[a, b]) if products.contains_key(&b) => ("product_plus", b, a),
             ("add", &[a, b]) if products.contains_key(&a) => ("product_plus", a, b),
             ("sub", &[a, b]) if products.contains_key(&b) => ("minus_product", b, a),

@@ -179,8 +179,13 @@ impl Parser<'_> {
             let source = sources
                 .get(position)
                 .map_or_else(|| path.to_token_stream(), ToTokens::to_token_stream);
-            arguments.push(match value {
-                Val::View(view) => self.sourced(&source, |p| p.pass_view(&view, &source))?,
+            let argument = match value {
+                Val::View(view) => {
+                    let live =
+                        view.tile.as_ref().map_or_else(|| [self.b.index(0); 2], |it| it.live);
+                    arguments.push(Argument::Value(self.point_as_array(&Point::Axes(live.into()))));
+                    self.sourced(&source, |p| p.pass_view(&view, &source))?
+                }
                 Val::Function(named) if self.number_type(&named).is_none() => {
                     let (helper, generics) = self.helper(&named)?;
                     Argument::Helper(helper, generics)
@@ -203,7 +208,8 @@ impl Parser<'_> {
                     }
                 }
                 other => Argument::Value(self.data(other, &source)?),
-            });
+            };
+            arguments.push(argument);
         }
         self.b.span = path.span();
         let outer = mem::replace(&mut self.b.source, lent_whole);

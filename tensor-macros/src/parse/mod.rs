@@ -144,7 +144,10 @@ fn run(
         unreachable!("a body that does not parse has reported why");
     };
     let body = b.finish();
-    Ok((Function { variables, memories, inputs, helpers, built_ins, body, result }, comparisons))
+    let may_fuse = signature.may_fuse;
+    let function =
+        Function { variables, memories, inputs, helpers, built_ins, body, result, may_fuse };
+    Ok((function, comparisons))
 }
 
 impl Parser<'_> {

@@ -1,5 +1,6 @@
 //! Binds the parameters, and the extents that their contracts name.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use quote::ToTokens;
@@ -21,11 +22,18 @@ const _: () = assert!(MAX_EXTENT == tensor_core::__private::MAX_EXTENT);
 impl Parser<'_> {
     /// Gives the variables that hold the value parameters.
     pub(super) fn prologue(&mut self) -> Parsed<Vec<Var>> {
-        let mut inputs = Vec::new();
+        let (mut inputs, mut live_parts) = (Vec::new(), VecDeque::new());
         for parameter in &self.signature.parameters {
             self.b.span = parameter.name.span();
             let value = match &parameter.role {
-                Role::View(_) => continue,
+                Role::View(view) => {
+                    if view.tile.is_some() {
+                        let live = self.b.fresh(Kind::Unknown);
+                        inputs.push(live);
+                        live_parts.push_back(live);
+                    }
+                    continue;
+                }
                 Role::Device => Val::Device,
                 Role::Closure { inputs, .. } => Val::Callback(parameter.name.clone(), inputs.len()),
                 Role::Value(ty) | Role::Mutable(ty) => {
@@ -69,7 +77,14 @@ impl Parser<'_> {
                 );
             }
             if let Some(sizes) = &ty.tile {
-                view = view.into_tile(sizes.clone());
+                let passed = live_parts.pop_front().expect("each tile has one");
+                let mut live = view.rows_and_columns();
+                for (axis, count) in live.iter_mut().enumerate().filter(|_| !ty.writable) {
+                    let axis = self.b.index(axis);
+                    let passed = self.b.coordinate(passed, axis);
+                    *count = self.b.op("min", &[*count, passed]);
+                }
+                view = view.into_tile(sizes.clone(), live);
             }
             self.bind_pattern(&parameter.pattern, Val::View(Rc::new(view)))?;
         }

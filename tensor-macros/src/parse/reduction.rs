@@ -80,7 +80,7 @@ impl Parser<'_> {
     ) -> Parsed<Var> {
         let combiner = self.built_in_combiner(which, call)?;
         let (body, value) = self.inner(|p| {
-            element(p).map(|it| if which == BuiltIn::Sum { p.b.op("widen", &[it]) } else { it })
+            element(p).map(|it| if which == BuiltIn::Sum { p.b.op("term", &[it]) } else { it })
         });
         let (elements, result) = (Elements { body, value: value? }, self.b.fresh(Kind::Unknown));
         let domain = Domain::Axes(vec![axis]);
@@ -106,7 +106,7 @@ impl Parser<'_> {
             let element = p.load_element(view, point)?;
             let element = p.data(element, call)?;
             let widens = combiner.built_in == Some(BuiltIn::Sum);
-            Ok(if widens { p.b.op("widen", &[element]) } else { element })
+            Ok(if widens { p.b.op("term", &[element]) } else { element })
         })?;
         let result = self.b.fresh(Kind::Unknown);
         let lengths = self.lengths_of(&value.into());

@@ -24,7 +24,7 @@ const OF_EVERY_VIEW: [&str; 5] = ["shape", "read", "is_in_bounds", "read_checked
 #[derive(Clone)]
 pub struct Tile {
     pub sizes: [TokenStream; 2],
-    /// The rows and the columns that are not known to be zero padding.
+    /// The rows and the columns that are not padding, which a product leaves out.
     pub live: [Var; 2],
     ownership: Ownership,
 }
@@ -63,12 +63,11 @@ impl View {
     }
 
     /// Marks a helper's parameter as a tile.
-    pub fn into_tile(self, sizes: [TokenStream; 2]) -> Self {
-        let live = self.rows_and_columns();
+    pub fn into_tile(self, sizes: [TokenStream; 2], live: [Var; 2]) -> Self {
         Self { tile: Some(Tile { sizes, live, ownership: Ownership::Borrowed }), ..self }
     }
 
-    fn rows_and_columns(&self) -> [Var; 2] {
+    pub fn rows_and_columns(&self) -> [Var; 2] {
         *self.extents.vars().last_chunk().expect("a tile has two axes")
     }
 }
@@ -143,7 +142,7 @@ impl Parser<'_> {
                     .as_ref()
                     .and_then(|it| syn::parse2(it.args.to_token_stream()).ok());
                 let cast = Op::conversion("cast", target.unwrap_or_else(|| syn::parse_quote!(_)));
-                as_value(self.converted(view, |p, value| p.operate(cast, &[value])))
+                as_value(self.computed_tile(view, |p, value| Ok(p.operate(cast, &[value]))))
             }
             ("map", [function], true) => as_value(self.mapped_tile(view, function)),
             ("row_sum", [], true) => self.along_rows(view, BuiltIn::Sum, call),
@@ -365,7 +364,7 @@ impl Parser<'_> {
         Ok(Val::UNIT)
     }
 
-    /// A new tile with `change` of each element.
+    /// A new tile with `change` of each element. What was padding still is, whatever it now holds.
     fn computed_tile(
         &mut self,
         source: &View,
@@ -378,21 +377,11 @@ impl Parser<'_> {
             p.store_element(&tile, index, value, Write::Plain);
             Ok(())
         })?;
-        Ok(tile)
-    }
-
-    /// As `computed_tile`, for a change that keeps zero, and so the padding.
-    fn converted(
-        &mut self,
-        source: &View,
-        change: impl FnOnce(&mut Self, Var) -> Var,
-    ) -> Parsed<View> {
-        let tile = self.computed_tile(source, |p, value| Ok(change(p, value)))?;
         Ok(with_live(tile, tile_of(source).live))
     }
 
     pub(super) fn copied(&mut self, source: &View) -> Parsed<View> {
-        self.converted(source, |_, value| value)
+        self.computed_tile(source, |_, value| Ok(value))
     }
 
     fn mapped_tile(&mut self, source: &View, function: &Source) -> Parsed<View> {

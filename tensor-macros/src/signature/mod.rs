@@ -14,12 +14,14 @@ use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, Result, Type};
 use crate::ir::Kind;
 use crate::source::mention;
 use contract::Contract;
-use options::Tuned;
 pub use options::gpu_choices;
+use options::{Options, Tuned};
 use role::{refuse_non_value, role_of};
 
 pub struct Signature {
     pub is_helper: bool,
+    /// Whether any product may be fused with an addition.
+    pub may_fuse: bool,
     /// Constants that each device sets for itself.
     pub tuned: Vec<Tuned>,
     pub parameters: Vec<Parameter>,
@@ -86,7 +88,7 @@ pub const MAX_RANK: usize = 8;
 
 impl Signature {
     pub fn parse(arguments: TokenStream, item: &syn::ItemFn) -> Result<Self> {
-        let (is_helper, tuned) = options::parse.parse2(arguments)?;
+        let Options { is_helper, may_fuse, tuned } = options::parse.parse2(arguments)?;
         let sig = &item.sig;
         let qualifiers = [
             sig.constness.map(|it| (it.span, "`const`")),
@@ -136,7 +138,14 @@ impl Signature {
                 (**ty).clone()
             }
         };
-        Ok(Self { is_helper, tuned, parameters, generics: value_generics(&sig.generics), output })
+        Ok(Self {
+            is_helper,
+            may_fuse,
+            tuned,
+            parameters,
+            generics: value_generics(&sig.generics),
+            output,
+        })
     }
 
     pub fn views(&self) -> impl Iterator<Item = (&Parameter, &ViewType)> {

@@ -23,13 +23,21 @@ pub fn gpu_choices(tuned: &[Tuned]) -> Vec<Vec<&Expr>> {
     })
 }
 
-/// Gives whether the function is a helper, and its constants.
-pub fn parse(input: ParseStream) -> Result<(bool, Vec<Tuned>)> {
-    let (mut is_helper, mut cpu, mut gpu) = (false, Vec::new(), Vec::new());
+pub struct Options {
+    pub is_helper: bool,
+    pub may_fuse: bool,
+    pub tuned: Vec<Tuned>,
+}
+
+pub fn parse(input: ParseStream) -> Result<Options> {
+    let (mut is_helper, mut may_fuse) = (false, false);
+    let (mut cpu, mut gpu) = (Vec::new(), Vec::new());
     while !input.is_empty() {
         let option: Ident = input.parse()?;
         if option == "inline" {
             is_helper = true;
+        } else if option == "fma" {
+            may_fuse = true;
         } else if option == "cpu" || option == "gpu" {
             let list;
             syn::parenthesized!(list in input);
@@ -41,7 +49,7 @@ pub fn parse(input: ParseStream) -> Result<(bool, Vec<Tuned>)> {
             if option == "cpu" { &mut cpu } else { &mut gpu }.extend(pairs);
         } else {
             let message =
-                format!("unknown option `{option}`; use `inline`, `cpu(..)` or `gpu(..)`");
+                format!("unknown option `{option}`; use `inline`, `fma`, `cpu(..)` or `gpu(..)`");
             return Err(Error::new(option.span(), message));
         }
         if !input.is_empty() {
@@ -76,7 +84,7 @@ pub fn parse(input: ParseStream) -> Result<(bool, Vec<Tuned>)> {
         };
         Err(Error::new_spanned(gpu, message))
     });
-    Ok((is_helper, tuned.collect::<Result<_>>()?))
+    Ok(Options { is_helper, may_fuse, tuned: tuned.collect::<Result<_>>()? })
 }
 
 fn value_in<'a>(list: &'a [(Ident, Expr)], name: &Ident, device: &str) -> Result<&'a Expr> {

@@ -11,7 +11,7 @@ use super::mask::Mask;
 use super::primitives::Lanes;
 use super::twice::Twice;
 use super::wide::{Wide, Widen};
-use super::{arithmetic, cast};
+use super::{arithmetic, cast, fused};
 use crate::Element;
 use crate::fault::Problem;
 use crate::ops::Machine;
@@ -31,7 +31,7 @@ macro_rules! ring_operations {
         fn $name<T: Element>(self, a: Wide<T, L>, b: Wide<T, L>) -> Wide<T, L> {
             let l = self.lanes;
             match const { kind_of::<T>() } {
-                SINGLE => Wide::from_word(l.$single(a.word(), b.word())),
+                SINGLE => cast::rounded(l, l.$single(a.word(), b.word())),
                 DOUBLE => Wide::from_plain_long(Twice(l).$double(a.plain_long(), b.plain_long())),
                 SHORT => Wide::wrapped(l, l.$short(a.word(), b.word())),
                 LONG => Wide::from_plain_long(Twice(l).$long(a.plain_long(), b.plain_long())),
@@ -95,7 +95,7 @@ macro_rules! float_operations {
 impl<L: Lanes> Machine for Active<'_, L> {
     type Of<T: Element> = Wide<T, L>;
 
-    const FUSED: bool = L::FUSED;
+    const FUSED: bool = true;
 
     ring_operations! {
         add checked_add: f32_add f64_add i32_add i64_add Add;
@@ -115,8 +115,6 @@ impl<L: Lanes> Machine for Active<'_, L> {
     }
 
     float_operations! {
-        mul_add(a, b, c): f32_mul_add f64_mul_add;
-        sqrt(a): f32_sqrt f64_sqrt;
         floor(a): f32_floor f64_floor;
         ceil(a): f32_ceil f64_ceil;
         trunc(a): f32_trunc f64_trunc;
@@ -167,7 +165,7 @@ impl<L: Lanes> Machine for Active<'_, L> {
     fn div<T: Element>(self, a: Wide<T, L>, b: Wide<T, L>) -> Wide<T, L> {
         let l = self.lanes;
         match const { kind_of::<T>() } {
-            SINGLE => Wide::from_word(l.f32_div(a.word(), b.word())),
+            SINGLE => cast::rounded(l, l.f32_div(a.word(), b.word())),
             DOUBLE => Wide::from_plain_long(Twice(l).f64_div(a.plain_long(), b.plain_long())),
             _ => arithmetic::quotient(l, a, b),
         }
@@ -185,6 +183,15 @@ impl<L: Lanes> Machine for Active<'_, L> {
             SINGLE => Wide::from_word(l.xor(a.word(), l.splat32(SIGN32))),
             DOUBLE => Wide::from_plain_long(long.xor(a.plain_long(), long.splat64(SIGN64))),
             _ => self.sub(self.constant(T::default()), a),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn sqrt<T: Element>(self, a: Wide<T, L>) -> Wide<T, L> {
+        let l = self.lanes;
+        match const { kind_of::<T>() } {
+            SINGLE => cast::rounded(l, l.f32_sqrt(a.word())),
+            _ => Wide::from_plain_long(Twice(l).f64_sqrt(a.plain_long())),
         }
     }
 
@@ -257,13 +264,29 @@ impl<L: Lanes> Machine for Active<'_, L> {
         Some(Wide(self.lanes.f32_scale(a.0, n.0)?))
     }
 
-    /// One step of Newton's method. At zero and at infinity that gives NaN, and the guess is exact.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn quick_rsqrt(self, a: Wide<f32, L>) -> Option<Wide<f32, L>> {
-        let guess = Wide::<f32, L>(self.lanes.f32_rough_rsqrt(a.0)?);
-        let error = self.mul_add(self.mul(a, guess), guess, self.constant(-1.0));
-        let refined = self.mul_add(self.mul(guess, self.constant(-0.5)), error, guess);
-        Some(self.select(self.eq(error, error), refined, guess))
+    fn quick_mul_add<T: Element>(self, a: Wide<T, L>, b: Wide<T, L>, c: Wide<T, L>) -> Wide<T, L> {
+        let l = self.lanes;
+        match const { kind_of::<T>() } {
+            SINGLE => cast::rounded(l, l.f32_mul_add(a.word(), b.word(), c.word())),
+            _ => Wide::from_plain_long(Twice(l).f64_mul_add(
+                a.plain_long(),
+                b.plain_long(),
+                c.plain_long(),
+            )),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn mul_add<T: Element>(self, a: Wide<T, L>, b: Wide<T, L>, c: Wide<T, L>) -> Wide<T, L> {
+        let l = self.lanes;
+        if const { L::FUSED } {
+            self.quick_mul_add(a, b, c)
+        } else if const { kind_of::<T>() == SINGLE } {
+            cast::rounded(l, fused::single(l, a.word(), b.word(), c.word()))
+        } else {
+            Wide::from_plain_long(fused::double(l, a.plain_long(), b.plain_long(), c.plain_long()))
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

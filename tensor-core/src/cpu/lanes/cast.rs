@@ -1,4 +1,4 @@
-//! Rust's `as`, lane by lane. `f16` and `bf16` are reached through `f32`.
+//! Rust's `as`, lane by lane.
 
 use std::hint::cold_path;
 
@@ -9,18 +9,16 @@ use super::primitives::{Lanes, Long};
 use super::register::{lanes32_mut, lanes64, lanes64_mut, out_of_line};
 use super::twice::Twice;
 use super::wide::Wide;
-use crate::Element;
+use crate::element::{EXCESS_OF_DOUBLE, convert};
+use crate::{Element, bf16};
 
 const TWO_TO_31: f64 = SIGN32 as f64;
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn cast<T: Element, U: Element, L: Lanes>(l: L, a: Wide<T, L>) -> Wide<U, L> {
     match const { kind_of::<U>() } {
-        SINGLE => {
-            let single = Wide::from_word(to_single(l, a));
-            let is_exact = const { same::<U, f32>() || same::<T, U>() };
-            if is_exact { single } else { Wide::decode(l, single.encode(l)) }
-        }
+        SINGLE if const { same::<U, f32>() || same::<T, U>() } => Wide::from_word(to_single(l, a)),
+        SINGLE => rounded(l, towards_half::<T, U, L>(l, a)),
         DOUBLE => Wide::from_plain_long(to_double(l, a)),
         SHORT => to_short(l, a),
         BOOL => Wide::from_mask(a.mask()),
@@ -41,6 +39,43 @@ pub fn bit_cast<T: Element, U: Element, L: Lanes>(l: L, a: Wide<T, L>) -> Wide<U
         Wide::decode(l, l.and(a.word(), l.splat32(0xffff)))
     } else {
         Wide::decode(l, a.encode(l))
+    }
+}
+
+/// The nearest `T` to each `f32`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn rounded<T: Element, L: Lanes>(l: L, single: L::Word) -> Wide<T, L> {
+    let unrounded = Wide::from_word(single);
+    if const { same::<T, f32>() } { unrounded } else { Wide::decode(l, unrounded.encode(l)) }
+}
+
+/// An `f32` that rounds to the same `U` as `a` does. An integer that `f32` rounds is beyond `f16`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn towards_half<T: Element, U: Element, L: Lanes>(l: L, a: Wide<T, L>) -> L::Word {
+    if const {
+        kind_of::<T>() == DOUBLE
+            || (same::<U, bf16>() && kind_of::<T>() == SHORT && size_of::<T>() == 4)
+    } {
+        // Rounded to odd, as a single value is.
+        let (long, bits) = (Twice(l), to_double(l, a));
+        let excess = long.splat64(EXCESS_OF_DOUBLE);
+        let marked = long.or(bits, long.i64_add(long.and(bits, excess), excess));
+        l.f64_to_f32(long.and(marked, long.splat64(!EXCESS_OF_DOUBLE)))
+    } else if const { same::<U, bf16>() && size_of::<T>() == 8 } {
+        out_of_line(
+            l,
+            #[inline(always)]
+            move || {
+                let (long, mut single) = (a.long(l), l.splat32(0));
+                for (to, &from) in lanes32_mut::<L>(&mut single).iter_mut().zip(lanes64::<L>(&long))
+                {
+                    *to = convert::<T, bf16>(T::__from_raw(from)).to_f32().to_bits();
+                }
+                single
+            },
+        )
+    } else {
+        to_single(l, a)
     }
 }
 

@@ -13,6 +13,7 @@ mod arithmetic;
 mod cast;
 mod element;
 mod emulated;
+mod fused;
 mod index;
 mod level;
 mod mask;

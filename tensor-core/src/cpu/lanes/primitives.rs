@@ -79,7 +79,7 @@ pub trait Sealed {}
 pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     /// The 32-bit lanes in a register, times the registers in flight. At most 64.
     const WIDTH: usize;
-    /// Whether `mul_add` rounds once.
+    /// Whether `f32_mul_add` and `f64_mul_add` round once.
     const FUSED: bool;
     /// Whether a masked access costs no more than a whole one.
     const MASKS_ARE_FREE: bool = false;
@@ -124,12 +124,6 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     /// `a * 2^n`, if there is an instruction for it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn f32_scale(self, _a: Self::Word, _n: Self::Word) -> Option<Self::Word> {
-        None
-    }
-
-    /// `1 / sqrt(a)` to 14 bits, if there is an instruction for it.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn f32_rough_rsqrt(self, _a: Self::Word) -> Option<Self::Word> {
         None
     }
 

@@ -124,11 +124,6 @@ impl<L: Lanes> Lanes for Twice<L> {
         Some([self.0.f32_scale(a[0], n[0])?, self.0.f32_scale(a[1], n[1])?])
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn f32_rough_rsqrt(self, a: Self::Word) -> Option<Self::Word> {
-        Some([self.0.f32_rough_rsqrt(a[0])?, self.0.f32_rough_rsqrt(a[1])?])
-    }
-
     lanewise_primitives!(on_both);
 
     #[cfg_attr(not(debug_assertions), inline(always))]

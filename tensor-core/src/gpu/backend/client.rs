@@ -216,6 +216,7 @@ impl<R: Runtime> Driver for Client<R> {
         let mut capabilities = Capabilities {
             max_nesting: usize::MAX,
             rounds_float64: true,
+            fuses: true,
             always_wide: false,
             cube_size,
             plane_size: has_planes.then_some(hardware.plane_size_min),
@@ -266,7 +267,7 @@ impl<R: Runtime> Driver for Client<R> {
     unsafe fn launch(&self, kernel: &Arc<Kernel>, given: &Arguments<'_>) -> Result<(), Error> {
         let address_type = address_type(&kernel.shader);
         let (mut info, mut arguments) = (InfoBuilder::default(), KernelArguments::new());
-        let hidden_zero = self.target.has_fast_maths.then_some(&0);
+        let hidden_zero = self.target.dialect.hides_floats().then_some(&0);
         for word in given.parameters.iter().chain(hidden_zero) {
             info.scalars.push_raw(&word.to_le_bytes(), element(U32).into());
         }

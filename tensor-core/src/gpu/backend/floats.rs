@@ -1,96 +1,120 @@
-//! Keeps `f32` arithmetic as it was written, under a compiler with fast maths.
+//! Keeps float arithmetic as it was written, where a compiler cannot be told to.
 //!
-//! Metal's compiler may regroup sums, and assume that no value is NaN or infinite, and wgpu has no
-//! switch for that. The hardware itself follows IEEE 754. So the compiler is shown one operation at
-//! a time: a zero that it cannot know is added to the bits of each operand. An exclusive or would
-//! not do, since two of them cancel.
+//! A driver behind wgpu may fuse and regroup operations, and wgpu has no switch for that. So the
+//! compiler is shown one operation at a time: a zero that it cannot know is added to the bits of each
+//! operand that it could see into. An exclusive or would not do, since two of them cancel.
+
+use std::collections::HashSet;
 
 use cubecl::ir::{Scope, Variable};
 
-use super::translate::{apply, word};
-use crate::element::ElementType::{self, Bool, F32, U32};
-use crate::program::Primitive::{self, Add, And, BitCast, Le, Select, Xor};
+use super::fast_maths::FastMaths;
+use super::translate::apply;
+use crate::element::ElementType::{self, F32, U16, U32, U64};
+use crate::gpu::plan::evaluate::to_float;
+use crate::gpu::shader::{Instruction, Memory, Register, Shader, Value};
+use crate::program::Primitive;
 
-const SIGN: usize = 1 << 31;
-
-#[derive(Clone, Copy)]
 pub struct StrictFloats {
     /// A `u32` that each launch passes.
-    pub zero: Variable,
+    zero: Variable,
+    /// What an `f32` needs besides.
+    pub fast_maths: Option<FastMaths>,
+    /// For each buffer, whether no load from it can be traced to a store.
+    is_read_only: Vec<bool>,
+    /// The registers that no float arithmetic leads to.
+    opaque: HashSet<usize>,
 }
 
 impl StrictFloats {
-    pub fn constant(self, scope: &mut Scope, bits: u32) -> Variable {
-        let bits = apply(scope, Add, U32, &[word(bits as usize), self.zero]);
-        apply(scope, BitCast, F32, &[bits])
+    pub fn new(shader: &Shader, zero: Variable, has_fast_maths: bool) -> Self {
+        Self {
+            zero,
+            fast_maths: has_fast_maths.then_some(FastMaths { zero }),
+            is_read_only: shader.buffers.iter().map(|buffer| !buffer.written).collect(),
+            opaque: HashSet::new(),
+        }
     }
 
-    /// An operation whose inputs are `f32`s. `has_constant` says whether one of them is.
+    /// Notes which of the registers that `instruction` defines need no hiding.
+    pub fn follow(&mut self, instruction: &Instruction) {
+        let defined = match instruction {
+            Instruction::Input { to, .. } => std::slice::from_ref(to),
+            Instruction::Load { to, from: Memory::Buffer(at), .. } if self.is_read_only[*at] => to,
+            Instruction::Compute { to, op, inputs } => {
+                let is_float = inputs[0].ty().is_float();
+                let is_opaque = match op {
+                    Primitive::Cast if !is_float => true,
+                    Primitive::Cast if to.ty.size() < inputs[0].ty().size() => false,
+                    _ if is_float && is_arithmetic(*op) => false,
+                    _ => inputs.iter().all(|&input| !self.is_computed(input)),
+                };
+                if is_opaque { std::slice::from_ref(to) } else { &[] }
+            }
+            _ => &[],
+        };
+        self.opaque.extend(defined.iter().map(|register| register.id));
+    }
+
+    fn is_computed(&self, value: Value) -> bool {
+        matches!(value, Value::Register(Register { id, .. }) if !self.opaque.contains(&id))
+    }
+
+    /// An operation on floats. `variables` holds its `inputs`.
     pub fn apply(
-        self,
+        &self,
         scope: &mut Scope,
-        op: Primitive,
-        ty: ElementType,
-        inputs: &[Variable],
-        has_constant: bool,
+        (op, ty): (Primitive, ElementType),
+        inputs: &[Value],
+        mut variables: Vec<Variable>,
     ) -> Variable {
         use Primitive as P;
-        let a = inputs[0];
-        match op {
-            P::Copy => apply(scope, op, ty, inputs),
-            P::BitCast => {
-                let bits = self.bits(scope, a);
-                if ty == U32 { bits } else { apply(scope, P::Cast, ty, &[bits]) }
-            }
-            P::Neg | P::Abs => {
-                let (op, mask) = if op == P::Neg { (Xor, SIGN) } else { (And, SIGN - 1) };
-                let bits = self.bits(scope, a);
-                let bits = apply(scope, op, U32, &[bits, word(mask)]);
-                apply(scope, BitCast, F32, &[bits])
-            }
-            P::Eq | P::Lt | P::Le => self.compare(scope, op, a, inputs[1]),
-            P::Min | P::Max => {
-                let (b, is_less) = (inputs[1], self.compare(scope, P::Lt, a, inputs[1]));
-                let [yes, no] = if op == P::Min { [a, b] } else { [b, a] };
-                apply(scope, Select, F32, &[is_less, yes, no])
-            }
-            // The running sums of a product may be regrouped, and hiding each would double its cost.
-            P::MulAdd if !has_constant => {
-                let [a, b] = [a, inputs[1]].map(|factor| self.hide(scope, factor));
-                apply(scope, op, ty, &[a, b, inputs[2]])
-            }
-            _ => {
-                let mut hidden: Vec<_> = inputs.iter().map(|&it| self.hide(scope, it)).collect();
-                // Or else `x - x` and `x / x` would be known.
-                if matches!(op, P::Sub | P::Div) {
-                    hidden[1] = self.hide(scope, hidden[1]);
-                }
-                apply(scope, op, ty, &hidden)
+        let from = inputs[0].ty();
+        if let Some(fast_maths) = self.fast_maths.filter(|_| from == F32) {
+            let has_constant = inputs.iter().any(|it| it.constant().is_some());
+            return fast_maths.apply(scope, op, ty, &variables, has_constant);
+        }
+        for (position, &input) in inputs.iter().enumerate() {
+            let is_hidden = match (op, input.constant()) {
+                // These have nothing to regroup, and the running sums of a product may be.
+                (P::Copy | P::BitCast | P::Neg | P::Abs | P::MulAdd, _) => false,
+                (_, None) => self.is_computed(input),
+                // Or else `x * 0.0` would be zero, and `x / 3.0` a product.
+                (P::Add | P::Sub | P::Mul, Some(constant)) => to_float(constant) == 0.0,
+                (_, Some(_)) => op == P::Div,
+            };
+            if is_hidden {
+                variables[position] = self.hide(scope, variables[position], from);
             }
         }
-    }
-
-    fn bits(self, scope: &mut Scope, value: Variable) -> Variable {
-        let bits = apply(scope, BitCast, U32, &[value]);
-        apply(scope, Add, U32, &[bits, self.zero])
-    }
-
-    fn hide(self, scope: &mut Scope, value: Variable) -> Variable {
-        let bits = self.bits(scope, value);
-        apply(scope, BitCast, F32, &[bits])
-    }
-
-    /// The compiler may invert a comparison, which changes its answer only for NaN.
-    fn compare(self, scope: &mut Scope, op: Primitive, a: Variable, b: Variable) -> Variable {
-        let hidden = [a, b].map(|it| self.hide(scope, it));
-        let mut holds = apply(scope, op, Bool, &hidden);
-        for value in [a, b] {
-            let bits = self.bits(scope, value);
-            let magnitude = apply(scope, And, U32, &[bits, word(SIGN - 1)]);
-            let infinity = word(f32::INFINITY.to_bits() as usize);
-            let is_number = apply(scope, Le, Bool, &[magnitude, infinity]);
-            holds = apply(scope, And, Bool, &[holds, is_number]);
+        // Or else `x - x` and `x / x` would be known, though `x` may be infinite.
+        if matches!(op, P::Sub | P::Div) && inputs[0] == inputs[1] {
+            variables[1] = self.hide(scope, variables[1], from);
         }
-        holds
+        apply(scope, op, ty, &variables)
     }
+
+    fn hide(&self, scope: &mut Scope, mut value: Variable, ty: ElementType) -> Variable {
+        let bits_type = match ty.size() {
+            2 => U16,
+            4 => U32,
+            _ => U64,
+        };
+        // A literal has no type of its own to be reinterpreted from.
+        if value.as_const().is_some() {
+            value = apply(scope, Primitive::Copy, ty, &[value]);
+        }
+        let zero = match bits_type {
+            U32 => self.zero,
+            _ => apply(scope, Primitive::Cast, bits_type, &[self.zero]),
+        };
+        let bits = apply(scope, Primitive::BitCast, bits_type, &[value]);
+        let bits = apply(scope, Primitive::Add, bits_type, &[bits, zero]);
+        apply(scope, Primitive::BitCast, ty, &[bits])
+    }
+}
+
+fn is_arithmetic(op: Primitive) -> bool {
+    use Primitive::{Add, Div, Mul, MulAdd, Sqrt, Sub};
+    matches!(op, Add | Sub | Mul | Div | MulAdd | Sqrt)
 }

@@ -5,6 +5,7 @@ mod client;
 mod control;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod fast_maths;
 mod floats;
 #[cfg(feature = "hip")]
 pub mod hip;

@@ -13,6 +13,12 @@ impl Dialect {
     pub fn is_cpp(self) -> bool {
         matches!(self, Self::Cuda | Self::Hip)
     }
+
+    /// The others' compilers are told not to fuse or regroup. If so, a launch passes a zero after
+    /// the shader's parameters.
+    pub fn hides_floats(self) -> bool {
+        !self.is_cpp()
+    }
 }
 
 /// A dialect, and what a shader must work round on one device.
@@ -21,7 +27,7 @@ pub struct Target {
     pub dialect: Dialect,
     /// The shader's plane size, if the device's own planes may be larger.
     pub least_plane: Option<u32>,
-    /// If so, a launch passes a zero after the shader's parameters.
+    /// Whether the compiler also assumes that no float is NaN or infinite.
     pub has_fast_maths: bool,
     /// Whether a compare-and-swap may fail although it found what it expected.
     #[cfg_attr(not(any(feature = "hip", feature = "wgpu")), expect(dead_code))]

@@ -7,7 +7,7 @@ use cubecl::prelude::{CompiledKernel, ExecutionMode, KernelId, KernelMetadata};
 use cubecl::{CompilationError, Compiler, CubeTask};
 
 use super::client::Breakage;
-use super::target::Target;
+use super::target::{Dialect, Target};
 use super::translate::{address_type, cube_dim, translate};
 use super::{COMPILER_STACK, swaps};
 use crate::gpu::driver::Kernel;
@@ -62,6 +62,10 @@ impl<C: Compiler> CubeTask<C> for Task {
                 debug_info: None,
             })
         })?;
+        if self.target.dialect == Dialect::Hip {
+            // CubeCL takes no options for the compiler, whose default fuses across statements.
+            compiled.source.insert_str(0, "#pragma clang fp contract(off)\n");
+        }
         if self.target.has_weak_swaps {
             compiled.source = swaps::strengthen(&compiled.source);
         }

@@ -91,7 +91,9 @@ pub fn translate(shader: &Shader, target: impl Into<Target>) -> KernelDefinition
     let mut translator = Translator {
         dialect,
         least_plane,
-        strict_floats: has_fast_maths.then(|| StrictFloats { zero: *builder.scalar(word) }),
+        strict_floats: dialect
+            .hides_floats()
+            .then(|| StrictFloats::new(shader, *builder.scalar(word), has_fast_maths)),
         memory,
         parameters,
         tiles,
@@ -159,8 +161,9 @@ impl Translator {
             Value::Constant(constant) => constant,
         };
         let Scalar { ty, raw } = constant;
-        if let Some(floats) = self.strict_floats.filter(|_| ty == ElementType::F32) {
-            return floats.constant(scope, raw as u32);
+        let fast_maths = self.strict_floats.as_ref().and_then(|floats| floats.fast_maths);
+        if let Some(fast_maths) = fast_maths.filter(|_| ty == ElementType::F32) {
+            return fast_maths.constant(scope, raw as u32);
         }
         let literal = if ty == ElementType::Bool {
             ConstantValue::Bool(raw != 0)
@@ -189,6 +192,9 @@ impl Translator {
     }
 
     pub fn instruction(&mut self, scope: &mut Scope, instruction: &Instruction) {
+        if let Some(floats) = &mut self.strict_floats {
+            floats.follow(instruction);
+        }
         match *instruction {
             Instruction::Input { to, from } => {
                 let builtin = |which| Variable::builtin(which, element(ElementType::U32).into());
@@ -202,10 +208,9 @@ impl Translator {
             }
             Instruction::Compute { to, op, ref inputs } => {
                 let variables = self.values(scope, inputs);
-                let result = match self.strict_floats {
-                    Some(floats) if inputs[0].ty() == ElementType::F32 => {
-                        let has_constant = inputs.iter().any(|it| it.constant().is_some());
-                        floats.apply(scope, op, to.ty, &variables, has_constant)
+                let result = match &self.strict_floats {
+                    Some(floats) if inputs[0].ty().is_float() => {
+                        floats.apply(scope, (op, to.ty), inputs, variables)
                     }
                     _ => apply(scope, op, to.ty, &variables),
                 };

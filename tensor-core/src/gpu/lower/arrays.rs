@@ -89,16 +89,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn store_entry(&self, Entry { ty, stored, memory, index }: Entry, value: Value) {
-        let (c, device) = (self.code, self.device);
-        let value = match ty {
-            Bool => c.encode(Bool, value, device),
-            _ if stored.size() == 2 && device.small_types => c.cast(value, stored),
-            _ => c.cast(c.round(ty, value, device), stored),
-        };
+        let c = self.code;
+        let value =
+            if ty == Bool { c.encode(Bool, value, self.device) } else { c.cast(value, stored) };
         c.store(memory, index, value);
     }
 
-    /// Stores the element in the low bits of a `u32` or a `u64`. It needs no rounding.
+    /// Stores the element in the low bits of a `u32` or a `u64`.
     pub(super) fn store_entry_bits(&self, Entry { ty, stored, memory, index }: Entry, bits: Value) {
         let (c, device) = (self.code, self.device);
         let value = match ty {

@@ -2,7 +2,8 @@
 
 use super::Lowering;
 use super::formats::register_type;
-use crate::element::ElementType::{self, Bool, I32, I64, U32, U64};
+use crate::element::EXCESS_OF_DOUBLE;
+use crate::element::ElementType::{self, Bf16, Bool, F32, F64, I32, I64, U32, U64};
 use crate::gpu::plan::evaluate::{limits, rounded, wrapped};
 use crate::gpu::shader::{Value, word};
 use crate::program::{Operand, Primitive, Var};
@@ -31,6 +32,11 @@ impl Lowering<'_> {
     pub(super) fn cast(&self, value: Value, from: ElementType, to: ElementType) -> Value {
         let (c, held, signed) = (self.code, register_type(to), from.is_signed_integer());
         match (from.is_float(), to.is_float()) {
+            _ if from == to => value,
+            (true, true) if from == F64 && to.size() == 2 => {
+                let odd = self.to_odd(c.bit_cast(value, U64), EXCESS_OF_DOUBLE);
+                c.round(to, c.cast(c.bit_cast(odd, F64), held), self.device)
+            }
             (true, true) => c.round(to, c.cast(value, held), self.device),
             (true, false) => self.saturate(value, to),
             (false, true) => self.integer_to_float(value, signed, to),
@@ -40,8 +46,24 @@ impl Lowering<'_> {
 
     fn integer_to_float(&self, value: Value, signed: bool, to: ElementType) -> Value {
         let c = self.code;
-        let number = if signed { c.signed(value) } else { value };
-        c.round(to, c.cast(number, register_type(to)), self.device)
+        let float = |value| c.cast(if signed { c.signed(value) } else { value }, register_type(to));
+        let mut result = float(value);
+        // An integer that `f32` rounds is beyond `f16`. For `bf16`, each step keeps 10 to 24 bits.
+        if to == Bf16 {
+            let magnitude = c.compute(Primitive::Abs, F32, &[result]);
+            for power in (24..8 * value.ty().size()).step_by(14) {
+                let is_large = c.le(Value::Constant(rounded(F32, 1u64 << power)), magnitude);
+                let odd = self.to_odd(value, (1 << (power - 10)) - 1);
+                result = c.select(is_large, float(odd), result);
+            }
+        }
+        c.round(to, result, self.device)
+    }
+
+    /// Drops the bits in `excess` and sets the next if any was set, which a later rounding needs.
+    fn to_odd(&self, bits: Value, excess: u64) -> Value {
+        let c = self.code;
+        c.and(c.or(bits, c.add(c.and(bits, excess), excess)), !excess)
     }
 
     /// Devices disagree about values that do not fit, so none reaches the conversion itself.

@@ -115,7 +115,7 @@ impl Builder {
         }
     }
 
-    /// Drops the extra precision that an `f16` or a `bf16` may have.
+    /// The nearest `ty` to a float in that type's register.
     pub fn round(&self, ty: ElementType, value: Value, device: &Capabilities) -> Value {
         match ty {
             F16 | Bf16 => self.decode(ty, self.encode(ty, value, device), device),

@@ -12,6 +12,7 @@ mod conversions;
 mod formats;
 mod memory;
 mod numbers;
+mod padding;
 mod parallel;
 mod pipeline;
 mod products;

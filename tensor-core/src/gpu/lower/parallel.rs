@@ -7,8 +7,9 @@ use super::Lowering;
 use super::team::ALWAYS;
 use crate::element::ElementType::{self, U32, U64};
 use crate::gpu::analysis::Fact;
+use crate::gpu::plan::evaluate::rounded;
 use crate::gpu::shader::{Cell, Memory, Span, Value, word};
-use crate::program::{Axis, BuiltIn, Combiner, Elements, Operand, Statement, Var};
+use crate::program::{Axis, BuiltIn, Combiner, Elements, Operand, Primitive, Statement, Var};
 
 /// How many floats a unit adds up before it starts a new partial sum.
 const SUM_BLOCK: u64 = 512;
@@ -139,6 +140,12 @@ impl Lowering<'_> {
 
     fn combine(&mut self, how: Combination<'_>, left: &[Value], right: &[Value]) -> Vec<Value> {
         let (combiner, like) = how;
+        if combiner.built_in == Some(BuiltIn::Sum) && left[0].ty().is_float() {
+            // Unlike an addition, this leaves a compiler free to fuse the term's product.
+            let (ty, term, total) = (left[0].ty(), right[0], left[0]);
+            let one = Value::Constant(rounded(ty, 1.0));
+            return vec![self.code.compute(Primitive::MulAdd, ty, &[term, one, total])];
+        }
         self.define_like(&combiner.left, left, like);
         self.define_like(&combiner.right, right, like);
         self.block(&combiner.body);

@@ -183,12 +183,36 @@ impl Lowering<'_> {
     }
 
     fn multiply(&mut self, product: Product, held: &Held) {
-        self.in_shares(held, |this, first| match held {
-            Held::Sums(shares, sums) => this.multiply_in_blocks(product, (*shares, first), sums),
-            Held::Fragments(shares, core, sums) => {
-                this.multiply_on_cores(product, (*shares, first), *core, sums)
-            }
+        let c = self.code;
+        match held {
+            Held::Sums(shares, sums) => self.in_shares(held, |this, first| {
+                c.branch(this.is_padded(product), |is_padded| {
+                    this.multiply_in_blocks(product, (*shares, first), sums, is_padded);
+                });
+            }),
+            Held::Fragments(shares, core, sums) => c.branch(self.padding_shows(product), |shows| {
+                if shows {
+                    return self.multiply_off_cores(product, held);
+                }
+                self.in_shares(held, |this, first| {
+                    this.multiply_on_cores(product, (*shares, first), *core, sums);
+                });
+            }),
+        }
+    }
+
+    /// One turn of a product whose padding tensor cores cannot leave out.
+    fn multiply_off_cores(&mut self, product: Product, held: &Held) {
+        let (c, [rows, columns, _]) = (self.code, self.live(product));
+        self.move_accumulator(product, held, true);
+        let own = Span::new(self.members.member, c.mul(rows, columns))
+            .step_by(word(self.members.size), false);
+        self.apart(ALWAYS, |this| {
+            c.count(own, |at| {
+                this.multiply_element(product, [c.div(at, columns), c.rem(at, columns)])
+            });
         });
+        self.move_accumulator(product, held, false);
     }
 
     fn multiply_on_cores(
@@ -220,6 +244,7 @@ impl Lowering<'_> {
         product: Product,
         (shares, first): (Shares, [Value; 2]),
         sums: &[Cell],
+        is_padded: bool,
     ) {
         let (c, [(_, shape), left, right]) = (self.code, product.matrices());
         // A share that reaches past the matrix repeats its edge, and those sums are never stored.
@@ -230,9 +255,12 @@ impl Lowering<'_> {
                 .map(|at| clamp(c.add(first[side], at)))
                 .collect::<Vec<_>>()
         });
-        let unrolled =
-            if product.k.is_multiple_of(UNROLLED_STEPS) { UNROLLED_STEPS } else { 1 } as u64;
-        c.count(Span::new(0, word(product.k as u32)).step_by(unrolled, false), |start| {
+        let unrolls = !is_padded && product.k.is_multiple_of(UNROLLED_STEPS);
+        let unrolled = if unrolls { UNROLLED_STEPS as u64 } else { 1 };
+        let live = self.live(product);
+        let is_live = |side: usize, at| if is_padded { c.lt(at, live[side]) } else { ALWAYS };
+        let depth = if is_padded { live[2] } else { word(product.k as u32) };
+        c.count(Span::new(0, depth).step_by(unrolled, false), |start| {
             let mut totals = c.get_all(sums);
             for step in (0..unrolled).map(|step| c.add(start, step)) {
                 let a: Vec<Value> =
@@ -242,7 +270,9 @@ impl Lowering<'_> {
                     .map(|&column| self.operand(product, right, [step, column]))
                     .collect();
                 for ([row, column], total) in shares.places().zip(&mut totals) {
-                    *total = self.add_product(*total, a[row], b[column]);
+                    let counts = c.and(is_live(0, rows[row]), is_live(1, columns[column]));
+                    let sum = self.add_product(product, *total, a[row], b[column]);
+                    *total = c.select(counts, sum, *total);
                 }
             }
             c.set_all(sums, &totals);
@@ -250,20 +280,22 @@ impl Lowering<'_> {
     }
 
     fn multiply_alone(&mut self, product: Product) {
-        let (c, [whole, left, right]) = (self.code, product.matrices());
-        let upto = |end: usize| Span::new(0, word(end as u32));
-        c.count(upto(product.m), |row| {
-            c.count(upto(product.n), |column| {
-                let entry = self.matrix_entry(whole, [row, column]);
-                let sum = c.cell(self.load_entry(entry));
-                c.count(upto(product.k), |step| {
-                    let a = self.operand(product, left, [row, step]);
-                    let b = self.operand(product, right, [step, column]);
-                    c.set(sum, self.add_product(c.get(sum), a, b));
-                });
-                self.store_entry(entry, c.wrap(entry.ty, c.get(sum)));
-            });
+        let (c, [rows, columns, _]) = (self.code, self.live(product));
+        c.count(Span::new(0, rows), |row| {
+            c.count(Span::new(0, columns), |column| self.multiply_element(product, [row, column]));
         });
+    }
+
+    fn multiply_element(&mut self, product: Product, [row, column]: [Value; 2]) {
+        let (c, [whole, left, right]) = (self.code, product.matrices());
+        let entry = self.matrix_entry(whole, [row, column]);
+        let sum = c.cell(self.load_entry(entry));
+        c.count(Span::new(0, self.live(product)[2]), |step| {
+            let a = self.operand(product, left, [row, step]);
+            let b = self.operand(product, right, [step, column]);
+            c.set(sum, self.add_product(product, c.get(sum), a, b));
+        });
+        self.store_entry(entry, c.wrap(entry.ty, c.get(sum)));
     }
 
     /// An element of an operand, in the accumulator's type.
@@ -274,10 +306,12 @@ impl Lowering<'_> {
         if entry.ty == ty { value } else { self.cast(value, entry.ty, ty) }
     }
 
-    fn add_product(&self, sum: Value, a: Value, b: Value) -> Value {
-        let c = self.code;
+    fn add_product(&self, product: Product, sum: Value, a: Value, b: Value) -> Value {
+        let (c, total) = (self.code, self.plan.arrays[product.accumulator.array.0]);
         match sum.ty() {
-            ty if ty.is_float() => c.compute(Primitive::MulAdd, ty, &[a, b, sum]),
+            ty if ty.is_float() => {
+                c.round(total, c.compute(Primitive::MulAdd, ty, &[a, b, sum]), self.device)
+            }
             _ => c.add(sum, c.mul(a, b)),
         }
     }

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::element::{ElementType, Scalar};
+use crate::element::{Element, ElementType, Scalar, convert};
 use crate::program::Primitive;
 
 pub fn bit_width(ty: ElementType) -> u32 {
@@ -38,12 +38,13 @@ pub fn to_float(value: Scalar) -> f64 {
     }
 }
 
-pub fn rounded(ty: ElementType, value: f64) -> Scalar {
+/// The nearest value of a float type.
+pub fn rounded<T: Element>(ty: ElementType, value: T) -> Scalar {
     match ty {
-        ElementType::F16 => Scalar::new(f16::from_f32(value as f32)),
-        ElementType::Bf16 => Scalar::new(bf16::from_f32(value as f32)),
-        ElementType::F32 => Scalar::new(value as f32),
-        _ => Scalar::new(value),
+        ElementType::F16 => Scalar::new::<f16>(convert(value)),
+        ElementType::Bf16 => Scalar::new::<bf16>(convert(value)),
+        ElementType::F32 => Scalar::new::<f32>(convert(value)),
+        _ => Scalar::new::<f64>(convert(value)),
     }
 }
 
@@ -58,6 +59,26 @@ pub fn evaluate(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Option<Sca
     }
 }
 
+/// As [`evaluate`], on a device whose `MulAdd` rounds once only if it `fuses`.
+pub fn evaluate_on(
+    fuses: bool,
+    op: Primitive,
+    ty: ElementType,
+    inputs: &[Scalar],
+) -> Option<Scalar> {
+    match *inputs {
+        [a, b, c] if op == Primitive::MulAdd && !fuses && ty.size() > 2 => {
+            evaluate(Primitive::Add, ty, &[evaluate(Primitive::Mul, ty, &[a, b])?, c])
+        }
+        _ => evaluate(op, ty, inputs),
+    }
+}
+
+/// As [`evaluate`], but `None` too if the result depends on the device.
+pub fn fold(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Option<Scalar> {
+    evaluate(op, ty, inputs).filter(|&fused| evaluate_on(false, op, ty, inputs) == Some(fused))
+}
+
 fn cast(value: Scalar, to: ElementType) -> Scalar {
     match (value.ty.is_float(), to.is_float()) {
         _ if value.ty == to => value,
@@ -66,9 +87,8 @@ fn cast(value: Scalar, to: ElementType) -> Scalar {
             let (least, greatest) = limits(to);
             wrapped(to, (to_float(value) as i128).clamp(least, greatest))
         }
-        // Going through `f64` would round twice.
-        (false, true) if to != ElementType::F64 => rounded(to, (to_integer(value) as f32).into()),
-        (false, true) => rounded(to, to_integer(value) as f64),
+        (false, true) if value.ty.is_signed_integer() => rounded(to, to_integer(value) as i64),
+        (false, true) => rounded(to, value.raw),
         (false, false) => wrapped(to, to_integer(value)),
     }
 }
@@ -88,7 +108,9 @@ fn on_floats(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Scalar {
         Primitive::Neg => -a,
         Primitive::Min => a.min(input(1)),
         Primitive::Max => a.max(input(1)),
-        Primitive::MulAdd => a.mul_add(input(1), input(2)),
+        Primitive::MulAdd if ty == ElementType::F64 => a.mul_add(input(1), input(2)),
+        // Unlike the others, this would round twice in `f64`.
+        Primitive::MulAdd => (a as f32).mul_add(input(1) as f32, input(2) as f32).into(),
         Primitive::Sqrt => a.sqrt(),
         Primitive::Abs => a.abs(),
         Primitive::Floor => a.floor(),
@@ -97,7 +119,7 @@ fn on_floats(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Scalar {
         Primitive::RoundTiesEven => a.round_ties_even(),
         _ => unreachable!("{op:?} takes no floats"),
     };
-    rounded(ty, result)
+    if ty == ElementType::F64 { Scalar::new(result) } else { rounded(ty, result as f32) }
 }
 
 fn on_integers(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Option<Scalar> {

@@ -67,15 +67,16 @@ pub struct Product {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+    pub live: [Operand; 3],
     pub tf32: bool,
 }
 
 impl Product {
     pub fn of(statement: &Statement) -> Option<Self> {
-        let &Statement::Mma { accumulator, left, right, m, n, k, tf32 } = statement else {
+        let &Statement::Mma { accumulator, left, right, m, n, k, live, tf32 } = statement else {
             return None;
         };
-        Some(Self { accumulator, left, right, m, n, k, tf32 })
+        Some(Self { accumulator, left, right, m, n, k, live, tf32 })
     }
 
     /// The accumulator and then the operands, with their shapes.
@@ -134,6 +135,7 @@ pub fn reads(statement: &Statement) -> impl Iterator<Item = Var> + use<> {
         | Statement::If { condition: one, .. } => vec![*one],
         Statement::CheckIndex { index, extents, .. } => [&index[..], extents].concat(),
         Statement::LoadTile { origin, ends, .. } => [&origin[..], ends].concat(),
+        Statement::Mma { live, .. } => live.to_vec(),
         Statement::For { start, end, .. } => vec![*start, *end],
         Statement::Reduce { elements, combiner, .. }
         | Statement::Scan { elements, combiner, .. } => {

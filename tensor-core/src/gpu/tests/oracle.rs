@@ -104,7 +104,9 @@ impl Oracle<'_> {
         Ok(())
     }
 
-    fn multiply(&mut self, Product { accumulator, left, right, m, n, k, .. }: Product) {
+    fn multiply(&mut self, Product { accumulator, left, right, live, .. }: Product) {
+        let live = self.values(&live);
+        let [m, n, k] = [0, 1, 2].map(|axis| live[axis].get::<usize>());
         let ty = self.program.arrays[accumulator.array.0];
         let compute = |op, inputs: &[Scalar]| evaluate(op, ty, inputs).unwrap();
         let position =

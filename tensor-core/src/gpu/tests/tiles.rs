@@ -4,6 +4,7 @@ use super::harness::{Argument, Subject, gpus, number, sizes};
 use super::writer::{Writer, at, upto};
 use crate::ErrorKind;
 use crate::element::ElementType::{self, Bf16, F16, F32, F64, I8, I32, U8, U32, Usize};
+use crate::gpu::plan::evaluate::rounded;
 use crate::program::{Matrix, Operand, Primitive};
 
 #[derive(Clone, Copy)]
@@ -44,9 +45,12 @@ impl Matmul {
                 true => Matrix { strides: [1, depth], ..w.tile(1, &[j, p], [columns, depth]) },
                 false => w.tile(1, &[p, j], [depth, columns]),
             };
-            w.mma(
+            let live = [(m, i, rows), (n, j, columns), (k, p, depth)]
+                .map(|(end, start, most)| w.op(Primitive::Min, &[w.sub(end, start), at(most)]));
+            w.padded_mma(
                 [Matrix { array: sums.0, strides: [columns, 1] }, left, right],
                 self.tile,
+                live,
                 self.tf32,
             );
         });
@@ -120,6 +124,42 @@ fn tiles_work_outside_any_loop_and_past_any_edge() {
             &sizes(&origin),
             &[Argument::mixed(F16, &[2, 20, 16]), Argument::zeros(F16, &[256])],
         );
+    }
+}
+
+/// The operands' last rows and columns stand for padding, and one element of each is `odd`.
+#[test]
+fn padding_adds_nothing_on_any_engine() {
+    for (operands, tf32) in [(F16, false), (F32, true), (F32, false)] {
+        let subject = Subject::new(Writer::program(|w| {
+            let live = [Usize; 3].map(|ty| w.parameter(ty));
+            let [a, b] = [(); 2].map(|()| w.view(operands, &[at(32), at(96)], false));
+            let out = w.view(F32, &[at(1024)], true);
+            let sums = w.array(F32, at(1024));
+            w.par([upto(sums.1)], |[p]| w.set(sums, p, Operand::Constant(number(F32, 1))));
+            w.count(at(0), at(3), |turn| {
+                let origin = [at(0), w.mul(turn, at(32))];
+                let [left, right] = [a, b].map(|view| w.tile(view, &origin, [32, 32]));
+                let total = Matrix { array: sums.0, strides: [32, 1] };
+                w.padded_mma([total, left, right], [32; 3], live, tf32);
+            });
+            w.par([upto(sums.1)], |[p]| w.store(out, &[p], w.get(sums, p)));
+            Vec::new()
+        }));
+        for (padding, odd) in [(0.0, 1.0), (0.0, f64::INFINITY), (2.0, 1.0), (f64::NAN, 1.0)] {
+            for [m, n, k] in [[32; 3], [5, 32, 32], [32, 19, 32], [20, 7, 17], [3, 3, 0]] {
+                let [a, b] = [[m, k], [k, n]].map(|[rows, columns]| {
+                    Argument::new(operands, &[32, 96], |at| match (at / 96, at % 96) {
+                        (row, column) if row >= rows || column % 32 >= columns => {
+                            rounded(operands, padding)
+                        }
+                        (1, 34) => rounded(operands, odd),
+                        _ => number(operands, (at % 5 + 1) as i128),
+                    })
+                });
+                subject.agrees(&sizes(&[m, n, k]), &[a, b, Argument::zeros(F32, &[1024])]);
+            }
+        }
     }
 }
 

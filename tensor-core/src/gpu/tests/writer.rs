@@ -189,8 +189,18 @@ impl Writer {
         Matrix { array: to, strides: [shape[1], 1] }
     }
 
-    pub fn mma(&self, [accumulator, left, right]: [Matrix; 3], [m, n, k]: [usize; 3], tf32: bool) {
-        self.push(Statement::Mma { accumulator, left, right, m, n, k, tf32 });
+    pub fn mma(&self, matrices: [Matrix; 3], sizes: [usize; 3], tf32: bool) {
+        self.padded_mma(matrices, sizes, sizes.map(at), tf32);
+    }
+
+    pub fn padded_mma(
+        &self,
+        [accumulator, left, right]: [Matrix; 3],
+        [m, n, k]: [usize; 3],
+        live: [Operand; 3],
+        tf32: bool,
+    ) {
+        self.push(Statement::Mma { accumulator, left, right, m, n, k, live, tf32 });
     }
 
     pub fn branch(&self, condition: Operand, then: impl FnOnce(), otherwise: impl FnOnce()) {

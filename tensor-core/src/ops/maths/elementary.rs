@@ -38,11 +38,6 @@ pub fn recip<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn rsqrt<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
-    if const { T::SINGLE }
-        && let Some(raw) = x.m.quick_rsqrt(x.cast::<f32>().raw)
-    {
-        return Val::<M, f32> { m: x.m, raw }.cast();
-    }
     recip(x.sqrt())
 }
 

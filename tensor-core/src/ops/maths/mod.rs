@@ -3,6 +3,7 @@
 //! `docs/numbers.md` states the bound that each one keeps. The rules that they follow:
 //!
 //! - They hold their bounds whether or not `mul_add` rounds once.
+//! - They give the same bits whether or not a machine has its optional instructions.
 //! - The `f32` forms use no 64-bit type, which some GPUs lack.
 //! - They rely on nothing that GPU drivers simplify, such as `x != x`, `x * 0.0` or `(x + c) - c`.
 

@@ -1,20 +1,22 @@
+use std::ops::Div;
+
 use super::accuracy::{
     argument_count, argument_pairs, arguments, special_values, stated_bound, ulps, worst,
 };
 use super::machine::{agree, binary, ternary, unary};
 use crate::fault::Problem;
-use crate::ops::{Binary, Unary, highest, lowest, op};
+use crate::ops::{Binary, highest, lowest, op};
 use crate::{Float, Number, bf16, f16};
 
-/// Prints the worst error of the two machines, and gives that line back if it is beyond the bound.
+/// Prints the worst error of the three machines, and gives that line back if it is beyond the bound.
 fn judge<T: Float, A: Copy + std::fmt::Debug>(
     name: &str,
     arguments: impl Iterator<Item = A>,
     run: impl Fn(A) -> ([Result<T, Problem>; 3], f64),
 ) -> Option<String> {
     let (error, at) = worst(arguments.map(|argument| {
-        let ([_, fused, plain], exact) = run(argument);
-        (ulps(fused.unwrap(), exact).max(ulps(plain.unwrap(), exact)), argument)
+        let (outcomes, exact) = run(argument);
+        (outcomes.map(|it| ulps(it.unwrap(), exact)).into_iter().fold(0.0, f64::max), argument)
     }));
     let line = format!("{name} in {}: {error:.2} ULPs at {at:?}", T::TYPE);
     println!("{line}");
@@ -28,20 +30,21 @@ fn check_bounds<T: Float>(count: usize) {
     macro_rules! unary {
         ($($name:ident)*) => {$(
             excesses.extend(judge(stringify!($name), singles.iter().copied(), |x| {
-                (unary(op::$name, x), op::$name::scalar(x.cast::<f64>()).unwrap())
+                (unary(op::$name, x), Float::$name(x.cast::<f64>()))
             }));
         )*};
     }
     macro_rules! binary {
-        ($($name:ident $label:literal)*) => {$(
+        ($($name:ident $label:literal $exact:path,)*) => {$(
             excesses.extend(judge($label, pairs.iter().copied(), |(x, y)| {
-                (binary(op::$name, x, y), op::$name::scalar(x.cast::<f64>(), y.cast()).unwrap())
+                (binary(op::$name, x, y), $exact(x.cast::<f64>(), y.cast::<f64>()))
             }));
         )*};
     }
     unary!(recip sqrt rsqrt to_degrees to_radians cbrt exp exp2 exp_m1 ln ln_1p log2 log10 sin cos
         tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc);
-    binary!(div "/" hypot "hypot" powf "powf" log "log" atan2 "atan2");
+    binary!(div "/" Div::div, hypot "hypot" f64::hypot, powf "powf" f64::powf, log "log" f64::log,
+        atan2 "atan2" f64::atan2,);
     assert!(excesses.is_empty(), "{excesses:#?}");
 }
 

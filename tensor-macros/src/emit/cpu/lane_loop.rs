@@ -145,7 +145,8 @@ impl Emitter<'_> {
             }
             Flow::Prefix { value, total, rest, .. } => {
                 let value = self.wide(*value);
-                let total = self.define(*total, code!((&*fold).scan(&mut carry, on, #value)?), Varying);
+                let total =
+                    self.define(*total, code!((&*fold).scan(&mut carry, on, #value)?), Varying);
                 let rest = self.block(rest);
                 code!(#total #rest)
             }

@@ -223,12 +223,6 @@ impl Lanes for Avx512 {
         Some(unsafe { _mm512_scalef_ps(a, n) })
     }
 
-    #[inline(always)]
-    fn f32_rough_rsqrt(self, a: F32) -> Option<F32> {
-        // SAFETY: `self` proves that the CPU has the features.
-        Some(unsafe { _mm512_rsqrt14_ps(a) })
-    }
-
     #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq")]
     #[inline]
     unsafe fn load<U: ShortUnit>(self, from: *const U) -> F32 {

@@ -22,24 +22,18 @@ pub struct Case {
     pub operands: Vec<ElementType>,
     pub out: ElementType,
     pub scalar: fn(&Row) -> Outcome,
-    /// Without fused multiply-add, and with it.
-    pub on: [On; 2],
+    pub on: On,
 }
 
 macro_rules! constructors {
     ($($name:ident $trait:ident($($T:ident $at:tt),+);)*) => {$(
         pub fn $name<$($T: Element,)+ O: $trait<$($T),+>>(_: O) -> Case {
-            let plain: On = |m, operands| O::on(Erased::<false>(m), $(operands[$at]),+);
             Case {
                 name: type_name::<O>(),
                 operands: vec![$($T::TYPE),+],
                 out: O::Out::TYPE,
                 scalar: |row| Ok(O::scalar($($T::__from_raw(row[$at])),+)?.__to_raw()),
-                on: if const { A::TYPE.is_float() } {
-                    [plain, |m, operands| O::on(Erased::<true>(m), $(operands[$at]),+)]
-                } else {
-                    [plain; 2]
-                },
+                on: |m, operands| O::on(Erased(m), $(operands[$at]),+),
             }
         }
     )*};
@@ -99,7 +93,7 @@ impl Case {
 
     fn run(&self, table: &Table, active: u64, operands: &[Blob]) -> Result<Blob, Problem> {
         let problem = Cell::new(None);
-        let result = self.on[usize::from(table.fused)](table.context(active, &problem), operands);
+        let result = (self.on)(table.context(active, &problem), operands);
         problem.get().map_or(Ok(result), Err)
     }
 

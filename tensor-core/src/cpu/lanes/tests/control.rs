@@ -21,7 +21,7 @@ fn the_first_fault_of_an_active_lane_is_kept() {
     for table in TABLES.iter() {
         for lane in 0..table.width {
             let problem = Cell::new(None);
-            let m = Erased::<false>(table.context(1 << lane, &problem));
+            let m = Erased(table.context(1 << lane, &problem));
             m.fail_if(table.mask(!(1 << lane)), Problem::Overflow);
             assert_eq!(problem.get(), None, "{}", table.name);
             m.function(|m| m.fail_if(table.mask(!(1 << lane)), Problem::Overflow));
@@ -36,7 +36,7 @@ fn the_first_fault_of_an_active_lane_is_kept() {
 fn a_branch_runs_only_for_the_active_lanes_that_take_it() {
     for table in TABLES.iter() {
         let (problem, numbers) = (Cell::new(None), lane_numbers(table));
-        let m = Erased::<false>(table.context(0b0110, &problem));
+        let m = Erased(table.context(0b0110, &problem));
         m.when::<u32>(table.mask(!0b0110), numbers, |_| panic!("no active lane takes it"));
         let found = m.when::<u32>(table.mask(0b1100), numbers, |m| {
             m.fail_if(table.mask(!0b0100), Problem::Assertion);
@@ -51,7 +51,7 @@ fn a_branch_runs_only_for_the_active_lanes_that_take_it() {
 fn each_lane_leaves_a_loop_in_its_own_time() {
     for table in TABLES.iter() {
         let problem = Cell::new(None);
-        let m = Erased::<false>(table.context(table.every_lane() & !0b10, &problem));
+        let m = Erased(table.context(table.every_lane() & !0b10, &problem));
         let (zero, one) = (m.constant(0u32), m.constant(1u32));
         let [_, sums] = m.repeat::<u32, 2>(
             [lane_numbers(table), zero],

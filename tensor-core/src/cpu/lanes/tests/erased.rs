@@ -9,7 +9,7 @@ use crate::ops::Machine;
 use crate::{Element, ElementType};
 
 #[derive(Clone, Copy)]
-pub struct Erased<'a, const FUSED: bool>(pub Context<'a>);
+pub struct Erased<'a>(pub Context<'a>);
 
 impl Context<'_> {
     pub fn run(&self, primitive: Primitive, ty: ElementType, operands: &[&Blob]) -> Blob {
@@ -26,16 +26,16 @@ macro_rules! forward {
     };
 }
 
-impl<const FUSED: bool> Machine for Erased<'_, FUSED> {
+impl Machine for Erased<'_> {
     type Of<T: Element> = Blob;
 
-    const FUSED: bool = FUSED;
+    const FUSED: bool = true;
 
     forward! {
         neg not sqrt abs floor ceil trunc round_ties_even is_nan to_i32_in_range: [a];
         eq lt le add sub mul div rem min max min_keeping_nan and or xor shl shr: [a b];
         checked_add checked_sub checked_mul: [a b];
-        select mul_add: [a b c];
+        select mul_add quick_mul_add: [a b c];
     }
 
     fn constant<T: Element>(self, value: T) -> Blob {

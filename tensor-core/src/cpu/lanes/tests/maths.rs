@@ -1,39 +1,47 @@
 //! The functions that are held to the manual's bounds.
 
-use super::case::{Case, Row, cases};
+use super::case::{Case, agree, binary, cases, unary};
 use super::table::TABLES;
 use super::values::{crossed, float_rows, floats};
 use crate::element::Bits;
+use crate::ops::op;
 use crate::ops::tests::accuracy::{argument_count, stated_bound, ulps, worst};
 use crate::{Float, bf16, f16};
 
-fn of_one<T: Float>() -> Vec<Case> {
-    cases!(unary(T): recip sqrt rsqrt to_degrees to_radians cbrt exp exp2 exp_m1 ln ln_1p log2 log10
-        sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc)
-    .into()
+/// A function in `f64`, from outside this library.
+type Exact = fn([f64; 3]) -> f64;
+
+fn of_one<T: Float>() -> Vec<(Case, Exact)> {
+    macro_rules! each {
+        ($($name:ident)*) => {
+            vec![$((unary::<T, _>(op::$name), |[x, ..]| Float::$name(x))),*]
+        };
+    }
+    each!(recip sqrt rsqrt to_degrees to_radians cbrt exp exp2 exp_m1 ln ln_1p log2 log10 sin cos
+        tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc)
 }
 
-fn of_two<T: Float>() -> Vec<Case> {
-    cases!(binary(T, T): hypot powf log atan2).into()
+fn of_two<T: Float>() -> Vec<(Case, Exact)> {
+    macro_rules! each {
+        ($($name:ident)*) => {
+            vec![$((binary::<T, T, _>(op::$name), |[x, y, _]| x.$name(y))),*]
+        };
+    }
+    each!(hypot powf log atan2)
 }
 
+/// Also checks that every level gives the bits that a single value gets.
 fn check_bounds<T: Float>(count: usize) {
     let count = argument_count(count);
     let pairs = float_rows::<T>(count);
-    let groups = [
-        (of_one::<T>(), of_one::<f64>(), floats::<T>(count)),
-        (of_two::<T>(), of_two::<f64>(), pairs),
-    ];
+    let groups = [(of_one::<T>(), floats::<T>(count)), (of_two::<T>(), pairs)];
     let mut excesses = Vec::new();
-    for (cases, references, rows) in &groups {
-        let doubles: Vec<Row> =
-            rows.iter().map(|row| row.map(|x| T::__from_raw(x).cast::<f64>().to_bits())).collect();
-        for (case, reference) in cases.iter().zip(references) {
+    for (cases, rows) in &groups {
+        for (case, reference) in cases {
+            agree(std::slice::from_ref(case), rows);
             let name = case.name.rsplit("::").next().unwrap();
-            let exact: Vec<_> = doubles
-                .iter()
-                .map(|row| f64::from_bits((reference.scalar)(row).unwrap()))
-                .collect();
+            let exact: Vec<_> =
+                rows.iter().map(|row| reference(row.map(|x| T::__from_raw(x).cast()))).collect();
             let tables = TABLES.iter().filter(|table| table.has(T::TYPE));
             let (error, (row, level)) = worst(tables.map(|table| {
                 let found = case.results(table, rows);

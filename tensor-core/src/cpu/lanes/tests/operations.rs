@@ -125,7 +125,7 @@ fn half_floats_agree_with_rust() {
 }
 
 #[test]
-fn products_round_once_where_the_level_fuses_and_twice_elsewhere() {
+fn mul_add_rounds_once_and_other_products_do_where_the_level_fuses() {
     /// `f16` and `bf16` are computed in `f32`.
     fn sum<T: Float, const FUSED: bool>(row: &Row, signs: [f64; 2]) -> u64 {
         let [a, b, c] = row.map(|raw| T::__from_raw(raw).widen());
@@ -135,8 +135,8 @@ fn products_round_once_where_the_level_fuses_and_twice_elsewhere() {
 
     fn check<T: Float, const FUSED: bool>() {
         let mut cases = cases!(ternary(T, T, T): mul_add product_plus product_minus minus_product);
-        cases[0].scalar = |row| Ok(sum::<T, FUSED>(row, [1.0, 1.0]));
-        cases[1].scalar = cases[0].scalar;
+        cases[0].scalar = |row| Ok(sum::<T, true>(row, [1.0, 1.0]));
+        cases[1].scalar = |row| Ok(sum::<T, FUSED>(row, [1.0, 1.0]));
         cases[2].scalar = |row| Ok(sum::<T, FUSED>(row, [1.0, -1.0]));
         cases[3].scalar = |row| Ok(sum::<T, FUSED>(row, [-1.0, 1.0]));
         let mut rows = float_rows::<T>(400);

@@ -15,7 +15,7 @@ macro_rules! primitive {
             operands: vec![$(<$type>::TYPE),+],
             out: <$out>::TYPE,
             scalar: $scalar,
-            on: [|m, operands| Erased::<false>(m).$name::<$($generic),*>($(operands[$at]),+); 2],
+            on: |m, operands| Erased(m).$name::<$($generic),*>($(operands[$at]),+),
         }
     };
 }
@@ -95,11 +95,11 @@ fn a_half_float_is_rounded_by_a_cast_to_it_and_by_to_bits() {
             operands: vec![T::TYPE; 2],
             out: ElementType::F32,
             scalar: |&[a, b, _]| Ok((T::__from_raw(a) * T::__from_raw(b)).cast::<f32>().__to_raw()),
-            on: [|m, x| {
-                let m = Erased::<false>(m);
+            on: |m, x| {
+                let m = Erased(m);
                 let bits = m.bit_cast::<T, u16>(m.mul::<T>(x[0], x[1]));
                 m.cast::<T, f32>(m.bit_cast::<u16, T>(bits))
-            }; 2],
+            },
         };
         agree(&[product_through_bits], &float_rows::<T>(400));
 
@@ -108,8 +108,7 @@ fn a_half_float_is_rounded_by_a_cast_to_it_and_by_to_bits() {
             operands: vec![ElementType::F32],
             out: ElementType::F32,
             scalar: |row| Ok(f32::__from_raw(row[0]).cast::<T>().cast::<f32>().__to_raw()),
-            on: [|m, x| Erased::<false>(m).cast::<T, f32>(Erased::<false>(m).cast::<f32, T>(x[0]));
-                2],
+            on: |m, x| Erased(m).cast::<T, f32>(Erased(m).cast::<f32, T>(x[0])),
         };
         agree_where(|table| table.has(T::TYPE), &[there_and_back], &floats::<f32>(400));
     }
@@ -126,7 +125,7 @@ fn scaling_overflows_and_underflows_gradually_where_there_is_an_instruction() {
         scalar: |&[a, n, _]| {
             Ok(libm::ldexpf(f32::__from_raw(a), f32::__from_raw(n) as i32).__to_raw())
         },
-        on: [|m, x| Erased::<false>(m).scale_by_power_of_two(x[0], x[1]).unwrap(); 2],
+        on: |m, x| Erased(m).scale_by_power_of_two(x[0], x[1]).unwrap(),
     };
     let values: Vec<_> = floats::<f32>(20).iter().map(|row| row[0]).collect();
     let powers = [-300f32, -150.0, -149.0, -127.0, -1.0, 0.0, 127.0, 128.0, 300.0];

@@ -19,7 +19,8 @@ use crate::{Element, ElementType, bf16, f16};
 pub enum Primitive {
     constant, select, eq, lt, le, add, sub, mul, div, neg, min, max, checked_add, checked_sub,
     checked_mul, and, or, xor, not, rem, shl, shr, count_ones, leading_zeros, mul_add, sqrt, abs,
-    floor, ceil, trunc, round_ties_even, is_nan, to_i32_in_range, min_keeping_nan, cast, bit_cast,
+    floor, ceil, trunc, round_ties_even, is_nan, to_i32_in_range, min_keeping_nan, quick_mul_add,
+    cast, bit_cast,
 }
 
 const PRIMITIVES: usize = Primitive::bit_cast as usize + 1;
@@ -103,7 +104,7 @@ macro_rules! numbers {
         enter!($table, [$($float)*] {
             sqrt abs floor ceil trunc round_ties_even is_nan to_i32_in_range: [0];
             min_keeping_nan: [0 1];
-            mul_add: [0 1 2];
+            mul_add quick_mul_add: [0 1 2];
         });
     };
 }
