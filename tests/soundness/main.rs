@@ -7,6 +7,7 @@ mod fusing;
 mod gpu_order;
 mod halves;
 mod late_reads;
+mod laws;
 mod names;
 mod padding;
 mod same_bits;
