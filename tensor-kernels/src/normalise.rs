@@ -62,7 +62,7 @@ pub fn layer_norm<T: Float, const R: usize>(
     epsilon: f64,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
+    #[kernel(fma)]
     fn layer_norm<T: Float>(
         #[shape(p, q, n)] x: Slice<T, 3>,
         #[shape(n)] weight: Slice<T, 1>,

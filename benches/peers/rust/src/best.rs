@@ -25,7 +25,7 @@ workloads! {
 }
 
 /// `(1 + tanh(u)) / 2` is `1 / (1 + exp(-2 * u))`, as in the library's `gelu_tanh`.
-#[kernel]
+#[kernel(fma)]
 fn bias_gelu(
     #[shape(rows, cols)] x: Slice<f32, 2>,
     #[shape(cols)] bias: Slice<f32, 1>,
@@ -37,7 +37,7 @@ fn bias_gelu(
     }
 }
 
-#[kernel]
+#[kernel(fma)]
 fn nbody(
     #[shape(3, n)] position: Slice<f32, 2>,
     #[shape(n)] mass: Slice<f32, 1>,
