@@ -210,13 +210,13 @@ pub fn attention<T: Float, const D: usize, const B: usize>(
                 peak[r] = top;
             }
             // On the diagonal a weight of zero would not hide an infinity or a NaN.
-            let value = par([B, D]).map(|[c, d]| v.read_checked([h, j + c, d]));
-            if j < i || value.map(|it| u32::from(!it.is_finite())).max() == 0 {
-                acc.mma(&score.cast::<T>(), &v.tile::<B, D>([h, j, 0]));
+            let values = v.tile::<B, D>([h, j, 0]);
+            if j < i || par([B, D]).map(|at| u32::from(!values[at].is_finite())).max() == 0 {
+                acc.mma(&score.cast::<T>(), &values);
             } else {
                 for [r, d] in par([B, D]) {
                     for c in 0..=r {
-                        acc[[r, d]] += score[[r, c]] * value.read([c, d]).cast::<f32>();
+                        acc[[r, d]] += score[[r, c]] * values[[c, d]].cast::<f32>();
                     }
                 }
             }
