@@ -208,7 +208,13 @@ impl Translator {
             }
             Instruction::Compute { to, op, ref inputs } => {
                 let variables = self.values(scope, inputs);
+                let is_term =
+                    op == Primitive::MulAdd && inputs[1].constant().map(to_float) == Some(1.0);
                 let result = match &self.strict_floats {
+                    // The addition of a sum. As a product, it would cost NVIDIA's compiler registers.
+                    None if is_term => {
+                        apply(scope, Primitive::Add, to.ty, &[variables[0], variables[2]])
+                    }
                     Some(floats) if inputs[0].ty().is_float() => {
                         floats.apply(scope, (op, to.ty), inputs, variables)
                     }
