@@ -112,7 +112,10 @@ impl Lowering<'_> {
             }
             _ if from.is_float() || from == Bool => {
                 let inputs: Vec<Value> = inputs.iter().map(|&input| self.value(input)).collect();
-                c.compute(op, held, &inputs)
+                let result = c.compute(op, held, &inputs);
+                let is_inexact =
+                    matches!(op, P::Add | P::Sub | P::Mul | P::Div | P::MulAdd | P::Sqrt);
+                if is_inexact { c.round(ty, result, self.device) } else { result }
             }
             P::CheckedAdd | P::CheckedSub | P::CheckedMul => {
                 if !self.facts.hold(to, Fact::NeverFaults) {

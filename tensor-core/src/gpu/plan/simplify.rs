@@ -353,7 +353,11 @@ impl<'a> Simplifier<'a> {
                 self.extend_to_edges(view, (&origin, shape), &mut ends);
                 Statement::LoadTile { to, view, origin, ends, shape }
             }
-            Statement::Fail { .. } | Statement::Break(_) | Statement::Mma { .. } => old.clone(),
+            &Statement::Mma { accumulator, left, right, m, n, k, live, tf32 } => {
+                let live = live.map(|count| self.operand(count));
+                Statement::Mma { accumulator, left, right, m, n, k, live, tf32 }
+            }
+            Statement::Fail { .. } | Statement::Break(_) => old.clone(),
             Statement::If { condition, then, otherwise } => {
                 return self.branch(old, *condition, then, otherwise);
             }
