@@ -26,7 +26,7 @@ impl Device {
     /// The stream must stay alive until the device has been [synced](Self::sync) and every tensor on
     /// it has been dropped. A replay of a graph counts as each of its launches, made again: their
     /// views must be valid until it is over. A tensor that is made during a capture has memory only
-    /// within a replay, so it must be dropped before the capture ends.
+    /// within a replay of it, so no other graph may use it.
     pub unsafe fn from_cuda_stream(ordinal: usize, stream: *mut c_void) -> Result<Self, Error> {
         // SAFETY: the caller keeps the stream alive.
         unsafe { Gpu::on_cuda_stream(ordinal, stream) }.map(Self::from_gpu)
@@ -102,6 +102,8 @@ impl<T: Element, const R: usize> SliceMut<'_, T, R> {
     /// # Safety
     /// As for `Slice::from_cuda_ptr`. The elements must be writable, and others' reads are bound by
     /// the same order as their writes. No other argument of a launch may share an element with it.
+    /// An atomic on an 8- or 16-bit element touches its aligned 4 bytes, without changing the rest, so
+    /// those must be in the allocation.
     pub unsafe fn from_cuda_ptr(
         device: &Device,
         origin: u64,

@@ -146,6 +146,12 @@ fn a_limit_of_a_later_stage_is_met_before_the_first_one_writes() {
                 marks[[i]] += 1;
             }
         }
+        if IS_STEERED && par(n).map(|i| marks[[i]]).max() == 0 {
+            marks[[0]] = 1;
+        }
+        if least > 2000 {
+            return;
+        }
         if if IS_STEERED { par(n).map(|i| marks[[i]]).sum() } else { turns } >= least {
             for [i, j] in par(out.shape()).step_by([512, 512]) {
                 let mut total = Tile::<f32, 512, 512>::zeros();
@@ -167,7 +173,8 @@ fn a_limit_of_a_later_stage_is_met_before_the_first_one_writes() {
         for turns in [2, 500] {
             mark_then_multiply::<false>(turns, 1000, &mut marks, &a, &mut out)?;
         }
-        assert_eq!(marks.to_vec()?, [502; 4]);
+        mark_then_multiply::<true>(1, 3000, &mut marks, &a, &mut out)?;
+        assert_eq!(marks.to_vec()?, [503; 4]);
         Ok(())
     });
 }

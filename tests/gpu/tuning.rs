@@ -107,8 +107,26 @@ fn a_trial_neither_adds_a_fault_nor_hides_one() {
         look_up(&good, &mut out)?;
         device.sync()
     });
-    // The first candidate met the fault, and then all four were timed.
-    assert!(matches!(timed, None | Some(5)), "{timed:?}");
+    // All four met the fault, and were timed at the next call.
+    assert!(matches!(timed, None | Some(8)), "{timed:?}");
+}
+
+#[test]
+fn trials_read_what_the_call_would_and_pass_over_a_candidate_that_faults() {
+    #[kernel(cpu(SKIP = 0), gpu(SKIP = [9, 0]))]
+    fn look_up<const SKIP: usize>(at: SliceMut<u32, 1>, #[shape(n)] mut out: SliceMut<u32, 1>) {
+        for i in par(n) {
+            out[[i]] += at[[at[[i]] as usize + SKIP]];
+        }
+    }
+    let cache = tempfile::tempdir().unwrap();
+    let timed = trials(cache.path(), "", |device| {
+        let (mut at, mut out) = (counting(3, device)?, counting(3, device)?);
+        (0..2).try_for_each(|_| look_up(&mut at, &mut out))?;
+        assert_eq!(out.to_vec()?, [0, 3, 6]);
+        device.sync()
+    });
+    assert!(matches!(timed, None | Some(2)), "{timed:?}");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::capabilities::Capabilities;
 use super::dispatch::Cache;
 use super::driver::{Allocation, Driver};
 use super::faults::Log;
+use super::once::Once;
 use super::replays::Replays;
 use super::tune::Choices;
 use super::{BACKENDS, left_out, routines, unavailable};
@@ -46,8 +47,8 @@ fn adapters(backend: &str) -> Result<Vec<Adapter>, Error> {
 
 struct Entry {
     adapter: Adapter,
-    context: OnceLock<Result<Context, Error>>,
-    works: OnceLock<Result<(), Error>>,
+    context: Once<Context>,
+    works: Once<()>,
 }
 
 /// A started device.
@@ -98,15 +99,15 @@ impl Gpu {
 
     /// A device lasts as long as the process.
     pub(super) fn new(adapter: Adapter) -> Self {
-        let entry = Entry { adapter, context: OnceLock::new(), works: OnceLock::new() };
+        let entry = Entry { adapter, context: Once::default(), works: Once::default() };
         Self(Box::leak(Box::new(entry)))
     }
 
     /// Itself if it starts, compiles and computes rightly, and otherwise why not.
     pub fn tried(self) -> Result<Self, Error> {
-        let outcome = self.0.works.get_or_init(|| routines::finish_long_loop(self));
+        let outcome = self.0.works.get(|| routines::finish_long_loop(self));
         let refuse = |why| Error::new(ErrorKind::Device, format!("{self} does not work: {why}"));
-        outcome.as_ref().map(|()| self).map_err(refuse)
+        outcome.map(|()| self).map_err(refuse)
     }
 
     pub fn is_software(self) -> bool {
@@ -140,7 +141,7 @@ impl Gpu {
                 borrowed_buffers: Mutex::default(),
             })
         };
-        self.0.context.get_or_init(start).as_ref().map_err(Error::clone)
+        self.0.context.get(start)
     }
 
     /// `"cuda"`, `"hip"` or `"wgpu"`.

@@ -102,7 +102,7 @@ impl Taint {
             return Err(not_in_capture("read from the device"));
         }
         self.failure(context).map_or(Ok(()), |failure| Err(failure.report()))?;
-        context.replays.take_fault(context)
+        context.replays.check(context)
     }
 
     /// Waits if it must, but reports nothing. The device must not be capturing.

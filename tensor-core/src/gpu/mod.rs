@@ -45,6 +45,8 @@ mod host;
 #[cfg(feature = "_gpu")]
 mod lower;
 #[cfg(feature = "_gpu")]
+mod once;
+#[cfg(feature = "_gpu")]
 mod plan;
 #[cfg(feature = "_gpu")]
 mod rehearsal;

@@ -43,7 +43,13 @@ pub fn is_needed(plan: &Plan) -> bool {
 /// Gives the call's `rehearsed_ticket` at the end. A fault is left for the call itself to meet.
 pub fn rehearse(mut call: Call<'_>) -> Result<Option<bool>, Error> {
     call.rehearsed_ticket.get_or_insert(false);
-    let mut rehearsal = Rehearsal { call, unknown: BTreeSet::new(), is_guessing: false, turns: 0 };
+    let mut rehearsal = Rehearsal {
+        call,
+        unknown: BTreeSet::new(),
+        doubts: 0,
+        possible_exits: Vec::new(),
+        turns: 0,
+    };
     rehearsal.steps(&rehearsal.call.plan.steps)?;
     Ok(rehearsal.call.rehearsed_ticket)
 }
@@ -52,8 +58,10 @@ struct Rehearsal<'a> {
     call: Call<'a>,
     /// What depends on the device. Each is taken to be one, the size that meets the fewest limits.
     unknown: BTreeSet<Var>,
-    /// Whether the way here is unknown too. From then on no exit is taken, and loops run once.
-    is_guessing: bool,
+    /// How many of the branches and loops around this step the device steers.
+    doubts: usize,
+    /// The blocks that the call may have left by now.
+    possible_exits: Vec<Label>,
     turns: u64,
 }
 
@@ -72,11 +80,35 @@ impl Rehearsal<'_> {
         self.call.values[var.0] = wrapped(self.call.plan.variables[var.0], 1);
     }
 
-    /// Counts a turn of a loop, and gives whether it is to be the last.
-    fn has_seen_enough(&mut self) -> bool {
-        self.turns += 1;
-        self.is_guessing |= self.turns > MOST_TURNS;
-        self.is_guessing
+    /// Whether the call may not come this way, or not this often.
+    fn is_guessing(&self) -> bool {
+        self.doubts > 0 || !self.possible_exits.is_empty() || self.turns > MOST_TURNS
+    }
+
+    /// Takes steps that the call may skip, and so goes on whatever their exit.
+    fn perhaps(&mut self, steps: &[Step]) -> Result<(), Error> {
+        self.doubts += 1;
+        if let Some(Exit::To(label)) = self.steps(steps)? {
+            self.possible_exits.push(label);
+        }
+        self.doubts -= 1;
+        Ok(())
+    }
+
+    /// One turn of guessing forgets all that a loop assigns, and so stands for the rest.
+    fn repeat(
+        &mut self,
+        body: &[Step],
+        mut next: impl FnMut(&mut Self) -> bool,
+    ) -> Result<Option<Exit>, Error> {
+        while next(self) {
+            self.turns += 1;
+            let (is_last, exit) = (self.is_guessing(), self.steps(body)?);
+            if is_last || exit.is_some() {
+                return Ok(exit);
+            }
+        }
+        Ok(None)
     }
 
     fn steps(&mut self, steps: &[Step]) -> Result<Option<Exit>, Error> {
@@ -94,35 +126,33 @@ impl Rehearsal<'_> {
                 });
             }
             Step::If { ref then, ref otherwise, .. } => {
-                self.is_guessing = true;
-                self.steps(then)?;
-                self.steps(otherwise)?;
+                self.perhaps(then)?;
+                self.perhaps(otherwise)?;
             }
             Step::Labelled { label, ref body } => {
-                return Ok(self
-                    .steps(body)?
-                    .filter(|it| !matches!(it, Exit::To(to) if *to == label)));
-            }
-            Step::Loop(ref body) => loop {
                 let exit = self.steps(body)?;
-                if exit.is_some() || self.has_seen_enough() {
-                    return Ok(exit);
+                let may_have_left =
+                    self.possible_exits.extract_if(.., |it| *it == label).count() > 0;
+                match exit {
+                    Some(Exit::To(to)) if to == label => {}
+                    Some(Exit::To(to)) if may_have_left => self.possible_exits.push(to),
+                    _ if may_have_left => {}
+                    _ => return Ok(exit),
                 }
-            },
+            }
+            Step::Loop(ref body) => return self.repeat(body, |_| true),
             Step::For { counter, start, end, ref body } if self.knows(start) && self.knows(end) => {
                 let (start, end) = (self.call.value(start), self.call.value(end));
-                for turn in to_integer(start)..to_integer(end) {
-                    self.call.values[counter.0] = wrapped(start.ty, turn);
-                    let exit = self.steps(body)?;
-                    if exit.is_some() || self.has_seen_enough() {
-                        return Ok(exit);
-                    }
-                }
+                let mut turns = to_integer(start)..to_integer(end);
+                return self.repeat(body, |this| {
+                    let turn = turns.next();
+                    turn.inspect(|&it| this.call.values[counter.0] = wrapped(start.ty, it))
+                        .is_some()
+                });
             }
             Step::For { counter, ref body, .. } => {
-                self.is_guessing = true;
                 self.forget(counter);
-                self.steps(body)?;
+                self.perhaps(body)?;
             }
             Step::Allocate { array, len } => {
                 self.call.scratch_bytes(array, self.call.value(len).raw)?;
@@ -135,8 +165,8 @@ impl Rehearsal<'_> {
 
     fn scalar(&mut self, statement: &Statement) -> Option<Exit> {
         let target = match *statement {
-            Statement::Break(label) => return (!self.is_guessing).then_some(Exit::To(label)),
-            Statement::Assign { var, .. } if self.is_guessing => {
+            Statement::Break(label) => return Some(Exit::To(label)),
+            Statement::Assign { var, .. } if self.is_guessing() => {
                 self.forget(var);
                 return None;
             }
@@ -148,7 +178,7 @@ impl Rehearsal<'_> {
         let has_inputs = walk::reads(statement).all(|var| !self.unknown.contains(&var));
         let outcome = has_inputs.then(|| self.call.scalar(statement));
         match (outcome, target) {
-            (Some(Err(_)), _) if !self.is_guessing => return Some(Exit::Fault),
+            (Some(Err(_)), _) => return Some(Exit::Fault),
             (Some(Ok(())), Some(var)) => _ = self.unknown.remove(&var),
             (_, Some(var)) => self.forget(var),
             (_, None) => {}

@@ -20,7 +20,7 @@ const RECORD_BYTES: usize = 4 * RECORD_WORDS;
 const LASTING: Memory = Memory::Buffer(0);
 const OWN: Memory = Memory::Buffer(1);
 
-/// Holds the first fault that no call has returned yet.
+/// Holds the first fault that no `sync` has returned yet.
 #[derive(Default)]
 pub struct Replays(Mutex<Option<Allocation>>);
 
@@ -50,18 +50,21 @@ impl Replays {
         launch(context, &COLLECT, vec![lasting, own])
     }
 
-    /// Waits if any call has been captured.
-    pub fn has_fault(&self, context: &Context) -> bool {
-        lock(&self.0).as_ref().is_some_and(|lasting| !matches!(read(context, lasting), Ok(None)))
+    /// Waits if any call has been captured. We cannot tell what a replay wrote, so its fault spoils all.
+    pub fn check(&self, context: &Context) -> Result<(), Error> {
+        let fault = lock(&self.0).as_ref().map_or(Ok(None), |lasting| read(context, lasting))?;
+        fault.map_or(Ok(()), Err)
     }
 
-    /// Waits if any call has been captured, and takes the fault.
+    /// As `check`, but the fault is then forgotten.
     pub fn take_fault(&self, context: &Context) -> Result<(), Error> {
         static CLEAR: LazyLock<Arc<Kernel>> =
             LazyLock::new(|| kernel("clear_fault", 1, |c| c.store(LASTING, word(0), word(0))));
-        let Some(lasting) = &*lock(&self.0) else { return Ok(()) };
+        let held = lock(&self.0);
+        let Some(lasting) = &*held else { return Ok(()) };
         let Some(fault) = read(context, lasting)? else { return Ok(()) };
         launch(context, &CLEAR, vec![lasting])?;
+        drop(held);
         // The next replay may be on another stream.
         context.driver.sync()?;
         Err(fault)

@@ -11,7 +11,7 @@ use crate::element::{ElementType, Scalar};
 pub fn fill(to: Binding<'_>, value: Scalar) -> Result<(), Error> {
     let ty = bits_of(value.ty);
     transfer([to], Some(Scalar { ty, ..value }))?;
-    if is_whole(to) {
+    if replaces_all(to) {
         to.buffer.take_taint();
     }
     Ok(())
@@ -20,16 +20,17 @@ pub fn fill(to: Binding<'_>, value: Scalar) -> Result<(), Error> {
 /// Between views of one shape and type on one device. Writing a whole tensor replaces its error.
 pub fn copy(to: Binding<'_>, from: Binding<'_>) -> Result<(), Error> {
     transfer([to, from], None)?;
-    if is_whole(to) {
+    if replaces_all(to) {
         to.buffer.take_taint();
         to.spoil(from.taint());
     }
     Ok(())
 }
 
-/// No two indices of a view that is written reach one element.
-fn is_whole(view: Binding<'_>) -> bool {
+/// No two indices of a view that is written reach one element. What is captured may never run.
+fn replaces_all(view: Binding<'_>) -> bool {
     view.shape.iter().product::<usize>() == view.buffer.reached
+        && view.buffer.gpu().context().is_ok_and(|context| !context.driver.is_capturing())
 }
 
 /// Elements move as integers, which keeps every NaN and needs fewer shaders.

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -122,7 +122,7 @@ impl Contest<'_> {
         // A trial must not be the one to report a fault of the caller's.
         if self.context.driver.is_capturing()
             || self.views.iter().any(|view| view.taint().is_spoiled(self.context))
-            || self.context.replays.has_fault(self.context)
+            || self.context.replays.check(self.context).is_err()
         {
             return None;
         }
@@ -136,10 +136,13 @@ impl Contest<'_> {
         }
     }
 
+    /// Of those that fit and do not fail.
     fn fastest(&self) -> Result<usize, Error> {
-        let writable = self.plan(0).views.iter().map(|it| it.writable).collect::<Vec<_>>();
-        let twin = |(view, is_writable): (&Binding<'_>, bool)| is_writable.then(|| view.twin());
-        let twins = self.views.iter().zip(writable).map(|it| twin(it).transpose());
+        let plans: Vec<_> = (0..self.candidates.len()).map(|it| self.plan(it)).collect();
+        let written: BTreeSet<usize> =
+            plans.iter().flat_map(|it| &it.views_written).copied().collect();
+        let twins = self.views.iter().enumerate();
+        let twins = twins.map(|(at, view)| written.contains(&at).then(|| view.twin()).transpose());
         let twins = twins.collect::<Result<Vec<_>, _>>()?;
         let views: Vec<Binding<'_>> = (self.views.iter().zip(&twins))
             .map(|(&view, twin)| match *twin {
@@ -147,9 +150,9 @@ impl Contest<'_> {
                 None => view,
             })
             .collect();
-        let (mut best, mut refusal) = (None, None);
+        let (mut best, mut failure) = (None, None);
         for (position, candidate) in self.candidates.iter().enumerate() {
-            let time = self.time(&self.plan(position), &views);
+            let time = self.time(&plans[position], &views, &written);
             if is_set("TENSOR_EXPLAIN") {
                 let result = time.as_ref().map_or_else(Error::to_string, |it| format!("{it:?}"));
                 eprintln!("tuning `{}` with {}: {result}", self.kernel, candidate.constants);
@@ -159,18 +162,23 @@ impl Contest<'_> {
                     best = Some((position, time));
                 }
                 Ok(_) => {}
-                Err(error) if error.kind() == ErrorKind::Limit => refusal = Some(error),
-                Err(error) => return Err(error),
+                Err(error) if error.kind() == ErrorKind::Limit => _ = failure.get_or_insert(error),
+                Err(error) => failure = Some(error),
             }
         }
-        best.map(|(position, _)| position).ok_or_else(|| refusal.expect("there is a candidate"))
+        best.map(|(position, _)| position).ok_or_else(|| failure.expect("there is a candidate"))
     }
 
     /// The least time of a few runs, after one that compiles.
-    fn time(&self, plan: &Plan, views: &[Binding<'_>]) -> Result<Duration, Error> {
+    fn time(
+        &self,
+        plan: &Plan,
+        views: &[Binding<'_>],
+        written: &BTreeSet<usize>,
+    ) -> Result<Duration, Error> {
         let run = || {
             // A kernel may read its outputs, and its time may depend on what they hold.
-            for &view in &plan.views_written {
+            for &view in written {
                 transfer::copy(views[view], self.views[view])?;
             }
             let mut started = None;

@@ -1,6 +1,7 @@
 //! Launches that are captured in the caller's graph.
 
 use cudarc::driver::CudaGraph;
+use cudarc::driver::result::stream;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use tensor_core::prelude::*;
 use tensor_workspace::examples::axpy;
@@ -76,19 +77,21 @@ fn a_kernel_with_candidates_is_captured_without_trials() {
 }
 
 #[test]
-fn a_fault_in_a_replay_is_returned_once_and_spoils_no_other_replay() {
+fn a_fault_in_a_replay_lasts_until_sync_and_spoils_no_other_replay() {
     Owner::test(|owner| {
         let device = &owner.device;
         let (x, mut at) = (counting(5, device)?, counting(5, device)?);
         let mut out = Tensor::zeros([1], device)?;
         let graph = owner.capture(|| Ok(add_sum_of_picked(&x, &at, &mut out)?))?;
-        for (position, is_read) in [(77, false), (88, true)] {
+        for (position, reads) in [(77, 0), (88, 2)] {
             at.fill(position)?;
             graph.launch()?;
             at.fill(2)?;
             graph.launch()?;
-            let outcome = if is_read { out.to_vec().map(drop) } else { device.sync() };
-            assert_says(outcome, &format!("index [{position}]"));
+            for _ in 0..reads {
+                assert_says(out.to_vec(), &format!("index [{position}]"));
+            }
+            assert_says(device.sync(), &format!("index [{position}]"));
             device.sync()?;
         }
         assert_eq!(out.to_vec()?, [20]);
@@ -115,6 +118,54 @@ fn what_would_wait_is_refused_and_the_capture_goes_on() {
         graph.launch()?;
         device.sync()?;
         assert_eq!(y.to_vec()?, [0, 2, 4, 6]);
+        Ok(())
+    });
+}
+
+#[test]
+fn what_is_only_captured_has_not_happened() {
+    Owner::test(|owner| {
+        let (device, mut made) = (&owner.device, None);
+        let mut spoiled = counting(4, device)?;
+        gather(&counting(2, device)?, &counting(4, device)?, &mut spoiled)?;
+        owner.capture(|| {
+            made = Some(Tensor::<u32, 1>::zeros([4], device)?);
+            Ok(spoiled.fill(1)?)
+        })?;
+        assert_says(spoiled.to_vec(), "out of bounds");
+        assert_says(made.as_ref().unwrap().to_vec(), "made during a capture");
+        assert_says(total(&made.unwrap()), "made during a capture");
+        assert_eq!(total(&counting(4, device)?)?, 6);
+        Ok(())
+    });
+}
+
+#[test]
+fn other_devices_leave_a_capture_alone() {
+    Owner::test(|owner| {
+        let own: Device = "cuda".parse()?;
+        let exported = DynTensor::from(counting(4, &own)?).into_dlpack()?;
+        // SAFETY: the export is handed over once.
+        drop(unsafe { DynTensor::from_dlpack_on(exported.as_ptr(), &own) }?);
+        let (x, mut y) = (counting(4, &owner.device)?, counting(4, &owner.device)?);
+        let graph = owner.capture(|| {
+            drop(Tensor::<u32, 1>::zeros([4], &own)?);
+            Ok(axpy(1, &x, &mut y)?)
+        });
+        graph?.launch()?;
+        assert_eq!(y.to_vec()?, [0, 2, 4, 6]);
+
+        // SAFETY: the default stream is always there, and the other is destroyed last.
+        unsafe {
+            let default = Device::from_cuda_stream(0, std::ptr::null_mut())?;
+            assert_eq!(Device::from_cuda_stream(0, std::ptr::without_provenance_mut(1))?, default);
+            let tensor = counting(4, &default)?;
+            let blocking = stream::create(stream::StreamKind::Default)?;
+            stream::begin_capture(blocking, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+            drop(tensor);
+            stream::end_capture(blocking)?;
+            stream::destroy(blocking)?;
+        }
         Ok(())
     });
 }

@@ -33,12 +33,13 @@ fn each_reason_for_having_no_device_comes_with_its_fix() {
 }
 
 #[test]
-fn a_card_that_cannot_start_is_not_listed() {
+fn a_card_that_is_too_full_to_start_is_listed_only_once_it_has_room() {
     emulated(&[], || {
         fail(c"cuDevicePrimaryCtxRetain", 0, 2);
         let backend = &Device::backends()[1];
         assert_eq!((backend.devices(), backend.problems().len()), (&["cuda:1".parse()?][..], 1));
-        assert_says("cuda:0".parse::<Device>(), "CUDA_ERROR_OUT_OF_MEMORY");
+        assert!(backend.problems()[0].to_string().contains("CUDA_ERROR_OUT_OF_MEMORY"));
+        assert_eq!(total(&counting(100, &"cuda:0".parse()?)?)?, 4950);
         assert_says("cuda:2".parse::<Device>(), "cuda has 2");
         Ok(())
     });

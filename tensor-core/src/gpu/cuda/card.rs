@@ -15,6 +15,7 @@ use crate::gpu::backend::CudaSource;
 use crate::gpu::capabilities::Capabilities;
 use crate::gpu::device::lock;
 use crate::gpu::driver::Kernel;
+use crate::gpu::once::Once;
 use crate::{Error, ErrorKind};
 
 pub struct Card {
@@ -41,15 +42,14 @@ pub struct Function {
 impl Card {
     /// Starts the card on first use. It lasts as long as the process.
     pub fn get(ordinal: usize) -> Result<&'static Self, Error> {
-        static CARDS: OnceLock<Vec<OnceLock<Result<Card, Error>>>> = OnceLock::new();
+        static CARDS: OnceLock<Vec<Once<Card>>> = OnceLock::new();
         let system = system().map_err(|why| Error::new(ErrorKind::Device, why))?;
-        let cards = CARDS.get_or_init(|| system.models.iter().map(|_| OnceLock::new()).collect());
+        let cards = CARDS.get_or_init(|| system.models.iter().map(|_| Once::default()).collect());
         let card = cards.get(ordinal).ok_or_else(|| {
             let message = format!("there is no cuda:{ordinal}; CUDA sees {} cards", cards.len());
             Error::new(ErrorKind::Device, message)
         })?;
-        let start = || Self::start(ordinal, &system.models[ordinal], system.major);
-        card.get_or_init(start).as_ref().map_err(Error::clone)
+        card.get(|| Self::start(ordinal, &system.models[ordinal], system.major))
     }
 
     fn start(ordinal: usize, model: &str, driver: i32) -> Result<Self, Error> {

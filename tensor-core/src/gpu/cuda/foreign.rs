@@ -19,6 +19,8 @@ use crate::gpu::device::{Adapter, lock};
 use crate::gpu::{Binding, Buffer, Gpu};
 use crate::{Error, ErrorKind};
 
+/// `CU_STREAM_LEGACY`, another name for null.
+const LEGACY: usize = 1;
 /// `CU_STREAM_PER_THREAD`, which is another stream on each thread.
 const PER_THREAD: usize = 2;
 
@@ -28,6 +30,7 @@ impl Gpu {
     pub unsafe fn on_cuda_stream(ordinal: usize, stream: *mut c_void) -> Result<Self, Error> {
         static MADE: Mutex<BTreeMap<(usize, usize), Gpu>> = Mutex::new(BTreeMap::new());
         let refuse = |why| Err(Error::new(ErrorKind::Device, why));
+        let stream = if stream.addr() == LEGACY { std::ptr::null_mut() } else { stream };
         let (card, handle) = (Card::get(ordinal)?, Handle(stream.cast()));
         if stream.addr() == PER_THREAD {
             return refuse(

@@ -33,6 +33,8 @@ impl Stream {
             );
             return Err(Error::new(ErrorKind::Limit, message));
         }
+        let sources = given.tile_sources.iter().map(|source| &source.allocation);
+        given.buffers.iter().chain(sources).try_for_each(|it| self.check_exists(Memory::of(it)))?;
         let function = self.card.function(kernel)?;
         let maps = given.tile_sources.iter().zip(&shader.tile_copies).map(tensor_map);
         let maps = maps.collect::<Result<Vec<_>, _>>()?;

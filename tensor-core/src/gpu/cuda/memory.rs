@@ -39,6 +39,13 @@ pub struct Leftover {
     was_lent: bool,
 }
 
+impl Leftover {
+    /// A deleter may call us, so it cannot run in an allocation, for which a lock may be held.
+    fn runs_foreign_code(&self) -> bool {
+        matches!(self.release, Release::Owner(_))
+    }
+}
+
 impl Memory {
     pub fn of(allocation: &Allocation) -> &Self {
         allocation.downcast_ref().expect("memory stays on its device")
@@ -46,6 +53,10 @@ impl Memory {
 
     pub fn new(address: CUdeviceptr, release: Option<(Arc<Stream>, Release)>) -> Self {
         Self { address, release, was_lent: AtomicBool::new(false) }
+    }
+
+    pub fn is_in_graph(&self) -> bool {
+        matches!(self.release, Some((_, Release::Graph)))
     }
 
     pub fn lend(&self) {
@@ -103,7 +114,7 @@ impl Stream {
             (format_args!("allocate {bytes} bytes of device memory"), bytes.next_multiple_of(16));
         let is_capturing = self.is_capturing();
         if !is_capturing {
-            self.release_leftovers();
+            self.release_leftovers(|it| !it.was_lent && !it.runs_foreign_code());
         }
         let Some(pool) = self.card.pool else {
             if is_capturing {
@@ -123,6 +134,7 @@ impl Stream {
                 return Err(error);
             }
             // What work in flight will free, and the pool's small pieces, may be room enough.
+            self.release_leftovers(|it| !it.runs_foreign_code());
             self.wait()?;
             // SAFETY: the pool is live.
             check(unsafe { sys::cuMemPoolTrimTo(pool.0, 0) }, action)?;
@@ -132,9 +144,9 @@ impl Stream {
         Ok(Memory::new(address, Some((self.clone(), release))))
     }
 
-    /// The stream must not be in a capture.
-    pub(super) fn release_leftovers(&self) {
-        let leftovers = std::mem::take(&mut *lock(&self.leftovers));
+    /// The stream must not be in a capture. For what was lent, this waits for the whole card.
+    pub(super) fn release_leftovers(&self, is_due: impl Fn(&Leftover) -> bool) {
+        let leftovers: Vec<_> = lock(&self.leftovers).extract_if(.., |it| is_due(it)).collect();
         // SAFETY: it only waits.
         let is_idle = || unsafe { sys::cuCtxSynchronize() }.result().is_ok();
         if leftovers.iter().any(|it| it.was_lent) && !is_idle() {

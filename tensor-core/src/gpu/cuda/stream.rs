@@ -9,10 +9,10 @@ use cudarc::driver::{result, sys};
 use super::call::{Handle, check, output};
 use super::card::{Card, Entered};
 use super::memory::{Leftover, Memory};
-use crate::Error;
 use crate::gpu::capabilities::Capabilities;
 use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel, not_in_capture};
 use crate::tensor::try_with_capacity;
+use crate::{Error, ErrorKind};
 
 pub struct Stream {
     pub card: &'static Card,
@@ -31,9 +31,22 @@ impl Stream {
 
     /// The context must be current. If the driver cannot tell, the next call will say why.
     pub fn is_capturing(&self) -> bool {
-        // SAFETY: the stream is live, and the call fills in its output.
-        let status = unsafe { output("", |to| sys::cuStreamIsCapturing(self.handle.0, to)) };
-        status.is_ok_and(|it| it != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        use sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as NONE;
+        let mut capture = NONE;
+        // SAFETY: the stream is live.
+        let status = unsafe { sys::cuStreamIsCapturing(self.handle.0, &raw mut capture) };
+        // The default stream says this while a stream that it waits for is being captured.
+        capture != NONE || status == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+    }
+
+    /// Using a graph's memory outside it would crash the context, which must be current.
+    pub fn check_exists(&self, memory: &Memory) -> Result<(), Error> {
+        if memory.is_in_graph() && !self.is_capturing() {
+            let message =
+                "a tensor that was made during a capture has no memory after it; make it before";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(())
     }
 
     /// The context must be current, and the stream in no capture.
@@ -50,9 +63,16 @@ impl Stream {
 
     /// # Safety
     /// `to` must be valid for writing `bytes`.
-    unsafe fn download(&self, from: u64, to: *mut u8, bytes: usize) -> Result<(), Error> {
+    unsafe fn download(
+        &self,
+        (from, start): (&Allocation, usize),
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<(), Error> {
         const ACTION: &str = "read from the device";
         let _entered = self.enter_to_wait(ACTION)?;
+        self.check_exists(Memory::of(from))?;
+        let from = Memory::of(from).address + start as u64;
         // SAFETY: the caller promises the room, and the copy is waited for even if it fails.
         let status = unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.handle.0) };
         self.wait().and(check(status, ACTION))
@@ -117,10 +137,9 @@ impl Driver for Arc<Stream> {
         take: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Error> {
         let mut bytes = try_with_capacity::<u8>(range.len())?;
-        let from = Memory::of(from).address + range.start as u64;
         // SAFETY: the vector has the room, and a copy that succeeds fills it.
         unsafe {
-            self.download(from, bytes.as_mut_ptr(), range.len())?;
+            self.download((from, range.start), bytes.as_mut_ptr(), range.len())?;
             bytes.set_len(range.len());
         }
         take(&bytes);
@@ -129,9 +148,7 @@ impl Driver for Arc<Stream> {
 
     fn read_into(&self, from: &Allocation, start: usize, out: &mut [u8]) -> Result<(), Error> {
         // SAFETY: `out` is ours to write.
-        unsafe {
-            self.download(Memory::of(from).address + start as u64, out.as_mut_ptr(), out.len())
-        }
+        unsafe { self.download((from, start), out.as_mut_ptr(), out.len()) }
     }
 
     unsafe fn launch(&self, kernel: &Arc<Kernel>, arguments: &Arguments<'_>) -> Result<(), Error> {
@@ -142,7 +159,7 @@ impl Driver for Arc<Stream> {
 
     fn sync(&self) -> Result<(), Error> {
         let _entered = self.enter_to_wait("wait for the device")?;
-        self.release_leftovers();
+        self.release_leftovers(|_| true);
         self.wait()
     }
 
