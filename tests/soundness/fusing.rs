@@ -3,7 +3,7 @@
 use tensor_core::__private::lanes::Level;
 use tensor_core::prelude::*;
 
-use crate::support::{assert_each, everywhere, poisoned, random, vector};
+use crate::support::{assert_each, everywhere, on_the_host, poisoned, random, vector};
 
 /// Formulas that a compiler would like to fuse, regroup or cancel.
 macro_rules! formulas {
@@ -156,7 +156,7 @@ fn only_what_opts_in_is_fused() {
 }
 
 #[test]
-fn mul_add_rounds_once() {
+fn mul_add_rounds_once_on_every_cpu() {
     #[kernel]
     fn fused(#[shape(n, 3)] x: Slice<f32, 2>, #[shape(n)] mut out: SliceMut<f32, 1>) {
         for i in par(n) {
@@ -171,13 +171,9 @@ fn mul_add_rounds_once() {
         [NEAR_ONE, below_one, 16_777_218.0],
         [NEAR_ONE * 2f32.powi(-75), below_one * 2f32.powi(-75), least * 4_194_305.0],
     ] {
-        everywhere(|device| {
-            // A GPU may flush subnormals.
-            if device.is_gpu() && row[2].is_subnormal() {
-                return Ok(());
-            }
+        on_the_host(|device| {
             let mut out = poisoned([20], device)?;
-            fused(&Tensor::from_fn([20, 3], |[_, at]| row[at])?.to(device)?, &mut out)?;
+            fused(&Tensor::from_fn([20, 3], |[_, at]| row[at])?, &mut out)?;
             assert_each(&out, |_| row[0].mul_add(row[1], row[2]));
             Ok(())
         });

@@ -22,6 +22,8 @@ pub struct Capabilities {
     pub float64: bool,
     /// Whether its own `trunc` and `round` are right for every `f64`.
     pub rounds_float64: bool,
+    /// Whether its `MulAdd` rounds once.
+    pub fuses: bool,
     /// Whether it stores 8- and 16-bit values singly, and converts `f16`.
     pub small_types: bool,
     pub atomic_int64: bool,

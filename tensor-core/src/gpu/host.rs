@@ -9,7 +9,7 @@ use super::device::{Context, lock};
 use super::driver::{Allocation, not_in_capture};
 use super::faults::{Taint, Ticket};
 use super::lower::stored_type;
-use super::plan::evaluate::{evaluate, to_integer, wrapped};
+use super::plan::evaluate::{evaluate_on, to_integer, wrapped};
 use super::plan::{Plan, SLOT_WORDS, Step};
 use super::{Binding, Gpu, rehearsal};
 use crate::element::{ElementType, Scalar};
@@ -307,7 +307,8 @@ impl Call<'_> {
         match statement {
             Statement::Let { to, op, inputs, site } => {
                 let values = [0, 1, 2].map(|at| self.value(inputs[at.min(inputs.len() - 1)]));
-                let result = evaluate(*op, self.plan.variables[to.0], &values[..inputs.len()]);
+                let (fuses, ty) = (self.context.capabilities.fuses, self.plan.variables[to.0]);
+                let result = evaluate_on(fuses, *op, ty, &values[..inputs.len()]);
                 let overflow = Fault { site, cause: Cause::Problem(Problem::Overflow) };
                 self.values[to.0] = result.ok_or(overflow)?;
             }

@@ -216,6 +216,7 @@ impl<R: Runtime> Driver for Client<R> {
         let mut capabilities = Capabilities {
             max_nesting: usize::MAX,
             rounds_float64: true,
+            fuses: true,
             always_wide: false,
             cube_size,
             plane_size: has_planes.then_some(hardware.plane_size_min),

@@ -31,6 +31,7 @@ pub fn capabilities(architecture: i32, size: Size) -> Capabilities {
         int64: true,
         float64: true,
         rounds_float64: true,
+        fuses: true,
         small_types: true,
         atomic_int64: true,
         atomic_floats: vec![F32, F64],

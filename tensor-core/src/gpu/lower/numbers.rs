@@ -112,7 +112,13 @@ impl Lowering<'_> {
             }
             _ if from.is_float() || from == Bool => {
                 let inputs: Vec<Value> = inputs.iter().map(|&input| self.value(input)).collect();
-                let result = c.compute(op, held, &inputs);
+                let result = match inputs[..] {
+                    // Written out, so that the host's steps are sure to round alike.
+                    [a, b, addend] if op == P::MulAdd && !self.device.fuses => {
+                        c.add(c.mul(a, b), addend)
+                    }
+                    _ => c.compute(op, held, &inputs),
+                };
                 let is_inexact =
                     matches!(op, P::Add | P::Sub | P::Mul | P::Div | P::MulAdd | P::Sqrt);
                 if is_inexact { c.round(ty, result, self.device) } else { result }

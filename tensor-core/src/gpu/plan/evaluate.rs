@@ -59,6 +59,26 @@ pub fn evaluate(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Option<Sca
     }
 }
 
+/// As [`evaluate`], on a device whose `MulAdd` rounds once only if it `fuses`.
+pub fn evaluate_on(
+    fuses: bool,
+    op: Primitive,
+    ty: ElementType,
+    inputs: &[Scalar],
+) -> Option<Scalar> {
+    match *inputs {
+        [a, b, c] if op == Primitive::MulAdd && !fuses && ty.size() > 2 => {
+            evaluate(Primitive::Add, ty, &[evaluate(Primitive::Mul, ty, &[a, b])?, c])
+        }
+        _ => evaluate(op, ty, inputs),
+    }
+}
+
+/// As [`evaluate`], but `None` too if the result depends on the device.
+pub fn fold(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Option<Scalar> {
+    evaluate(op, ty, inputs).filter(|&fused| evaluate_on(false, op, ty, inputs) == Some(fused))
+}
+
 fn cast(value: Scalar, to: ElementType) -> Scalar {
     match (value.ty.is_float(), to.is_float()) {
         _ if value.ty == to => value,

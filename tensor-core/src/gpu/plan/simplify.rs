@@ -9,7 +9,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::compose::index;
-use super::evaluate::{evaluate, unchanged_input};
+use super::evaluate::{fold, unchanged_input};
 use super::walk::{Effects, diverges, visit};
 use crate::element::{ElementType, Scalar};
 use crate::fault::Site;
@@ -167,7 +167,7 @@ impl<'a> Simplifier<'a> {
             .map(|input| if let Operand::Constant(value) = input { Some(*value) } else { None })
             .collect();
         let all: Option<Vec<Scalar>> = constants.iter().copied().collect();
-        if let Some(value) = all.and_then(|values| evaluate(op, ty, &values)) {
+        if let Some(value) = all.and_then(|values| fold(op, ty, &values)) {
             return Operand::Constant(value);
         }
         if let Some(position) = unchanged_input(op, &constants) {

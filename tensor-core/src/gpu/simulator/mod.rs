@@ -40,6 +40,7 @@ pub fn hopper() -> Capabilities {
         int64: true,
         float64: true,
         rounds_float64: true,
+        fuses: true,
         small_types: true,
         atomic_int64: true,
         atomic_floats: vec![F32, F64],

@@ -7,7 +7,7 @@ use cubecl::prelude::ComputeClient;
 use cubecl::server::Handle;
 use cubecl::wgpu::{RuntimeOptions, WgpuRuntime, WgpuSetup, init_device};
 use cubecl::{MemoryConfiguration, Runtime};
-use wgpu::{Backend, ErrorFilter, ErrorScopeGuard, Features, Limits};
+use wgpu::{Backend, DeviceType, ErrorFilter, ErrorScopeGuard, Features, Limits};
 
 use crate::element::ElementType::F32;
 use crate::gpu::backend::client::{Client, Platform, caught};
@@ -31,6 +31,7 @@ pub fn start(
     memory_config: MemoryConfiguration,
 ) -> Result<Client<WgpuRuntime>, Error> {
     let (device, queue) = (setup.device.clone(), setup.queue.clone());
+    let is_software = setup.adapter.get_info().device_type == DeviceType::Cpu;
     // CubeCL picks its compiler by this, and would write SPIR-V for any device whose adapter could.
     if dialect == Dialect::Wgsl {
         setup.backend = Backend::BrowserWebGpu;
@@ -54,7 +55,7 @@ pub fn start(
         has_fast_maths: is_metal,
         has_weak_swaps: is_metal && dialect == Dialect::Wgsl,
     };
-    let platform = Wgpu { device, queue, target, plane_size: least };
+    let platform = Wgpu { device, queue, target, plane_size: least, is_software };
     client.exclusive(|| platform.open_scopes()).map_err(|error| failed(error.to_string()))?;
     Ok(Client::new(client, target, platform))
 }
@@ -70,6 +71,7 @@ struct Wgpu {
     queue: wgpu::Queue,
     target: Target,
     plane_size: u32,
+    is_software: bool,
 }
 
 impl Wgpu {
@@ -90,6 +92,8 @@ impl Platform<WgpuRuntime> for Wgpu {
         it.max_buffer_bytes = it.max_buffer_bytes.min(max_buffer_bytes(&limits) as usize);
         // CubeCL does not advertise the planes of software adapters, though they work.
         it.plane_size = features.contains(Features::SUBGROUP).then_some(self.plane_size);
+        // CubeCL's SPIR-V has a product and a sum for it, which only GPUs' drivers join again.
+        it.fuses = !(self.is_software && self.target.dialect == Dialect::SpirV);
         // A fragment is spread over a real plane, whose size a shader must know.
         if self.target.least_plane.is_some() {
             it.tensor_cores.clear();
