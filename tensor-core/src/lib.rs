@@ -55,6 +55,8 @@ mod launch;
 pub mod layout;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod ops;
+#[allow(missing_docs, reason = "only generated code and tests use it")]
+mod optimisations;
 mod par;
 mod print;
 #[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads a program"))]
@@ -139,6 +141,7 @@ pub mod __private {
     };
     pub use crate::layout::forms::{Forms, IsStored, Locate, LocateInjectively, ShapeOf};
     pub use crate::ops::{Coordinate, op};
+    pub use crate::optimisations::{Hardware, Optimisation};
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;

@@ -225,6 +225,20 @@ pub struct Combiner {
     pub combined: Vec<Operand>,
 }
 
+impl Combiner {
+    /// Whether it is one addition of floats, whose grouping decides how it rounds.
+    pub fn is_float_sum(&self, types: &[ElementType]) -> bool {
+        let [Statement::Let { to, op: Primitive::Add, inputs, .. }] = &self.body[..] else {
+            return false;
+        };
+        let takes = |side: &[Var]| inputs.contains(&Operand::Var(side[0]));
+        types[to.0].is_float()
+            && self.combined == [Operand::Var(*to)]
+            && takes(&self.left)
+            && takes(&self.right)
+    }
+}
+
 /// `Sum` must accumulate in blocks, so that 2^25 `f32` ones sum exactly. The others pass NaN on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BuiltIn {

@@ -117,7 +117,8 @@ pub fn argmax<T: Number, const R: usize>(
     lines(with_elements("argmax", x.as_view(), axis)?, x.as_view(), axis, out.as_view_mut())
 }
 
-/// The inclusive cumulative sum along `axis`, accumulated as [`sum`] is.
+/// The inclusive cumulative sum along `axis`, accumulated as [`sum`] is. Over non-negative values it
+/// never falls.
 ///
 /// # Errors
 /// If there is no such axis, or the shapes differ.

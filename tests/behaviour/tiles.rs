@@ -5,7 +5,7 @@ use tensor_core::prelude::*;
 use tensor_workspace::examples::{attention, calling, matmul};
 
 use crate::support::{
-    assert_close, assert_each, assert_mentions, everywhere, failure, gpus, poisoned, random,
+    assert_close, assert_each, assert_mentions, everywhere, failure, gpus, iota, poisoned, random,
 };
 
 #[test]
@@ -218,6 +218,29 @@ fn tf32_products_are_exact_for_short_mantissas() {
         let mut out = poisoned([9, 9], device)?;
         square(&crate::support::iota([9, 9], device)?, &mut out)?;
         assert_each(&out, |[i, j]| (0..9).map(|p| (9 * i + p) * (9 * p + j)).sum::<usize>() as f32);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_closure_may_write_its_own_tile_and_load_it_through_a_layout() {
+    use tensor_core::layout::Padded;
+
+    #[kernel]
+    fn corners(x: Slice<u32, 2>) -> u32 {
+        let corner = |shift: usize| {
+            let mut tile =
+                x.through(Padded { before: [0, shift], after: [0, 0] }).tile::<2, 2>([0, 0]);
+            tile[[0, 0]] += 1;
+            tile.mma(&tile.t(), &tile.map(|e| e + 1));
+            tile[[1, 1]]
+        };
+        par(2).map(corner).sum()
+    }
+
+    everywhere(|device| {
+        // The tiles are [[1, 1], [2, 3]] and [[1, 0], [0, 2]].
+        assert_eq!(corners(&iota([2, 2], device)?)?, (3 + 2 + 3 * 4) + (2 + 2 * 3));
         Ok(())
     });
 }

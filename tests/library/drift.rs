@@ -68,3 +68,55 @@ fn the_average_of_a_large_window_does_not_drift() {
         Ok(())
     });
 }
+
+/// One long line, a few rows and many columns take different forms on every device.
+const LINES: [([usize; 2], usize); 4] =
+    [([1, 270_001], 1), ([2, 40_003], 1), ([40, 700], 1), ([2100, 9], 0)];
+
+#[test]
+fn a_running_sum_of_non_negative_values_never_falls() {
+    everywhere(|device| {
+        for (shape, axis) in LINES {
+            // Zeros and tiny terms leave no room for a prefix that is rounded in another way.
+            let mut random = fastrand::Rng::with_seed(7);
+            let x = Tensor::from_fn(shape, |_| random.f32() * [0.0, 1e-7, 1.0][random.usize(..3)])?;
+            let mut sums = filled(shape, 0.0f32, device)?;
+            tensor_kernels::cumsum(&x.to(device)?, axis, &mut sums)?;
+            let sums = sums.view().transpose(axis, 1)?.to_vec()?;
+            assert!(sums.chunks(shape[axis]).all(<[f32]>::is_sorted), "along {axis} of {shape:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_running_sum_does_not_drift() {
+    everywhere(|device| {
+        for (shape, axis) in [([1, 400_000], 1), ([1, 250_000], 1), ([60_000, 4], 0)] {
+            let mut sums = filled(shape, 0.0f32, device)?;
+            tensor_kernels::cumsum(&filled(shape, 0.1f32, device)?, axis, &mut sums)?;
+            assert_close(&sums, 2e-5, |p| (p[axis] + 1) as f64 * 0.1);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_running_sum_passes_on_what_is_not_finite_and_may_fall() {
+    everywhere(|device| {
+        let term = |i| match i {
+            280_000 => f32::INFINITY,
+            290_000 => f32::NAN,
+            _ if i % 5000 < 2500 => 1.0,
+            _ => -1.0,
+        };
+        let mut sums = filled([300_000], 0.0f32, device)?;
+        tensor_kernels::cumsum(&vector((0..300_000).map(term), device)?, 0, &mut sums)?;
+        assert_close(&sums, 0.0, |[i]| match i {
+            ..280_000 => ((i + 1) % 5000).min(5000 - (i + 1) % 5000) as f64,
+            280_000..290_000 => f64::INFINITY,
+            _ => f64::NAN,
+        });
+        Ok(())
+    });
+}

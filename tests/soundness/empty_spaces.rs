@@ -32,6 +32,17 @@ fn weigh(rows: usize, cols: usize, x: Slice<u32, 1>, #[shape(m, n)] mut out: Sli
     }
 }
 
+/// A GPU's unit runs the innermost loops in order, and its compiler does not drop these.
+#[kernel]
+fn beside_a_team(rows: usize, cols: usize, #[shape(m, n)] mut out: SliceMut<u32, 2>) {
+    for i in par(m) {
+        for j in par(n) {
+            let seed = out[[i, j]];
+            out[[i, j]] = par([rows, cols]).map(|[r, c]| (r ^ c) as u32 + seed).sum();
+        }
+    }
+}
+
 #[test]
 fn an_empty_space_takes_no_time() {
     within_a_minute(|| {
@@ -45,6 +56,10 @@ fn an_empty_space_takes_no_time() {
                 let mut out = Tensor::from_vec(vec![9; 25], [5, 5])?.to(device)?;
                 weigh(rows, cols, &vector(1..=5, device)?, &mut out)?;
                 assert_eq!(out.to_vec()?, [0; 25]);
+
+                let mut out = Tensor::from_vec(vec![9; 80], [2, 40])?.to(device)?;
+                beside_a_team(rows, cols, &mut out)?;
+                assert_eq!(out.to_vec()?, [0; 80]);
             }
             Ok(())
         });

@@ -84,14 +84,15 @@ impl<T: Value, L: Lanes, F: Combine<T, L>> Fold<'_, T, L, F> {
         Some(())
     }
 
-    /// The inclusive prefix within one vector.
+    /// The inclusive prefix within one vector, by Sklansky's scan. Each run of lanes goes on from the
+    /// very value that ends the run before it, so rounding cannot make a rising sum fall.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn prefixes(&self, mut values: Wide<T, L>) -> Option<Wide<T, L>> {
-        // Written out, since each shift must be a constant.
+        // Written out, since each distance must be a constant.
         macro_rules! steps {
             ($($by:literal)*) => {$(
                 if const { $by < L::WIDTH } {
-                    let earlier = T::__shift_up(self.vector.lanes, values, $by, self.identity);
+                    let earlier = T::__hand_up(self.vector.lanes, values, $by, self.identity);
                     values = (self.combine)(self.vector, (earlier, values))?;
                 }
             )*};

@@ -7,6 +7,7 @@ use super::context::{Context, Mode};
 use super::lanes::{Lanes, Wide, Widen};
 use super::{Vector, atomic};
 use crate::ops::Machine;
+use crate::optimisations::Optimisation;
 use crate::program::Atomic;
 use crate::{Element, Value};
 
@@ -192,6 +193,9 @@ impl Context {
             } else {
                 inner = outer;
             }
+        }
+        if *views[0].shape != extents {
+            Optimisation::FusedAxes.note();
         }
         views.iter_mut().for_each(|view| *view.shape = extents);
         extents

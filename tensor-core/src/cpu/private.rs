@@ -4,6 +4,7 @@ use super::context::Mode;
 use super::threads::{Ranges, total_work};
 use super::{Context, HostView, Write};
 use crate::fault::NOWHERE;
+use crate::optimisations::Optimisation;
 use crate::{Element, Order, par};
 
 /// A longer copy would not stay in a core's own cache.
@@ -30,6 +31,7 @@ impl Context {
         if self.mode.get() != Mode::Shared || len > LONGEST || work < len * WORK_PER_ELEMENT {
             return part(self, view);
         }
+        Optimisation::PrivateSums.note();
         let scratch = self.scratch::<T, 1>([len], 1, &NOWHERE)?;
         let mut strides = [0; R];
         Order::RowMajor.write_strides(&view.shape, &mut strides);

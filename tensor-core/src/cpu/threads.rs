@@ -12,6 +12,7 @@ use super::crew::run_together;
 use super::with_stack;
 use crate::Value;
 use crate::fault::Fault;
+use crate::optimisations::Optimisation;
 
 /// In operations on single values. Less work is done before another thread would have woken.
 const WORTH_SHARING: usize = 1 << 20;
@@ -193,6 +194,7 @@ impl Context {
         };
         let work = || if stack_bytes == 0 { claim() } else { *with_stack(stack_bytes, claim) };
         if threads > 1 {
+            Optimisation::Threads.note();
             run_together(threads - 1, &work)
         } else {
             work()

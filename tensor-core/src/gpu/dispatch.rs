@@ -8,7 +8,7 @@ use super::buffer::Kind;
 use super::capabilities::Capabilities;
 use super::device::lock;
 use super::driver::{Allocation, Arguments, Kernel, TileSource};
-use super::explain::explanation;
+use super::explain::{explanation, note_optimisations};
 use super::faults::Ticket;
 use super::host::Call;
 use super::lower::{Specialisation, lower, stored_type};
@@ -237,6 +237,7 @@ impl Call<'_> {
                 format!("binds {needed} buffers at once, and the limit of {} is {limit}", self.gpu);
             return Err(self.over_limit(what));
         }
+        note_optimisations(&wanted, &shader);
         let explanation = is_set("TENSOR_EXPLAIN")
             .then(|| explanation(&self.gpu, plan, position, &wanted, &shader));
         let first_check = context.log.register(&shader);

@@ -102,6 +102,10 @@ pub struct Kernel {
     pub explanation: Option<String>,
     /// Names the shader in the driver's caches, which may be on disk.
     pub fingerprint: [u64; 2],
+    #[cfg_attr(
+        not(any(feature = "wgpu", feature = "hip")),
+        expect(dead_code, reason = "only CubeCL's client asks")
+    )]
     pub is_compiled: AtomicBool,
 }
 

@@ -1,4 +1,4 @@
-//! What `TENSOR_EXPLAIN` says about a shader.
+//! What `TENSOR_EXPLAIN` says about a shader, and the optimisations that it has.
 
 use std::fmt::{Display, Write};
 
@@ -6,7 +6,19 @@ use super::analysis::{Place, Stride, Team};
 use super::lower::Specialisation;
 use super::plan::Plan;
 use super::shader::Shader;
+use crate::optimisations::Optimisation;
 use crate::program::View;
+
+pub fn note_optimisations(Specialisation { mapping, .. }: &Specialisation, shader: &Shader) {
+    let all = [
+        (Optimisation::Teams, mapping.team != Team::Unit),
+        (Optimisation::Vectors, mapping.vectors.width > 1),
+        (Optimisation::FlatViews, !mapping.flat.is_empty()),
+        (Optimisation::TensorCores, !shader.fragments.is_empty()),
+        (Optimisation::CopyEngine, !shader.tile_copies.is_empty()),
+    ];
+    all.into_iter().filter(|(_, applies)| *applies).for_each(|(it, _)| it.note());
+}
 
 pub fn explanation(
     gpu: &dyn Display,

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use super::{Argument, Launch};
 use crate::Device;
+use crate::optimisations::Optimisation;
 use crate::switch::is_set;
 
 static IS_ON: LazyLock<bool> = LazyLock::new(|| is_set("TENSOR_EXPLAIN"));
@@ -26,6 +27,11 @@ impl Explanation {
         }
     }
 
+    pub fn applied(&mut self, line: usize, optimisation: Optimisation) {
+        optimisation.note();
+        self.add(&format!("line {line}: {}", optimisation.effect()));
+    }
+
     pub fn inside(&mut self, helper: &'static str, explain: fn(&mut Self)) {
         let outer = self.helper.replace(helper);
         explain(self);
@@ -33,11 +39,18 @@ impl Explanation {
     }
 }
 
+#[cold]
+fn count(plan: fn(&mut Explanation)) {
+    plan(&mut Explanation::default());
+}
+
 impl Launch {
     #[inline(always)]
     pub fn explain(self, plan: fn(&mut Explanation), views: &[Argument<'_>]) {
         if *IS_ON {
             self.print_once(plan, views);
+        } else if Optimisation::is_counting() {
+            count(plan);
         }
     }
 

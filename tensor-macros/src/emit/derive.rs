@@ -81,8 +81,8 @@ pub fn value(input: &DeriveInput) -> Result<TokenStream> {
                 }
 
                 #inline
-                fn __shift_up<__L: __rt::Lanes>(l: __L, of: __rt::Wide<Self, __L>, by: __rt::Usize, fill: Self) -> __rt::Wide<Self, __L> {
-                    __rt::Wide(__Mirror { #(#members: __rt::Widen::__shift_up(l, of.0.#members, by, fill.#members)),* })
+                fn __hand_up<__L: __rt::Lanes>(l: __L, of: __rt::Wide<Self, __L>, by: __rt::Usize, fill: Self) -> __rt::Wide<Self, __L> {
+                    __rt::Wide(__Mirror { #(#members: __rt::Widen::__hand_up(l, of.0.#members, by, fill.#members)),* })
                 }
             }
 

@@ -3,12 +3,13 @@
 use proc_macro2::{Span, TokenStream};
 
 use super::names::{self, code};
+use crate::ir::Applied;
 
 #[derive(Default)]
 pub struct Sites {
     faults: Vec<(String, usize, String)>,
     /// Each with the constants that must hold for rustc to compile it.
-    decisions: Vec<(String, Vec<TokenStream>)>,
+    decisions: Vec<(TokenStream, Vec<TokenStream>)>,
     pub conditions: Vec<TokenStream>,
 }
 
@@ -24,15 +25,21 @@ impl Sites {
 
     pub fn explain(&mut self, span: Span, decision: &str) {
         let line = format!("line {}: {decision}", span.start().line);
-        self.decisions.push((line, self.conditions.clone()));
+        self.decisions.push((code!(add(#line)), self.conditions.clone()));
+    }
+
+    pub fn note(&mut self, (optimisation, span): Applied) {
+        let (name, line) = (quote::format_ident!("{optimisation}"), span.start().line);
+        self.decisions
+            .push((code!(applied(#line, __rt::Optimisation::#name)), self.conditions.clone()));
     }
 
     /// Statements that add the decisions, and those of the helpers, to `plan`. Without the function's
     /// generics, it cannot tell which side of a constant is compiled, and gives both.
     pub fn explanation(&self, helpers: usize, has_generics: bool) -> TokenStream {
-        let decisions = self.decisions.iter().map(|(line, conditions)| {
+        let decisions = self.decisions.iter().map(|(call, conditions)| {
             let conditions = conditions.iter().filter(|_| has_generics);
-            code!(if true #(&& #conditions)* { plan.add(#line); })
+            code!(if true #(&& #conditions)* { plan.#call; })
         });
         let helpers = (0..helpers).map(names::helper);
         code!(#(#decisions)* #(#helpers::__explain(plan);)*)

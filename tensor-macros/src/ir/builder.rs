@@ -6,8 +6,8 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{
-    Action, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Problem, Safety,
-    Statement, Step, Var, Variables,
+    Action, Applied, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Problem,
+    Safety, Statement, Step, Var, Variables,
 };
 use crate::source::literal_len;
 
@@ -16,12 +16,17 @@ pub struct Builder<'a> {
     /// Where new statements come from in the source.
     pub span: Span,
     pub source: Option<TokenStream>,
+    pub optimisations: Vec<Applied>,
     block: Block,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(variables: &'a mut Variables, span: Span) -> Self {
-        Self { variables, span, source: None, block: Block::new() }
+        Self { variables, span, source: None, optimisations: Vec::new(), block: Block::new() }
+    }
+
+    pub fn note(&mut self, optimisation: &'static str) {
+        self.optimisations.push((optimisation, self.span));
     }
 
     /// Starts an inner block, and gives the outer one for `close`.

@@ -36,7 +36,11 @@ pub struct Function {
     pub result: Var,
     /// Whether it has opted in with `fma`.
     pub may_fuse: bool,
+    pub optimisations: Vec<Applied>,
 }
+
+/// A variant of the run time's `Optimisation`, and the code that it was applied to.
+pub type Applied = (&'static str, Span);
 
 /// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.
 #[derive(Clone, PartialEq, Eq)]
@@ -394,6 +398,20 @@ pub struct Combiner {
     pub built_in: Option<BuiltIn>,
     pub identity: Var,
     pub combine: Lambda,
+}
+
+impl Combiner {
+    /// The operation that it applies to its two operands, in either order, if it does nothing else.
+    pub fn sole_operation(&self) -> Option<&Op> {
+        let Lambda { parameters, body, result } = &self.combine;
+        let [Statement { action: Action::Let { var, value: Expr::Op { op, operands, .. } }, .. }] =
+            &body[..]
+        else {
+            return None;
+        };
+        let takes_both = operands == parameters || operands.iter().rev().eq(parameters);
+        (var == result && takes_both).then_some(op)
+    }
 }
 
 /// The value at one point of a computed tensor.

@@ -1,12 +1,12 @@
 //! The serial loops of a reduction, in which a sum is kept in blocks.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, BuiltIn, Combiner, Domain, Expr, Kind, Reduce, Var, Variables,
-    defined_variables,
+    Action, Axis, Block, Builder, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Reduce, Scan,
+    Var, Variables, defined_variables,
 };
 
 /// Two levels of this many terms add 2^34 `f32` ones exactly.
-const BLOCK: usize = 1 << 10;
+pub const BLOCK: usize = 1 << 10;
 
 /// An axis this short adds straight to the total of the one outside it.
 const SHORT_AXIS: i128 = 64;
@@ -99,6 +99,49 @@ pub fn in_blocks<const N: usize>(
             combine_into(b, combiner, total, partial);
         }
     });
+}
+
+/// Gives `run` a scan to write out, for its last prefix, and gives that of the whole.
+///
+/// A running sum that may round starts again in each block of `len`, so that it does not drift. Each
+/// prefix is the block's base plus its own, and the last of them is the next base, so that a sum of
+/// non-negative values never falls.
+pub fn scan_in_blocks(
+    b: &mut Builder<'_>,
+    scan: Scan,
+    len: usize,
+    run: impl FnOnce(&mut Builder<'_>, Scan) -> Var,
+) -> Var {
+    let is_short = literal_count(b.variables, &scan.axis).is_some_and(|count| count <= SHORT_AXIS);
+    if is_short || !is_rounded_sum(b.variables, &scan) {
+        return run(b, scan);
+    }
+    let (identity, count, len) =
+        (scan.combiner.identity, b.count(scan.axis.start, scan.axis.end), b.index(len));
+    let (blocks, base) = (b.exact("div_ceil", &[count, len]), b.mutable(identity));
+    let (blocks, initial) = (b.axis_below(blocks), scan.initial);
+    b.repeat(blocks, |b| {
+        let (axis, bounds) = part_of(b, scan.axis, blocks.counter, len);
+        let (before, total) = (b.read(base), b.fresh(b.variables[scan.total].kind));
+        let whole = b.nested(|b| {
+            let own = b.op("add", &[before, total]);
+            let prefix = if initial == identity { own } else { b.op("add", &[initial, own]) };
+            b.alias(scan.total, prefix);
+        });
+        let elements = Elements { body: [bounds, scan.elements.body].concat(), ..scan.elements };
+        let body = [whole, scan.body].concat();
+        let last = run(b, Scan { axis, elements, initial: identity, total, body, ..scan });
+        let next = b.op("add", &[before, last]);
+        b.assign(base, next);
+    });
+    let own = b.read(base);
+    if initial == identity { own } else { b.op("add", &[initial, own]) }
+}
+
+/// Whether it adds values that may be floats.
+pub fn is_rounded_sum(variables: &Variables, scan: &Scan) -> bool {
+    scan.combiner.sole_operation().is_some_and(|op| op.is("add"))
+        && matches!(variables[scan.total].kind, Kind::Unknown | Kind::Float)
 }
 
 /// The `position`th run of `len` iterations, and the statements that say that it is inside `axis`.

@@ -5,11 +5,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Block, Expr, Function, Kind, Safety, Var, Variables, for_each_statement, used_variables,
+    Action, Block, Builder, Expr, Function, Kind, Safety, Var, for_each_statement, used_variables,
 };
 
 /// `body` is a lowering of `function`'s.
-pub fn fuse_products(variables: &Variables, body: &mut Block, function: &Function) {
+pub fn fuse_products(b: &mut Builder<'_>, body: &mut Block, function: &Function) {
     let (mut uses, mut copies) = (used_variables(body), HashMap::<Var, usize>::new());
     *uses.entry(function.result).or_default() += 1;
     // A lowering may have copied a block, variables and all.
@@ -19,11 +19,11 @@ pub fn fuse_products(variables: &Variables, body: &mut Block, function: &Functio
         }
     });
     copies.retain(|var, count| uses.get(var) == Some(count));
-    fuse(variables, &copies, function.may_fuse, body);
+    fuse(b, &copies, function.may_fuse, body);
 }
 
 /// `copies` has the variables that are used as often as they are defined, with that number.
-fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, may_fuse: bool, block: &mut Block) {
+fn fuse(b: &mut Builder<'_>, copies: &HashMap<Var, usize>, may_fuse: bool, block: &mut Block) {
     let mut products = HashMap::<Var, (usize, [Var; 2])>::new();
     let mut widened = HashMap::<Var, (usize, Var)>::new();
     let mut absorbed = HashSet::new();
@@ -32,19 +32,19 @@ fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, may_fuse: bool, blo
             .action
             .blocks_mut()
             .into_iter()
-            .for_each(|inner| fuse(variables, copies, may_fuse, inner));
+            .for_each(|inner| fuse(b, copies, may_fuse, inner));
         let Action::Let { var, value: Expr::Op { op, operands, safety } } = &mut statement.action
         else {
             continue;
         };
-        let kind = variables[*var].kind;
+        let kind = b.variables[*var].kind;
         if kind != Kind::Float && (kind != Kind::Unknown || *safety != Safety::Unknown) {
             continue;
         }
         let has_one_use = copies.contains_key(var);
         let (name, product, other) = match (op.name.as_str(), &operands[..]) {
-            ("mul", &[a, b]) if has_one_use => {
-                products.insert(*var, (position, [a, b]));
+            ("mul", &[x, y]) if has_one_use => {
+                products.insert(*var, (position, [x, y]));
                 continue;
             }
             (name @ ("term" | "widen"), &[product])
@@ -60,16 +60,17 @@ fn fuse(variables: &Variables, copies: &HashMap<Var, usize>, may_fuse: bool, blo
                 ("add_product", widened[&term].1, total)
             }
             _ if !may_fuse => continue,
-            ("add", &[a, b]) if products.contains_key(&b) => ("product_plus", b, a),
-            ("add", &[a, b]) if products.contains_key(&a) => ("product_plus", a, b),
-            ("sub", &[a, b]) if products.contains_key(&b) => ("minus_product", b, a),
-            ("sub", &[a, b]) if products.contains_key(&a) => ("product_minus", a, b),
+            ("add", &[x, y]) if products.contains_key(&y) => ("product_plus", y, x),
+            ("add", &[x, y]) if products.contains_key(&x) => ("product_plus", x, y),
+            ("sub", &[x, y]) if products.contains_key(&y) => ("minus_product", y, x),
+            ("sub", &[x, y]) if products.contains_key(&x) => ("product_minus", x, y),
             _ => continue,
         };
         let (definition, factors) = products[&product];
         absorbed.insert(definition);
         *operands = [&factors[..], &[other]].concat();
         *op = name.into();
+        b.optimisations.push(("FusedProducts", statement.span));
     }
     // The uses of a variable may be shared unevenly among its copies, so those are left for LLVM to drop.
     let is_only =

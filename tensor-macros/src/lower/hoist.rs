@@ -26,6 +26,7 @@ pub fn hoist_loads(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Bl
         if moved.is_empty() {
             return b.push(Action::For { axis, body });
         }
+        b.note("HoistedLoads");
         // Copies of a block define the same values again, and rustc could infer no type for the unused ones.
         let mut seen = HashSet::new();
         before.retain(|it| matches!(it.action, Action::Let { var, .. } if seen.insert(var)));

@@ -24,6 +24,7 @@ const MOST_WORK: usize = 24;
 
 pub fn share_loads(b: &mut Builder<'_>, serial: &mut [Axis], lane: Var, body: &mut Block) {
     let Some((position, axis)) = find(b, serial, lane, body) else { return };
+    b.note("SharedLoads");
     let (mut before, rows) = (mem::take(body), serial[axis]);
     let after = before.split_off(position + 1);
     let Some(Action::Reduce(mut reduce)) = before.pop().map(|it| it.action) else {

@@ -7,7 +7,7 @@
 
 use std::mem;
 
-use super::accumulate::{accumulate, combine_into, in_blocks};
+use super::accumulate::{accumulate, combine_into, in_blocks, scan_in_blocks};
 use super::cost::{LONGEST_ARRAY, Nest};
 use super::flight::{self, Flight};
 use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes, unless_empty};
@@ -23,6 +23,9 @@ use crate::source::literal_len;
 
 /// The terms of a sum that the lanes add before they are brought together.
 const LANE_BLOCK: usize = 1 << 16;
+
+/// The terms of a running sum that go on from one base.
+const SCAN_BLOCK: usize = 1 << 12;
 
 /// Enough iterations to dwarf the merging of a private copy of what they add to.
 const PRIVATE_LEN: usize = 1 << 19;
@@ -58,7 +61,10 @@ impl Planner<'_> {
             Action::Scan(it) if self.is_outermost && scan::can_be_shared(&it) => {
                 scan::in_two_passes(self, b, *it)
             }
-            Action::Scan(it) => self.scan(b, *it),
+            Action::Scan(it) => {
+                let takes_lanes = scan::takes_lanes(b, &it);
+                self.scan(b, *it, takes_lanes);
+            }
             mut other => {
                 // A closure may be called from any lane, and only the reference form prints.
                 let is_serial = matches!(other, Action::Let { .. } | Action::Print { .. });
@@ -249,21 +255,29 @@ impl Planner<'_> {
         scoped(b, outer);
     }
 
-    pub fn scan(&mut self, b: &mut Builder<'_>, mut scan: Scan) {
+    /// Gives the last prefix.
+    pub fn scan(&mut self, b: &mut Builder<'_>, mut scan: Scan, takes_lanes: bool) -> Var {
         scan.combiner.combine.body = serialise(b, scan.combiner.combine.body, Purpose::Speed);
-        let blocks = vec![&scan.elements.body, &scan.body];
-        let (lane, _) = Nest { axes: &[scan.axis], blocks, ordered: true }.best(b.variables);
-        if lane.is_none() {
+        if !takes_lanes {
             return self.inside(|planner| {
                 scan.elements.body = planner.block(b, scan.elements.body);
                 scan.body = planner.block(b, scan.body);
-                serial::scan(b, scan, Purpose::Speed);
+                serial::scan(b, scan, Purpose::Speed)
             });
         }
-        let Scan { axis, elements, combiner, initial, total, body } = scan;
-        let (rest, result) = (serialise_for_lanes(b, self.memories, body), b.fresh(Kind::Unknown));
-        let flow = Flow::Prefix { combiner, value: elements.value, initial, total, rest, result };
-        self.lane_loop(b, axis, elements.body, flow);
+        scan_in_blocks(
+            b,
+            scan,
+            SCAN_BLOCK,
+            |b, Scan { axis, elements, combiner, initial, total, body }| {
+                let (rest, result) =
+                    (serialise_for_lanes(b, self.memories, body), b.fresh(Kind::Unknown));
+                let flow =
+                    Flow::Prefix { combiner, value: elements.value, initial, total, rest, result };
+                self.lane_loop(b, axis, elements.body, flow);
+                result
+            },
+        )
     }
 
     /// Gives `fill` each thread's share of the iterations, or all of them.

@@ -36,7 +36,7 @@ pub fn cpu(function: &Function) -> Function {
     let mut function = lowered(function, |b, memories, body| {
         let mut body = lanes::plan(b, memories, body);
         // Only now are the additions of a sum written out.
-        fuse::fuse_products(b.variables, &mut body, function);
+        fuse::fuse_products(b, &mut body, function);
         body
     });
     analyse::find_interiors(&mut function);
@@ -47,7 +47,7 @@ pub fn cpu(function: &Function) -> Function {
 pub fn within_lanes(function: &Function) -> Function {
     lowered(function, |b, memories, body| {
         let mut body = serial::serialise_for_lanes(b, memories, body);
-        fuse::fuse_products(b.variables, &mut body, function);
+        fuse::fuse_products(b, &mut body, function);
         body
     })
 }
@@ -55,7 +55,7 @@ pub fn within_lanes(function: &Function) -> Function {
 /// The parallel constructs stay, since the run time maps them when it knows the device.
 pub fn gpu(function: &Function) -> Function {
     lowered(function, |b, _, mut body| {
-        fuse::fuse_products(b.variables, &mut body, function);
+        fuse::fuse_products(b, &mut body, function);
         body
     })
 }
@@ -68,5 +68,6 @@ fn lowered(
     let (body, mut b) =
         (mem::take(&mut function.body), Builder::new(&mut function.variables, Span::call_site()));
     function.body = passes(&mut b, &mut function.memories, body);
+    function.optimisations.append(&mut b.optimisations);
     function
 }

@@ -97,6 +97,7 @@ fn passes(b: &mut Builder<'_>, memories: &[Memory], counter: Var, body: &Block) 
             }
         }
     }
+    b.note("PrefetchedRows");
     let ((memory, leading), _) = &rows[0];
     let len = b.define(Kind::Usize, Expr::Extent { memory: *memory, axis: Some(leading.len()) });
     let limit = b.index(SHORT_ROW);

@@ -24,6 +24,7 @@ pub fn keep_costly_values(
     let Some([(first, kept), (second, wanted)]) = repeated_value(b.variables, &body) else {
         return body;
     };
+    b.note("KeptValues");
     let len = b.index(LONGEST);
     let memory = b.scratch(memories, "kept", len);
     let mut edit =

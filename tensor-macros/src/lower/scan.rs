@@ -3,13 +3,14 @@
 //! The elements are computed twice, each time with their checks. That is legal because the race proof
 //! lets an iteration write only what no other one reads, and all the totals come before any write.
 
-use super::accumulate::{combine_into, part_of};
+use super::accumulate::{combine_into, is_rounded_sum, part_of};
+use super::cost::Nest;
 use super::lanes::{Planner, cut};
 use super::serial::{Purpose, serialise};
 use super::work;
 use crate::ir::{
-    Action, Axis, Builder, Combiner, Domain, Elements, Expr, Grain, Kind, Point, Reduce, Scan,
-    Spread, Var, Write, assigned_variables,
+    Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Grain, Kind, Point, Reduce,
+    Scan, Spread, Var, Write, assigned_variables,
 };
 
 /// A shorter scan makes one pass.
@@ -19,9 +20,16 @@ pub fn can_be_shared(scan: &Scan) -> bool {
     assigned_variables(&scan.body).is_empty()
 }
 
+pub fn takes_lanes(b: &Builder<'_>, scan: &Scan) -> bool {
+    let blocks = vec![&scan.elements.body, &scan.body];
+    Nest { axes: &[scan.axis], blocks, ordered: true }.best(b.variables).0.is_some()
+}
+
 pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: Scan) {
+    b.note("TwoPassScan");
     scan.combiner.combine.body = serialise(b, scan.combiner.combine.body, Purpose::Speed);
     let (count, len, one) = (b.count(scan.axis.start, scan.axis.end), b.index(CHUNK), b.index(1));
+    let takes_lanes = takes_lanes(b, &scan);
     let chunks = b.exact("div_ceil", &[count, len]);
     // The last chunk's total is not needed, and so a scan of one chunk allocates nothing.
     let earlier = b.op("span", &[one, chunks]);
@@ -44,12 +52,19 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
             body: [bounds, scan.elements.body.clone()].concat(),
             value: scan.elements.value,
         };
-        let (combiner, result) = (scan.combiner.clone(), b.fresh(Kind::Unknown));
-        let ordered = !is_commutative(&combiner);
-        planner.reduce(
-            b,
-            Reduce { domain: Domain::Axes(vec![axis]), elements, combiner, ordered, result },
-        );
+        let (combiner, mut result) = (scan.combiner.clone(), b.fresh(Kind::Unknown));
+        if is_rounded_sum(b.variables, &scan) {
+            // Grouped as in the second pass, so that the next chunk goes on from this one's last prefix.
+            let (initial, total, body) = (combiner.identity, scan.total, Block::new());
+            result = planner.scan(
+                b,
+                Scan { axis, elements, combiner, initial, total, body },
+                takes_lanes,
+            );
+        } else {
+            let (domain, ordered) = (Domain::Axes(vec![axis]), !is_commutative(&combiner));
+            planner.reduce(b, Reduce { domain, elements, combiner, ordered, result });
+        }
         store(b, chunk, result);
     });
 
@@ -71,7 +86,7 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
         let (axis, bounds) = part_of(b, scan.axis, chunk, len);
         scan.elements.body.splice(0..0, bounds);
         let initial = b.read(before);
-        planner.scan(b, Scan { axis, initial, ..scan });
+        planner.scan(b, Scan { axis, initial, ..scan }, takes_lanes);
     });
 }
 
@@ -97,11 +112,7 @@ fn each_chunk(
 }
 
 /// Whether it is one symmetric operation on its two operands.
-fn is_commutative(Combiner { combine, .. }: &Combiner) -> bool {
-    let [statement] = &combine.body[..] else { return false };
-    let Action::Let { var, value: Expr::Op { op, operands, .. } } = &statement.action else {
-        return false;
-    };
-    let is_symmetric = ["add", "mul", "min", "max", "and", "or", "xor"].iter().any(|it| op.is(it));
-    is_symmetric && *var == combine.result && *operands == combine.parameters
+fn is_commutative(combiner: &Combiner) -> bool {
+    let symmetric = ["add", "mul", "min", "max", "and", "or", "xor"];
+    combiner.sole_operation().is_some_and(|op| symmetric.iter().any(|it| op.is(it)))
 }

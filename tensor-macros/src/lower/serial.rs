@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use super::accumulate::{accumulate, combine_into, literal_count};
+use super::accumulate::{BLOCK, accumulate, combine_into, literal_count, scan_in_blocks};
 use super::{hoist, whole};
 use crate::ir::{
     Action, Axis, Block, Builder, Combiner, Domain, Expr, Laws, Memory, Reduce, Scan, Var, Watch,
@@ -38,7 +38,7 @@ pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
                 }
                 reduce(b, *it, purpose);
             }
-            Action::Scan(it) => scan(b, *it, purpose),
+            Action::Scan(it) => _ = scan(b, *it, purpose),
             other => b.push(other),
         }
     })
@@ -121,17 +121,20 @@ fn reduce(b: &mut Builder<'_>, reduce: Reduce, purpose: Purpose) {
     b.alias(result, total);
 }
 
-pub fn scan(b: &mut Builder<'_>, scan: Scan, purpose: Purpose) {
-    let Scan { axis, elements, combiner, initial, total, body } = scan;
-    let history = History::new(b, &combiner, purpose);
-    let running = b.mutable(initial);
-    b.repeat(axis, |b| {
-        b.extend(elements.body);
-        history.iter().for_each(|it| it.test(b, &combiner, false, [running, elements.value]));
-        combine_into(b, &combiner, running, elements.value);
-        b.alias(total, running);
-        b.extend(body);
-    });
+/// Gives the last prefix.
+pub fn scan(b: &mut Builder<'_>, scan: Scan, purpose: Purpose) -> Var {
+    scan_in_blocks(b, scan, BLOCK, |b, Scan { axis, elements, combiner, initial, total, body }| {
+        let history = History::new(b, &combiner, purpose);
+        let running = b.mutable(initial);
+        b.repeat(axis, |b| {
+            b.extend(elements.body);
+            history.iter().for_each(|it| it.test(b, &combiner, false, [running, elements.value]));
+            combine_into(b, &combiner, running, elements.value);
+            b.alias(total, running);
+            b.extend(body);
+        });
+        b.read(running)
+    })
 }
 
 /// The operands of the last step, with which the reference form tests a user's operator.

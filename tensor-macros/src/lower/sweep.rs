@@ -108,6 +108,7 @@ pub fn by_rows(
     mut body: Block,
     Sweep { position, rows, columns, is_outermost, .. }: Sweep,
 ) -> Block {
+    b.note("SweptRows");
     let after = body.split_off(position + 1);
     let Some(Action::Reduce(reduce)) = body.pop().map(|it| it.action) else {
         unreachable!("`find` found it")

@@ -10,7 +10,7 @@ use super::late::Change;
 use super::value::{Closure, Val};
 use super::view::View;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Argument, Expr, Kind, Lambda, Named, Point, Safety, Var, Write};
+use crate::ir::{Action, Argument, Expr, Kind, Lambda, MemoryId, Named, Point, Safety, Var, Write};
 use crate::source::{is_constant_name, ungrouped};
 
 /// Far deeper than real code nests. Only a closure that is passed to itself gets here.
@@ -123,7 +123,8 @@ impl Parser<'_> {
             }
         }
         let lent = mem::replace(&mut self.lent, lent);
-        let captured = self.captured_below.replace(self.b.variables.next());
+        let captured =
+            self.captured_below.replace((self.b.variables.next(), MemoryId(self.memories.len())));
         let (scope, access) =
             (mem::replace(&mut self.scope, closure.scope.clone()), self.b.source.take());
         self.inlining += 1;

@@ -144,7 +144,7 @@ impl Parser<'_> {
                 self.not_mutable(&location.source)
             }
             Target::Local(place) if self.lent.contains(&place.var) => Ok(()),
-            Target::Local(place) if self.captured_below.is_some_and(|own| place.var < own) => {
+            Target::Local(place) if self.captured_below.is_some_and(|(own, _)| place.var < own) => {
                 self.impure_closure(&location.source)
             }
             Target::Local(_) => Ok(()),
@@ -163,7 +163,10 @@ impl Parser<'_> {
             };
             return self.error(at, format!("`{name}` is read-only; to write it, {fix}"));
         }
-        if self.captured_below.is_some() {
+        let is_captured = |(_, own)| {
+            view.tile.is_none() || !matches!(view.backing, Backing::Memory(it) if it >= own)
+        };
+        if self.captured_below.is_some_and(is_captured) {
             return self.impure_closure(at);
         }
         Ok(())

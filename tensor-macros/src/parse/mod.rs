@@ -59,8 +59,8 @@ struct Parser<'a> {
     built_ins: Vec<Named>,
     scope: Scope,
     frames: Vec<Frame>,
-    /// Inside a closure: the variables below this one are captured.
-    captured_below: Option<Var>,
+    /// Inside a closure: the variables and the memories below these are captured.
+    captured_below: Option<(Var, MemoryId)>,
     /// Inside a closure: the variables that its caller has passed by `&mut`.
     lent: Vec<Var>,
     /// Every write so far, in the order of the source.
@@ -146,8 +146,17 @@ fn run(
     };
     let body = b.finish();
     let may_fuse = signature.may_fuse;
-    let function =
-        Function { variables, memories, inputs, helpers, built_ins, body, result, may_fuse };
+    let function = Function {
+        variables,
+        memories,
+        inputs,
+        helpers,
+        built_ins,
+        body,
+        result,
+        may_fuse,
+        optimisations: Vec::new(),
+    };
     Ok((function, comparisons))
 }
 

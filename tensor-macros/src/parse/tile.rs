@@ -16,7 +16,7 @@ use crate::ir::{
     Action, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Named, Op, Origin, Place, Point, Safety,
     Step, TileOp, Var, Write,
 };
-use crate::source::text;
+use crate::source::{text, ungrouped};
 
 /// The other methods of `View`. rustc would accept any more only from a trait of the user's.
 const OF_EVERY_VIEW: [&str; 5] = ["shape", "read", "is_in_bounds", "read_checked", "read_masked"];
@@ -264,6 +264,16 @@ impl Parser<'_> {
         visited
     }
 
+    /// Only a layout's type has its rank, so an `origin` that is written out gives it here.
+    fn with_rank_of(&mut self, view: &View, origin: &Source) -> View {
+        match (&view.backing, &view.extents, ungrouped(origin)) {
+            (Backing::Laid(_), &Point::Whole(shape), Source::Array(origin)) => {
+                View { extents: self.axes_with_rank(shape, origin.elems.len()), ..view.clone() }
+            }
+            _ => view.clone(),
+        }
+    }
+
     /// Where a tile starts in `view`. The axes before the last two must be in bounds.
     fn tile_origin(
         &mut self,
@@ -327,6 +337,7 @@ impl Parser<'_> {
             return self
                 .error(&call.method, "give the tile's shape, as in `tile::<16, 16>([i, j])`");
         };
+        let view = &self.with_rank_of(view, origin);
         let origin = self.tile_origin(view, origin, call)?;
         let tile = self.new_tile([rows, columns].map(ToTokens::to_token_stream), None);
         let live = self.overlap(view, &origin, &tile);
@@ -353,6 +364,7 @@ impl Parser<'_> {
         call: &syn::ExprMethodCall,
     ) -> Parsed<Val> {
         self.require_writable(view, call)?;
+        let view = &self.with_rank_of(view, origin);
         let (origin, value) = (self.tile_origin(view, origin, call)?, self.eval(tile)?);
         let tile = self.as_tile(value, tile)?;
         let overlap = self.overlap(view, &origin, &tile);

@@ -190,13 +190,13 @@ fn lane<T: Element, L: Lanes>(l: L, of: &Wide<T, L>, lane: usize) -> T {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn shift_up<T: Element, L: Lanes>(l: L, of: Wide<T, L>, by: usize, fill: T) -> Wide<T, L> {
+fn hand_up<T: Element, L: Lanes>(l: L, of: Wide<T, L>, by: usize, fill: T) -> Wide<T, L> {
     debug_assert!(by.is_power_of_two() && by < L::WIDTH);
     let fill = splat(l, fill);
     match const { kind_of::<T>() } {
-        SINGLE | SHORT => Wide::from_word(l.slide(fill.word(), of.word(), by)),
-        BOOL => Wide::decode(l, l.slide(fill.encode(l), of.encode(l), by)),
-        _ => Wide::from_long(Twice(l).slide(fill.long(l), of.long(l), 2 * by)),
+        SINGLE | SHORT => Wide::from_word(l.hand_up(fill.word(), of.word(), 2 * by, by, 1)),
+        BOOL => Wide::decode(l, l.hand_up(fill.encode(l), of.encode(l), 2 * by, by, 1)),
+        _ => Wide::from_long(Twice(l).hand_up(fill.long(l), of.long(l), 4 * by, 2 * by, 2)),
     }
 }
 
@@ -255,13 +255,13 @@ macro_rules! elements {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn __shift_up<L: Lanes>(
+            fn __hand_up<L: Lanes>(
                 l: L,
                 of: Wide<Self, L>,
                 by: usize,
                 fill: Self,
             ) -> Wide<Self, L> {
-                shift_up(l, of, by, fill)
+                hand_up(l, of, by, fill)
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]

@@ -114,9 +114,17 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
         self.flags_bits(flags) == u64::MAX >> (64 - Self::WIDTH)
     }
 
-    /// Moves the lanes of `of` up, and the top lanes of `below` in under them. `by` is a power of
-    /// two below `WIDTH`.
-    fn slide(self, below: Self::Word, of: Self::Word, by: usize) -> Self::Word;
+    /// In each `run` of lanes, those before `start` keep `fill`, and the rest repeat the `unit` lanes
+    /// of `of` just before it. `run` is a power of two up to `WIDTH`, and `unit` is 1 or 2. `start` is
+    /// half of `run`, or else it is zero, `run` is `WIDTH`, and the last lanes are repeated.
+    fn hand_up(
+        self,
+        fill: Self::Word,
+        of: Self::Word,
+        run: usize,
+        start: usize,
+        unit: usize,
+    ) -> Self::Word;
     fn reverse(self, a: Self::Word) -> Self::Word;
     /// Lane 0 of `a`, lane 0 of `b`, lane 1 of `a`, and so on.
     fn interleave(self, a: Self::Word, b: Self::Word) -> Long<Self>;

@@ -101,11 +101,23 @@ impl<L: Lanes> Lanes for Twice<L> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn slide(self, [_, below]: Self::Word, [low, high]: Self::Word, by: usize) -> Self::Word {
-        if by == L::WIDTH {
-            [below, low]
+    fn hand_up(
+        self,
+        fill: Self::Word,
+        of: Self::Word,
+        run: usize,
+        start: usize,
+        unit: usize,
+    ) -> Self::Word {
+        if run <= L::WIDTH {
+            [
+                self.0.hand_up(fill[0], of[0], run, start, unit),
+                self.0.hand_up(fill[1], of[1], run, start, unit),
+            ]
+        } else if start == 0 {
+            [self.0.hand_up(fill[1], of[1], L::WIDTH, 0, unit); 2]
         } else {
-            [self.0.slide(below, low, by), self.0.slide(low, high, by)]
+            [fill[0], self.0.hand_up(fill[1], of[0], L::WIDTH, 0, unit)]
         }
     }
 

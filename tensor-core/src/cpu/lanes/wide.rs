@@ -41,10 +41,10 @@ pub trait Widen: Copy + 'static {
     #[doc(hidden)]
     fn __set_lane<L: Lanes>(l: L, of: &mut Wide<Self, L>, lane: usize, value: Self);
 
-    /// Lane `k` gets lane `k - by`, and the lowest `by` lanes get `fill`. `by` is a power of two
-    /// below `WIDTH`, and should be constant after inlining.
+    /// In each pair of runs of `by` lanes, the lower run gets `fill` and the upper gets the last lane of
+    /// the lower. `by` is a power of two below `WIDTH`, and should be constant after inlining.
     #[doc(hidden)]
-    fn __shift_up<L: Lanes>(l: L, of: Wide<Self, L>, by: usize, fill: Self) -> Wide<Self, L>;
+    fn __hand_up<L: Lanes>(l: L, of: Wide<Self, L>, by: usize, fill: Self) -> Wide<Self, L>;
 
     /// Lanes outside `mask` touch no memory, and get some valid value.
     ///
@@ -143,13 +143,13 @@ macro_rules! tuples {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn __shift_up<L: Lanes>(
+            fn __hand_up<L: Lanes>(
                 l: L,
                 of: Wide<Self, L>,
                 by: usize,
                 fill: Self,
             ) -> Wide<Self, L> {
-                Wide(($($type::__shift_up(l, of.0.$field, by, fill.$field),)*))
+                Wide(($($type::__hand_up(l, of.0.$field, by, fill.$field),)*))
             }
         }
     )*};
@@ -214,9 +214,9 @@ impl<T: Widen, const N: usize> Widen for [T; N] {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn __shift_up<L: Lanes>(l: L, mut of: Wide<Self, L>, by: usize, fill: Self) -> Wide<Self, L> {
+    fn __hand_up<L: Lanes>(l: L, mut of: Wide<Self, L>, by: usize, fill: Self) -> Wide<Self, L> {
         for i in 0..N {
-            of.0[i] = T::__shift_up(l, of.0[i], by, fill[i]);
+            of.0[i] = T::__hand_up(l, of.0[i], by, fill[i]);
         }
         of
     }

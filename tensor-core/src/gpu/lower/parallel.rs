@@ -41,6 +41,16 @@ impl Lowering<'_> {
         axes.iter().map(count).collect()
     }
 
+    /// For nested loops in this order. A space with no points takes no time, however long an axis is.
+    fn nested_counts(&self, mut counts: Vec<Value>, order: &[usize]) -> Vec<Value> {
+        let c = self.code;
+        if let [outermost, inner @ ..] = order {
+            let any = |count: Value, &axis: &usize| c.mul(count, c.min(counts[axis], 1));
+            counts[*outermost] = inner.iter().fold(counts[*outermost], any);
+        }
+        counts
+    }
+
     /// A unit that takes several points at once counts them as one.
     fn step(&self, axis: &Axis, ty: ElementType) -> Value {
         let width = self.mapping.vectors.width_along(axis.counter);
@@ -94,7 +104,7 @@ impl Lowering<'_> {
     pub(super) fn par(&mut self, axes: &[Axis], body: &[Statement]) {
         let (c, counts, order) = (self.code, self.counts(axes), self.mapping.arrange(axes));
         if !self.together {
-            return self.serial_loops(axes, &order, &counts, body);
+            return self.serial_loops(axes, &order, &self.nested_counts(counts, &order), body);
         }
         self.apart(ALWAYS, |this| {
             c.count(this.interleaved(axes, &counts), |point| {
@@ -173,6 +183,12 @@ impl Lowering<'_> {
         c.set_all(total, &self.combine(how, &c.get_all(total), values));
     }
 
+    fn adds_floats(&self, (combiner, _): Combination<'_>) -> bool {
+        combiner.body.iter().any(|statement| {
+            matches!(*statement, Statement::Let { to, op: Primitive::Add, .. } if self.held_as(to).is_float())
+        })
+    }
+
     /// Combines in order what `each` gives for the points of `span`.
     fn fold(
         &mut self,
@@ -189,9 +205,7 @@ impl Lowering<'_> {
             });
             c.get_all(&total)
         };
-        let is_float_sum =
-            how.0.built_in == Some(BuiltIn::Sum) && self.held_as(how.1[0]).is_float();
-        if !is_float_sum || span.end.constant().is_some_and(|end| end.raw <= SUM_BLOCK) {
+        if !self.adds_floats(how) || span.end.constant().is_some_and(|end| end.raw <= SUM_BLOCK) {
             return run(self, span);
         }
         let (total, block) = (self.identity(how), c.mul(span.step, SUM_BLOCK));
@@ -237,6 +251,7 @@ impl Lowering<'_> {
         let (c, counts, results) = (self.code, self.counts(axes), how.1);
         let order = if ordered { (0..axes.len()).collect() } else { self.mapping.arrange(axes) };
         if !self.together {
+            let counts = self.nested_counts(counts, &order);
             let total = self.serial_fold(how, (axes, &counts), &order, elements);
             return self.define_like(results, &total, results);
         }
@@ -286,13 +301,27 @@ impl Lowering<'_> {
     ) {
         let (c, axes, totals) = (self.code, std::slice::from_ref(axis), how.1);
         let (counts, carry) = (self.counts(axes), self.identity(how));
+        let base = self.adds_floats(how).then(|| self.identity(how));
+        // A running sum starts again in each block of rounds, so that it does not drift.
+        let start_round = |this: &mut Self, round: Value| {
+            let Some(base) = &base else { return };
+            c.when(c.eq(c.rem(round, SUM_BLOCK), 0), || {
+                this.append(how, base, &c.get_all(&carry));
+                c.set_all(&carry, &this.held_like(&how.0.identity, totals));
+            });
+        };
+        let run_body = |this: &mut Self, prefix: Vec<Value>| {
+            let whole = base.as_ref().map(|base| this.combine(how, &c.get_all(base), &prefix));
+            this.define_like(totals, &whole.unwrap_or(prefix), totals);
+            this.block(body);
+        };
         if !self.together {
             return c.count(Span::new(0, counts[0]), |along| {
                 self.step_to(axis, along);
                 let values = self.evaluate(elements, how);
+                start_round(self, along);
                 self.append(how, &carry, &values);
-                self.define_like(totals, &c.get_all(&carry), totals);
-                self.block(body);
+                run_body(self, c.get_all(&carry));
             });
         }
         let span = self.interleaved(axes, &counts);
@@ -306,14 +335,16 @@ impl Lowering<'_> {
                 let prefixes = this.prefixes((axes, &[0]), elements, how);
                 own.iter().zip(prefixes).for_each(|(cells, values)| c.set_all(cells, &values));
             });
-            let before = self.scan_team(how, &c.cells(&c.get_all(&own[width - 1])), &carry);
+            if base.is_some() {
+                self.apart(ALWAYS, |this| start_round(this, c.div(first, span.step)));
+            }
+            let before = self.scan_team(how, &own, &carry);
             self.apart(active, |this| {
                 let mut lanes = own.iter();
                 this.in_lanes(axes, &[0], |this| {
                     let within = c.get_all(lanes.next().expect("each lane has a prefix"));
-                    let values = this.combine(how, &before, &within);
-                    this.define_like(totals, &values, totals);
-                    this.block(body);
+                    let prefix = this.combine(how, &before, &within);
+                    run_body(this, prefix);
                 });
             });
             let buffers = (0..self.shader.buffers.len()).map(Memory::Buffer);
@@ -323,18 +354,24 @@ impl Lowering<'_> {
         self.rejoin();
     }
 
-    /// Scans `own` within each group, and appends the whole team's values to `carry`. Gives the
-    /// combination of all that comes before this unit.
-    fn scan_team(&mut self, how: Combination<'_>, own: &[Cell], carry: &[Cell]) -> Vec<Value> {
+    /// Extends each unit's `own` prefixes to the start of its group, and appends the whole team's
+    /// values to `carry`. Gives the combination of all that comes before the group.
+    ///
+    /// This is Sklansky's scan: each run of units goes on from the very value that ends the run before
+    /// it, so rounding cannot make a rising sum fall.
+    fn scan_team(&mut self, how: Combination<'_>, own: &[Vec<Cell>], carry: &[Cell]) -> Vec<Value> {
         let (c, lane, groups) = (self.code, self.members.lane, self.members.groups());
-        let last_lane = word(self.members.group_size - 1);
+        let (last_lane, last) = (word(self.members.group_size - 1), &own[own.len() - 1]);
         self.doubling(how, |this, distance| {
-            let earlier = this.read_lane(&c.get_all(own), c.and(c.sub(lane, distance), last_lane));
-            this.apart(c.le(distance, lane), |this| {
-                c.set_all(own, &this.combine(how, &earlier, &c.get_all(own)));
+            let run_start = c.sub(lane, c.and(lane, c.sub(distance, 1)));
+            let earlier = this.read_lane(&c.get_all(last), c.and(c.sub(run_start, 1), last_lane));
+            this.apart(c.eq(c.and(lane, distance), distance), |this| {
+                for prefix in own {
+                    c.set_all(prefix, &this.combine(how, &earlier, &c.get_all(prefix)));
+                }
             });
         });
-        let (values, before) = (c.get_all(own), c.cells(&c.get_all(carry)));
+        let (values, before) = (c.get_all(last), c.cells(&c.get_all(carry)));
         if groups == 1 {
             let whole = self.read_lane(&values, last_lane);
             self.apart(ALWAYS, |this| this.append(how, carry, &whole));
@@ -348,8 +385,6 @@ impl Lowering<'_> {
                 });
             });
         }
-        let earlier = self.read_lane(&values, c.and(c.sub(lane, 1), last_lane));
-        self.apart(c.lt(word(0), lane), |this| this.append(how, &before, &earlier));
         c.get_all(&before)
     }
 }

@@ -11,6 +11,7 @@ use crate::element::ElementType::I32;
 use crate::gpu::analysis::{Padding, Place};
 use crate::gpu::plan::walk::{self, Effects};
 use crate::gpu::shader::{Cell, Instruction, Span, Target, TileCopy, Value, word};
+use crate::optimisations::Optimisation;
 use crate::program::{Array, Primitive, Statement, Var};
 
 /// A tile is fetched ahead only if that takes no more of a unit's registers than this.
@@ -47,7 +48,10 @@ impl Lowering<'_> {
         let c = self.code;
         let tiles: Vec<Ahead<'_>> =
             (0..body.len()).filter_map(|position| self.ahead(body, position)).collect();
-        tiles.iter().for_each(|ahead| self.fetch(ahead, counter, span));
+        for ahead in &tiles {
+            Optimisation::FetchedAhead.note();
+            self.fetch(ahead, counter, span);
+        }
         let doubled: Vec<Array> =
             tiles.iter().filter(|it| it.is_doubled).map(|it| it.tile.to).collect();
         let turn = |this: &mut Self, value| {

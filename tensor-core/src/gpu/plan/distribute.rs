@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 
 use super::compose::{Composer, index};
 use super::walk::{self, Effects};
+use crate::optimisations::Optimisation;
 use crate::program::{Address, Axis, Block, Operand, Statement, Var};
 
 /// More rows than this keep enough of a cube busy as they are.
@@ -40,6 +41,7 @@ impl Composer<'_> {
     }
 
     fn cut(&mut self, axis: &Axis, rows: usize, body: &[Statement]) {
+        Optimisation::DistributedRows.note();
         let row = Operand::Var(axis.counter);
         // What each piece starts with, to get the values of earlier pieces back.
         let mut recall = Block::new();

@@ -9,8 +9,11 @@
 
 use super::Plan;
 use super::compose::{Composer, Table, index, operands};
+use super::evaluate::rounded;
 use super::walk::{self, Effects};
-use crate::program::Primitive::{self, Add, CheckedMul, Max, Min, Mul};
+use crate::element::ElementType;
+use crate::optimisations::Optimisation;
+use crate::program::Primitive::{self, Add, CheckedMul, Lt, Max, Min, Mul, Select};
 use crate::program::{Axis, Block, Combiner, Elements, Operand, Statement, Var};
 
 /// Fewer points than this are not worth a second cube.
@@ -40,6 +43,7 @@ pub fn is_small(statement: &Statement) -> bool {
 
 /// Splits a top-level construct, whose bounds must be known to the host.
 pub fn split(plan: &mut Plan, statement: &Statement) -> Vec<Piece> {
+    Optimisation::SplitReduction.note();
     let (mut composer, whole) = (Composer { plan, block: Vec::new() }, Rows::single());
     let (middle, last) = match statement {
         Statement::Reduce { axes, elements, combiner, ordered, results } => {
@@ -223,7 +227,13 @@ impl Composer<'_> {
         let Statement::Scan { elements, combiner, totals, body, .. } = whole else {
             unreachable!("it is a scan")
         };
-        let partials = self.reduce_chunks(rows, chunks, elements, combiner, true);
+        let is_float_sum = combiner.is_float_sum(&self.plan.variables);
+        let of_chunks = if is_float_sum {
+            let (elements, combiner) = self.with_lowest(elements, combiner);
+            self.reduce_chunks(rows, chunks, &elements, &combiner, false)
+        } else {
+            self.reduce_chunks(rows, chunks, elements, combiner, true)
+        };
         let scan = |axis, elements, totals, body| Statement::Scan {
             axis,
             elements,
@@ -235,7 +245,8 @@ impl Composer<'_> {
         // The entry of chunk `c` holds the combination of all that comes before it.
         let entries = self.compute(Add, chunks.count, index(1));
         let before = self.table_for(rows, totals, entries);
-        let (over_chunks, partials) = self.partial_results(rows, &partials);
+        let (over_chunks, mut partials) = self.partial_results(rows, &of_chunks);
+        partials.values.truncate(totals.len());
         let running = self.variables_like(totals);
         let (keep, ()) = self.nested(|this| {
             let chunk = Operand::Var(over_chunks.counter);
@@ -250,10 +261,21 @@ impl Composer<'_> {
         let each_chunk = self.over_chunks(rows, chunks, |this, chunk, inner| {
             let entry = this.entry(rows, chunk);
             let carry = this.load_row(&before, entry);
+            let ceiling = is_float_sum.then(|| {
+                let next = this.compute(Add, entry, rows.count);
+                let (end, lowest) =
+                    (this.load_row(&before, next)[0], this.load_row(&of_chunks.table, entry)[1]);
+                this.ceiling(end, lowest, this.plan.variables[totals[0].0])
+            });
             let elements = this.elements_at(chunks, &inner, elements);
             let within = this.variables_like(totals);
             let (body, ()) = this.nested(|this| {
-                let combined = this.combine(combiner, &carry, &operands(&within));
+                let mut combined = this.combine(combiner, &carry, &operands(&within));
+                if let Some(ceiling) = ceiling {
+                    let (is_over, to) =
+                        (this.test(Lt, &[ceiling, combined[0]]), this.variables_like(totals)[0]);
+                    combined[0] = this.define(to, Select, &[is_over, ceiling, combined[0]]);
+                }
                 for (&to, value) in totals.iter().zip(combined) {
                     this.define(to, Primitive::Copy, &[value]);
                 }
@@ -262,5 +284,28 @@ impl Composer<'_> {
             this.block.push(scan(inner, elements, within, body));
         });
         (prefixes, each_chunk)
+    }
+
+    /// The same sum, beside the lowest of its terms and zero.
+    fn with_lowest(&mut self, elements: &Elements, sum: &Combiner) -> (Elements, Combiner) {
+        let [left, right, lower] = [(); 3].map(|()| self.variables_like(&sum.left)[0]);
+        let (step, lower) = self.nested(|this| this.define(lower, Min, &operands(&[left, right])));
+        let combiner = Combiner {
+            built_in: None,
+            identity: sum.identity.repeat(2),
+            left: vec![sum.left[0], left],
+            right: vec![sum.right[0], right],
+            body: [&sum.body[..], &step].concat(),
+            combined: vec![sum.combined[0], lower],
+        };
+        (Elements { body: elements.body.clone(), values: elements.values.repeat(2) }, combiner)
+    }
+
+    /// What no running sum in a chunk may pass. Its total was grouped in another way than its prefixes
+    /// are, so a rising sum could otherwise end above where the next chunk starts.
+    fn ceiling(&mut self, end: Operand, lowest: Operand, ty: ElementType) -> Operand {
+        let [zero, none] = [0.0, f64::INFINITY].map(|it| Operand::Constant(rounded(ty, it)));
+        let (may_fall, to) = (self.test(Lt, &[lowest, zero]), self.plan.new_variable(ty));
+        self.define(to, Select, &[may_fall, none, end])
     }
 }

@@ -25,6 +25,9 @@ impl Emitter<'_> {
             .as_ref()
             .map_or("this loop".into(), |name| format!("`{name}`"));
         self.explain(&format!("lanes run along {name}, with {in_flight} vector(s) in flight"));
+        if !interior.is_empty() {
+            self.note("Interior");
+        }
         let [inner, edge, general] = [(true, true), (false, true), (false, false)]
             .map(|(is_interior, is_dense)| self.variability(lanes, is_interior, is_dense));
         let dense = self.dense_views(lanes, &inner);

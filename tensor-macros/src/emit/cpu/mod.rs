@@ -71,6 +71,9 @@ pub fn body(
     [before, after]: [&TokenStream; 2],
     sites: &mut Sites,
 ) -> TokenStream {
+    if form == Form::Cpu {
+        function.optimisations.iter().for_each(|applied| sites.note(*applied));
+    }
     let mut emitter = Emitter {
         function,
         sites,
@@ -310,6 +313,10 @@ impl Emitter<'_> {
 
     fn explain(&mut self, decision: &str) {
         self.sites.explain(self.span, decision);
+    }
+
+    fn note(&mut self, optimisation: &'static str) {
+        self.sites.note((optimisation, self.span));
     }
 }
 

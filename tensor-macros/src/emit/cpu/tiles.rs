@@ -26,7 +26,7 @@ impl Emitter<'_> {
                 code!(cx.#clear(#tile, [#(#live),*]); #body)
             }
             TileOp::Transpose { tile, window, live } => {
-                self.explain("an input is transposed block by block, so that no lane gathers it");
+                self.note("StagedTranspose");
                 let (tile, window) = (names::memory(*tile), self.tile_window(window, *live));
                 code!(if let __rt::Some(window) = #window { cx.fill_tile(l, #tile, window); })
             }
@@ -37,7 +37,7 @@ impl Emitter<'_> {
                 let Product { total, operands, sizes, live, strips, window, .. } = &**product;
                 let strips = strips.map_or(code!(__rt::None), |strips| self.strips(strips, body));
                 let window = window.as_ref().map_or(code!(__rt::None), |(window, live)| {
-                    self.explain("the left operand is read in place, if it is a view whose type and strides allow");
+                    self.note("OperandInPlace");
                     self.tile_window(window, *live)
                 });
                 let operands = operands.map(|(tile, transposed)| {
@@ -77,7 +77,7 @@ impl Emitter<'_> {
     }
 
     fn strips(&mut self, Strips { rows, column }: Strips, load: &Block) -> TokenStream {
-        self.explain("the left operand is loaded strip by strip, as the product uses it");
+        self.note("OperandInStrips");
         let source = [0usize, 1]
             .map(|row| self.source(load, &[(rows.counter, code!(#row)), (column, code!(0usize))]));
         let (start, end, load, inline) = (

@@ -97,14 +97,13 @@ impl Lanes for Avx2 {
                 [half(0), half(1)]
             },
         }
-        fn(below: Int, of: Int, by: usize) -> Word {
-            slide => {
-                let middle = _mm256_permute2x128_si256::<0x21>(below, of);
-                match by {
-                    1 => _mm256_alignr_epi8::<12>(of, middle),
-                    2 => _mm256_alignr_epi8::<8>(of, middle),
-                    _ => middle,
-                }
+        fn(fill: Int, of: Int, run: usize, start: usize, unit: usize) -> Word {
+            hand_up => {
+                let (lanes, all) = (_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), |it| _mm256_set1_epi32(it as i32));
+                let kept = _mm256_and_si256(lanes, all(!(run - 1) | (unit - 1)));
+                let given = _mm256_or_si256(kept, all((start + run - unit) & (run - 1)));
+                let is_early = _mm256_cmpgt_epi32(all(start), _mm256_and_si256(lanes, all(run - 1)));
+                _mm256_blendv_epi8(_mm256_permutevar8x32_epi32(of, given), fill, is_early)
             },
         }
         fn(a: F32, b: F32) -> Long {

@@ -96,8 +96,14 @@ impl Lanes for Avx512 {
                 ]
             },
         }
-        fn(below: F32, of: F32, by: usize) -> Word {
-            slide => _mm512_permutex2var_ps(below, counting_from(16 - by as i32, 1), of),
+        fn(fill: F32, of: F32, run: usize, start: usize, unit: usize) -> Word {
+            hand_up => {
+                let (lanes, all) = (counting_from(0, 1), |it| _mm512_set1_epi32(it as i32));
+                let kept = _mm512_and_si512(lanes, all(!(run - 1) | (unit - 1)));
+                let given = _mm512_or_si512(kept, all((start + run - unit) & (run - 1)));
+                let is_late = _mm512_cmple_epi32_mask(all(start), _mm512_and_si512(lanes, all(run - 1)));
+                _mm512_mask_permutexvar_ps(fill, is_late, given, of)
+            },
         }
         fn(a: F32, b: F32) -> Long {
             interleave => [

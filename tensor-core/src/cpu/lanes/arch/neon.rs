@@ -65,8 +65,14 @@ impl Lanes for Neon {
                 vbslq_u32(vzip2q_u32(on, on), yes[1], no[1]),
             ],
         }
-        fn(below: F32, of: F32, by: usize) -> Word {
-            slide => if by == 1 { vextq_f32::<3>(below, of) } else { vextq_f32::<2>(below, of) },
+        fn(fill: F32, of: F32, run: usize, start: usize, unit: usize) -> Word {
+            hand_up => match (run, start, unit) {
+                (2, 1, _) => vtrn1q_f32(fill, of),
+                (_, 2, 1) => vcombine_f32(vget_low_f32(fill), vdup_laneq_f32::<1>(of)),
+                (_, 2, _) => vcombine_f32(vget_low_f32(fill), vget_low_f32(of)),
+                (.., 1) => vdupq_laneq_f32::<3>(of),
+                _ => vcombine_f32(vget_high_f32(of), vget_high_f32(of)),
+            },
         }
         fn(a: F32, b: F32) -> Long {
             interleave => [

@@ -57,8 +57,11 @@ impl Lanes for Portable {
         fn(on: Flags, yes: I64Pair, no: I64Pair) -> Long {
             select_long => from_fn::<_, 4, _>(|k| if on[k] { yes[k] } else { no[k] }),
         }
-        fn(below: U32, of: U32, by: usize) -> Word {
-            slide => from_fn::<_, 4, _>(|k| if k < by { below[k + 4 - by] } else { of[k - by] }),
+        fn(fill: U32, of: U32, run: usize, start: usize, unit: usize) -> Word {
+            hand_up => from_fn::<_, 4, _>(|k| {
+                let given = k - k % run + (start + run - unit) % run + k % unit;
+                if k % run < start { fill[k] } else { of[given] }
+            }),
         }
         fn(a: F32, b: F32) -> Long {
             interleave => [

@@ -130,10 +130,13 @@ impl Lanes for Sse {
                 Sse.select(_mm_unpackhi_ps(on, on), yes[1], no[1]),
             ],
         }
-        fn(below: F32, of: F32, by: usize) -> Word {
-            slide => {
-                let middle = _mm_shuffle_ps::<0b01_00_11_10>(below, of);
-                if by == 1 { _mm_shuffle_ps::<0b10_01_10_01>(middle, of) } else { middle }
+        fn(fill: F32, of: F32, run: usize, start: usize, unit: usize) -> Word {
+            hand_up => match (run, start, unit) {
+                (2, 1, _) => _mm_movelh_ps(_mm_unpacklo_ps(fill, of), _mm_unpackhi_ps(fill, of)),
+                (_, 2, 1) => _mm_shuffle_ps::<0b01_01_01_00>(fill, of),
+                (_, 2, _) => _mm_movelh_ps(fill, of),
+                (.., 1) => _mm_shuffle_ps::<0b11_11_11_11>(of, of),
+                _ => _mm_movehl_ps(of, of),
             },
         }
         fn(a: F32, b: F32) -> Long {

@@ -61,7 +61,7 @@ pub trait Methods: Send + Sync {
     fn select(&self, on: &Blob, yes: &Blob, no: &Blob) -> Blob;
     fn lane(&self, of: &Blob, lane: usize) -> u128;
     fn with_lane(&self, of: &Blob, lane: usize, value: u128) -> Blob;
-    fn shift_up(&self, of: &Blob, by: usize, fill: u128) -> Blob;
+    fn hand_up(&self, of: &Blob, by: usize, fill: u128) -> Blob;
     unsafe fn load(&self, from: *const u8) -> Blob;
     unsafe fn store(&self, to: *mut u8, value: &Blob);
     unsafe fn load_at(&self, mask: &Blob, base: *const u8, offsets: &Blob) -> Blob;
@@ -118,8 +118,8 @@ impl<T: Widen, L: Lanes> Methods for MethodsOf<T, L> {
         Blob::new(wide)
     }
 
-    fn shift_up(&self, of: &Blob, by: usize, fill: u128) -> Blob {
-        Blob::new(T::__shift_up(self.l, of.get(), by, self.value(fill)))
+    fn hand_up(&self, of: &Blob, by: usize, fill: u128) -> Blob {
+        Blob::new(T::__hand_up(self.l, of.get(), by, self.value(fill)))
     }
 
     unsafe fn load(&self, from: *const u8) -> Blob {

@@ -35,8 +35,10 @@ fn values_move_between_lanes_unchanged() {
             }
 
             for by in (0..width.ilog2()).map(|bit| 1 << bit) {
-                let expected = [&vec![fill; by], &values[..width - by]].concat();
-                assert_eq!(form.unpack(&methods.shift_up(&wide, by, fill)), expected, "{what}");
+                let pairs =
+                    values.chunks(2 * by).map(|pair| [vec![fill; by], vec![pair[by - 1]; by]]);
+                let expected = pairs.flatten().collect::<Vec<_>>().concat();
+                assert_eq!(form.unpack(&methods.hand_up(&wide, by, fill)), expected, "{what}");
             }
 
             for on in [0, u64::MAX, source.bits(), source.bits(), source.bits()] {
@@ -57,8 +59,8 @@ fn lines_move_between_lanes_as_other_values_do() {
             (0..table.width as u64).map(|k| u128::from(7u64.wrapping_sub(3 * k))).collect();
         assert_eq!(form.unpack(&line), values, "{}", table.name);
         assert_eq!(form.methods.lane(&line, 3), values[3], "{}", table.name);
-        let shifted = [&[9, 9], &values[..table.width - 2]].concat();
-        assert_eq!(form.unpack(&form.methods.shift_up(&line, 2, 9)), shifted, "{}", table.name);
+        let handed: Vec<_> = values.chunks(4).flat_map(|it| [9, 9, it[1], it[1]]).collect();
+        assert_eq!(form.unpack(&form.methods.hand_up(&line, 2, 9)), handed, "{}", table.name);
         values[1] = 9;
         assert_eq!(form.unpack(&form.methods.with_lane(&line, 1, 9)), values, "{}", table.name);
     }
@@ -67,7 +69,7 @@ fn lines_move_between_lanes_as_other_values_do() {
 #[test]
 fn empty_tuples_and_arrays_have_lanes() {
     let (l, value) = (Portable, ((), [0u8; 0], 5u8));
-    let wide = Widen::__shift_up(l, Widen::__splat(l, value), 1, ((), [], 6));
+    let wide = Widen::__hand_up(l, Widen::__splat(l, value), 1, ((), [], 6));
     assert_eq!([0, 1].map(|lane| Widen::__lane(l, &wide, lane)), [((), [], 6), value]);
 }
 

@@ -13,6 +13,7 @@ pub use transpose::SIDE as TRANSPOSED_SIDE;
 use super::compose::Composer;
 use super::{Plan, Stage};
 use crate::element::ElementType;
+use crate::optimisations::Optimisation;
 use crate::program::{Atomic, Operand, Program, Statement, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,8 +35,18 @@ pub enum Rewrite {
 }
 
 impl Rewrite {
+    fn optimisation(&self) -> Optimisation {
+        match self {
+            Self::Divide => Optimisation::DividedRows,
+            Self::Peel { .. } => Optimisation::PeeledAxis,
+            Self::Transpose { .. } => Optimisation::SharedTranspose,
+            Self::Privatise { .. } => Optimisation::SharedBins,
+        }
+    }
+
     /// `extra` is how many `usize`s it takes.
     pub fn apply(&self, plan: &Plan, stage: &Stage, extra: usize) -> Plan {
+        self.optimisation().note();
         let (views, variables, arrays) =
             (plan.views.clone(), stage.variables.clone(), plan.arrays.clone());
         let mut draft = Plan { views, variables, arrays, ..Plan::default() };
