@@ -26,13 +26,25 @@ struct Rule {
     template: String,
 }
 
-/// Each thing that a template can use, with its kind.
-type Scope = Vec<(String, String)>;
+#[derive(Clone, Default)]
+struct Scope {
+    /// Each thing that a template can use, with its kind.
+    things: Vec<(String, String)>,
+    nest: Nest,
+}
+
+/// How many things of the kinds `y` or `each_y`, and `x` or `each_x`, have come into a scope, hidden or
+/// not. Each stands for a loop round it.
+pub type Nest = [u32; 2];
 
 pub struct Generator {
     rules: HashMap<&'static str, Vec<Rule>>,
     /// How often the rules of each name have been used.
     pub counts: BTreeMap<&'static str, usize>,
+    /// How many rules the last text has in each nest of loops, which tells how long it would run.
+    pub nests: BTreeMap<Nest, usize>,
+    /// The rule that the next use of this symbol must take.
+    forced: Option<(&'static str, usize)>,
     random: Rng,
     names: usize,
 }
@@ -61,20 +73,41 @@ impl Generator {
             }
         }
         let counts = rules.values().flatten().map(|rule| (rule.name, 0)).collect();
-        Self { rules, counts, random: Rng::with_seed(0), names: 0 }
+        Self {
+            rules,
+            counts,
+            nests: BTreeMap::new(),
+            forced: None,
+            random: Rng::with_seed(0),
+            names: 0,
+        }
     }
 
     /// The same text for the same arguments. It takes about `room` rules, and those that end them.
     pub fn write(&mut self, symbol: &str, room: usize, seed: u64) -> String {
         (self.random, self.names) = (Rng::with_seed(seed), 0);
-        self.symbol(symbol, room, &Scope::new())
+        self.nests.clear();
+        self.symbol(symbol, room, &Scope::default())
+    }
+
+    pub fn rules_of(&self, symbol: &str) -> usize {
+        self.rules[symbol].len()
+    }
+
+    /// Makes the next use of `symbol` take the rule at this position.
+    pub fn force(&mut self, symbol: &'static str, position: usize) {
+        self.forced = Some((symbol, position));
     }
 
     fn symbol(&mut self, symbol: &str, room: usize, scope: &Scope) -> String {
         let mut usable: Vec<_> = self.rules[symbol].iter().collect();
         usable.retain(|rule| {
-            words_after('?', &rule.template).all(|kind| scope.iter().any(|(it, _)| it == kind))
+            words_after('?', &rule.template)
+                .all(|kind| scope.things.iter().any(|(it, _)| it == kind))
         });
+        if let Some((_, position)) = self.forced.take_if(|(forced, _)| *forced == symbol) {
+            usable = vec![&self.rules[symbol][position]];
+        }
         let is_apt = |rule: &&Rule| match room {
             0 => rule.is_last_resort,
             1..=AMPLE_ROOM => true,
@@ -89,6 +122,7 @@ impl Generator {
         let rule =
             usable.into_iter().find(wins).expect("the ticket is below the sum of the weights");
         *self.counts.entry(rule.name).or_default() += 1;
+        *self.nests.entry(scope.nest).or_default() += 1;
 
         let mut text = rule.template.clone();
         for digit in 0..10 {
@@ -105,7 +139,7 @@ impl Generator {
         let (mut pieces, mut picks) = (template.split('?'), HashMap::new());
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for (kind, rest) in pieces.map(split_word) {
-            let things: Vec<_> = scope.iter().filter(|(it, _)| it == kind).collect();
+            let things: Vec<_> = scope.things.iter().filter(|(it, _)| it == kind).collect();
             // The larger of two draws favours what was declared last.
             let draw = || self.random.usize(..things.len()).max(self.random.usize(..things.len()));
             text += &things[*picks.entry(kind).or_insert_with(draw)].1;
@@ -135,6 +169,7 @@ impl Generator {
                 '`' => {
                     let (directive, after) = rest.split_once('`').expect("a directive is closed");
                     apply(directive, &mut scope);
+                    self.nests.entry(scope.nest).or_insert(1);
                     rest = after.trim_start_matches(' ');
                 }
                 _ => {
@@ -153,10 +188,17 @@ impl Generator {
 
 fn apply(directive: &str, scope: &mut Scope) {
     if let Some(hidden) = directive.strip_prefix('-') {
-        scope.retain(|(kind, _)| !hidden.split(' ').any(|start| kind.starts_with(start)));
+        scope.things.retain(|(kind, _)| !hidden.split(' ').any(|start| kind.starts_with(start)));
     } else {
         let (kinds, text) = directive[1..].split_once(' ').unwrap_or((&directive[1..], ""));
-        scope.extend(kinds.split(',').map(|kind| (kind.into(), text.into())));
+        for kind in kinds.split(',') {
+            scope.things.push((kind.into(), text.into()));
+            if let Some(axis) =
+                ["y", "x"].iter().position(|it| *it == kind.trim_start_matches("each_"))
+            {
+                scope.nest[axis] += 1;
+            }
+        }
     }
 }
 
