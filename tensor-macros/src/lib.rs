@@ -8,7 +8,6 @@ mod emit;
 mod errors;
 mod ir;
 mod lower;
-mod methods;
 #[cfg(test)]
 mod mutants;
 mod parse;

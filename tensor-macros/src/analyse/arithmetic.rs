@@ -10,16 +10,16 @@ use crate::ir::{Kind, Op, Safety, Var};
 
 impl Walker<'_> {
     /// The result, of kind `kind`, of one operation.
-    pub fn operate(&mut self, kind: Kind, op: &Op, operands: &[Var], safety: &mut Safety) -> Poly {
-        let (name, from) = (op.name.as_str(), self.kind(operands[0]));
+    pub fn operate(&mut self, kind: Kind, op: Op, operands: &[Var], safety: &mut Safety) -> Poly {
+        let from = self.kind(operands[0]);
         if from == Kind::Float {
             return self.unknown(kind);
         }
         let value = if op.is_comparison() {
-            self.compare(name, operands[0], operands[1])
+            self.compare(op, operands[0], operands[1])
         } else if !kind.is_index() {
-            self.operate_on_others(name, operands, safety)
-        } else if matches!(name, "cast" | "from" | "signed" | "cast_signed" | "cast_unsigned") {
+            self.operate_on_others(op, operands, safety)
+        } else if matches!(op, Op::Cast | Op::Signed | Op::CastSigned | Op::CastUnsigned) {
             let operand = self.value(operands[0]);
             Some(if from.is_index() {
                 self.wrap(kind, &[operand], |it| it[0].clone())
@@ -27,44 +27,41 @@ impl Walker<'_> {
                 self.derive(kind, Rule::Cast, vec![operand])
             })
         } else if from.is_index() {
-            self.operate_on_indices(kind, name, operands, safety)
+            self.operate_on_indices(kind, op, operands, safety)
         } else {
             None
         };
         value.unwrap_or_else(|| self.unknown(kind))
     }
 
-    fn compare(&mut self, name: &str, a: Var, b: Var) -> Option<Poly> {
+    fn compare(&mut self, op: Op, a: Var, b: Var) -> Option<Poly> {
         let excess = self.difference(a, b)?;
-        let (rule, operand) = match name {
-            "lt" => (Rule::NonNegative, -&excess - 1),
-            "le" => (Rule::NonNegative, -&excess),
-            "gt" => (Rule::NonNegative, excess - 1),
-            "ge" => (Rule::NonNegative, excess),
+        let (rule, operand) = match op {
+            Op::Lt => (Rule::NonNegative, -&excess - 1),
+            Op::Le => (Rule::NonNegative, -&excess),
+            Op::Gt => (Rule::NonNegative, excess - 1),
+            Op::Ge => (Rule::NonNegative, excess),
             _ => (Rule::Zero, excess),
         };
         let test = self.derive(Kind::Unknown, rule, vec![operand]);
-        Some(if name == "ne" { self.derive(Kind::Unknown, Rule::Not, vec![test]) } else { test })
+        Some(if op == Op::Ne { self.derive(Kind::Unknown, Rule::Not, vec![test]) } else { test })
     }
 
     /// Operations whose result is no index. Those on `bool` matter, and a rule of logic is looked
     /// at only if a branch shows that it was applied to `bool`s.
-    fn operate_on_others(
-        &mut self,
-        name: &str,
-        operands: &[Var],
-        safety: &mut Safety,
-    ) -> Option<Poly> {
+    fn operate_on_others(&mut self, op: Op, operands: &[Var], safety: &mut Safety) -> Option<Poly> {
         let mut values: Vec<_> = operands.iter().map(|it| self.value(*it)).collect();
-        let rule = match name {
-            "not" => Rule::Not,
-            "and" => Rule::All,
-            "or" => Rule::Any,
-            "is_negative" if self.kind(operands[0]).is_index() => {
+        let rule = match op {
+            Op::Not => Rule::Not,
+            Op::And => Rule::All,
+            Op::Or => Rule::Any,
+            Op::IsNegative if self.kind(operands[0]).is_index() => {
                 values[0] = -&values[0] - 1;
                 Rule::NonNegative
             }
-            "div" | "rem" if self.variables[operands[1]].literal.is_some_and(is_small_divisor) => {
+            Op::Div | Op::Rem
+                if self.variables[operands[1]].literal.is_some_and(is_small_divisor) =>
+            {
                 self.discharge(Vec::new(), safety);
                 return None;
             }
@@ -76,68 +73,68 @@ impl Walker<'_> {
     fn operate_on_indices(
         &mut self,
         kind: Kind,
-        name: &str,
+        op: Op,
         operands: &[Var],
         safety: &mut Safety,
     ) -> Option<Poly> {
         let from = self.kind(operands[0]);
-        if matches!(name, "shl" | "shr") {
-            return Some(self.shift(kind, name, operands[0], operands[1]));
+        if matches!(op, Op::Shl | Op::Shr) {
+            return Some(self.shift(kind, op, operands[0], operands[1]));
         }
         if !operands.iter().all(|it| self.kind(*it).is_index()) {
             return None;
         }
         let values: Vec<_> = operands.iter().map(|it| self.value(*it)).collect();
-        let own = |w: &mut Self| w.derive(kind, Rule::Op(name.into(), from), values.clone());
+        let own = |w: &mut Self| w.derive(kind, Rule::Op(op, from), values.clone());
         let zero = Poly::default();
-        Some(match (name, &values[..]) {
-            ("widen" | "term", [a]) => a.clone(),
-            ("add", [a, b]) => self.checked(kind, &[a + b], safety),
-            ("sub", [a, b]) => self.checked(kind, &[a - b], safety),
-            ("mul", [a, b]) => self.checked(kind, &[a * b], safety),
-            ("neg", [a]) => self.checked(kind, &[-a], safety),
-            ("product_plus", [a, b, c]) => self.checked(kind, &[a * b, &(a * b) + c], safety),
-            ("product_minus", [a, b, c]) => self.checked(kind, &[a * b, &(a * b) - c], safety),
-            ("minus_product", [a, b, c]) => self.checked(kind, &[a * b, c - &(a * b)], safety),
-            ("wrapping_add" | "advance", _) => self.wrap(kind, &values, |it| &it[0] + &it[1]),
-            ("wrapping_sub" | "retreat", _) => self.wrap(kind, &values, |it| &it[0] - &it[1]),
-            ("wrapping_mul", _) => self.wrap(kind, &values, |it| &it[0] * &it[1]),
-            ("div" | "rem" | "div_ceil" | "div_euclid" | "rem_euclid", [a, b]) => {
-                self.division(kind, name, a, b, safety)?
+        Some(match (op, &values[..]) {
+            (Op::Widen | Op::Term, [a]) => a.clone(),
+            (Op::Add, [a, b]) => self.checked(kind, &[a + b], safety),
+            (Op::Sub, [a, b]) => self.checked(kind, &[a - b], safety),
+            (Op::Mul, [a, b]) => self.checked(kind, &[a * b], safety),
+            (Op::Neg, [a]) => self.checked(kind, &[-a], safety),
+            (Op::ProductPlus, [a, b, c]) => self.checked(kind, &[a * b, &(a * b) + c], safety),
+            (Op::ProductMinus, [a, b, c]) => self.checked(kind, &[a * b, &(a * b) - c], safety),
+            (Op::MinusProduct, [a, b, c]) => self.checked(kind, &[a * b, c - &(a * b)], safety),
+            (Op::WrappingAdd | Op::Advance, _) => self.wrap(kind, &values, |it| &it[0] + &it[1]),
+            (Op::WrappingSub | Op::Retreat, _) => self.wrap(kind, &values, |it| &it[0] - &it[1]),
+            (Op::WrappingMul, _) => self.wrap(kind, &values, |it| &it[0] * &it[1]),
+            (Op::Div | Op::Rem | Op::DivCeil | Op::DivEuclid | Op::RemEuclid, [a, b]) => {
+                self.division(kind, op, a, b, safety)?
             }
-            ("min", [a, b]) => self.extreme(-1, a, b, own),
-            ("max", [a, b]) => self.extreme(1, a, b, own),
-            ("clamp", [a, low, high]) => {
+            (Op::Min, [a, b]) => self.extreme(-1, a, b, own),
+            (Op::Max, [a, b]) => self.extreme(1, a, b, own),
+            (Op::Clamp, [a, low, high]) => {
                 self.require(vec![high - low], safety);
-                let op = |name: &str| Rule::Op(name.into(), kind);
-                let raised =
-                    self.extreme(1, a, low, |w| w.derive(kind, op("max"), values[..2].to_vec()));
+                let rule = |op| Rule::Op(op, kind);
+                let raised = self
+                    .extreme(1, a, low, |w| w.derive(kind, rule(Op::Max), values[..2].to_vec()));
                 let operands = vec![raised.clone(), high.clone()];
                 let clamped =
-                    self.extreme(-1, &raised, high, |w| w.derive(kind, op("min"), operands));
+                    self.extreme(-1, &raised, high, |w| w.derive(kind, rule(Op::Min), operands));
                 self.prover.define(&clamped - low);
                 clamped
             }
-            ("span", [a, b]) => self.extreme(1, &(b - a), &zero, own),
-            ("span_inclusive", [a, b]) if self.prover.proves(&(a - b + (USIZE_MAX - 1))) => {
+            (Op::Span, [a, b]) => self.extreme(1, &(b - a), &zero, own),
+            (Op::SpanInclusive, [a, b]) if self.prover.proves(&(a - b + (USIZE_MAX - 1))) => {
                 self.extreme(1, &(b - a + 1), &zero, own)
             }
-            ("saturating_sub", [a, b]) if kind == Kind::Usize => {
+            (Op::SaturatingSub, [a, b]) if kind == Kind::Usize => {
                 self.extreme(1, &(a - b), &zero, own)
             }
-            ("saturating_add", [a, b]) if kind == Kind::Usize => {
+            (Op::SaturatingAdd, [a, b]) if kind == Kind::Usize => {
                 self.extreme(-1, &(a + b), &USIZE_MAX.into(), own)
             }
-            ("saturating_mul", [a, b]) if kind == Kind::Usize => {
+            (Op::SaturatingMul, [a, b]) if kind == Kind::Usize => {
                 self.extreme(-1, &(a * b), &USIZE_MAX.into(), own)
             }
-            ("abs_diff", [a, b]) => self.extreme(1, &(a - b), &(b - a), own),
-            ("unsigned_abs", [a]) => self.extreme(1, a, &-a, own),
-            ("abs", [a]) if kind == Kind::Isize => {
+            (Op::AbsDiff, [a, b]) => self.extreme(1, &(a - b), &(b - a), own),
+            (Op::UnsignedAbs, [a]) => self.extreme(1, a, &-a, own),
+            (Op::Abs, [a]) if kind == Kind::Isize => {
                 self.require(fits(&-a, kind).into(), safety);
                 self.extreme(1, a, &-a, own)
             }
-            ("and", _) => {
+            (Op::And, _) => {
                 let masked = own(self);
                 for mask in &values {
                     if kind == Kind::Usize || self.prover.proves(mask) {
@@ -147,9 +144,9 @@ impl Walker<'_> {
                 }
                 masked
             }
-            ("or" | "xor" | "midpoint", [a, b]) if kind == Kind::Usize => {
+            (Op::Or | Op::Xor | Op::Midpoint, [a, b]) if kind == Kind::Usize => {
                 let result = own(self);
-                let scale = Poly::from(if name == "midpoint" { 2 } else { 1 });
+                let scale = Poly::from(if op == Op::Midpoint { 2 } else { 1 });
                 self.prover.define((a + b).plus_product(-1, &scale, &result));
                 result
             }
@@ -195,7 +192,7 @@ impl Walker<'_> {
         sign: i128,
         a: &Poly,
         b: &Poly,
-        name: impl FnOnce(&mut Self) -> Poly,
+        op: impl FnOnce(&mut Self) -> Poly,
     ) -> Poly {
         let lead = |a: &Poly, b: &Poly| if sign > 0 { a - b } else { b - a };
         for (winner, loser) in [(a, b), (b, a)] {
@@ -203,7 +200,7 @@ impl Walker<'_> {
                 return winner.clone();
             }
         }
-        let result = name(self);
+        let result = op(self);
         self.prover.define(lead(&result, a));
         self.prover.define(lead(&result, b));
         if let Some(atom) = result.as_atom() {
@@ -219,7 +216,7 @@ impl Walker<'_> {
     fn division(
         &mut self,
         kind: Kind,
-        name: &str,
+        op: Op,
         a: &Poly,
         b: &Poly,
         safety: &mut Safety,
@@ -232,13 +229,15 @@ impl Walker<'_> {
         } else {
             return None;
         }
-        let rounds_down = kind == Kind::Usize || name.ends_with("euclid") || self.prover.proves(a);
-        if rounds_down && name != "div_ceil" {
-            return Some(self.floor_division(kind, a, b, name.starts_with("rem")));
+        let rounds_down = kind == Kind::Usize
+            || matches!(op, Op::DivEuclid | Op::RemEuclid)
+            || self.prover.proves(a);
+        if rounds_down && op != Op::DivCeil {
+            return Some(self.floor_division(kind, a, b, matches!(op, Op::Rem | Op::RemEuclid)));
         }
-        let result = self.derive(kind, Rule::Op(name.into(), kind), vec![a.clone(), b.clone()]);
-        match name {
-            "div_ceil" => {
+        let result = self.derive(kind, Rule::Op(op, kind), vec![a.clone(), b.clone()]);
+        match op {
+            Op::DivCeil => {
                 let excess = &(b * &result) - a;
                 self.prover.define(b - &excess - 1);
                 self.prover.define(excess);
@@ -246,7 +245,7 @@ impl Walker<'_> {
                     self.prover.define(a - &result);
                 }
             }
-            "rem" => {
+            Op::Rem => {
                 self.prover.define(b - &result - 1);
                 self.prover.define(b + &result - 1);
             }
@@ -280,18 +279,18 @@ impl Walker<'_> {
         rest
     }
 
-    fn shift(&mut self, kind: Kind, name: &str, value: Var, amount: Var) -> Poly {
+    fn shift(&mut self, kind: Kind, op: Op, value: Var, amount: Var) -> Poly {
         let (value, by) = (self.value(value), self.value(amount));
         let literal = self.variables[amount].literal.or(by.as_constant());
         if let Some(bits) = literal.filter(|bits| (0..63).contains(bits)) {
             let scale = Poly::from(1 << bits);
-            if name == "shl" {
+            if op == Op::Shl {
                 return self.wrap(kind, &[value], |it| &it[0] * &scale);
             }
             return self.floor_division(kind, &value, &scale, false);
         }
-        let shifted = self.derive(kind, Rule::Op(name.into(), kind), vec![value.clone(), by]);
-        if kind == Kind::Usize && name == "shr" {
+        let shifted = self.derive(kind, Rule::Op(op, kind), vec![value.clone(), by]);
+        if kind == Kind::Usize && op == Op::Shr {
             self.prover.define(&value - &shifted);
         } else if kind == Kind::Usize && value.as_constant() == Some(1) {
             self.prover.define(shifted.clone() - 1);
@@ -302,8 +301,8 @@ impl Walker<'_> {
 
 /// The rules of the quotient that is rounded down, and of its remainder.
 pub fn floor_division_rules(kind: Kind) -> [Rule; 2] {
-    let names = if kind == Kind::Usize { ["div", "rem"] } else { ["div_euclid", "rem_euclid"] };
-    names.map(|name| Rule::Op(name.into(), kind))
+    let ops = if kind == Kind::Usize { [Op::Div, Op::Rem] } else { [Op::DivEuclid, Op::RemEuclid] };
+    ops.map(|op| Rule::Op(op, kind))
 }
 
 /// Whether a literal is positive in every integer type, even one that it overflows.

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 
 use super::polynomial::{Atom, Level, Poly};
 use super::prover::Fact;
-use crate::ir::{Kind, MemoryId};
+use crate::ir::{Kind, MemoryId, Op};
 
 /// A pure function of the operands of a [`Definition`].
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -16,7 +16,7 @@ pub enum Rule {
     Named(String),
     Extent(MemoryId, Option<usize>),
     /// An operation on operands of this kind. A divisor is positive.
-    Op(String, Kind),
+    Op(Op, Kind),
     /// The operand modulo 2^64.
     Wrapped,
     /// The operand, which has no index kind, after `as`.

@@ -6,7 +6,7 @@ use std::mem;
 
 use crate::ir::{
     Action, Argument, Axis, Combiner, Domain, Expr, Function, Kind, MemoryId, Op, Place, Point,
-    Step, Var, for_each_statement,
+    Step, Typing, Var, for_each_statement,
 };
 use crate::signature::bare;
 
@@ -203,7 +203,7 @@ impl Types {
         match value {
             Expr::Constant(tokens) => self.claim(var.0, kind_of_constant(&tokens.to_string())),
             Expr::Read(place) => self.place(place, var),
-            Expr::Op { op, operands, .. } => self.operation(var, op, operands),
+            Expr::Op { op, operands, .. } => self.operation(var, *op, operands),
             Expr::Tuple(fields) => {
                 for (position, field) in fields.iter().enumerate() {
                     self.holds(var, Some(&position.into()), *field);
@@ -235,36 +235,23 @@ impl Types {
         }
     }
 
-    fn operation(&mut self, result: Var, op: &Op, operands: &[Var]) {
-        let first = operands[0];
-        if op.keeps_type() {
+    fn operation(&mut self, result: Var, op: Op, operands: &[Var]) {
+        use Typing::{
+            Alike, Bits, Distance, First, FirstFloat, Floats, OfFloat, Same, Step, Widened,
+        };
+
+        let (first, typing) = (operands[0], op.typing());
+        if matches!(typing, Same | Floats | Alike | Distance) {
             self.same(operands);
-            return self.same(&[first, result]);
         }
-        match op.name.as_str() {
-            "widen" | "term" => self.widenings.push((first.0, result.0)),
-            "span" | "span_inclusive" | "abs_diff" | "is_multiple_of" => self.same(operands),
-            "advance" | "retreat" => {
-                self.claim(operands[1].0, Kind::Usize);
-                self.same(&[first, result]);
-            }
-            "midpoint" | "wrapping_neg" | "wrapping_abs" | "wrapping_shl" | "wrapping_shr"
-            | "next_power_of_two" | "isqrt" | "rotate_left" | "rotate_right" | "reverse_bits"
-            | "swap_bytes" | "round_ties_even" | "to_degrees" | "to_radians" => {
-                self.same(&[first, result]);
-            }
-            "count_ones" | "count_zeros" | "leading_zeros" | "trailing_zeros" | "ilog2"
-            | "to_bits" => self.claim(result.0, Kind::Wrapping),
-            "is_nan" | "is_finite" | "is_infinite" => self.claim(first.0, Kind::Float),
-            _ if op.is_comparison() => self.same(operands),
-            _ if op.keeps_first_type() => self.same(&[first, result]),
-            name if op.gives_float() => {
-                self.claim(result.0, Kind::Float);
-                self.same(&[first, result]);
-                if name != "powi" {
-                    self.same(operands);
-                }
-            }
+        if matches!(typing, Same | Floats | First | FirstFloat | Step) {
+            self.same(&[first, result]);
+        }
+        match typing {
+            Floats | FirstFloat | OfFloat => self.claim(first.0, Kind::Float),
+            Step => self.claim(operands[1].0, Kind::Usize),
+            Bits => self.claim(result.0, Kind::Wrapping),
+            Widened => self.widenings.push((first.0, result.0)),
             _ => {}
         }
     }

@@ -70,15 +70,11 @@ impl Holders {
 
 fn can_repeat(atoms: &Atoms, definition: &Definition) -> bool {
     match &definition.rule {
-        Rule::Op(name, kind) => is_division(name) || !Op::from(name.as_str()).can_fault(*kind),
+        Rule::Op(op, kind) => op.is_division() || !op.can_fault(*kind),
         Rule::Load(_) => definition.operands.iter().all(|it| atoms.is_number(it)),
         Rule::Extent(..) | Rule::Wrapped | Rule::Cast | Rule::Element | Rule::Field(_) => true,
         _ => false,
     }
-}
-
-fn is_division(name: &str) -> bool {
-    name.starts_with("div") || name.starts_with("rem")
 }
 
 pub struct Recomputer<'a> {
@@ -109,11 +105,11 @@ impl Recomputer<'_> {
                     .flat_map(|&(so_far, side)| {
                         parts.iter().enumerate().map(move |(flip, it)| (so_far, *it, side ^ flip))
                     })
-                    .map(|(so_far, it, side)| (self.fold("saturating_mul", so_far, it), side))
+                    .map(|(so_far, it, side)| (self.fold(Op::SaturatingMul, so_far, it), side))
                     .collect();
             }
             for (product, side) in products {
-                sums[side] = product.and_then(|it| self.fold("saturating_add", sums[side], it));
+                sums[side] = product.and_then(|it| self.fold(Op::SaturatingAdd, sums[side], it));
             }
         }
         sums.map(|sum| sum.unwrap_or_else(|| self.b.index(0))).into()
@@ -123,11 +119,11 @@ impl Recomputer<'_> {
     pub fn is_non_negative(&mut self, value: &Poly) -> Var {
         let (plus, minus) = self.sides(value);
         let unsaturated = self.b.index(usize::MAX - 1);
-        let plus = self.b.op("min", &[plus, unsaturated]);
-        self.b.op("ge", &[plus, minus])
+        let plus = self.b.op(Op::Min, &[plus, unsaturated]);
+        self.b.op(Op::Ge, &[plus, minus])
     }
 
-    pub fn fold(&mut self, op: &str, so_far: Option<Var>, next: Var) -> Option<Var> {
+    pub fn fold(&mut self, op: Op, so_far: Option<Var>, next: Var) -> Option<Var> {
         Some(so_far.map_or(next, |so_far| self.b.op(op, &[so_far, next])))
     }
 
@@ -138,7 +134,7 @@ impl Recomputer<'_> {
             return vec![value];
         }
         let zero = self.wrapping(&Poly::default(), Kind::Isize);
-        vec![self.b.op("span", &[zero, value]), self.b.op("span", &[value, zero])]
+        vec![self.b.op(Op::Span, &[zero, value]), self.b.op(Op::Span, &[value, zero])]
     }
 
     fn cast(&mut self, value: Var, kind: Kind) -> Var {
@@ -149,7 +145,7 @@ impl Recomputer<'_> {
             Kind::Isize => syn::parse_quote!(::core::primitive::isize),
             _ => syn::parse_quote!(::core::primitive::usize),
         };
-        let cast = self.b.op(Op::conversion("cast", target), &[value]);
+        let cast = self.b.convert(Op::Cast, target, value);
         self.b.variables[cast].kind = kind;
         cast
     }
@@ -166,9 +162,9 @@ impl Recomputer<'_> {
             for factor in monomial.factors() {
                 let factor = self.atom(factor);
                 let factor = self.cast(factor, Kind::Usize);
-                product = self.fold("wrapping_mul", product, factor);
+                product = self.fold(Op::WrappingMul, product, factor);
             }
-            sum = product.and_then(|product| self.fold("wrapping_add", sum, product));
+            sum = product.and_then(|product| self.fold(Op::WrappingAdd, sum, product));
         }
         let sum = sum.unwrap_or_else(|| self.b.index(0));
         self.cast(sum, kind)
@@ -201,13 +197,14 @@ impl Recomputer<'_> {
             Rule::Extent(memory, axis) => {
                 self.b.define(kind, Expr::Extent { memory: *memory, axis: *axis })
             }
-            Rule::Op(name, _) => {
+            &Rule::Op(op, _) => {
                 let mut safety = Safety::Unknown;
-                if is_division(name) {
+                if op.is_division() {
                     let one = self.wrapping(&Poly::from(1), from);
-                    (operands[1], safety) = (self.b.op("max", &[operands[1], one]), Safety::Proved);
+                    (operands[1], safety) =
+                        (self.b.op(Op::Max, &[operands[1], one]), Safety::Proved);
                 }
-                self.b.define(kind, Expr::Op { op: name.as_str().into(), operands, safety })
+                self.b.define(kind, Expr::Op { op, target: None, operands, safety })
             }
             Rule::Field(member) => {
                 let place = Place::from(operands[0]).then(Step::Field(member.clone()));
@@ -216,7 +213,7 @@ impl Recomputer<'_> {
             Rule::Element => {
                 let (array, index) = (Place::from(operands[0]), operands[1]);
                 let len = self.b.define(Kind::Usize, Expr::Len(array.clone()));
-                let inside = self.b.op("lt", &[index, len]);
+                let inside = self.b.op(Op::Lt, &[index, len]);
                 self.if_inside(inside, kind, Expr::Read(array.then(Step::Index(index))))
             }
             Rule::Load(memory) => {

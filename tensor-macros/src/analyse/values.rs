@@ -54,7 +54,7 @@ impl Walker<'_> {
     pub fn evaluate(&mut self, var: Var, expr: &mut Expr) -> Poly {
         let kind = self.kind(var);
         match expr {
-            Expr::Op { op, operands, safety } => self.operate(kind, op, operands, safety),
+            Expr::Op { op, operands, safety, .. } => self.operate(kind, *op, operands, safety),
             _ if kind == Kind::Float => self.unknown(kind),
             Expr::Constant(tokens) => self.constant(var, tokens),
             Expr::Read(place) => self.read(kind, place),

@@ -82,21 +82,22 @@ pub fn index_type(kind: Kind) -> Option<TokenStream> {
 
 /// The method that applies `op` to this many operands, and the value that stands for `op`.
 pub fn operation(
-    op: &Op,
+    (op, target): (Op, Option<&syn::Type>),
     kind: Kind,
     operands: usize,
     checked: bool,
     span: Span,
 ) -> (Ident, TokenStream) {
-    let name = match (op.name.as_str(), kind) {
-        (name, _) if checked => name.into(),
-        (name @ ("add" | "sub" | "mul"), Kind::Usize | Kind::Isize) => format!("wrapping_{name}"),
-        (name @ ("div" | "rem"), Kind::Usize) => format!("unchecked_{name}"),
-        (name, _) => name.into(),
+    let name = match (op, kind) {
+        (Op::Add | Op::Sub | Op::Mul, Kind::Usize | Kind::Isize) if !checked => {
+            format!("wrapping_{}", op.name())
+        }
+        (Op::Div | Op::Rem, Kind::Usize) if !checked => format!("unchecked_{}", op.name()),
+        _ => op.name().into(),
     };
     let span = hidden(span);
     let name = Ident::new(&name, span);
-    let value = match &op.target {
+    let value = match target {
         Some(target) => quote_spanned!(span=> __rt::op::#name::<#target>::NEW),
         None => quote_spanned!(span=> __rt::op::#name),
     };

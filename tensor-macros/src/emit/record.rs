@@ -278,10 +278,16 @@ impl Emitter<'_> {
                 code!(r.read(#place))
             }
             Expr::Read(place) => self.place(place),
-            Expr::Op { op, operands, safety } => {
+            Expr::Op { op, target, operands, safety } => {
                 let kind = self.function.variables[operands[0]].kind;
                 let checked = op.can_fault(kind) && must_check(*safety);
-                let (method, op) = names::operation(op, kind, operands.len(), checked, self.span);
+                let (method, op) = names::operation(
+                    (*op, target.as_deref()),
+                    kind,
+                    operands.len(),
+                    checked,
+                    self.span,
+                );
                 let (operands, site) =
                     (self.values(operands.clone()), checked.then(|| self.site("")));
                 code!(at self.span => r.#method(#op, #(#operands,)* #site))

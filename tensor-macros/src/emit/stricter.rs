@@ -11,8 +11,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Token, UnOp};
 
-use crate::ir::Kind;
-use crate::methods;
+use crate::ir::{Kind, Op};
 use crate::signature::Signature;
 use crate::source::{
     is_compound_assignment, is_constant_name, is_written_out, matches_arguments, text, ungrouped,
@@ -67,7 +66,8 @@ impl VisitMut for Stricter {
                 check_operand(expr);
             }
             Expr::MethodCall(call)
-                if methods::arity(&call.method.to_string()) == Some(call.args.len() + 1) =>
+                if Op::method(&call.method.to_string()).and_then(Op::arity)
+                    == Some(call.args.len() + 1) =>
             {
                 check_operand(&mut call.receiver);
             }

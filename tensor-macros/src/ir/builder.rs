@@ -128,24 +128,23 @@ impl<'a> Builder<'a> {
         var
     }
 
-    pub fn op(&mut self, op: impl Into<Op>, operands: &[Var]) -> Var {
-        self.op_with(op.into(), operands, Safety::Unknown)
+    pub fn op(&mut self, op: Op, operands: &[Var]) -> Var {
+        self.op_with(op, operands, Safety::Unknown)
     }
 
     /// An operation that cannot fault where its value is used.
-    pub fn exact(&mut self, op: impl Into<Op>, operands: &[Var]) -> Var {
-        self.op_with(op.into(), operands, Safety::Proved)
+    pub fn exact(&mut self, op: Op, operands: &[Var]) -> Var {
+        self.op_with(op, operands, Safety::Proved)
     }
 
     fn op_with(&mut self, op: Op, operands: &[Var], safety: Safety) -> Var {
-        let kind = if op.keeps_first_type() {
-            self.variables[operands[0]].kind
-        } else if op.is("span") || op.is("span_inclusive") || op.is("signed") {
-            Kind::Usize
-        } else {
-            Kind::Unknown
-        };
-        self.define(kind, Expr::Op { op, operands: operands.to_vec(), safety })
+        let kind = op.kind(self.variables[operands[0]].kind);
+        self.define(kind, Expr::Op { op, target: None, operands: operands.to_vec(), safety })
+    }
+
+    pub fn convert(&mut self, op: Op, target: syn::Type, value: Var) -> Var {
+        let (target, operands) = (Some(Box::new(target)), vec![value]);
+        self.define(Kind::Unknown, Expr::Op { op, target, operands, safety: Safety::Unknown })
     }
 
     pub fn is_zero(&self, var: Var) -> bool {
@@ -154,7 +153,7 @@ impl<'a> Builder<'a> {
 
     /// How many `usize` values are in `start..end`.
     pub fn count(&mut self, start: Var, end: Var) -> Var {
-        if self.is_zero(start) { end } else { self.op("span", &[start, end]) }
+        if self.is_zero(start) { end } else { self.op(Op::Span, &[start, end]) }
     }
 
     pub fn when(&mut self, condition: Var, fill: impl FnOnce(&mut Self)) {

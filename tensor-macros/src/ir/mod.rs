@@ -15,7 +15,7 @@ mod window;
 use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
-pub use ops::Op;
+pub use ops::{Op, Typing};
 pub use tiles::{Product, Strips, TileOp};
 pub use variables::{Kind, Label, Var, Variables};
 pub use visit::{
@@ -221,6 +221,8 @@ pub enum Expr {
     Read(Place),
     Op {
         op: Op,
+        /// The type that a conversion gives.
+        target: Option<Box<syn::Type>>,
         operands: Vec<Var>,
         safety: Safety,
     },
@@ -402,7 +404,7 @@ pub struct Combiner {
 
 impl Combiner {
     /// The operation that it applies to its two operands, in either order, if it does nothing else.
-    pub fn sole_operation(&self) -> Option<&Op> {
+    pub fn sole_operation(&self) -> Option<Op> {
         let Lambda { parameters, body, result } = &self.combine;
         let [Statement { action: Action::Let { var, value: Expr::Op { op, operands, .. } }, .. }] =
             &body[..]
@@ -410,7 +412,7 @@ impl Combiner {
             return None;
         };
         let takes_both = operands == parameters || operands.iter().rev().eq(parameters);
-        (var == result && takes_both).then_some(op)
+        (var == result && takes_both).then_some(*op)
     }
 }
 

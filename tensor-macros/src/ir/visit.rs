@@ -155,7 +155,7 @@ impl Action {
     /// Whether this statement itself may fault. A helper's view may be computed, so an access to it may.
     pub fn may_fault(&self, variables: &Variables, memories: &[Memory]) -> bool {
         match self {
-            Self::Let { value: Expr::Op { op, operands, safety }, .. } => {
+            Self::Let { value: Expr::Op { op, operands, safety, .. }, .. } => {
                 *safety != Safety::Proved && op.can_fault(variables[operands[0]].kind)
             }
             Self::Let { value: Expr::Call { .. } | Expr::Invoke { .. }, .. }

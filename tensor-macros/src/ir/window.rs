@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 
 use super::{
-    Action, Block, Domain, Expr, Lambda, Memory, MemoryId, Origin, Place, Point, Safety, Statement,
-    Step, Var, Variables,
+    Action, Block, Domain, Expr, Lambda, Memory, MemoryId, Op, Origin, Place, Point, Safety,
+    Statement, Step, Var, Variables,
 };
 
 #[derive(Clone)]
@@ -124,7 +124,7 @@ impl Reader<'_> {
                     ..Sum::default()
                 })
             }
-            Expr::Op { op, operands, safety: Safety::Proved } if op.is("add") => {
+            Expr::Op { op: Op::Add, operands, safety: Safety::Proved, .. } => {
                 let [left, right] = [0, 1].map(|side| self.sum(operands[side]));
                 (left.axis.is_none() || right.axis.is_none()).then(|| Sum {
                     terms: [left.terms, right.terms].concat(),

@@ -1,8 +1,8 @@
 //! The serial loops of a reduction, in which a sum is kept in blocks.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Reduce, Scan,
-    Var, Variables, defined_variables,
+    Action, Axis, Block, Builder, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Op, Reduce,
+    Scan, Var, Variables, defined_variables,
 };
 
 /// Two levels of this many terms add 2^34 `f32` ones exactly.
@@ -43,7 +43,7 @@ pub fn leading_reduction<'a>(
 pub fn combine_into(b: &mut Builder<'_>, combiner: &Combiner, total: Var, value: Var) {
     let so_far = b.read(total);
     let combined = if combiner.built_in == Some(BuiltIn::Sum) {
-        b.op("add", &[so_far, value])
+        b.op(Op::Add, &[so_far, value])
     } else {
         let combine = &combiner.combine;
         b.alias(combine.parameters[0], so_far);
@@ -88,7 +88,7 @@ pub fn in_blocks<const N: usize>(
         return add(b, axis, Block::new(), totals);
     }
     let (count, len) = (b.count(axis.start, axis.end), b.index(len));
-    let blocks = b.exact("div_ceil", &[count, len]);
+    let blocks = b.exact(Op::DivCeil, &[count, len]);
     let blocks = b.axis_below(blocks);
     b.repeat(blocks, |b| {
         let (part, bounds) = part_of(b, axis, blocks.counter, len);
@@ -118,38 +118,38 @@ pub fn scan_in_blocks(
     }
     let (identity, count, len) =
         (scan.combiner.identity, b.count(scan.axis.start, scan.axis.end), b.index(len));
-    let (blocks, base) = (b.exact("div_ceil", &[count, len]), b.mutable(identity));
+    let (blocks, base) = (b.exact(Op::DivCeil, &[count, len]), b.mutable(identity));
     let (blocks, initial) = (b.axis_below(blocks), scan.initial);
     b.repeat(blocks, |b| {
         let (axis, bounds) = part_of(b, scan.axis, blocks.counter, len);
         let (before, total) = (b.read(base), b.fresh(b.variables[scan.total].kind));
         let whole = b.nested(|b| {
-            let own = b.op("add", &[before, total]);
-            let prefix = if initial == identity { own } else { b.op("add", &[initial, own]) };
+            let own = b.op(Op::Add, &[before, total]);
+            let prefix = if initial == identity { own } else { b.op(Op::Add, &[initial, own]) };
             b.alias(scan.total, prefix);
         });
         let elements = Elements { body: [bounds, scan.elements.body].concat(), ..scan.elements };
         let body = [whole, scan.body].concat();
         let last = run(b, Scan { axis, elements, initial: identity, total, body, ..scan });
-        let next = b.op("add", &[before, last]);
+        let next = b.op(Op::Add, &[before, last]);
         b.assign(base, next);
     });
     let own = b.read(base);
-    if initial == identity { own } else { b.op("add", &[initial, own]) }
+    if initial == identity { own } else { b.op(Op::Add, &[initial, own]) }
 }
 
 /// Whether it adds values that may be floats.
 pub fn is_rounded_sum(variables: &Variables, scan: &Scan) -> bool {
-    scan.combiner.sole_operation().is_some_and(|op| op.is("add"))
+    scan.combiner.sole_operation() == Some(Op::Add)
         && matches!(variables[scan.total].kind, Kind::Unknown | Kind::Float)
 }
 
 /// The `position`th run of `len` iterations, and the statements that say that it is inside `axis`.
 pub fn part_of(b: &mut Builder<'_>, axis: Axis, position: Var, len: Var) -> (Axis, Block) {
-    let skipped = b.exact("mul", &[position, len]);
-    let start = b.exact("add", &[axis.start, skipped]);
-    let limit = b.op("saturating_add", &[start, len]);
-    let end = b.op("min", &[limit, axis.end]);
+    let skipped = b.exact(Op::Mul, &[position, len]);
+    let start = b.exact(Op::Add, &[axis.start, skipped]);
+    let limit = b.op(Op::SaturatingAdd, &[start, len]);
+    let end = b.op(Op::Min, &[limit, axis.end]);
     b.variables[axis.counter].kind = Kind::Usize;
     let bounds = b.nested(|b| {
         b.push(Action::Assume { low: axis.start, gap: 0, high: axis.counter });

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::accumulate::literal_count;
 use crate::ir::{
-    Action, Axis, Block, Domain, Expr, Function, Place, Point, Var, Variables, Write,
+    Action, Axis, Block, Domain, Expr, Function, Op, Place, Point, Var, Variables, Write,
     for_each_statement,
 };
 
@@ -123,8 +123,8 @@ impl Dependents {
                 self.all.insert(*var);
                 let keeps_step = match value {
                     Expr::Op { op, operands, .. } => {
-                        ["add", "advance", "cast", "signed"].iter().any(|it| op.is(it))
-                            || op.is("sub") && operands[0] == varying[0]
+                        matches!(op, Op::Add | Op::Advance | Op::Cast | Op::Signed)
+                            || *op == Op::Sub && operands[0] == varying[0]
                     }
                     Expr::WithLast { .. } => true,
                     Expr::Read(place) => place.path.is_empty(),

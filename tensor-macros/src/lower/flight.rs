@@ -47,7 +47,7 @@ pub fn choose(
         }
         Action::Let { value: Expr::Call { .. }, .. } => size += 30,
         Action::Let { value: Expr::Op { op, .. }, .. } => {
-            size += if op.is_costly() && !op.is("sqrt") { 30 } else { 1 }
+            size += if op.is_costly() { 30 } else { 1 }
         }
         _ => {}
     });

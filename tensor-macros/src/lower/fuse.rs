@@ -5,7 +5,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Block, Builder, Expr, Function, Kind, Safety, Var, for_each_statement, used_variables,
+    Action, Block, Builder, Expr, Function, Kind, Op, Safety, Var, for_each_statement,
+    used_variables,
 };
 
 /// `body` is a lowering of `function`'s.
@@ -33,7 +34,8 @@ fn fuse(b: &mut Builder<'_>, copies: &HashMap<Var, usize>, may_fuse: bool, block
             .blocks_mut()
             .into_iter()
             .for_each(|inner| fuse(b, copies, may_fuse, inner));
-        let Action::Let { var, value: Expr::Op { op, operands, safety } } = &mut statement.action
+        let Action::Let { var, value: Expr::Op { op, operands, safety, .. } } =
+            &mut statement.action
         else {
             continue;
         };
@@ -42,34 +44,34 @@ fn fuse(b: &mut Builder<'_>, copies: &HashMap<Var, usize>, may_fuse: bool, block
             continue;
         }
         let has_one_use = copies.contains_key(var);
-        let (name, product, other) = match (op.name.as_str(), &operands[..]) {
-            ("mul", &[x, y]) if has_one_use => {
+        let (fused, product, other) = match (*op, &operands[..]) {
+            (Op::Mul, &[x, y]) if has_one_use => {
                 products.insert(*var, (position, [x, y]));
                 continue;
             }
-            (name @ ("term" | "widen"), &[product])
-                if (may_fuse || name == "term")
+            (widening @ (Op::Term | Op::Widen), &[product])
+                if (may_fuse || widening == Op::Term)
                     && has_one_use
                     && products.contains_key(&product) =>
             {
                 widened.insert(*var, (position, product));
                 continue;
             }
-            ("add", &[total, term]) if widened.contains_key(&term) => {
+            (Op::Add, &[total, term]) if widened.contains_key(&term) => {
                 absorbed.insert(widened[&term].0);
-                ("add_product", widened[&term].1, total)
+                (Op::AddProduct, widened[&term].1, total)
             }
             _ if !may_fuse => continue,
-            ("add", &[x, y]) if products.contains_key(&y) => ("product_plus", y, x),
-            ("add", &[x, y]) if products.contains_key(&x) => ("product_plus", x, y),
-            ("sub", &[x, y]) if products.contains_key(&y) => ("minus_product", y, x),
-            ("sub", &[x, y]) if products.contains_key(&x) => ("product_minus", x, y),
+            (Op::Add, &[x, y]) if products.contains_key(&y) => (Op::ProductPlus, y, x),
+            (Op::Add, &[x, y]) if products.contains_key(&x) => (Op::ProductPlus, x, y),
+            (Op::Sub, &[x, y]) if products.contains_key(&y) => (Op::MinusProduct, y, x),
+            (Op::Sub, &[x, y]) if products.contains_key(&x) => (Op::ProductMinus, x, y),
             _ => continue,
         };
         let (definition, factors) = products[&product];
         absorbed.insert(definition);
         *operands = [&factors[..], &[other]].concat();
-        *op = name.into();
+        *op = fused;
         b.optimisations.push(("FusedProducts", statement.span));
     }
     // The uses of a variable may be shared unevenly among its copies, so those are left for LLVM to drop.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::mem;
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Memory, MemoryId, Safety, Var, defined_variables,
+    Action, Axis, Block, Builder, Expr, Memory, MemoryId, Op, Safety, Var, defined_variables,
     for_each_statement,
 };
 
@@ -30,7 +30,7 @@ pub fn hoist_loads(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Bl
         // Copies of a block define the same values again, and rustc could infer no type for the unused ones.
         let mut seen = HashSet::new();
         before.retain(|it| matches!(it.action, Action::Let { var, .. } if seen.insert(var)));
-        let runs = b.op("lt", &[axis.start, axis.end]);
+        let runs = b.op(Op::Lt, &[axis.start, axis.end]);
         b.when(runs, |b| {
             b.extend(before);
             b.push(Action::For { axis, body });

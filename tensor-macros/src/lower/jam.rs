@@ -13,7 +13,7 @@ use super::cost::Dependents;
 use super::serial::{put_sliding_axes_first, unless_empty};
 use super::work::own_work;
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Place, Step, Var, accesses,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Place, Step, Var, accesses,
     assigned_variables, for_each_statement,
 };
 
@@ -35,18 +35,18 @@ pub fn share_loads(b: &mut Builder<'_>, serial: &mut [Axis], lane: Var, body: &m
 
     let changing = changed_statements(rows.counter, &before);
     let (count, together, one) = (b.count(rows.start, rows.end), b.index(TOGETHER), b.index(1));
-    let groups = b.exact("div_ceil", &[count, together]);
+    let groups = b.exact(Op::DivCeil, &[count, together]);
     serial[axis] = b.axis_below(groups);
     *body = b.nested(|b| {
-        let skipped = b.exact("mul", &[serial[axis].counter, together]);
+        let skipped = b.exact(Op::Mul, &[serial[axis].counter, together]);
         let (first, left) =
-            (b.exact("add", &[rows.start, skipped]), b.exact("sub", &[count, skipped]));
-        let members = b.op("min", &[left, together]);
-        let last = b.exact("sub", &[members, one]);
+            (b.exact(Op::Add, &[rows.start, skipped]), b.exact(Op::Sub, &[count, skipped]));
+        let members = b.op(Op::Min, &[left, together]);
+        let last = b.exact(Op::Sub, &[members, one]);
         // A group that is not full repeats its last member.
         let enter = |b: &mut Builder<'_>, member: Var, statements: &Block| {
-            let member = b.op("min", &[member, last]);
-            let row = b.exact("add", &[first, member]);
+            let member = b.op(Op::Min, &[member, last]);
+            let row = b.exact(Op::Add, &[first, member]);
             b.alias(rows.counter, row);
             b.push(Action::Assume { low: rows.start, gap: 0, high: rows.counter });
             b.push(Action::Assume { low: rows.counter, gap: 1, high: rows.end });
@@ -95,8 +95,8 @@ fn find(b: &Builder<'_>, serial: &[Axis], lane: Var, body: &Block) -> Option<(us
     });
     // rustc could not infer the type of a conversion in a copy that does not use it.
     let can_repeat = body[..position].iter().all(|it| match &it.action {
-        Action::Let { value: Expr::Op { op, .. }, .. } => {
-            !matches!(op.target.as_deref(), Some(syn::Type::Infer(_)))
+        Action::Let { value: Expr::Op { target, .. }, .. } => {
+            !matches!(target.as_deref(), Some(syn::Type::Infer(_)))
         }
         other => other.access().is_none(),
     });

@@ -4,8 +4,9 @@
 //! so it never leaves the first-level cache, or is not loaded at all if it is a window of a view.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Kind, Memory, MemoryId, Origin, Point, Statement, Strips,
-    TileOp, Var, Variables, Window, accesses, assigned_variables, for_each_statement, jumps_out,
+    Action, Axis, Block, Builder, Domain, Kind, Memory, MemoryId, Op, Origin, Point, Statement,
+    Strips, TileOp, Var, Variables, Window, accesses, assigned_variables, for_each_statement,
+    jumps_out,
 };
 
 pub fn load_as_used(b: &mut Builder<'_>, memories: &[Memory], mut block: Block) -> Block {
@@ -143,7 +144,7 @@ fn into_strips(
         if let Action::Store { memory, index: Point::Axes(index), .. } = &mut action
             && *memory == tile
         {
-            index[0] = b.exact("sub", &[index[0], start]);
+            index[0] = b.exact(Op::Sub, &[index[0], start]);
         }
         b.push(action);
     });

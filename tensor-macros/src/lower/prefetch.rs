@@ -6,8 +6,8 @@ use std::mem;
 
 use super::work::own_work;
 use crate::ir::{
-    Action, Block, Builder, Expr, Flow, Kind, LaneLoop, Memory, MemoryId, Origin, Point, Statement,
-    TileOp, Var, defined_variables, for_each_statement,
+    Action, Block, Builder, Expr, Flow, Kind, LaneLoop, Memory, MemoryId, Op, Origin, Point,
+    Statement, TileOp, Var, defined_variables, for_each_statement,
 };
 
 /// A tile's rows are short, so what comes next is below.
@@ -101,7 +101,7 @@ fn passes(b: &mut Builder<'_>, memories: &[Memory], counter: Var, body: &Block) 
     let ((memory, leading), _) = &rows[0];
     let len = b.define(Kind::Usize, Expr::Extent { memory: *memory, axis: Some(leading.len()) });
     let limit = b.index(SHORT_ROW);
-    Some(Passes { are_short: b.op("le", &[len, limit]), busiest: loops[busiest].0, rows })
+    Some(Passes { are_short: b.op(Op::Le, &[len, limit]), busiest: loops[busiest].0, rows })
 }
 
 fn lane_loop(b: &mut Builder<'_>, memories: &[Memory], lanes: &mut LaneLoop, reach: Reach<'_>) {
@@ -151,7 +151,7 @@ fn lane_loop(b: &mut Builder<'_>, memories: &[Memory], lanes: &mut LaneLoop, rea
 fn ask_below(b: &mut Builder<'_>, (memory, leading): &Row, column: Var, rows: usize) {
     let Some((row, outer)) = leading.split_last() else { return };
     let rows = b.index(rows);
-    let row = b.op("wrapping_add", &[*row, rows]);
+    let row = b.op(Op::WrappingAdd, &[*row, rows]);
     let index = Point::Axes([outer, &[row, column]].concat());
     b.push(Action::Prefetch { memory: *memory, index, is_along: false });
 }

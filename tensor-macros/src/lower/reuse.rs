@@ -8,7 +8,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Point, Statement, Var,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Point, Statement, Var,
     Variables, Write, accesses, for_each_statement,
 };
 
@@ -35,7 +35,7 @@ pub fn keep_costly_values(
                 if !matches!(action, Action::Let { var: it, .. } if it == var) {
                     return b.push(action);
                 }
-                let fits = b.op("le", &[axis.end, len]);
+                let fits = b.op(Op::Le, &[axis.end, len]);
                 replace(b, action, fits, Point::Axes(vec![axis.counter]));
             });
         };
@@ -102,7 +102,6 @@ fn repeated_value(variables: &Variables, body: &Block) -> Option<[(usize, Var); 
             values.define(inner);
             if let Action::Let { var, value: Expr::Op { op, .. } } = inner
                 && op.is_costly()
-                && !op.is("sqrt")
                 && !variables[*var].mutable
             {
                 own.push(((values.number(*var), counter), (position, *var)));
@@ -124,7 +123,7 @@ enum Value {
     Opaque(Var),
     Constant(String),
     Counter([usize; 2]),
-    Op(String, Vec<usize>),
+    Op(Op, Vec<usize>),
     Load(MemoryId, Vec<usize>),
 }
 
@@ -162,8 +161,8 @@ impl Values<'_> {
             Expr::Constant(tokens) => syn::parse2::<syn::LitFloat>(tokens.clone())
                 .ok()
                 .map(|it| Value::Constant(it.to_string())),
-            Expr::Op { op, .. } if op.target.is_none() && !op.is("powi") && is_typed => {
-                Some(Value::Op(op.name.clone(), operands))
+            Expr::Op { op, target: None, .. } if *op != Op::Powi && is_typed => {
+                Some(Value::Op(*op, operands))
             }
             Expr::Load { memory, .. } if !self.written.contains(memory) => {
                 Some(Value::Load(*memory, operands))

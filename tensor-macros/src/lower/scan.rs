@@ -9,7 +9,7 @@ use super::lanes::{Planner, cut};
 use super::serial::{Purpose, serialise};
 use super::work;
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Grain, Kind, Point, Reduce,
+    Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Grain, Kind, Op, Point, Reduce,
     Scan, Spread, Var, Write, assigned_variables,
 };
 
@@ -30,9 +30,9 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
     scan.combiner.combine.body = serialise(b, scan.combiner.combine.body, Purpose::Speed);
     let (count, len, one) = (b.count(scan.axis.start, scan.axis.end), b.index(CHUNK), b.index(1));
     let takes_lanes = takes_lanes(b, &scan);
-    let chunks = b.exact("div_ceil", &[count, len]);
+    let chunks = b.exact(Op::DivCeil, &[count, len]);
     // The last chunk's total is not needed, and so a scan of one chunk allocates nothing.
-    let earlier = b.op("span", &[one, chunks]);
+    let earlier = b.op(Op::Span, &[one, chunks]);
     let memory = b.scratch(planner.memories, "totals", earlier);
     let at = |chunk| Point::Axes(vec![chunk]);
     let store = |b: &mut Builder<'_>, chunk, value| {
@@ -44,7 +44,7 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
         &[&scan.elements.body, &scan.body],
         true,
     );
-    let work = b.op("saturating_mul", &[each, len]);
+    let work = b.op(Op::SaturatingMul, &[each, len]);
 
     each_chunk(planner, b, earlier, work, |planner, b, chunk| {
         let (axis, bounds) = part_of(b, scan.axis, chunk, len);
@@ -77,9 +77,9 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
     });
 
     each_chunk(planner, b, chunks, work, |planner, b, chunk| {
-        let (before, is_later) = (b.mutable(scan.initial), b.op("ge", &[chunk, one]));
+        let (before, is_later) = (b.mutable(scan.initial), b.op(Op::Ge, &[chunk, one]));
         b.when(is_later, |b| {
-            let index = at(b.exact("sub", &[chunk, one]));
+            let index = at(b.exact(Op::Sub, &[chunk, one]));
             let prefix = b.define(Kind::Unknown, Expr::Load { memory, index });
             b.assign(before, prefix);
         });
@@ -113,6 +113,6 @@ fn each_chunk(
 
 /// Whether it is one symmetric operation on its two operands.
 fn is_commutative(combiner: &Combiner) -> bool {
-    let symmetric = ["add", "mul", "min", "max", "and", "or", "xor"];
-    combiner.sole_operation().is_some_and(|op| symmetric.iter().any(|it| op.is(it)))
+    let symmetric = [Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor];
+    combiner.sole_operation().is_some_and(|op| symmetric.contains(&op))
 }

@@ -6,8 +6,8 @@ use std::mem;
 use super::accumulate::{BLOCK, accumulate, combine_into, literal_count, scan_in_blocks};
 use super::{hoist, whole};
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Domain, Expr, Laws, Memory, Reduce, Scan, Var, Watch,
-    for_each_statement,
+    Action, Axis, Block, Builder, Combiner, Domain, Expr, Laws, Memory, Op, Reduce, Scan, Var,
+    Watch, for_each_statement,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,8 +56,8 @@ pub fn unless_empty(b: &mut Builder<'_>, axes: &[Axis], loops: impl FnOnce(&mut 
     let mut has_points = None;
     for axis in axes.iter().skip(1) {
         if literal_count(b.variables, axis).is_none_or(|count| count == 0) {
-            let runs = b.op("lt", &[axis.start, axis.end]);
-            has_points = Some(has_points.map_or(runs, |so_far| b.op("and", &[so_far, runs])));
+            let runs = b.op(Op::Lt, &[axis.start, axis.end]);
+            has_points = Some(has_points.map_or(runs, |so_far| b.op(Op::And, &[so_far, runs])));
         }
     }
     match has_points {
@@ -96,7 +96,7 @@ pub fn put_sliding_axes_first(reduce: &mut Reduce) {
             let found = value.operands().iter().filter_map(|it| shifted.get(it).copied()).max();
             match (value, found) {
                 (Expr::Op { op, .. }, Some(was)) => {
-                    shifted.insert(*var, was || op.is("add") || op.is("sub"));
+                    shifted.insert(*var, was || matches!(op, Op::Add | Op::Sub));
                 }
                 (Expr::Contains { .. }, Some(was)) => slides |= was,
                 _ => {}

@@ -5,7 +5,7 @@
 use super::accumulate::{literal_count, part_of};
 use super::cost::Nest;
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Origin, Point, Safety,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Point, Safety,
     TileOp, Var, Window, defined_variables, for_each_statement,
 };
 
@@ -30,7 +30,7 @@ pub fn in_transposed_blocks(
     let sizes = BLOCK.map(|size| b.index(size));
     let blocks = [(row, sizes[0]), (lane, sizes[1])].map(|(axis, size)| {
         let count = b.count(axis.start, axis.end);
-        let blocks = b.exact("div_ceil", &[count, size]);
+        let blocks = b.exact(Op::DivCeil, &[count, size]);
         b.axis_below(blocks)
     });
     let tile = MemoryId(memories.len());
@@ -55,7 +55,7 @@ pub fn in_transposed_blocks(
         b.push(Action::Tiles { op: TileOp::Transpose { tile, window, live }, body: Block::new() });
         let mut body = body.clone();
         let within = b.nested(|b| {
-            let at = [rows, lanes].map(|axis| b.exact("sub", &[axis.counter, axis.start]));
+            let at = [rows, lanes].map(|axis| b.exact(Op::Sub, &[axis.counter, axis.start]));
             for var in at {
                 b.variables[var].kind = Kind::Usize;
             }

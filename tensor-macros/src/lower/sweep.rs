@@ -12,7 +12,7 @@ use super::lanes::{Planner, cut};
 use super::work;
 use crate::ir::{
     Action, Argument, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, Memory, MemoryId,
-    Origin, Point, Spread, Var, Write, accesses, for_each_statement,
+    Op, Origin, Point, Spread, Var, Write, accesses, for_each_statement,
 };
 
 /// Long runs of memory, whose results stay in the first-level cache.
@@ -94,7 +94,7 @@ impl Sweep {
             let parts = parts_of(b, self.rows, len).end;
             // Two parts win only over columns that could not be shared at all.
             let most = if self.is_followed { b.index(2) } else { parts };
-            b.op("min", &[parts, most])
+            b.op(Op::Min, &[parts, most])
         });
         Grain { preferred_len: STRIP, inner_parts }
     }
@@ -117,19 +117,21 @@ pub fn by_rows(
     let [widest, narrow, few, block_len, batch_len] =
         [STRIP, NARROW, TOGETHER, BLOCK, BATCH * BLOCK].map(|it| b.index(it));
     let (together, count) = (b.mutable(few), b.count(columns.start, columns.end));
-    let is_narrow = b.op("le", &[count, narrow]);
+    let is_narrow = b.op(Op::Le, &[count, narrow]);
     b.when(is_narrow, |b| b.assign(together, block_len));
-    let (together, width) = (b.read(together), b.op("min", &[count, widest]));
-    let has_columns = b.op("lt", &[lane.start, lane.end]);
+    let (together, width) = (b.read(together), b.op(Op::Min, &[count, widest]));
+    let has_columns = b.op(Op::Lt, &[lane.start, lane.end]);
     let room = b.index(BATCH * STRIP);
     let [partials, totals] = [room, widest].map(|len| b.scratch(planner.memories, "results", len));
     let then = b.nested(|b| {
         each_part(b, lane, widest, |b, strip, in_strip, _| {
             let before = [in_strip, before].concat();
             let slot = |b: &mut Builder<'_>, block: Var| {
-                let (skipped, column) =
-                    (b.exact("mul", &[block, width]), b.exact("sub", &[lane.counter, strip.start]));
-                Point::Axes(vec![b.exact("add", &[skipped, column])])
+                let (skipped, column) = (
+                    b.exact(Op::Mul, &[block, width]),
+                    b.exact(Op::Sub, &[lane.counter, strip.start]),
+                );
+                Point::Axes(vec![b.exact(Op::Add, &[skipped, column])])
             };
             each_part(b, rows, batch_len, |b, batch, in_rows, outer| {
                 let blocks = parts_of(b, batch, block_len);
@@ -202,10 +204,11 @@ fn with_shared_types(b: &mut Builder<'_>, block: Block) -> Block {
 fn work_of(b: &mut Builder<'_>, element: [&Block; 2], rows: Axis, strip: Axis) -> Var {
     let (each, len) =
         (work::estimate(b, &[rows.counter, strip.counter], &element, true), b.index(BLOCK));
-    let (column, columns) = (b.op("saturating_mul", &[each, len]), b.count(strip.start, strip.end));
+    let (column, columns) =
+        (b.op(Op::SaturatingMul, &[each, len]), b.count(strip.start, strip.end));
     let vector = b.index(16);
-    let lanes = b.op("max", &[columns, vector]);
-    b.op("saturating_mul", &[column, lanes])
+    let lanes = b.op(Op::Max, &[columns, vector]);
+    b.op(Op::SaturatingMul, &[column, lanes])
 }
 
 /// Threads share the loop if it is given the work of an iteration.
@@ -232,8 +235,8 @@ struct Place {
 /// The runs of `len` iterations. An empty axis has one, which is empty.
 fn parts_of(b: &mut Builder<'_>, axis: Axis, len: Var) -> Axis {
     let (count, one) = (b.count(axis.start, axis.end), b.index(1));
-    let parts = b.exact("div_ceil", &[count, len]);
-    let parts = b.op("max", &[parts, one]);
+    let parts = b.exact(Op::DivCeil, &[count, len]);
+    let parts = b.op(Op::Max, &[parts, one]);
     b.axis_below(parts)
 }
 
@@ -247,8 +250,8 @@ fn each_part(
     b.repeat(parts, |b| {
         let (part, bounds) = part_of(b, axis, parts.counter, len);
         let place = Place {
-            is_later: b.op("ge", &[parts.counter, one]),
-            is_last: b.op("ge", &[part.end, axis.end]),
+            is_later: b.op(Op::Ge, &[parts.counter, one]),
+            is_last: b.op(Op::Ge, &[part.end, axis.end]),
         };
         fill(b, part, bounds, place);
     });

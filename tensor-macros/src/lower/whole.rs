@@ -1,7 +1,7 @@
 //! Loops whose rank is generic. They run as two axes: the rows, and the last axis.
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Place, Point, Safety,
+    Action, Axis, Block, Builder, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Safety,
     Statement, Step, Var, for_each_statement,
 };
 
@@ -16,33 +16,33 @@ pub struct Rows {
 impl Rows {
     pub fn new(b: &mut Builder<'_>, point: Var, extents: Var) -> Self {
         let (rank, one) = (b.define(Kind::Usize, Expr::Len(extents.into())), b.index(1));
-        let leading = b.op("span", &[one, rank]);
+        let leading = b.op(Op::Span, &[one, rank]);
         let (rows, columns) = (b.mutable(one), b.mutable(one));
         let axis = b.axis_below(leading);
         b.repeat(axis, |b| {
             let factors = [b.read(rows), b.coordinate(extents, axis.counter)];
-            let product = b.op("saturating_mul", &factors);
+            let product = b.op(Op::SaturatingMul, &factors);
             b.assign(rows, product);
         });
-        let has_axes = b.op("lt", &[leading, rank]);
+        let has_axes = b.op(Op::Lt, &[leading, rank]);
         b.when(has_axes, |b| {
             let last = b.coordinate(extents, leading);
             b.assign(columns, last);
         });
         // Rows of no length are not worth counting through.
         let (rows, columns) = (b.read(rows), b.read(columns));
-        let any = b.op("min", &[columns, one]);
-        let rows = b.exact("mul", &[rows, any]);
+        let any = b.op(Op::Min, &[columns, one]);
+        let rows = b.exact(Op::Mul, &[rows, any]);
         let axes = [b.axis_below(rows), b.axis_below(columns)];
 
         let outer = b.open();
         let (row_start, rest) = (b.mutable(extents), b.mutable(axes[0].counter));
         let countdown = b.axis_below(leading);
         b.repeat(countdown, |b| {
-            let done = b.exact("add", &[countdown.counter, one]);
-            let axis = b.exact("sub", &[leading, done]);
+            let done = b.exact(Op::Add, &[countdown.counter, one]);
+            let axis = b.exact(Op::Sub, &[leading, done]);
             let operands = [b.read(rest), b.coordinate(extents, axis)];
-            let [coordinate, quotient] = ["rem", "div"].map(|op| b.exact(op, &operands));
+            let [coordinate, quotient] = [Op::Rem, Op::Div].map(|op| b.exact(op, &operands));
             b.assign(Place::from(row_start).then(Step::Index(axis)), coordinate);
             b.assign(rest, quotient);
         });

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::accumulate::literal_count;
 use crate::ir::{
-    Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, TileOp, Var, defined_variables,
+    Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, Op, TileOp, Var, defined_variables,
 };
 
 /// Where the count is computed inside the loop.
@@ -33,7 +33,7 @@ impl Estimator<'_, '_> {
             self.add(block, weight, &mut straight, &mut loops);
         }
         let straight = self.b.index(straight * weight);
-        loops.into_iter().fold(straight, |sum, it| self.b.op("saturating_add", &[sum, it]))
+        loops.into_iter().fold(straight, |sum, it| self.b.op(Op::SaturatingAdd, &[sum, it]))
     }
 
     fn add(&mut self, block: &Block, weight: usize, straight: &mut usize, loops: &mut Vec<Var>) {
@@ -47,7 +47,7 @@ impl Estimator<'_, '_> {
                     loops.extend(
                         sizes
                             .into_iter()
-                            .reduce(|work, it| self.b.op("saturating_mul", &[work, it])),
+                            .reduce(|work, it| self.b.op(Op::SaturatingMul, &[work, it])),
                     );
                     continue;
                 }
@@ -77,7 +77,7 @@ impl Estimator<'_, '_> {
             };
             let once = self.blocks(&action.blocks(), weight);
             loops.push(
-                trips.into_iter().fold(once, |work, it| self.b.op("saturating_mul", &[work, it])),
+                trips.into_iter().fold(once, |work, it| self.b.op(Op::SaturatingMul, &[work, it])),
             );
         }
     }
@@ -95,7 +95,7 @@ impl Estimator<'_, '_> {
         }
         match (self.outside(axis.start), self.outside(axis.end)) {
             (Some(start), Some(end)) if self.is_number(start, end) => {
-                self.b.op("span", &[start, end])
+                self.b.op(Op::Span, &[start, end])
             }
             // A triangle is about as much work as its square.
             (None, Some(end)) if self.b.variables[end].kind == Kind::Usize => end,

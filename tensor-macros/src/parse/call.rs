@@ -10,7 +10,9 @@ use super::late::Change;
 use super::value::{Closure, Val};
 use super::view::View;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Argument, Expr, Kind, Lambda, MemoryId, Named, Point, Safety, Var, Write};
+use crate::ir::{
+    Action, Argument, Expr, Kind, Lambda, MemoryId, Named, Op, Point, Safety, Var, Write,
+};
 use crate::source::{is_constant_name, ungrouped};
 
 /// Far deeper than real code nests. Only a closure that is passed to itself gets here.
@@ -245,7 +247,7 @@ impl Parser<'_> {
             Val::Function(path) => {
                 let name =
                     path.path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
-                crate::methods::arity(&name).unwrap_or(1)
+                Op::method(&name).and_then(Op::arity).unwrap_or(1)
             }
             _ => unreachable!("only functions are passed here"),
         };

@@ -7,7 +7,7 @@ use syn::Expr as Source;
 use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
-use crate::ir::{Point, Problem, Safety, Var};
+use crate::ir::{Op, Point, Problem, Safety, Var};
 use crate::signature::MAX_RANK;
 use crate::source::{text, ungrouped};
 
@@ -125,8 +125,8 @@ impl Parser<'_> {
             ("window" | "window_mut", [at, size]) => {
                 let (at, size) = (self.eval_point(at, parent)?, self.eval_point(size, parent)?);
                 for (axis, (&start, &size)) in at.vars().iter().zip(size.vars()).enumerate() {
-                    let room = self.b.op("span", &[start, mapping.extents[axis]]);
-                    mapping.extents[axis] = self.b.op("min", &[size, room]);
+                    let room = self.b.op(Op::Span, &[start, mapping.extents[axis]]);
+                    mapping.extents[axis] = self.b.op(Op::Min, &[size, room]);
                     mapping.coordinates[axis] = Coordinate::Shifted(axis, start);
                 }
             }
@@ -175,11 +175,11 @@ impl Parser<'_> {
     ) {
         let [start, end] = range.map(|it| self.as_index(it));
         for pair in [[start, end], [end, mapping.extents[axis]]] {
-            let (ordered, method, subject) = (self.b.op("le", &pair), &call.method, &parent.name);
+            let (ordered, method, subject) = (self.b.op(Op::Le, &pair), &call.method, &parent.name);
             let message = format!("the range of `{method}` is outside axis {axis} of `{subject}`");
             self.b.require(ordered, Problem::Assertion, message);
         }
-        mapping.extents[axis] = self.b.exact("sub", &[end, start]);
+        mapping.extents[axis] = self.b.exact(Op::Sub, &[end, start]);
         mapping.coordinates[axis] = Coordinate::Shifted(axis, start);
     }
 
@@ -209,8 +209,9 @@ impl Parser<'_> {
         };
         for (from, &old) in mapping.extents.iter().enumerate() {
             let one = self.b.index(1);
-            let [same, single] = [extents[added + from], one].map(|it| self.b.op("eq", &[old, it]));
-            let fits = self.b.op("or", &[same, single]);
+            let [same, single] =
+                [extents[added + from], one].map(|it| self.b.op(Op::Eq, &[old, it]));
+            let fits = self.b.op(Op::Or, &[same, single]);
             let message = format!("axis {from} of `{subject}` cannot be broadcast");
             self.b.require(fits, Problem::Assertion, message);
             mapping.coordinates[from] = Coordinate::Broadcast(added + from);

@@ -132,14 +132,16 @@ impl Parser<'_> {
     }
 
     /// An operation that the user wrote.
-    pub(super) fn operate(&mut self, op: impl Into<Op>, operands: &[Var]) -> Var {
-        let op = op.into();
-        let target = op.target.clone();
+    pub(super) fn operate(&mut self, op: Op, operands: &[Var]) -> Var {
         let result = self.b.op(op, operands);
-        if let Some(target) = target {
-            self.note_type(result, &target);
-        }
         self.inherit_fixedness(result, operands);
+        result
+    }
+
+    pub(super) fn convert(&mut self, op: Op, target: syn::Type, value: Var) -> Var {
+        let result = self.b.convert(op, target.clone(), value);
+        self.note_type(result, &target);
+        self.inherit_fixedness(result, &[value]);
         result
     }
 
@@ -167,11 +169,11 @@ impl Parser<'_> {
         }
         let operand = self.eval_data(&unary.expr)?;
         self.b.span = unary.op.span();
-        Ok(self.operate(if negates { "neg" } else { "not" }, &[operand]))
+        Ok(self.operate(if negates { Op::Neg } else { Op::Not }, &[operand]))
     }
 
     fn binary(&mut self, binary: &syn::ExprBinary) -> Parsed<Val> {
-        let (name, assigns) = match binary.op {
+        let (op, assigns) = match binary.op {
             BinOp::And(_) | BinOp::Or(_) => {
                 let left = self.eval_data(&binary.left)?;
                 let is_and = matches!(binary.op, BinOp::And(_));
@@ -179,48 +181,48 @@ impl Parser<'_> {
                     .short_circuit(left, is_and, |p| p.eval_data(&binary.right))
                     .map(Val::Data);
             }
-            BinOp::Add(_) => ("add", false),
-            BinOp::Sub(_) => ("sub", false),
-            BinOp::Mul(_) => ("mul", false),
-            BinOp::Div(_) => ("div", false),
-            BinOp::Rem(_) => ("rem", false),
-            BinOp::BitXor(_) => ("xor", false),
-            BinOp::BitAnd(_) => ("and", false),
-            BinOp::BitOr(_) => ("or", false),
-            BinOp::Shl(_) => ("shl", false),
-            BinOp::Shr(_) => ("shr", false),
-            BinOp::Eq(_) => ("eq", false),
-            BinOp::Ne(_) => ("ne", false),
-            BinOp::Lt(_) => ("lt", false),
-            BinOp::Le(_) => ("le", false),
-            BinOp::Gt(_) => ("gt", false),
-            BinOp::Ge(_) => ("ge", false),
-            BinOp::AddAssign(_) => ("add", true),
-            BinOp::SubAssign(_) => ("sub", true),
-            BinOp::MulAssign(_) => ("mul", true),
-            BinOp::DivAssign(_) => ("div", true),
-            BinOp::RemAssign(_) => ("rem", true),
-            BinOp::BitXorAssign(_) => ("xor", true),
-            BinOp::BitAndAssign(_) => ("and", true),
-            BinOp::BitOrAssign(_) => ("or", true),
-            BinOp::ShlAssign(_) => ("shl", true),
-            BinOp::ShrAssign(_) => ("shr", true),
+            BinOp::Add(_) => (Op::Add, false),
+            BinOp::Sub(_) => (Op::Sub, false),
+            BinOp::Mul(_) => (Op::Mul, false),
+            BinOp::Div(_) => (Op::Div, false),
+            BinOp::Rem(_) => (Op::Rem, false),
+            BinOp::BitXor(_) => (Op::Xor, false),
+            BinOp::BitAnd(_) => (Op::And, false),
+            BinOp::BitOr(_) => (Op::Or, false),
+            BinOp::Shl(_) => (Op::Shl, false),
+            BinOp::Shr(_) => (Op::Shr, false),
+            BinOp::Eq(_) => (Op::Eq, false),
+            BinOp::Ne(_) => (Op::Ne, false),
+            BinOp::Lt(_) => (Op::Lt, false),
+            BinOp::Le(_) => (Op::Le, false),
+            BinOp::Gt(_) => (Op::Gt, false),
+            BinOp::Ge(_) => (Op::Ge, false),
+            BinOp::AddAssign(_) => (Op::Add, true),
+            BinOp::SubAssign(_) => (Op::Sub, true),
+            BinOp::MulAssign(_) => (Op::Mul, true),
+            BinOp::DivAssign(_) => (Op::Div, true),
+            BinOp::RemAssign(_) => (Op::Rem, true),
+            BinOp::BitXorAssign(_) => (Op::Xor, true),
+            BinOp::BitAndAssign(_) => (Op::And, true),
+            BinOp::BitOrAssign(_) => (Op::Or, true),
+            BinOp::ShlAssign(_) => (Op::Shl, true),
+            BinOp::ShrAssign(_) => (Op::Shr, true),
             _ => return self.error(binary.op, "the kernel language has no such operator"),
         };
-        if matches!(name, "eq" | "ne") {
-            return self.equality(&binary.left, &binary.right, name == "eq").map(Val::Data);
+        if matches!(op, Op::Eq | Op::Ne) {
+            return self.equality(&binary.left, &binary.right, op == Op::Eq).map(Val::Data);
         }
         if !assigns {
             let operands = self.eval_all([&*binary.left, &*binary.right])?;
             self.b.span = binary.op.span();
-            return Ok(Val::Data(self.operate(name, &operands)));
+            return Ok(Val::Data(self.operate(op, &operands)));
         }
         // For numbers, Rust evaluates the right side first.
         let right = self.eval_data(&binary.right)?;
         let location = self.locate_mutable(&binary.left)?;
         let left = self.load(&location)?;
         self.b.span = binary.op.span();
-        let updated = self.b.op(name, &[left, right]);
+        let updated = self.b.op(op, &[left, right]);
         self.store(&location, updated).map(|()| Val::UNIT)
     }
 
@@ -228,10 +230,10 @@ impl Parser<'_> {
     pub(super) fn equality(&mut self, left: &Source, right: &Source, is_eq: bool) -> Parsed<Var> {
         let sides = [self.eval_data(left)?, self.eval_data(right)?];
         let Some(shape) = [left, right].into_iter().find(|it| is_written_out(it)) else {
-            return Ok(self.operate(if is_eq { "eq" } else { "ne" }, &sides));
+            return Ok(self.operate(if is_eq { Op::Eq } else { Op::Ne }, &sides));
         };
         let equal = self.equal_parts(shape, sides);
-        Ok(if is_eq { equal } else { self.b.op("not", &[equal]) })
+        Ok(if is_eq { equal } else { self.b.op(Op::Not, &[equal]) })
     }
 
     /// Compares two values that have the parts which `shape` writes out.
@@ -239,7 +241,7 @@ impl Parser<'_> {
         let (parts, is_tuple) = match ungrouped(shape) {
             Source::Tuple(tuple) => (&tuple.elems, true),
             Source::Array(array) => (&array.elems, false),
-            _ => return self.b.op("eq", &sides),
+            _ => return self.b.op(Op::Eq, &sides),
         };
         let mut all = self.b.boolean(true);
         for (at, part) in parts.iter().enumerate() {
@@ -247,7 +249,7 @@ impl Parser<'_> {
                 if is_tuple { Step::Field(at.into()) } else { Step::Index(self.b.index(at)) };
             let sides = sides.map(|side| self.read_place(Place::from(side).then(step.clone())));
             let equal = self.equal_parts(part, sides);
-            all = self.b.op("and", &[all, equal]);
+            all = self.b.op(Op::And, &[all, equal]);
         }
         all
     }
@@ -326,7 +328,7 @@ impl Parser<'_> {
             self.ascribe(Val::Data(operand), &cast.ty)?;
             return Ok(operand);
         }
-        Ok(self.operate(Op::conversion("cast", (*cast.ty).clone()), &[operand]))
+        Ok(self.convert(Op::Cast, (*cast.ty).clone(), operand))
     }
 
     fn structure(&mut self, literal: &syn::ExprStruct) -> Parsed<Var> {

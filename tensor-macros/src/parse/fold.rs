@@ -22,7 +22,7 @@ pub fn is_fold(combine: &Lambda) -> bool {
     for statement in &combine.body {
         match &statement.action {
             Action::Let { var, value: Expr::Op { op, operands, .. } } => {
-                operations.insert(*var, (op, &operands[..]));
+                operations.insert(*var, (*op, &operands[..]));
             }
             Action::Let { value: Expr::Constant(_), .. }
             | Action::Ascribe { .. }
@@ -38,29 +38,21 @@ pub fn is_fold(combine: &Lambda) -> bool {
         if let Action::Let { var, value: Expr::Op { op, operands, .. } } = &statement.action {
             let parts = operands.iter().filter_map(|it| uses.get(it).copied());
             if let Some(used) = parts.reduce(joined) {
-                uses.insert(*var, if may_regroup(outer, op) { used } else { joined(used, used) });
+                uses.insert(*var, if may_regroup(outer, *op) { used } else { joined(used, used) });
             }
         }
     }
-    let is_associative = [
-        "add",
-        "wrapping_add",
-        "saturating_add",
-        "mul",
-        "wrapping_mul",
-        "min",
-        "max",
-        "and",
-        "or",
-        "xor",
-    ];
+    let is_associative = matches!(
+        outer.unwrapped(),
+        Op::Add | Op::SaturatingAdd | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or | Op::Xor
+    );
     match [left, right].map(|var| uses.get(&var).copied()) {
         [
             Some(Use::One { operand: a, is_changed: first }),
             Some(Use::One { operand: b, is_changed: second }),
         ] if a != b => {
-            let is_uneven = first != second && is_associative.iter().any(|it| outer.is(it));
-            is_uneven || (outer.is("sub") && [left, right] == combine.parameters[..])
+            let is_uneven = first != second && is_associative;
+            is_uneven || (outer == Op::Sub && [left, right] == combine.parameters[..])
         }
         _ => false,
     }
@@ -76,17 +68,14 @@ fn joined(a: Use, b: Use) -> Use {
 }
 
 /// Whether `outer(a, inner(b, constant))` can be associative, as `a + (b - 1)` is.
-fn may_regroup(outer: &Op, inner: &Op) -> bool {
-    let kin: &[&str] = match outer.name.trim_start_matches("wrapping_") {
-        "add" => &["add", "sub", "wrapping_add", "wrapping_sub"],
-        "mul" => &["mul", "div", "neg", "wrapping_mul", "shl"],
-        "xor" => &["not"],
-        "min" | "max" => &["min", "max", "clamp"],
-        "and" | "or" => &["and", "or"],
+fn may_regroup(outer: Op, inner: Op) -> bool {
+    let kin: &[Op] = match outer.unwrapped() {
+        Op::Add => &[Op::Add, Op::Sub],
+        Op::Mul => &[Op::Mul, Op::Div, Op::Neg, Op::Shl],
+        Op::Xor => &[Op::Not],
+        Op::Min | Op::Max => &[Op::Min, Op::Max, Op::Clamp],
+        Op::And | Op::Or => &[Op::And, Op::Or],
         _ => &[],
     };
-    inner.is(&outer.name)
-        || inner.is("cast")
-        || inner.is("widen")
-        || kin.iter().any(|it| inner.is(it))
+    [outer, Op::Cast, Op::Widen].contains(&inner) || kin.contains(&inner.unwrapped())
 }

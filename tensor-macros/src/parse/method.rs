@@ -6,7 +6,6 @@ use quote::ToTokens;
 use super::value::{Len, Val};
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Kind, Op, Place, Step, Var};
-use crate::methods;
 
 impl Parser<'_> {
     pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Parsed<Val> {
@@ -97,7 +96,7 @@ impl Parser<'_> {
         let operands =
             operands.into_iter().map(|it| self.data(it, name)).collect::<Parsed<Vec<_>>>()?;
         let word = name.to_string();
-        let arity = methods::arity(&word).unwrap_or(1);
+        let arity = Op::method(&word).and_then(Op::arity).unwrap_or(1);
         if operands.len() != arity {
             let message = format!(
                 "`{name}` works on {arity} number(s), its receiver included, not {}",
@@ -107,22 +106,24 @@ impl Parser<'_> {
         }
         self.b.span = name.span();
         let target = target.unwrap_or_else(|| syn::parse_quote!(_));
-        let op = match word.as_str() {
+        let (conversion, target) = match word.as_str() {
             "sin_cos" => {
-                return Ok(Val::Tuple(
-                    ["sin", "cos"].map(|op| Val::Data(self.operate(op, &operands))).into(),
-                ));
+                let both = [Op::Sin, Op::Cos].map(|op| Val::Data(self.operate(op, &operands)));
+                return Ok(Val::Tuple(both.into()));
             }
-            "cast" | "into" | "from" | "from_f32" | "from_f64" => Op::conversion("cast", target),
-            "to_f32" => Op::conversion("cast", syn::parse_quote!(f32)),
-            "to_f64" => Op::conversion("cast", syn::parse_quote!(f64)),
-            "of" | "from_bits" => Op::conversion(&word, target),
-            other => other.into(),
+            "to_f32" => (Op::Cast, syn::parse_quote!(f32)),
+            "to_f64" => (Op::Cast, syn::parse_quote!(f64)),
+            "of" => (Op::Of, target),
+            "from_bits" => (Op::FromBits, target),
+            other => match Op::method(other) {
+                Some(op) => return Ok(Val::Data(self.operate(op, &operands))),
+                None => (Op::Cast, target),
+            },
         };
         if word == "from_f32" {
             self.ascribe(Val::Data(operands[0]), &syn::parse_quote!(f32))?;
         }
-        Ok(Val::Data(self.operate(op, &operands)))
+        Ok(Val::Data(self.convert(conversion, target, operands[0])))
     }
 
     /// The type in `f32::max`, `T::of` or `<T::Acc>::of`, if the path is a number's function.
@@ -177,8 +178,7 @@ fn is_plain_message(message: &syn::Expr) -> bool {
 }
 
 fn is_number_method(name: &str) -> bool {
-    methods::arity(name).is_some()
-        || matches!(name, "sin_cos" | "cast" | "into" | "to_f32" | "to_f64")
+    Op::method(name).is_some() || matches!(name, "sin_cos" | "cast" | "into" | "to_f32" | "to_f64")
 }
 
 fn is_number_function(name: &str) -> bool {

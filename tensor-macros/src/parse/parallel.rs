@@ -10,7 +10,7 @@ use super::value::{Len, Val};
 use super::view::{Backing, View};
 use super::{Parsed, Parser, Stop};
 use crate::ir::{
-    Action, Axis, BuiltIn, Domain, Kind, Memory, MemoryId, Origin, Point, Problem, Safety, Var,
+    Action, Axis, BuiltIn, Domain, Kind, Memory, MemoryId, Op, Origin, Point, Problem, Safety, Var,
     Write,
 };
 use crate::signature::MAX_RANK;
@@ -68,7 +68,7 @@ impl Parser<'_> {
             let (start, end) = match axis {
                 Val::Sequence(range) if range.is_plain_range() && range.inclusive => {
                     let one = self.b.index(1);
-                    (range.start, self.operate("add", &[range.end, one]))
+                    (range.start, self.operate(Op::Add, &[range.end, one]))
                 }
                 Val::Sequence(range) if range.is_plain_range() => (range.start, range.end),
                 Val::Sequence(_) => {
@@ -189,8 +189,8 @@ impl Parser<'_> {
         let (body, parsed) = self.inner(|p| {
             let coordinates = ranges.iter().zip(&axes).map(|(range, axis)| {
                 let Some(step) = range.step else { return axis.counter };
-                let distance = p.b.exact("mul", &[axis.counter, step]);
-                let coordinate = p.b.exact("add", &[range.start, distance]);
+                let distance = p.b.exact(Op::Mul, &[axis.counter, step]);
+                let coordinate = p.b.exact(Op::Add, &[range.start, distance]);
                 p.b.push(Action::Assume { low: coordinate, gap: 1, high: range.end });
                 coordinate
             });
@@ -281,13 +281,13 @@ impl Parser<'_> {
         let Point::Axes(coordinates) = index else { return index.clone() };
         let positions = space.ranges.iter().zip(coordinates).map(|(range, &coordinate)| {
             let from_start = self.distance(range.start, coordinate);
-            range.step.map_or(from_start, |step| self.b.exact("div", &[from_start, step]))
+            range.step.map_or(from_start, |step| self.b.exact(Op::Div, &[from_start, step]))
         });
         Point::Axes(positions.collect())
     }
 
     fn distance(&mut self, start: Var, coordinate: Var) -> Var {
-        if self.b.is_zero(start) { coordinate } else { self.b.exact("sub", &[coordinate, start]) }
+        if self.b.is_zero(start) { coordinate } else { self.b.exact(Op::Sub, &[coordinate, start]) }
     }
 
     pub(super) fn flat_index(&mut self, view: &View, index: &Point) -> Point {
@@ -314,12 +314,13 @@ impl Parser<'_> {
         });
         let message = "a computed tensor was read at a point that its `par` does not have";
         for (range, &coordinate) in space.ranges.iter().zip(index.vars()) {
-            let started = self.b.op("ge", &[coordinate, range.start]);
+            let started = self.b.op(Op::Ge, &[coordinate, range.start]);
             self.b.require(started, Problem::Assertion, message.into());
             if let Some(step) = range.step {
                 let from_start = self.distance(range.start, coordinate);
-                let (left_over, zero) = (self.b.exact("rem", &[from_start, step]), self.b.index(0));
-                let on_grid = self.b.op("eq", &[left_over, zero]);
+                let (left_over, zero) =
+                    (self.b.exact(Op::Rem, &[from_start, step]), self.b.index(0));
+                let on_grid = self.b.op(Op::Eq, &[left_over, zero]);
                 self.b.require(on_grid, Problem::Assertion, message.into());
             }
         }

@@ -8,7 +8,7 @@ use syn::visit::Visit;
 
 use super::value::{Closure, Len, Val};
 use super::{Parsed, Parser};
-use crate::ir::{Action, Place, Step, Var};
+use crate::ir::{Action, Op, Place, Step, Var};
 use crate::source::is_constant_name;
 
 /// What must hold for a pattern to match. One that always matches has none, and names no constant.
@@ -24,7 +24,7 @@ impl Parser<'_> {
     pub(super) fn test_pattern(&mut self, pattern: &Pat, value: Val) -> Parsed<Var> {
         let mut tests = Some(Vec::new());
         self.destructure(pattern, value, &mut tests)?;
-        let all = tests.into_iter().flatten().reduce(|a, b| self.b.op("and", &[a, b]));
+        let all = tests.into_iter().flatten().reduce(|a, b| self.b.op(Op::And, &[a, b]));
         Ok(all.unwrap_or_else(|| self.b.boolean(true)))
     }
 
@@ -68,7 +68,7 @@ impl Parser<'_> {
                     && self.scope.find(&name.ident).is_none() =>
             {
                 let ident = &name.ident;
-                self.compare("eq", value, &syn::parse_quote!(#ident), tests)
+                self.compare(Op::Eq, value, &syn::parse_quote!(#ident), tests)
             }
             Pat::Ident(name) => {
                 if name.by_ref.is_some() && name.mutability.is_some() {
@@ -120,13 +120,16 @@ impl Parser<'_> {
                     }
                     _ => syn::Expr::Lit(literal.clone()),
                 };
-                self.compare("eq", value, &constant, tests)
+                self.compare(Op::Eq, value, &constant, tests)
             }
-            Pat::Path(path) => self.compare("eq", value, &syn::Expr::Path(path.clone()), tests),
+            Pat::Path(path) => self.compare(Op::Eq, value, &syn::Expr::Path(path.clone()), tests),
             Pat::Range(range) => {
-                let below =
-                    if matches!(range.limits, syn::RangeLimits::Closed(_)) { "le" } else { "lt" };
-                let mut ends = [("ge", &range.start), (below, &range.end)].into_iter();
+                let below = if matches!(range.limits, syn::RangeLimits::Closed(_)) {
+                    Op::Le
+                } else {
+                    Op::Lt
+                };
+                let mut ends = [(Op::Ge, &range.start), (below, &range.end)].into_iter();
                 ends.try_for_each(|(op, end)| match end {
                     Some(end) => self.compare(op, value.clone(), end, tests),
                     None => Ok(()),
@@ -142,7 +145,7 @@ impl Parser<'_> {
                 let mut any = self.b.boolean(false);
                 for case in &cases.cases {
                     let matches = self.test_pattern(case, value.clone())?;
-                    any = self.b.op("or", &[any, matches]);
+                    any = self.b.op(Op::Or, &[any, matches]);
                 }
                 tests.iter_mut().for_each(|tests| tests.push(any));
                 Ok(())
@@ -184,7 +187,7 @@ impl Parser<'_> {
         var
     }
 
-    fn compare(&mut self, op: &str, value: Val, with: &syn::Expr, tests: &mut Tests) -> Parsed<()> {
+    fn compare(&mut self, op: Op, value: Val, with: &syn::Expr, tests: &mut Tests) -> Parsed<()> {
         let operands = [self.data(value, with)?, self.eval_data(with)?];
         let holds = self.b.op(op, &operands);
         tests.iter_mut().for_each(|tests| tests.push(holds));

@@ -6,7 +6,7 @@ use super::tile::{memory_of, tile_of};
 use super::value::Val;
 use super::view::{Backing, View};
 use super::{Parsed, Parser};
-use crate::ir::{Action, Axis, MemoryId, Origin, Point, Product, TileOp, Write};
+use crate::ir::{Action, Axis, MemoryId, Op, Origin, Point, Product, TileOp, Write};
 
 impl Parser<'_> {
     /// The scratch memory behind a tile, and whether the tile is its transpose.
@@ -46,7 +46,7 @@ impl Parser<'_> {
         let total = if is_own { target.clone() } else { self.copied(target)? };
         let ([rows, left_depth], [right_depth, columns]) =
             (tile_of(left).live, tile_of(right).live);
-        let depth = self.b.op("min", &[left_depth, right_depth]);
+        let depth = self.b.op(Op::Min, &[left_depth, right_depth]);
         let (body, multiplied) = self.sourced(call, |p| {
             p.inner(|p| {
                 p.each_element(&total, [rows, columns], |p, index| {
@@ -87,7 +87,7 @@ impl Parser<'_> {
             let a = p.element_of(left, &Point::Axes(vec![index.vars()[0], along.counter]))?;
             let b = p.element_of(right, &Point::Axes(vec![along.counter, index.vars()[1]]))?;
             let so_far = p.b.read(sum);
-            let next = p.b.exact("accumulate", &[so_far, a, b]);
+            let next = p.b.exact(Op::Accumulate, &[so_far, a, b]);
             p.b.assign(sum, next);
             Ok(())
         });

@@ -9,7 +9,7 @@ use super::location::Location;
 use super::value::{Len, Val};
 use super::view::View;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Origin, Point, Problem, Var, accesses};
+use crate::ir::{Action, Expr, Kind, Memory, MemoryId, Op, Origin, Point, Problem, Var, accesses};
 use crate::signature::contract::{Comparison, Contract, Entry, Expected, Extents};
 use crate::signature::{Parameter, Role, ViewType};
 use crate::source::text;
@@ -82,7 +82,7 @@ impl Parser<'_> {
                 for (axis, count) in live.iter_mut().enumerate().filter(|_| !ty.writable) {
                     let axis = self.b.index(axis);
                     let passed = self.b.coordinate(passed, axis);
-                    *count = self.b.op("min", &[*count, passed]);
+                    *count = self.b.op(Op::Min, &[*count, passed]);
                 }
                 view = view.into_tile(sizes.clone(), live);
             }
@@ -260,7 +260,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn require_equal(&mut self, a: Var, b: Var, message: String) {
-        let equal = self.b.op("eq", &[a, b]);
+        let equal = self.b.op(Op::Eq, &[a, b]);
         self.b.require(equal, Problem::Assertion, message);
     }
 }

@@ -8,7 +8,7 @@ use super::value::Val;
 use super::view::View;
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Reduce, Scan, Var,
+    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Op, Reduce, Scan, Var,
 };
 
 /// A scan that waits for its `for`.
@@ -68,9 +68,9 @@ impl Parser<'_> {
         self.b.span = call.method.span();
         let identity = self.b.define(Kind::Unknown, Expr::Identity(which));
         let op = match which {
-            BuiltIn::Sum => "add",
-            BuiltIn::Max => "nan_max",
-            BuiltIn::Min => "nan_min",
+            BuiltIn::Sum => Op::Add,
+            BuiltIn::Max => Op::NanMax,
+            BuiltIn::Min => Op::NanMin,
         };
         let combine = self.lambda(2, |p, operands| Ok(p.b.op(op, operands)))?;
         Ok(Combiner { built_in: Some(which), identity, combine })
@@ -86,7 +86,7 @@ impl Parser<'_> {
     ) -> Parsed<Var> {
         let combiner = self.built_in_combiner(which, call)?;
         let (body, value) = self.inner(|p| {
-            element(p).map(|it| if which == BuiltIn::Sum { p.b.op("term", &[it]) } else { it })
+            element(p).map(|it| if which == BuiltIn::Sum { p.b.op(Op::Term, &[it]) } else { it })
         });
         let (elements, result) = (Elements { body, value: value? }, self.b.fresh(Kind::Unknown));
         let domain = Domain::Axes(vec![axis]);
@@ -112,7 +112,7 @@ impl Parser<'_> {
             let element = p.load_element(view, point)?;
             let element = p.data(element, call)?;
             let widens = combiner.built_in == Some(BuiltIn::Sum);
-            Ok(if widens { p.b.op("term", &[element]) } else { element })
+            Ok(if widens { p.b.op(Op::Term, &[element]) } else { element })
         })?;
         let result = self.b.fresh(Kind::Unknown);
         let lengths = self.lengths_of(&value.into());

@@ -2,7 +2,7 @@
 
 use super::value::Val;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Axis, Kind, Place, Problem, Step, Var};
+use crate::ir::{Action, Axis, Kind, Op, Place, Problem, Step, Var};
 
 #[derive(Clone)]
 pub struct Sequence {
@@ -72,10 +72,11 @@ impl Parser<'_> {
             ("copied" | "cloned" | "into_iter" | "clone", None) => {}
             ("contains", Some(item)) if sequence.is_plain_range() => {
                 let item = self.eval_data(item)?;
-                let above = self.b.op("le", &[sequence.start, item]);
-                let below =
-                    self.b.op(if sequence.inclusive { "le" } else { "lt" }, &[item, sequence.end]);
-                return Ok(Val::Data(self.b.op("and", &[above, below])));
+                let above = self.b.op(Op::Le, &[sequence.start, item]);
+                let below = self
+                    .b
+                    .op(if sequence.inclusive { Op::Le } else { Op::Lt }, &[item, sequence.end]);
+                return Ok(Val::Data(self.b.op(Op::And, &[above, below])));
             }
             ("enumerate" | "rev" | "step_by", _) if sequence.enumerated => {
                 return self.error(&call.method, "`enumerate` must come last in a kernel");
@@ -86,7 +87,7 @@ impl Parser<'_> {
                 let walk = self.walk(&sequence);
                 let by = self.eval_index(step)?;
                 let count = self.stepped_count(walk.count, by);
-                let step = walk.step.map_or(by, |step| self.b.op("saturating_mul", &[step, by]));
+                let step = walk.step.map_or(by, |step| self.b.op(Op::SaturatingMul, &[step, by]));
                 sequence.walk = Some(Walk { count, step: Some(step), ..walk });
             }
             _ => {
@@ -104,17 +105,17 @@ impl Parser<'_> {
     pub(super) fn stepped_count(&mut self, count: Var, step: Var) -> Var {
         if self.b.variables[step].literal.is_none_or(|step| step == 0) {
             let zero = self.b.index(0);
-            let positive = self.b.op("gt", &[step, zero]);
+            let positive = self.b.op(Op::Gt, &[step, zero]);
             self.b.require(positive, Problem::Assertion, "`step_by` was given zero".into());
         }
-        let stepped = self.b.exact("div_ceil", &[count, step]);
+        let stepped = self.b.exact(Op::DivCeil, &[count, step]);
         self.inherit_fixedness(stepped, &[count, step]);
         stepped
     }
 
     fn walk(&mut self, sequence: &Sequence) -> Walk {
         sequence.walk.unwrap_or_else(|| {
-            let span = if sequence.inclusive { "span_inclusive" } else { "span" };
+            let span = if sequence.inclusive { Op::SpanInclusive } else { Op::Span };
             let count = self.b.op(span, &[sequence.start, sequence.end]);
             Walk { first: sequence.start, count, step: None, descends: false }
         })
@@ -125,9 +126,9 @@ impl Parser<'_> {
         let one = self.b.index(1);
         let first = match sequence.walk {
             None if sequence.inclusive => sequence.end,
-            None => self.b.op("retreat", &[sequence.end, one]),
+            None => self.b.op(Op::Retreat, &[sequence.end, one]),
             Some(_) => {
-                let last = self.b.exact("sub", &[walk.count, one]);
+                let last = self.b.exact(Op::Sub, &[walk.count, one]);
                 self.nth(walk, last)
             }
         };
@@ -135,8 +136,8 @@ impl Parser<'_> {
     }
 
     fn nth(&mut self, walk: Walk, position: Var) -> Var {
-        let distance = walk.step.map_or(position, |step| self.b.exact("mul", &[position, step]));
-        self.b.op(if walk.descends { "retreat" } else { "advance" }, &[walk.first, distance])
+        let distance = walk.step.map_or(position, |step| self.b.exact(Op::Mul, &[position, step]));
+        self.b.op(if walk.descends { Op::Retreat } else { Op::Advance }, &[walk.first, distance])
     }
 
     pub(super) fn serial_loop(

@@ -142,8 +142,10 @@ impl Parser<'_> {
                     .turbofish
                     .as_ref()
                     .and_then(|it| syn::parse2(it.args.to_token_stream()).ok());
-                let cast = Op::conversion("cast", target.unwrap_or_else(|| syn::parse_quote!(_)));
-                as_value(self.computed_tile(view, |p, value| Ok(p.operate(cast, &[value]))))
+                let target = target.unwrap_or_else(|| syn::parse_quote!(_));
+                as_value(
+                    self.computed_tile(view, |p, value| Ok(p.convert(Op::Cast, target, value))),
+                )
             }
             ("map", [function], true) => as_value(self.mapped_tile(view, function)),
             ("row_sum", [], true) => self.along_rows(view, BuiltIn::Sum, call),
@@ -309,8 +311,8 @@ impl Parser<'_> {
         [0, 1].map(|axis| {
             let room = self
                 .b
-                .op("span", &[origin[origin.len() - 2 + axis], view.rows_and_columns()[axis]]);
-            self.b.op("min", &[tile.rows_and_columns()[axis], room])
+                .op(Op::Span, &[origin[origin.len() - 2 + axis], view.rows_and_columns()[axis]]);
+            self.b.op(Op::Min, &[tile.rows_and_columns()[axis], room])
         })
     }
 
@@ -318,7 +320,7 @@ impl Parser<'_> {
     fn shifted(&mut self, view: &View, origin: &[Var], index: &Point) -> Point {
         let (leading, corner) = origin.split_at(origin.len() - 2);
         let shifted = [0, 1].map(|axis| {
-            let at = self.b.exact("add", &[corner[axis], index.vars()[axis]]);
+            let at = self.b.exact(Op::Add, &[corner[axis], index.vars()[axis]]);
             self.b.push(Action::Assume { low: at, gap: 1, high: view.rows_and_columns()[axis] });
             at
         });
@@ -370,7 +372,7 @@ impl Parser<'_> {
         let overlap = self.overlap(view, &origin, &tile);
         self.each_element(&tile, overlap, |p, index| {
             let (target, value) = (p.shifted(view, &origin, index), p.element_of(&tile, index)?);
-            let value = p.operate(Op::conversion("cast", syn::parse_quote!(_)), &[value]);
+            let value = p.convert(Op::Cast, syn::parse_quote!(_), value);
             p.store_element(view, &target, value, Write::Plain);
             Ok(())
         })?;

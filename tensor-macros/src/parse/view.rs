@@ -10,7 +10,7 @@ use super::parallel::Space;
 use super::tile::Tile;
 use super::value::Val;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Expr, Kind, MemoryId, Point, Safety, Var, Write};
+use crate::ir::{Action, Expr, Kind, MemoryId, Op, Point, Safety, Var, Write};
 use crate::source::ungrouped;
 
 /// A parameter, a view of a view, a `par` or a computed tensor.
@@ -236,14 +236,14 @@ impl Parser<'_> {
                     coordinates.iter().zip(parent.extents.vars()).map(|(it, &extent)| match *it {
                         Coordinate::Fixed(at) => at,
                         Coordinate::Same(axis) => own[axis],
-                        Coordinate::Shifted(axis, by) => self.b.exact("add", &[by, own[axis]]),
+                        Coordinate::Shifted(axis, by) => self.b.exact(Op::Add, &[by, own[axis]]),
                         Coordinate::Flipped(axis) => {
                             let last = self.last_below(extents[axis]);
-                            self.b.exact("sub", &[last, own[axis]])
+                            self.b.exact(Op::Sub, &[last, own[axis]])
                         }
                         Coordinate::Broadcast(axis) => {
                             let last = self.last_below(extent);
-                            self.b.op("min", &[own[axis], last])
+                            self.b.op(Op::Min, &[own[axis], last])
                         }
                     });
                 Point::Axes(outer.collect())
@@ -255,8 +255,8 @@ impl Parser<'_> {
                     if axis == 0 {
                         outer.insert(0, rest);
                     } else {
-                        outer.insert(0, self.b.exact("rem", &[rest, extent]));
-                        rest = self.b.exact("div", &[rest, extent]);
+                        outer.insert(0, self.b.exact(Op::Rem, &[rest, extent]));
+                        rest = self.b.exact(Op::Div, &[rest, extent]);
                     }
                 }
                 Point::Axes(outer)
@@ -267,7 +267,7 @@ impl Parser<'_> {
 
     fn last_below(&mut self, extent: Var) -> Var {
         let one = self.b.index(1);
-        self.b.exact("sub", &[extent, one])
+        self.b.exact(Op::Sub, &[extent, one])
     }
 
     /// Folds `step` over each axis of some points, whose rank may be generic.
@@ -298,7 +298,7 @@ impl Parser<'_> {
     pub(super) fn product(&mut self, extents: &Point) -> Var {
         let one = self.b.index(1);
         let product =
-            self.fold_axes(one, &[extents], |p, so_far, it| p.b.op("mul", &[so_far, it[0]]));
+            self.fold_axes(one, &[extents], |p, so_far, it| p.b.op(Op::Mul, &[so_far, it[0]]));
         self.inherit_fixedness(product, extents.vars());
         product
     }
@@ -310,8 +310,8 @@ impl Parser<'_> {
             if p.b.is_zero(so_far) {
                 return it[0];
             }
-            let scaled = p.b.exact("mul", &[so_far, it[1]]);
-            p.b.exact("add", &[scaled, it[0]])
+            let scaled = p.b.exact(Op::Mul, &[so_far, it[1]]);
+            p.b.exact(Op::Add, &[scaled, it[0]])
         })
     }
 

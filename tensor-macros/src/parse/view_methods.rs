@@ -44,7 +44,7 @@ impl Parser<'_> {
             ("len", []) => self.product(&view.extents),
             ("is_empty", []) => {
                 let operands = [self.product(&view.extents), self.b.index(0)];
-                self.b.op("eq", &operands)
+                self.b.op(Op::Eq, &operands)
             }
             ("read" | "read_unchecked", [at]) => {
                 let index = self.eval_point(at, view)?;
@@ -158,7 +158,7 @@ impl Parser<'_> {
             // The coordinates share one type, which only the array shows.
             self.array(axes.clone());
         }
-        let index = self.map_axes(&signed, &view.extents, |p, it, _| p.b.op("signed", &[it]));
+        let index = self.map_axes(&signed, &view.extents, |p, it, _| p.b.op(Op::Signed, &[it]));
         let test = Expr::Contains {
             index: index.clone(),
             extents: view.extents.clone(),
@@ -169,11 +169,11 @@ impl Parser<'_> {
 
     fn wrapped(&mut self, coordinate: Var, extent: Var) -> Var {
         self.b.variables[coordinate].kind = Kind::Isize;
-        let to_index = || Op::conversion("cast", syn::parse_quote!(usize));
-        let negative = self.b.op("is_negative", &[coordinate]);
-        let [times, unsigned] = [negative, coordinate].map(|it| self.operate(to_index(), &[it]));
-        let shift = self.b.op("wrapping_mul", &[times, extent]);
-        self.b.op("wrapping_add", &[unsigned, shift])
+        let negative = self.b.op(Op::IsNegative, &[coordinate]);
+        let [times, unsigned] =
+            [negative, coordinate].map(|it| self.convert(Op::Cast, syn::parse_quote!(usize), it));
+        let shift = self.b.op(Op::WrappingMul, &[times, extent]);
+        self.b.op(Op::WrappingAdd, &[unsigned, shift])
     }
 
     fn width(&mut self, call: &syn::ExprMethodCall) -> Option<Var> {
@@ -212,7 +212,7 @@ impl Parser<'_> {
         };
         let axis = self.b.axis_below(width);
         let (body, visited) = self.inner(|p| {
-            let index = Point::Axes([leading, &[p.b.op("add", &[last, axis.counter])]].concat());
+            let index = Point::Axes([leading, &[p.b.op(Op::Add, &[last, axis.counter])]].concat());
             p.check_index(view, &index, Safety::Unknown);
             visit(p, &index, axis.counter)
         });

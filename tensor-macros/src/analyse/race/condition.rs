@@ -2,7 +2,7 @@
 
 use crate::analyse::polynomial::Poly;
 use crate::analyse::recompute::Recomputer;
-use crate::ir::Var;
+use crate::ir::{Op, Var};
 
 /// What an inequality would show.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,13 +87,13 @@ impl Condition {
     pub fn compute(&self, code: &mut Recomputer<'_>) -> Var {
         let (op, parts) = match self {
             Self::NonNegative(value, _) => return code.is_non_negative(value),
-            Self::All(parts) => ("and", parts),
-            Self::Any(parts) => ("or", parts),
+            Self::All(parts) => (Op::And, parts),
+            Self::Any(parts) => (Op::Or, parts),
         };
         let joined = parts.iter().fold(None, |so_far, part| {
             let next = part.compute(code);
             code.fold(op, so_far, next)
         });
-        joined.unwrap_or_else(|| code.b.boolean(op == "and"))
+        joined.unwrap_or_else(|| code.b.boolean(op == Op::And))
     }
 }

@@ -10,8 +10,8 @@ pub fn unproved(function: &Function) -> Vec<String> {
         Action::Let { value: Expr::Contains { safety: Safety::Unknown, .. }, .. } => {
             Some("contains".into())
         }
-        Action::Let { value: Expr::Op { op, operands, safety: Safety::Unknown }, .. } => {
-            op.can_fault(function.variables[operands[0]].kind).then(|| op.name.clone())
+        Action::Let { value: Expr::Op { op, operands, safety: Safety::Unknown, .. }, .. } => {
+            op.can_fault(function.variables[operands[0]].kind).then(|| op.name().into())
         }
         _ => None,
     })

@@ -230,15 +230,15 @@ impl Interpreter<'_> {
                 inside.into()
             }
             Expr::Load { memory, index } => *self.element(*memory, index, None)?,
-            Expr::Op { op, operands, safety } => {
+            Expr::Op { op, operands, safety, .. } => {
                 let (kind, operands) = (self.function.variables[var].kind, self.numbers(operands));
-                let exact = apply(op, kind, &operands);
+                let exact = apply(*op, kind, &operands);
                 if exact.is_none_or(|exact| wrapped(exact, kind) != exact) {
                     if *safety != Safety::Proved {
                         return Err(Stop::Fault);
                     }
                     claim(!self.analysed.contains(&var), || {
-                        format!("`{}` takes {operands:?}", op.name)
+                        format!("`{}` takes {operands:?}", op.name())
                     })?;
                 }
                 wrapped(exact.unwrap_or(0), kind)
@@ -250,45 +250,45 @@ impl Interpreter<'_> {
 }
 
 /// The result, which faults if it is missing or does not fit in `kind`.
-fn apply(op: &Op, kind: Kind, operands: &[i128]) -> Option<i128> {
+fn apply(op: Op, kind: Kind, operands: &[i128]) -> Option<i128> {
     let (a, b) = (operands[0], operands[operands.len() - 1]);
     let wrap = |value| wrapped(value, kind);
     let saturate = |value: i128| value.clamp(0, u64::MAX.into());
-    Some(match op.name.as_str() {
-        "add" => a + b,
-        "sub" => a - b,
-        "mul" => a.checked_mul(b)?,
-        "div" => a.checked_div(b)?,
-        "rem" => a.checked_rem(b)?,
-        "div_euclid" => a.checked_div_euclid(b)?,
-        "rem_euclid" => a.checked_rem_euclid(b)?,
-        "div_ceil" => (a + b - 1).checked_div(b)?,
-        "wrapping_add" | "advance" => wrap(a + b),
-        "wrapping_sub" | "retreat" => wrap(a - b),
-        "wrapping_mul" => wrap(a.wrapping_mul(b)),
-        "saturating_add" => saturate(a + b),
-        "saturating_sub" => saturate(a - b),
-        "saturating_mul" => saturate(a.saturating_mul(b)),
-        "span" => saturate(b - a),
-        "span_inclusive" => saturate(b - a + 1),
-        "abs_diff" => (a - b).abs(),
-        "unsigned_abs" => a.abs(),
-        "min" => a.min(b),
-        "max" | "nan_max" => a.max(b),
-        "shl" => wrap(a << (b & 63)),
-        "shr" => a >> (b & 63),
-        "and" => a & b,
-        "or" => a | b,
-        "xor" => a ^ b,
-        "not" => 1 - a,
-        "eq" => (a == b).into(),
-        "ne" => (a != b).into(),
-        "lt" => (a < b).into(),
-        "le" => (a <= b).into(),
-        "gt" => (a > b).into(),
-        "ge" => (a >= b).into(),
-        "cast" if kind == Kind::Wrapping => (a as u8).into(),
-        "cast" | "signed" => wrap(a),
-        other => unreachable!("the grammar has no `{other}`"),
+    Some(match op {
+        Op::Add => a + b,
+        Op::Sub => a - b,
+        Op::Mul => a.checked_mul(b)?,
+        Op::Div => a.checked_div(b)?,
+        Op::Rem => a.checked_rem(b)?,
+        Op::DivEuclid => a.checked_div_euclid(b)?,
+        Op::RemEuclid => a.checked_rem_euclid(b)?,
+        Op::DivCeil => (a + b - 1).checked_div(b)?,
+        Op::WrappingAdd | Op::Advance => wrap(a + b),
+        Op::WrappingSub | Op::Retreat => wrap(a - b),
+        Op::WrappingMul => wrap(a.wrapping_mul(b)),
+        Op::SaturatingAdd => saturate(a + b),
+        Op::SaturatingSub => saturate(a - b),
+        Op::SaturatingMul => saturate(a.saturating_mul(b)),
+        Op::Span => saturate(b - a),
+        Op::SpanInclusive => saturate(b - a + 1),
+        Op::AbsDiff => (a - b).abs(),
+        Op::UnsignedAbs => a.abs(),
+        Op::Min => a.min(b),
+        Op::Max | Op::NanMax => a.max(b),
+        Op::Shl => wrap(a << (b & 63)),
+        Op::Shr => a >> (b & 63),
+        Op::And => a & b,
+        Op::Or => a | b,
+        Op::Xor => a ^ b,
+        Op::Not => 1 - a,
+        Op::Eq => (a == b).into(),
+        Op::Ne => (a != b).into(),
+        Op::Lt => (a < b).into(),
+        Op::Le => (a <= b).into(),
+        Op::Gt => (a > b).into(),
+        Op::Ge => (a >= b).into(),
+        Op::Cast if kind == Kind::Wrapping => (a as u8).into(),
+        Op::Cast | Op::Signed => wrap(a),
+        other => unreachable!("the grammar has no `{other:?}`"),
     })
 }

@@ -10,6 +10,8 @@ use crate::ir::{Action, Axis, Block, Expr, Label, Var, for_each_statement, jumps
 
 /// A branch with more operations than this is skipped when no lane takes it.
 const SHORT_BRANCH: usize = 8;
+/// So is one with an operation that costs more than this.
+const COSTLIEST_STEP: usize = 4;
 
 impl Emitter<'_> {
     fn is_divergent(&self, label: Label) -> bool {
@@ -93,16 +95,13 @@ impl Emitter<'_> {
         let (mut operations, mut is_harmless) = (0, true);
         for_each_statement(block, &mut |statement| {
             is_harmless &= match &statement.action {
-                Action::Let { value: Expr::Op { op, operands, safety }, .. } => {
+                Action::Let { value: Expr::Op { op, operands, safety, .. }, .. } => {
                     operations += 1;
                     let may_fault = op.can_fault(self.function.variables[operands[0]].kind)
                         && self.must_check(*safety);
                     // A vector operation faults only in an active lane.
                     let is_safe = !(may_fault && self.are_uniform(operands.clone()));
-                    is_safe
-                        && !op.is_costly()
-                        && !op.name.contains("div")
-                        && !op.name.contains("rem")
+                    is_safe && op.cost() <= COSTLIEST_STEP
                 }
                 Action::Let { value: Expr::Read(place), .. } | Action::Assign { place, .. } => {
                     place.indices().next().is_none()

@@ -45,7 +45,9 @@ impl Emitter<'_> {
                 code!(at self.span => cx.#method())
             }
             Expr::Read(place) => self.read(place, in_lanes),
-            Expr::Op { op, operands, safety } => self.operation(op, operands, *safety, in_lanes),
+            Expr::Op { op, target, operands, safety } => {
+                self.operation((*op, target.as_deref()), operands, *safety, in_lanes)
+            }
             Expr::Tuple(fields) => {
                 let fields = self.values(fields, in_lanes);
                 gathered(code!(tuple), code!((#(#fields,)*)))
@@ -114,14 +116,14 @@ impl Emitter<'_> {
 
     fn operation(
         &mut self,
-        op: &Op,
+        (op, target): (Op, Option<&syn::Type>),
         operands: &[Var],
         safety: Safety,
         in_lanes: bool,
     ) -> TokenStream {
         let kind = self.function.variables[operands[0]].kind;
         let checked = op.can_fault(kind) && self.must_check(safety);
-        let (method, op) = names::operation(op, kind, operands.len(), checked, self.span);
+        let (method, op) = names::operation((op, target), kind, operands.len(), checked, self.span);
         let (machine, operands) = (machine(in_lanes), self.values(operands, in_lanes));
         if checked {
             let site = self.site("");

@@ -9,7 +9,7 @@ use proc_macro2::TokenStream;
 use super::Emitter;
 use crate::emit::names::{self, code};
 use crate::ir::{
-    Action, Block, Expr, Flow, Lambda, MemoryId, Origin, Place, Point, Step, Var, accesses,
+    Action, Block, Expr, Flow, Lambda, MemoryId, Op, Origin, Place, Point, Step, Var, accesses,
     defined_variables, for_each_statement,
 };
 
@@ -112,10 +112,10 @@ impl Terms<'_> {
             {
                 let terms =
                     operands.iter().map(|it| self.of(*it, depth)).collect::<Option<Vec<_>>>()?;
-                match (op.name.trim_start_matches("wrapping_"), &terms[..]) {
-                    ("cast" | "signed", [same]) => Some(same.clone()),
-                    (name @ ("add" | "sub" | "mul"), [a, b]) => {
-                        let method = quote::format_ident!("wrapping_{name}");
+                match (op.unwrapped(), &terms[..]) {
+                    (Op::Cast | Op::Signed, [same]) => Some(same.clone()),
+                    (op @ (Op::Add | Op::Sub | Op::Mul), [a, b]) => {
+                        let method = quote::format_ident!("wrapping_{}", op.name());
                         Some(code!(__rt::Usize::#method(#a, #b)))
                     }
                     _ => None,

@@ -93,9 +93,9 @@ impl Variability {
             Expr::Len(_) => Uniform,
             Expr::Contains { safety, .. } if self.passes(*safety) => Uniform,
             Expr::Read(Place { var, path }) if path.is_empty() => self.of(*var),
-            Expr::Op { op, operands, safety }
+            Expr::Op { op, operands, safety, .. }
                 if function.variables[var].kind.is_index()
-                    && self.keeps_unit(op, operands, *safety) =>
+                    && self.keeps_unit(*op, operands, *safety) =>
             {
                 Unit
             }
@@ -125,15 +125,15 @@ impl Variability {
         }
     }
 
-    fn keeps_unit(&self, op: &Op, operands: &[Var], safety: Safety) -> bool {
+    fn keeps_unit(&self, op: Op, operands: &[Var], safety: Safety) -> bool {
         let variations: Vec<_> = operands.iter().map(|var| self.of(*var)).collect();
-        match (op.name.as_str(), &variations[..]) {
-            ("add", [Unit, Uniform] | [Uniform, Unit]) | ("sub", [Unit, Uniform]) => {
+        match (op, &variations[..]) {
+            (Op::Add, [Unit, Uniform] | [Uniform, Unit]) | (Op::Sub, [Unit, Uniform]) => {
                 self.passes(safety)
             }
-            ("wrapping_add", [Unit, Uniform] | [Uniform, Unit])
-            | ("wrapping_sub", [Unit, Uniform])
-            | ("cast" | "signed" | "cast_signed" | "cast_unsigned", [Unit]) => true,
+            (Op::WrappingAdd, [Unit, Uniform] | [Uniform, Unit])
+            | (Op::WrappingSub, [Unit, Uniform])
+            | (Op::Cast | Op::Signed | Op::CastSigned | Op::CastUnsigned, [Unit]) => true,
             _ => false,
         }
     }
