@@ -120,6 +120,8 @@ fn every_form_agrees_with_the_reference() {
     // Whatever the machine, so that loops are shared.
     let threads = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     for case in batch::CASES {
+        // In case it ends the process.
+        println!("seed {}", case.seed);
         let before: Vec<_> = Optimisation::ALL.iter().map(|it| it.count()).collect();
         let earlier = fuzzer.findings.len();
         threads.install(|| {
