@@ -12,9 +12,13 @@
 //! | `` `+a,b text` `` | brings `text` into scope with the kinds `a` and `b`, until the enclosing bracket closes |
 //! | `` `-a b` `` | likewise hides the kinds whose names start with `a` or `b` |
 
+mod batch;
+
 use std::collections::{BTreeMap, HashMap};
 
 use fastrand::Rng;
+
+pub use batch::batch;
 
 /// A symbol with more room than this does not end at once.
 const AMPLE_ROOM: usize = 3;

@@ -8,16 +8,16 @@ mod emit;
 mod errors;
 mod ir;
 mod lower;
-#[cfg(test)]
-mod mutants;
 mod parse;
+mod pipeline;
 mod signature;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use proc_macro2::TokenStream;
 use syn::{Error, Item, ItemFn, Result};
 
-use emit::kernel::Contracts;
 use signature::Signature;
 
 /// Compiles a function for SIMD threads and for GPUs.
@@ -65,11 +65,11 @@ fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
 }
 
 fn compile(item: &ItemFn, signature: &Signature) -> Result<TokenStream> {
-    let mut function = parse::parse(item, signature)?;
-    analyse::analyse(&mut function)?;
-    if signature.is_helper {
-        return Ok(emit::helper::emit(item, signature, &function));
-    }
-    let (expected, comparisons) = parse::contracts(item, signature)?;
-    Ok(emit::kernel::emit(item, signature, &function, &Contracts { expected, comparisons }))
+    let function = pipeline::checked(item, signature)?;
+    Ok(if signature.is_helper {
+        emit::helper::emit(item, signature, &function, &pipeline::helper(signature, &function))
+    } else {
+        let forms = pipeline::kernel(item, signature, &function)?;
+        emit::kernel::emit(item, signature, &function, &forms)
+    })
 }

@@ -13,10 +13,20 @@ use super::cpu::{self, Form};
 use super::launcher::shown;
 use super::names::{self, Width, code};
 use super::sites::Sites;
-use super::{any_has_long_loops, generic_arguments, no_lints, record, runtime, written};
+use super::{generic_arguments, no_lints, record, runtime, written};
+use crate::ir::helpers::any_has_long_loops;
 use crate::ir::{Function, MemoryId};
-use crate::lower;
 use crate::signature::{Parameter, Role, Signature, ViewType, bare};
+
+pub struct HelperForms {
+    pub reference: Function,
+    pub cpu: Function,
+    /// Without it, a caller that has the lanes runs the reference form for one at a time.
+    pub within_lanes: Option<Function>,
+    pub gpu: Function,
+    /// Whether it would lose by running in its caller's lanes, its own helpers aside.
+    pub has_long_loops: bool,
+}
 
 /// How a form holds its values.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +74,12 @@ impl Holding {
     }
 }
 
-pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenStream {
+pub fn emit(
+    item: &ItemFn,
+    signature: &Signature,
+    function: &Function,
+    lowered: &HelperForms,
+) -> TokenStream {
     let mut sites = Sites::default();
     let lent: Vec<_> =
         function.inputs.iter().filter(|var| function.variables[**var].mutable).collect();
@@ -75,19 +90,28 @@ pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenS
     // A form works on a copy of what it is lent, so the lanes that did not call keep theirs.
     let (single, in_lanes) = (code!(#(*#lent = #copies;)*), code!(#(on.assign(#lent, #copies);)*));
     let take = code!(#(let mut #copies = *#lent;)*);
-    let mut host = |function: Function, form, give_back| {
-        cpu::body(&function, form, [&take, give_back], &mut sites)
+    let mut host = |function: &Function, form, give_back| {
+        cpu::body(function, form, [&take, give_back], &mut sites)
     };
-    let reference = host(lower::reference(function), Form::Reference, &single);
-    let uniform = host(lower::cpu(function), Form::Cpu, &single);
-    let varying = lane_by_lane(signature, function)
-        .unwrap_or_else(|| host(lower::within_lanes(function), Form::WithinLanes, &in_lanes));
+    let reference = host(&lowered.reference, Form::Reference, &single);
+    let uniform = host(&lowered.cpu, Form::Cpu, &single);
+    let varying = match &lowered.within_lanes {
+        Some(function) => host(function, Form::WithinLanes, &in_lanes),
+        None => lane_by_lane(signature, function),
+    };
     let explanation =
         sites.explanation(function.helpers.len(), signature.generics.params.is_empty());
-    let (recorded, result) = record::body(&lower::gpu(function), &mut sites);
+    let (recorded, result) = record::body(&lowered.gpu, &mut sites);
     let bodies = [reference, uniform, varying, code!(#(let #copies = #lent;)* #recorded #result)];
-    let (forms, sites) =
-        (forms(item, signature, Some(function), bodies, &explanation), sites.table());
+    let has_long_loops = if lowered.has_long_loops {
+        code!(true)
+    } else {
+        any_has_long_loops(0..function.helpers.len())
+    };
+    let (forms, sites) = (
+        forms(item, signature, Some(function), bodies, &has_long_loops, &explanation),
+        sites.table(),
+    );
     let (forms, plain) = (
         written::around(item, signature, function, &code!(#sites #forms)),
         plain_function(item, signature),
@@ -96,28 +120,31 @@ pub fn emit(item: &ItemFn, signature: &Signature, function: &Function) -> TokenS
     code!(#plain #holder const _: () = { #forms };)
 }
 
-/// A helper with a long array runs for one lane at a time, if it takes only values.
-fn lane_by_lane(signature: &Signature, function: &Function) -> Option<TokenStream> {
-    let takes_values = signature.parameters.iter().all(|it| matches!(it.role, Role::Value(_)));
-    (takes_values && lower::has_long_array(function)).then(|| {
-        let values = function.inputs.iter().map(|var| names::variable(function, *var));
-        let generics = generic_arguments(&signature.generics);
-        code! {
-            let mut results = on.splat(cx.blank());
-            for lane in on.active_lanes() {
-                let result = Self::__reference::<#(#generics),*>(cx, (#(on.lane(&#values, lane),)*))?;
-                on.set_lane(&mut results, lane, result);
-            }
-            __rt::Some(results)
+/// It must take only values.
+fn lane_by_lane(signature: &Signature, function: &Function) -> TokenStream {
+    let values = function.inputs.iter().map(|var| names::variable(function, *var));
+    let generics = generic_arguments(&signature.generics);
+    code! {
+        let mut results = on.splat(cx.blank());
+        for lane in on.active_lanes() {
+            let result = Self::__reference::<#(#generics),*>(cx, (#(on.lane(&#values, lane),)*))?;
+            on.set_lane(&mut results, lane, result);
         }
-    })
+        __rt::Some(results)
+    }
 }
 
 /// Stands for a helper that has a mistake, so that its callers add no errors of their own.
 pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
     let (runtime, plain, holder) = (runtime(), plain_function(item, signature), holder(item));
-    let forms =
-        forms(item, signature, None, [(); 4].map(|()| code!(::core::unreachable!())), &code!());
+    let forms = forms(
+        item,
+        signature,
+        None,
+        [(); 4].map(|()| code!(::core::unreachable!())),
+        &code!(true),
+        &code!(),
+    );
     code! {
         #plain #holder
         const _: () = {
@@ -143,6 +170,7 @@ fn forms(
     signature: &Signature,
     function: Option<&Function>,
     bodies: [TokenStream; 4],
+    has_long_loops: &TokenStream,
     explanation: &TokenStream,
 ) -> TokenStream {
     let (name, generics, clause) =
@@ -155,12 +183,6 @@ fn forms(
     let ([reference, uniform, varying, record], inline, no_lints) =
         (bodies, names::inline(), no_lints());
     let shown = shown(name);
-    let has_long_loops = match function {
-        Some(function) if !lower::has_long_loops(function) => {
-            any_has_long_loops(0..function.helpers.len())
-        }
-        _ => code!(true),
-    };
     code! {
         #no_lints
         impl #name {

@@ -11,12 +11,14 @@ use super::names::{self, code};
 use super::sites::Sites;
 use super::{generic_arguments, launcher, no_lints, record, written};
 use crate::ir::{Function, MemoryId};
-use crate::lower;
 use crate::signature::contract::{Comparison, Expected};
 use crate::signature::{Role, Signature, ViewType};
 
-/// What the launcher computes and compares before the kernel runs.
-pub struct Contracts {
+pub struct KernelForms {
+    pub reference: Function,
+    pub cpu: Function,
+    pub gpu: Function,
+    /// What the launcher computes, and then compares, before the kernel runs.
     pub expected: Function,
     pub comparisons: Vec<Comparison>,
 }
@@ -25,28 +27,28 @@ pub fn emit(
     item: &ItemFn,
     signature: &Signature,
     function: &Function,
-    contracts: &Contracts,
+    lowered: &KernelForms,
 ) -> TokenStream {
     let mut sites = Sites::default();
     let mut host = |function: &Function, form| {
         (host_parameters(signature, function), cpu::body(function, form, [&code!(); 2], &mut sites))
     };
-    let (parameters, reference) = host(&lower::reference(function), Form::Reference);
-    let (_, fast) = host(&lower::cpu(function), Form::Cpu);
+    let (parameters, reference) = host(&lowered.reference, Form::Reference);
+    let (_, fast) = host(&lowered.cpu, Form::Cpu);
     let all_generics = launcher::generics(signature);
     let (generics, _, clause) = all_generics.split_for_impl();
-    let expected = expected_type(signature, &contracts.comparisons).map(|ty| {
-        let (parameters, body) = host(&lower::reference(&contracts.expected), Form::Reference);
+    let expected = expected_type(signature, &lowered.comparisons).map(|ty| {
+        let (parameters, body) = host(&lowered.expected, Form::Reference);
         code!(unsafe fn __expected #generics(cx: &__Context, #parameters) -> __rt::Option<#ty> #clause { #body })
     });
-    let recorded = recorder(signature, &lower::gpu(function), &mut sites);
+    let recorded = recorder(signature, &lowered.gpu, &mut sites);
     let explanation = sites.explanation(function.helpers.len(), true);
     let (own_generics, arguments) = (&all_generics.params, generic_arguments(&all_generics));
     let (output, inline, no_lints, sites) =
         (&signature.output, names::inline(), no_lints(), sites.table());
     let passed = host_arguments(signature, function);
     let (expected, values) = (expected.into_iter(), value_types(signature));
-    let launch = launcher::body(item, signature, &contracts.comparisons);
+    let launch = launcher::body(item, signature, &lowered.comparisons);
     let forms = code! {
         #sites
         #(#no_lints #[inline] #expected)*
@@ -68,7 +70,7 @@ pub fn emit(
         __rt::with_room_for::<(#(#values,)* #output,), _>(#inline || { #launch })
     };
     let (head, body) = (
-        launcher::head(item, signature, &contracts.comparisons),
+        launcher::head(item, signature, &lowered.comparisons),
         written::around(item, signature, function, &forms),
     );
     code!(#head { #body })

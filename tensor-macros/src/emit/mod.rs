@@ -55,12 +55,6 @@ fn no_lints() -> TokenStream {
     code!(#[allow(unused, nonstandard_style, unconditional_panic, deprecated, clippy::all, clippy::pedantic, clippy::nursery)])
 }
 
-/// A constant that says whether any of these helpers has long loops of its own.
-pub fn any_has_long_loops(helpers: impl IntoIterator<Item = usize>) -> TokenStream {
-    let helpers = helpers.into_iter().map(names::helper);
-    code!(const { false #(|| #helpers::__HAS_LONG_LOOPS)* })
-}
-
 /// A function from a variable to a part that has the type of `place`. It is never called.
 fn part_taker(place: &Place) -> TokenStream {
     let steps = place.path.iter().map(|step| match step {

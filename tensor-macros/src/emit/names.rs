@@ -8,6 +8,7 @@ use quote::{format_ident, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Ident, Lifetime};
 
+pub use crate::ir::helpers::name as helper;
 use crate::ir::{BuiltIn, Function, Kind, Label, MemoryId, Op, Problem, Var, Write};
 
 /// `quote!` for generated code. `at span =>` makes rustc point its errors at the user's tokens.
@@ -135,9 +136,4 @@ pub fn write(how: Write) -> TokenStream {
 /// build would only get huge stack frames from that.
 pub fn inline() -> TokenStream {
     code!(#[cfg_attr(not(debug_assertions), inline(always))])
-}
-
-/// The type that holds the forms of the helper at this position in the function's list.
-pub fn helper(position: usize) -> Ident {
-    format_ident!("__Helper{position}", span = Span::mixed_site())
 }

@@ -47,21 +47,3 @@ pub struct Strips {
     pub rows: Axis,
     pub column: Var,
 }
-
-impl TileOp {
-    pub fn operands(&self) -> Vec<Var> {
-        match self {
-            Self::Fill { live, window, .. } => {
-                window.iter().flat_map(Window::operands).chain(*live).collect()
-            }
-            Self::Transpose { window, live, .. } => [&window.operands()[..], live].concat(),
-            Self::Multiply(product) => {
-                let window = product
-                    .window
-                    .iter()
-                    .flat_map(|(it, live)| [&it.operands()[..], live].concat());
-                window.chain(product.live).collect()
-            }
-        }
-    }
-}

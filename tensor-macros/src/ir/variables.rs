@@ -72,6 +72,11 @@ impl Variables {
         Var(self.all.len() - 1)
     }
 
+    pub fn add_like(&mut self, var: Var) -> Var {
+        self.all.push(self[var].clone());
+        Var(self.all.len() - 1)
+    }
+
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels - 1)

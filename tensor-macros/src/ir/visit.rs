@@ -3,144 +3,52 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Action, Argument, Block, Domain, Expr, Flow, Label, Lambda, Memory, MemoryId, Origin, Place,
-    Point, Safety, Statement, Var, Variables, Write,
+    Action, Argument, Block, Expr, Label, Memory, MemoryId, Origin, Point, Safety, Statement,
+    TileOp, Var, Variables, Write,
 };
 
-/// Gives `blocks` and `blocks_mut` one body.
-macro_rules! inner_blocks {
-    ($name:ident, $($mutable:ident)?) => {
-        /// The blocks directly inside, those of lambdas included.
-        pub fn $name(&$($mutable)? self) -> Vec<&$($mutable)? Block> {
-            match self {
-                Self::If { then, otherwise, .. } => vec![then, otherwise],
-                Self::Labelled { body, .. }
-                | Self::Loop(body)
-                | Self::For { body, .. }
-                | Self::Par { body, .. }
-                | Self::Tiles { body, .. }
-                | Self::Print { body, .. } => vec![body],
-                Self::Reduce(it) => {
-                    vec![&$($mutable)? it.elements.body, &$($mutable)? it.combiner.combine.body]
-                }
-                Self::Scan(it) => vec![
-                    &$($mutable)? it.elements.body,
-                    &$($mutable)? it.combiner.combine.body,
-                    &$($mutable)? it.body,
-                ],
-                Self::TestLaws(it) => vec![&$($mutable)? it.combiner.combine.body],
-                Self::Spread(it) => {
-                    let mut blocks = vec![&$($mutable)? it.body];
-                    if let Some((combiner, ..)) = &$($mutable)? it.merge {
-                        blocks.push(&$($mutable)? combiner.combine.body);
-                    }
-                    blocks
-                }
-                Self::Lanes(it) => {
-                    let mut blocks = vec![&$($mutable)? it.body];
-                    match &$($mutable)? it.flow {
-                        Flow::Nothing => {}
-                        Flow::Fold { combiner, .. } => {
-                            blocks.push(&$($mutable)? combiner.combine.body);
-                        }
-                        Flow::Prefix { combiner, rest, .. } => {
-                            blocks.extend([&$($mutable)? combiner.combine.body, rest]);
-                        }
-                    }
-                    blocks
-                }
-                Self::Let { value: Expr::Call { arguments, .. }, .. } => {
-                    let mut blocks = Vec::new();
-                    for argument in arguments {
-                        match argument {
-                            Argument::Closure(Lambda { body, .. }) => blocks.push(body),
-                            Argument::View { read, write, .. } => {
-                                blocks.push(&$($mutable)? read.body);
-                                if let Some(Lambda { body, .. }) = write {
-                                    blocks.push(body);
-                                }
-                            }
-                            _ => {}
-                        }
-                    }
-                    blocks
-                }
-                _ => Vec::new(),
-            }
-        }
-    };
-}
-
 impl Action {
-    inner_blocks!(blocks,);
-    inner_blocks!(blocks_mut, mut);
+    /// The blocks directly inside, those of lambdas included.
+    pub fn blocks(&self) -> Vec<&Block> {
+        let mut blocks = Vec::new();
+        if !self.is_plain_value() {
+            self.parts(&mut |part| blocks.extend(part.block()));
+        }
+        blocks
+    }
+
+    pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
+        let mut blocks = Vec::new();
+        if !self.is_plain_value() {
+            self.parts_mut(&mut |part| blocks.extend(part.block()));
+        }
+        blocks
+    }
+
+    /// Most statements are such, and the macro itself runs unoptimised in a debug build.
+    fn is_plain_value(&self) -> bool {
+        matches!(self, Self::Let { value, .. } if !matches!(value, Expr::Call { .. }))
+    }
 
     /// The variables that this statement itself reads or assigns, those that its blocks hand back
     /// to it included.
     pub fn operands(&self) -> Vec<Var> {
-        let bounds = |domain: &Domain| match domain {
-            Domain::Axes(axes) => axes.iter().flat_map(|axis| [axis.start, axis.end]).collect(),
-            Domain::Whole { extents, .. } => vec![*extents],
-        };
-        match self {
-            Self::Let { value, .. } => value.operands(),
-            Self::Assign { place, value } => place.indices().chain([place.var, *value]).collect(),
-            Self::Store { index, value, .. } => [index.vars(), &[*value]].concat(),
-            Self::CheckIndex { index, extents, .. } => [index.vars(), extents.vars()].concat(),
-            Self::Scratch { extents, .. } => extents.clone(),
-            Self::Prefetch { index, .. } => index.vars().to_vec(),
-            Self::Ascribe { var, .. } | Self::If { condition: var, .. } => vec![*var],
-            Self::SameType { witness: a, var: b } | Self::Assume { low: a, high: b, .. } => {
-                vec![*a, *b]
-            }
-            Self::Tiles { op, .. } => op.operands(),
-            Self::Injected { view, index } => [&[*view], index.vars()].concat(),
-            Self::For { axis, .. } => vec![axis.start, axis.end],
-            Self::Par { domain, .. } => bounds(domain),
-            Self::Reduce(it) => {
-                let own = [it.elements.value, it.combiner.identity, it.combiner.combine.result];
-                [&bounds(&it.domain)[..], &own].concat()
-            }
-            Self::Scan(it) => vec![
-                it.axis.start,
-                it.axis.end,
-                it.elements.value,
-                it.combiner.identity,
-                it.combiner.combine.result,
-                it.initial,
-            ],
-            Self::TestLaws(it) => {
-                [&it.values[..], &[it.combiner.identity, it.combiner.combine.result]].concat()
-            }
-            Self::Print { names, .. } => names.iter().map(|(_, var)| *var).collect(),
-            Self::Spread(it) => {
-                let mut all: Vec<_> = it.cuts.iter().flat_map(|cut| [cut.start, cut.end]).collect();
-                all.extend([it.work].into_iter().chain(it.grain.inner_parts));
-                if let Some((combiner, value, _)) = &it.merge {
-                    all.extend([combiner.identity, combiner.combine.result, *value]);
-                }
-                all
-            }
-            Self::Lanes(it) => {
-                let mut all = vec![it.axis.start, it.axis.end];
-                all.extend(it.interior.iter().flat_map(|needed| [needed.plus, needed.minus]));
-                if let Flow::Fold { combiner, value, .. } | Flow::Prefix { combiner, value, .. } =
-                    &it.flow
-                {
-                    all.extend([combiner.identity, combiner.combine.result, *value]);
-                }
-                if let Flow::Prefix { initial, .. } = &it.flow {
-                    all.push(*initial);
-                }
-                all
-            }
-            Self::Fail { .. }
-            | Self::Labelled { .. }
-            | Self::Break(_)
-            | Self::Loop(_)
-            | Self::Witness(_)
-            | Self::Watch(_) => Vec::new(),
-        }
+        let mut operands = Vec::new();
+        self.parts(&mut |part| operands.extend(part.used()));
+        operands
+    }
+
+    /// Whether it only tells rustc or the analyses something.
+    pub fn is_remark(&self) -> bool {
+        matches!(
+            self,
+            Self::CheckIndex { safety: Safety::Proved, .. }
+                | Self::Assume { .. }
+                | Self::Ascribe { .. }
+                | Self::Witness(_)
+                | Self::SameType { .. }
+                | Self::Injected { .. }
+        )
     }
 
     /// What this statement itself loads or stores, and how it writes if it does.
@@ -177,38 +85,6 @@ impl Action {
                 })
                 .collect(),
             _ => Vec::new(),
-        }
-    }
-}
-
-impl Expr {
-    pub fn operands(&self) -> Vec<Var> {
-        match self {
-            Self::Constant(_) | Self::Blank | Self::Identity(_) | Self::Extent { .. } => Vec::new(),
-            Self::Read(place) => place.indices().chain([place.var]).collect(),
-            Self::Op { operands, .. }
-            | Self::Invoke { operands, .. }
-            | Self::Tuple(operands)
-            | Self::Array(operands) => operands.clone(),
-            Self::Repeat { value: var, .. }
-            | Self::FuseAxes { extents: var, .. }
-            | Self::Len(Place { var, .. }) => vec![*var],
-            Self::WithLast { array, last } => vec![*array, *last],
-            Self::Struct { fields, .. } => fields.iter().map(|(_, var)| *var).collect(),
-            Self::Contains { index, extents, .. } => [index.vars(), extents.vars()].concat(),
-            Self::Load { index, .. } => index.vars().to_vec(),
-            Self::Call { arguments, .. } => arguments
-                .iter()
-                .flat_map(|argument| match argument {
-                    Argument::Value(var) | Argument::Mutable(var) => vec![*var],
-                    Argument::Closure(lambda) => vec![lambda.result],
-                    Argument::Helper(..) => Vec::new(),
-                    Argument::View { extents, read, write, .. } => {
-                        let results = [read].into_iter().chain(write).map(|lambda| lambda.result);
-                        results.chain([*extents]).collect()
-                    }
-                })
-                .collect(),
         }
     }
 }
@@ -267,36 +143,28 @@ pub fn used_variables(block: &Block) -> HashMap<Var, usize> {
 /// The variables that are defined anywhere in `block`.
 pub fn defined_variables(block: &[Statement]) -> HashSet<Var> {
     let mut defined = HashSet::new();
-    for_each_statement(block, &mut |statement| match &statement.action {
-        Action::Let { var, value } => {
-            defined.insert(*var);
-            if let Expr::Call { arguments, .. } = value {
-                let lambdas = arguments.iter().flat_map(Argument::lambdas);
-                defined.extend(lambdas.flat_map(|lambda| &lambda.parameters));
-            }
-        }
-        Action::Store { old, .. } => defined.extend(*old),
-        Action::For { axis, .. } => defined.extend([axis.counter]),
-        Action::Par { domain, .. } => defined.extend(domain.counters()),
-        Action::Reduce(it) => {
-            defined.extend(it.domain.counters().into_iter().chain([it.result]));
-            defined.extend(&it.combiner.combine.parameters);
-        }
-        Action::Scan(it) => {
-            defined.extend([it.axis.counter, it.total]);
-            defined.extend(&it.combiner.combine.parameters);
-        }
-        _ => {}
+    for_each_statement(block, &mut |it| {
+        it.action.parts(&mut |part| defined.extend(part.defined()))
     });
     defined
 }
 
-impl Argument {
-    pub fn lambdas(&self) -> Vec<&Lambda> {
-        match self {
-            Self::Closure(lambda) => vec![lambda],
-            Self::View { read, write, .. } => [read].into_iter().chain(write).collect(),
-            Self::Value(_) | Self::Mutable(_) | Self::Helper(..) => Vec::new(),
-        }
-    }
+/// Whether any statement anywhere in `block` is such.
+pub fn any_statement(block: &[Statement], mut is_such: impl FnMut(&Action) -> bool) -> bool {
+    let mut found = false;
+    for_each_statement(block, &mut |statement| found = found || is_such(&statement.action));
+    found
+}
+
+/// The memories that `block` may change, tiles included.
+pub fn written_memories(block: &[Statement]) -> HashSet<MemoryId> {
+    let mut written = HashSet::new();
+    for_each_statement(block, &mut |statement| match &statement.action {
+        Action::Store { memory, .. }
+        | Action::Scratch { memory, .. }
+        | Action::Tiles { op: TileOp::Fill { tile: memory, .. }, .. } => written.extend([*memory]),
+        Action::Tiles { op: TileOp::Multiply(product), .. } => written.extend([product.total]),
+        _ => {}
+    });
+    written
 }

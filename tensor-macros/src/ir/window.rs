@@ -57,10 +57,6 @@ impl Window {
             Reader { variables, memories, point: Some(read.parameters[0]), sums: HashMap::new() };
         reader.window(read.body.iter(), read.result).filter(|it| it.axes.len() == rank)
     }
-
-    pub fn operands(&self) -> Vec<Var> {
-        self.corner.concat()
-    }
 }
 
 struct Reader<'a> {

@@ -45,11 +45,7 @@ pub fn combine_into(b: &mut Builder<'_>, combiner: &Combiner, total: Var, value:
     let combined = if combiner.built_in == Some(BuiltIn::Sum) {
         b.op(Op::Add, &[so_far, value])
     } else {
-        let combine = &combiner.combine;
-        b.alias(combine.parameters[0], so_far);
-        b.alias(combine.parameters[1], value);
-        b.extend(combine.body.clone());
-        combine.result
+        b.call(&combiner.combine, &[so_far, value])
     };
     b.assign(total, combined);
 }

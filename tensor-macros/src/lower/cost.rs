@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::accumulate::literal_count;
 use crate::ir::{
     Action, Axis, Block, Domain, Expr, Function, Op, Place, Point, Var, Variables, Write,
-    for_each_statement,
+    any_statement, for_each_statement,
 };
 
 const WIDTH: f64 = 16.0;
@@ -64,27 +64,15 @@ impl<'a> Nest<'a> {
 
 /// Whether a helper would lose by running in its caller's lanes, its own helpers aside.
 pub fn has_long_loops(function: &Function) -> bool {
-    let mut found = false;
-    for_each_statement(&function.body, &mut |statement| {
-        found |= match (&statement.action, Nest::of(&statement.action)) {
-            (_, Some(nest)) => {
-                nest.axes.iter().any(|axis| trips(&function.variables, axis) >= WIDTH)
-            }
-            (action, None) => {
-                matches!(action, Action::Par { .. } | Action::Reduce(_) | Action::Scratch { .. })
-            }
-        };
-    });
-    found
+    any_statement(&function.body, |action| match Nest::of(action) {
+        Some(nest) => nest.axes.iter().any(|axis| trips(&function.variables, axis) >= WIDTH),
+        None => matches!(action, Action::Par { .. } | Action::Reduce(_) | Action::Scratch { .. }),
+    })
 }
 
 /// Whether a helper makes an array that is too long to have a copy in each lane.
 pub fn has_long_array(function: &Function) -> bool {
-    let mut found = false;
-    for_each_statement(&function.body, &mut |statement| {
-        found |= makes_long_array(&function.variables, &statement.action);
-    });
-    found
+    any_statement(&function.body, |action| makes_long_array(&function.variables, action))
 }
 
 fn makes_long_array(variables: &Variables, action: &Action) -> bool {

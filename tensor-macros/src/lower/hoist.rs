@@ -7,8 +7,7 @@ use std::collections::HashSet;
 use std::mem;
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Memory, MemoryId, Op, Safety, Var, defined_variables,
-    for_each_statement,
+    Action, Axis, Block, Builder, Expr, Memory, Op, Var, defined_variables, written_memories,
 };
 
 pub fn hoist_loads(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Block {
@@ -20,16 +19,13 @@ pub fn hoist_loads(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Bl
             return b.push(action);
         };
         let moved = invariants(b, memories, &axis, &body);
-        let (mut before, body): (Block, Block) = body
+        let (before, body): (Block, Block) = body
             .into_iter()
             .partition(|it| matches!(&it.action, Action::Let { var, .. } if moved.contains(var)));
         if moved.is_empty() {
             return b.push(Action::For { axis, body });
         }
         b.note("HoistedLoads");
-        // Copies of a block define the same values again, and rustc could infer no type for the unused ones.
-        let mut seen = HashSet::new();
-        before.retain(|it| matches!(it.action, Action::Let { var, .. } if seen.insert(var)));
         let runs = b.op(Op::Lt, &[axis.start, axis.end]);
         b.when(runs, |b| {
             b.extend(before);
@@ -40,23 +36,15 @@ pub fn hoist_loads(b: &mut Builder<'_>, memories: &[Memory], block: Block) -> Bl
 
 /// The definitions to move. There are none unless a load is among them.
 fn invariants(b: &Builder<'_>, memories: &[Memory], axis: &Axis, body: &Block) -> HashSet<Var> {
-    let mut written = HashSet::<MemoryId>::new();
-    for_each_statement(body, &mut |statement| {
-        if let Action::Store { memory, .. } = statement.action {
-            written.insert(memory);
-        }
-    });
+    let written = written_memories(body);
     let mut changing = defined_variables(body);
     changing.insert(axis.counter);
     let (mut moved, mut has_load) = (HashSet::new(), false);
     for statement in body {
         let (var, value) = match &statement.action {
             Action::Let { var, value } => (*var, value),
-            Action::CheckIndex { safety: Safety::Proved, .. }
-            | Action::Assume { .. }
-            | Action::Ascribe { .. }
-            | Action::SameType { .. }
-            | Action::Assign { .. } => continue,
+            Action::Assign { .. } => continue,
+            other if other.is_remark() => continue,
             _ => break,
         };
         let can_move = match value {

@@ -1,7 +1,7 @@
 //! Runs a few iterations of an outer axis together, where their reductions load the same vectors.
 //!
 //! The filters of a convolution are such an axis, and so are the rows of a product that has no tiles.
-//! Each copy of the terms keeps its variables' names, and LLVM merges the loads that they repeat.
+//! LLVM merges the loads that the copies of the terms repeat.
 //!
 //! That is legal if what precedes the reduction touches no memory and no variable is assigned, since
 //! it is repeated, with its checks, for each term. The reduction's bounds must be alike in all copies.
@@ -13,7 +13,7 @@ use super::cost::Dependents;
 use super::serial::{put_sliding_axes_first, unless_empty};
 use super::work::own_work;
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Place, Step, Var, accesses,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Place, Renaming, Step, Var, accesses,
     assigned_variables, for_each_statement,
 };
 
@@ -44,33 +44,40 @@ pub fn share_loads(b: &mut Builder<'_>, serial: &mut [Axis], lane: Var, body: &m
         let members = b.op(Op::Min, &[left, together]);
         let last = b.exact(Op::Sub, &[members, one]);
         // A group that is not full repeats its last member.
-        let enter = |b: &mut Builder<'_>, member: Var, statements: &Block| {
+        let define_row = |b: &mut Builder<'_>, counter: Var, member: Var| {
             let member = b.op(Op::Min, &[member, last]);
             let row = b.exact(Op::Add, &[first, member]);
-            b.alias(rows.counter, row);
-            b.push(Action::Assume { low: rows.start, gap: 0, high: rows.counter });
-            b.push(Action::Assume { low: rows.counter, gap: 1, high: rows.end });
-            b.extend(statements.clone());
+            b.alias(counter, row);
+            b.push(Action::Assume { low: rows.start, gap: 0, high: counter });
+            b.push(Action::Assume { low: counter, gap: 1, high: rows.end });
         };
-        enter(b, last, &before);
+        let enter = |b: &mut Builder<'_>, member: Var| {
+            let mut names = Renaming::default();
+            let counter = names.fresh(b.variables, rows.counter);
+            define_row(b, counter, member);
+            b.paste(&changing, &mut names);
+            names
+        };
+        define_row(b, rows.counter, last);
+        b.extend(before);
         let totals = [(); TOGETHER].map(|()| b.mutable(reduce.combiner.identity));
         unless_empty(b, axes, |b| {
             accumulate(b, axes, &reduce.combiner, totals, &mut |b, totals| {
                 for (member, total) in totals.into_iter().enumerate() {
                     let member = b.index(member);
-                    enter(b, member, &changing);
-                    b.extend(reduce.elements.body.clone());
-                    combine_into(b, &reduce.combiner, total, reduce.elements.value);
+                    let mut names = enter(b, member);
+                    let term = b.evaluate(&reduce.elements, &mut names);
+                    combine_into(b, &reduce.combiner, total, term);
                 }
             });
         });
         let (totals, member) =
             (b.define(Kind::Unknown, Expr::Array(totals.into())), b.axis_below(members));
         b.repeat(member, |b| {
-            enter(b, member.counter, &changing);
+            let mut names = enter(b, member.counter);
             let value = Expr::Read(Place::from(totals).then(Step::Index(member.counter)));
             b.push(Action::Let { var: reduce.result, value });
-            b.extend(after);
+            b.paste(&after, &mut names);
         });
     });
 }

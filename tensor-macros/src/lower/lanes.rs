@@ -14,9 +14,10 @@ use super::serial::{self, Purpose, nest, serialise, serialise_for_lanes, unless_
 use super::stage::in_transposed_blocks;
 use super::whole::{Rows, elementwise_views};
 use super::{jam, operands, reuse, scan, sweep, work};
+use crate::ir::helpers::any_has_long_loops;
 use crate::ir::{
     Action, Argument, Axis, Block, Builder, Combiner, Cut, Domain, Expr, Flow, Grain, Kind,
-    LaneLoop, Memory, Reduce, Scan, Spread, Var, Write, accesses, assigned_variables,
+    LaneLoop, Memory, Reduce, Renaming, Scan, Spread, Var, Write, accesses, assigned_variables,
     for_each_statement,
 };
 use crate::source::literal_len;
@@ -52,9 +53,12 @@ impl Planner<'_> {
     fn block(&mut self, b: &mut Builder<'_>, block: Block) -> Block {
         let block = operands::load_as_used(b, self.memories, block);
         b.rewrite(block, |b, action| match action {
-            Action::Par { domain, body, .. } => {
-                self.with_and_without_lanes(b, &body, |planner, b, may_take_lanes| {
-                    planner.par(b, domain.clone(), body.clone(), may_take_lanes);
+            Action::Par { .. } => {
+                self.with_and_without_lanes(b, action, |planner, b, version, may_take_lanes| {
+                    let Action::Par { domain, body, .. } = version else {
+                        unreachable!("it is a copy")
+                    };
+                    planner.par(b, domain, body, may_take_lanes);
                 })
             }
             Action::Reduce(it) => self.reduce(b, *it),
@@ -94,11 +98,11 @@ impl Planner<'_> {
     fn with_and_without_lanes(
         &mut self,
         b: &mut Builder<'_>,
-        body: &Block,
-        mut plan: impl FnMut(&mut Self, &mut Builder<'_>, bool),
+        construct: Action,
+        mut plan: impl FnMut(&mut Self, &mut Builder<'_>, Action, bool),
     ) {
         let (mut helpers, mut lens, mut has_scratch) = (Vec::new(), Vec::new(), false);
-        for_each_statement(body, &mut |statement| match &statement.action {
+        for_each_statement(construct.blocks()[0], &mut |statement| match &statement.action {
             Action::Let { value: Expr::Call { helper, arguments, .. }, .. }
                 if arguments.iter().any(|it| matches!(it, Argument::View { .. })) =>
             {
@@ -114,13 +118,14 @@ impl Planner<'_> {
         });
         // Scratch memory keeps the lanes away by itself.
         if helpers.is_empty() && (lens.is_empty() || has_scratch) {
-            return plan(self, b, true);
+            return plan(self, b, construct, true);
         }
-        let (has_long_loops, longest) = (crate::emit::any_has_long_loops(helpers), LONGEST_ARRAY);
+        let (has_long_loops, longest) = (any_has_long_loops(helpers), LONGEST_ARRAY);
         let condition =
             b.constant(Kind::Unknown, quote::quote!((#has_long_loops) #(|| (#lens) > #longest)*));
-        let [then, otherwise] =
-            [false, true].map(|may_take_lanes| b.nested(|b| plan(self, b, may_take_lanes)));
+        let copy = b.copy_action(construct.clone(), &mut Renaming::default());
+        let [then, otherwise] = [(copy, false), (construct, true)]
+            .map(|(version, may_take_lanes)| b.nested(|b| plan(self, b, version, may_take_lanes)));
         b.push(Action::If { condition, then, otherwise });
     }
 
@@ -193,11 +198,13 @@ impl Planner<'_> {
     }
 
     pub fn reduce(&mut self, b: &mut Builder<'_>, reduce: Reduce) {
-        let outcome = b.mutable(reduce.combiner.identity);
-        self.with_and_without_lanes(b, &reduce.elements.body, |planner, b, may_take_lanes| {
-            planner.reduce_into(b, outcome, reduce.clone(), may_take_lanes);
+        let (outcome, result) = (b.mutable(reduce.combiner.identity), reduce.result);
+        let construct = Action::Reduce(Box::new(reduce));
+        self.with_and_without_lanes(b, construct, |planner, b, version, may_take_lanes| {
+            let Action::Reduce(reduce) = version else { unreachable!("it is a copy") };
+            planner.reduce_into(b, outcome, *reduce, may_take_lanes);
         });
-        b.alias(reduce.result, outcome);
+        b.alias(result, outcome);
     }
 
     fn reduce_into(
@@ -216,7 +223,7 @@ impl Planner<'_> {
         }
         let placed = Self::place(b, domain, elements.body, ordered, may_take_lanes);
         let (of_part, merged) = (b.fresh(Kind::Unknown), b.fresh(Kind::Unknown));
-        let merge = (combiner.clone(), of_part, merged);
+        let merge = (b.copy_combiner(&combiner), of_part, merged);
         self.spread(
             b,
             placed,
@@ -336,7 +343,7 @@ fn flow_of(
     result: Var,
     ordered: bool,
 ) -> Flow {
-    let combiner = combiner.clone();
+    let combiner = b.copy_combiner(combiner);
     if ordered {
         let (initial, total) = (combiner.identity, b.fresh(Kind::Unknown));
         Flow::Prefix { combiner, value, initial, total, rest: Block::new(), result }

@@ -5,8 +5,8 @@
 
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Kind, Memory, MemoryId, Op, Origin, Point, Statement,
-    Strips, TileOp, Var, Variables, Window, accesses, assigned_variables, for_each_statement,
-    jumps_out,
+    Strips, TileOp, Var, Variables, Window, accesses, any_statement, assigned_variables, jumps_out,
+    written_memories,
 };
 
 pub fn load_as_used(b: &mut Builder<'_>, memories: &[Memory], mut block: Block) -> Block {
@@ -85,18 +85,14 @@ fn sole_fill(block: &Block, tile: MemoryId, product: usize) -> Option<(usize, [V
 }
 
 fn mentions(statement: &Statement, tile: MemoryId) -> bool {
-    let mut found = false;
-    for_each_statement(std::slice::from_ref(statement), &mut |statement| {
-        found |= match &statement.action {
-            Action::Scratch { memory, .. }
-            | Action::Tiles { op: TileOp::Fill { tile: memory, .. }, .. } => *memory == tile,
-            Action::Tiles { op: TileOp::Multiply(it), .. } => {
-                it.total == tile || it.operands.iter().any(|(operand, _)| *operand == tile)
-            }
-            other => other.access().is_some_and(|(memory, ..)| memory == tile),
-        };
-    });
-    found
+    any_statement(std::slice::from_ref(statement), |action| match action {
+        Action::Scratch { memory, .. }
+        | Action::Tiles { op: TileOp::Fill { tile: memory, .. }, .. } => *memory == tile,
+        Action::Tiles { op: TileOp::Multiply(it), .. } => {
+            it.total == tile || it.operands.iter().any(|(operand, _)| *operand == tile)
+        }
+        other => other.access().is_some_and(|(memory, ..)| memory == tile),
+    })
 }
 
 /// Whether the first statement would load the same values at any time until the last has ended.
@@ -106,16 +102,8 @@ fn can_wait(variables: &Variables, memories: &[Memory], statements: &[Statement]
     let sources = accesses(load);
     let is_source =
         |memory| sources.iter().any(|(source, _, how)| *source == memory && how.is_none());
-    let mut written: Vec<_> =
-        accesses(later).into_iter().filter_map(|(memory, _, how)| how.and(Some(memory))).collect();
-    // Neither of these need have a store in its body.
-    for_each_statement(later, &mut |statement| match &statement.action {
-        Action::Tiles { op: TileOp::Fill { tile, .. }, .. } => written.push(*tile),
-        Action::Tiles { op: TileOp::Multiply(product), .. } => written.push(product.total),
-        _ => {}
-    });
-    let mut may_fault = false;
-    for_each_statement(load, &mut |it| may_fault |= it.action.may_fault(variables, memories));
+    let written = written_memories(later);
+    let may_fault = any_statement(load, |it| it.may_fault(variables, memories));
     let is_seen = |memory: &MemoryId| memories[memory.0].origin != Origin::Tile;
     if may_fault && (written.iter().any(is_seen) || jumps_out(later, None)) {
         return false;

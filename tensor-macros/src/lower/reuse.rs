@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Point, Statement, Var,
-    Variables, Write, accesses, for_each_statement,
+    Variables, Write, written_memories,
 };
 
 /// A longer line is computed again, since it would not stay in a core's own cache.
@@ -77,14 +77,7 @@ fn line(action: &Action) -> Option<(Axis, &Block)> {
 /// Two loops of `body` and a variable of each, such that the first is sure to have computed what
 /// the second does at the same counter.
 fn repeated_value(variables: &Variables, body: &Block) -> Option<[(usize, Var); 2]> {
-    let written =
-        accesses(body).into_iter().filter(|(.., how)| how.is_some()).map(|(memory, ..)| memory);
-    let mut written: HashSet<_> = written.collect();
-    for_each_statement(body, &mut |statement| {
-        if let Action::Scratch { memory, .. } = statement.action {
-            written.insert(memory);
-        }
-    });
+    let written = written_memories(body);
     let mut values = Values { variables, written, numbers: HashMap::new(), of: HashMap::new() };
     let (mut computed, mut found) = (HashMap::new(), None);
     for (position, Statement { action, .. }) in body.iter().enumerate() {

@@ -10,7 +10,7 @@ use super::serial::{Purpose, serialise};
 use super::work;
 use crate::ir::{
     Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Grain, Kind, Op, Point, Reduce,
-    Scan, Spread, Var, Write, assigned_variables,
+    Renaming, Scan, Spread, Var, Write, assigned_variables,
 };
 
 /// A shorter scan makes one pass.
@@ -48,14 +48,15 @@ pub fn in_two_passes(planner: &mut Planner<'_>, b: &mut Builder<'_>, mut scan: S
 
     each_chunk(planner, b, earlier, work, |planner, b, chunk| {
         let (axis, bounds) = part_of(b, scan.axis, chunk, len);
-        let elements = Elements {
-            body: [bounds, scan.elements.body.clone()].concat(),
-            value: scan.elements.value,
-        };
-        let (combiner, mut result) = (scan.combiner.clone(), b.fresh(Kind::Unknown));
+        let names = &mut Renaming::default();
+        let axis = Axis { counter: names.fresh(b.variables, axis.counter), ..axis };
+        let body = b.copy(&[bounds, scan.elements.body.clone()].concat(), names);
+        let elements = Elements { body, value: names.of(scan.elements.value) };
+        let (combiner, mut result) = (b.copy_combiner(&scan.combiner), b.fresh(Kind::Unknown));
         if is_rounded_sum(b.variables, &scan) {
             // Grouped as in the second pass, so that the next chunk goes on from this one's last prefix.
-            let (initial, total, body) = (combiner.identity, scan.total, Block::new());
+            let (initial, total, body) =
+                (combiner.identity, b.variables.add_like(scan.total), Block::new());
             result = planner.scan(
                 b,
                 Scan { axis, elements, combiner, initial, total, body },

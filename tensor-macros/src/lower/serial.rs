@@ -149,7 +149,8 @@ impl History {
     /// `step` is the running total and the element that comes next.
     fn test(&self, b: &mut Builder<'_>, combiner: &Combiner, commutes: bool, step: [Var; 2]) {
         let values = [self.0[0], self.0[1], step[0], step[1]].map(|var| b.read(var));
-        b.push(Action::TestLaws(Box::new(Laws { combiner: combiner.clone(), commutes, values })));
+        let combiner = b.copy_combiner(combiner);
+        b.push(Action::TestLaws(Box::new(Laws { combiner, commutes, values })));
         b.assign(self.0[0], values[2]);
         b.assign(self.0[1], values[3]);
     }

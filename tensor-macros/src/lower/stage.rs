@@ -5,8 +5,8 @@
 use super::accumulate::{literal_count, part_of};
 use super::cost::Nest;
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Point, Safety,
-    TileOp, Var, Window, defined_variables, for_each_statement,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Point, TileOp,
+    Var, Window, defined_variables, written_memories,
 };
 
 /// A block's rows and its columns, which go to lanes. It stays in the second-level cache.
@@ -79,20 +79,10 @@ fn crosswise_load(
     body: &Block,
     lane: Var,
 ) -> Option<(usize, MemoryId, Vec<Var>)> {
-    let (own, mut written) = (defined_variables(body), Vec::new());
-    for_each_statement(body, &mut |statement| {
-        if let Action::Store { memory, .. } = statement.action {
-            written.push(memory);
-        }
-    });
+    let (own, written) = (defined_variables(body), written_memories(body));
     let always_passes = |action: &Action| match action {
         Action::Let { .. } => !action.may_fault(b.variables, memories),
-        other => matches!(
-            other,
-            Action::CheckIndex { safety: Safety::Proved, .. }
-                | Action::Assume { .. }
-                | Action::Ascribe { .. }
-        ),
+        other => other.is_remark(),
     };
     let reached =
         body.iter().map(|statement| &statement.action).take_while(|action| always_passes(action));

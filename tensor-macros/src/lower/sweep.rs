@@ -12,7 +12,7 @@ use super::lanes::{Planner, cut};
 use super::work;
 use crate::ir::{
     Action, Argument, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, Memory, MemoryId,
-    Op, Origin, Point, Spread, Var, Write, accesses, for_each_statement,
+    Op, Origin, Point, Spread, Statement, Var, Write, accesses, any_statement,
 };
 
 /// Long runs of memory, whose results stay in the first-level cache.
@@ -65,24 +65,20 @@ pub fn find(
             Some(literal) => b.index(usize::try_from(literal).unwrap_or(0)),
             None => var,
         });
-        let is_followed = has_loops(&body[position + 1..].to_vec());
+        let is_followed = has_loops(&body[position + 1..]);
         Sweep { position, rows: Axis { start, end, ..axis }, columns, is_outermost, is_followed }
     })
 }
 
-fn has_loops(block: &Block) -> bool {
-    let mut found = false;
-    for_each_statement(block, &mut |statement| {
-        found |= match &statement.action {
-            Action::Let { value: Expr::Call { arguments, .. }, .. } => {
-                arguments.iter().any(|it| matches!(it, Argument::View { .. }))
-            }
-            Action::For { .. } | Action::Loop(_) | Action::Par { .. } => true,
-            Action::Reduce(_) | Action::Scan(_) => true,
-            _ => false,
+fn has_loops(block: &[Statement]) -> bool {
+    any_statement(block, |action| match action {
+        Action::Let { value: Expr::Call { arguments, .. }, .. } => {
+            arguments.iter().any(|it| matches!(it, Argument::View { .. }))
         }
-    });
-    found
+        Action::For { .. } | Action::Loop(_) | Action::Par { .. } => true,
+        Action::Reduce(_) | Action::Scan(_) => true,
+        _ => false,
+    })
 }
 
 impl Sweep {
@@ -153,6 +149,7 @@ pub fn by_rows(
                             });
                             store(b, partials, at, result);
                         });
+                        let (strip, iteration) = b.copy_loop(strip, &iteration);
                         planner.lane_loop(b, strip, iteration, Flow::Nothing);
                     });
                 });

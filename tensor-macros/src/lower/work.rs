@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::accumulate::literal_count;
 use crate::ir::{
     Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, Op, TileOp, Var, defined_variables,
+    helpers,
 };
 
 /// Where the count is computed inside the loop.
@@ -62,7 +63,7 @@ impl Estimator<'_, '_> {
                 Action::Let { value: Expr::Call { helper, arguments, .. }, .. }
                     if arguments.iter().any(|it| matches!(it, Argument::View { .. })) =>
                 {
-                    let has_long_loops = crate::emit::any_has_long_loops([*helper]);
+                    let has_long_loops = helpers::any_has_long_loops([*helper]);
                     let trips = quote::quote!(if #has_long_loops { #HELPER_TRIPS } else { 4 });
                     (vec![self.b.constant(Kind::Usize, trips)], 1)
                 }

@@ -8,7 +8,8 @@ use super::value::Val;
 use super::view::View;
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Op, Reduce, Scan, Var,
+    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Op, Reduce, Renaming,
+    Scan, Var,
 };
 
 /// A scan that waits for its `for`.
@@ -149,11 +150,14 @@ impl Parser<'_> {
         let Domain::Axes(axes) = domain else {
             unreachable!("a scan has one axis");
         };
+        let names = &mut Renaming::default();
+        let each = self.b.copy(&[prologue.clone(), elements.body].concat(), names);
+        let combiner = self.b.copy_combiner(combiner);
         self.b.push(Action::Scan(Box::new(Scan {
             axis: axes[0],
-            elements: Elements { body: [prologue.clone(), elements.body].concat(), ..elements },
-            combiner: combiner.clone(),
+            elements: Elements { body: each, value: names.of(elements.value) },
             initial: combiner.identity,
+            combiner,
             total,
             body: [prologue, body].concat(),
         })));

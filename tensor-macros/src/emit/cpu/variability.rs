@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
     Action, Argument, Block, Expr, Function, Label, MemoryId, Op, Origin, Place, Safety, Var,
-    defined_variables,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,10 +39,6 @@ pub struct Variability {
 impl Variability {
     /// Adds `blocks`, which run one after another with the variables in `given`.
     pub fn analyse(&mut self, function: &Function, given: &[(Var, Variation)], blocks: &[&Block]) {
-        // A lowering may have copied a block, variables and all, into the code around it.
-        for var in blocks.iter().flat_map(|block| defined_variables(block)) {
-            self.variations.remove(&var);
-        }
         for &(var, variation) in given {
             self.variations.insert(var, variation);
             self.depths.insert(var, 0);

@@ -2,46 +2,15 @@
 //! error. `FUZZ_MUTANTS` sets how many there are, and `FUZZ_FIRST` the first seed.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 use fastrand::Rng;
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ItemFn};
 use tensor_fuzz::setting;
 
-const SOURCES: [&str; 4] =
-    ["src", "tensor-kernels/src", "tests/behaviour", "ui-tests/tests/mistakes"];
-
-/// Each kernel with the arguments of its attribute.
-#[derive(Default)]
-struct Corpus(Vec<(TokenStream, ItemFn)>);
-
-impl Visit<'_> for Corpus {
-    fn visit_item_fn(&mut self, item: &ItemFn) {
-        if let Some(attribute) = item.attrs.iter().find(|it| it.path().is_ident("kernel")) {
-            let arguments = attribute.meta.require_list().map(|list| list.tokens.clone());
-            self.0.push((
-                arguments.unwrap_or_default(),
-                ItemFn { attrs: Vec::new(), ..item.clone() },
-            ));
-        }
-        visit::visit_item_fn(self, item);
-    }
-}
-
-fn corpus() -> Corpus {
-    let (root, mut corpus) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), Corpus::default());
-    let entries = SOURCES.iter().flat_map(|folder| root.join(folder).read_dir().unwrap());
-    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    paths.sort();
-    for path in paths.iter().filter(|path| path.extension().is_some_and(|it| it == "rs")) {
-        corpus.visit_file(&syn::parse_file(&std::fs::read_to_string(path).unwrap()).unwrap());
-    }
-    corpus
-}
+use super::corpus::Corpus;
 
 /// Calls a function on each expression, the innermost first.
 struct EachExpression<F>(F);
@@ -123,7 +92,7 @@ fn mutate(item: &ItemFn, donor: &ItemFn, random: &mut Rng) -> ItemFn {
 
 #[test]
 fn no_mutant_makes_the_macro_panic() {
-    let (Corpus(kernels), first) = (corpus(), setting("FUZZ_FIRST", 0));
+    let (Corpus(kernels), first) = (Corpus::of_workspace(), setting("FUZZ_FIRST", 0));
     let (mut findings, mut accepted) = (Vec::new(), 0);
     for seed in first..first + setting("FUZZ_MUTANTS", 300) {
         let random = &mut Rng::with_seed(seed);

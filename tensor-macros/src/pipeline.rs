@@ -1,0 +1,93 @@
+//! The passes that give each form, in order. This crate's tests verify the IR after each.
+
+use std::mem;
+
+use proc_macro2::Span;
+use syn::{ItemFn, Result};
+
+use crate::emit::helper::HelperForms;
+use crate::emit::kernel::KernelForms;
+use crate::ir::{Block, Builder, Function, Memory};
+use crate::lower::{self, Purpose};
+use crate::signature::{Role, Signature};
+use crate::{analyse, parse};
+
+pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
+    let mut function = parse::parse(item, signature)?;
+    after("parse", &function);
+    analyse::analyse(&mut function)?;
+    after("analyse", &function);
+    Ok(function)
+}
+
+pub fn kernel(item: &ItemFn, signature: &Signature, function: &Function) -> Result<KernelForms> {
+    let (expected, comparisons) = parse::contracts(item, signature)?;
+    let [expected, reference] = [&expected, function].map(reference);
+    Ok(KernelForms { reference, cpu: cpu(function), gpu: gpu(function), expected, comparisons })
+}
+
+pub fn helper(signature: &Signature, function: &Function) -> HelperForms {
+    let takes_values = signature.parameters.iter().all(|it| matches!(it.role, Role::Value(_)));
+    let goes_lane_by_lane = takes_values && lower::has_long_array(function);
+    HelperForms {
+        reference: reference(function),
+        cpu: cpu(function),
+        within_lanes: (!goes_lane_by_lane).then(|| within_lanes(function)),
+        gpu: gpu(function),
+        has_long_loops: lower::has_long_loops(function),
+    }
+}
+
+/// Every loop runs in order, and the race detector watches those that were not proved.
+fn reference(function: &Function) -> Function {
+    pass("serialise", function.clone(), |b, _, body| lower::serialise(b, body, Purpose::Reference))
+}
+
+/// The outermost parallel loops go to threads, and one axis of each nest to lanes.
+pub fn cpu(function: &Function) -> Function {
+    // Only the plan writes out the additions of a sum.
+    let mut function = fused(pass("plan", function.clone(), lower::plan));
+    analyse::find_interiors(&mut function);
+    after("find interiors", &function);
+    pass("prefetch", function, |b, memories, body| lower::ask_ahead(b, memories, body))
+}
+
+/// A helper's form for a caller that has already taken the lanes.
+fn within_lanes(function: &Function) -> Function {
+    fused(pass("serialise for lanes", function.clone(), |b, memories, body| {
+        lower::serialise_for_lanes(b, memories, body)
+    }))
+}
+
+/// The parallel constructs stay, since the run time maps them when it knows the device.
+fn gpu(function: &Function) -> Function {
+    fused(function.clone())
+}
+
+fn fused(function: Function) -> Function {
+    let (result, may_fuse) = (function.result, function.may_fuse);
+    pass("fuse", function, |b, _, body| lower::fuse_products(b, body, result, may_fuse))
+}
+
+fn pass(
+    name: &str,
+    mut function: Function,
+    rewrite: impl FnOnce(&mut Builder<'_>, &mut Vec<Memory>, Block) -> Block,
+) -> Function {
+    let body = mem::take(&mut function.body);
+    let mut b = Builder::new(&mut function.variables, Span::call_site());
+    function.body = rewrite(&mut b, &mut function.memories, body);
+    function.optimisations.append(&mut b.optimisations);
+    after(name, &function);
+    function
+}
+
+#[cfg(not(test))]
+fn after(_: &str, _: &Function) {}
+
+#[cfg(test)]
+fn after(pass: &str, function: &Function) {
+    if let Err(problem) = crate::ir::verify(function) {
+        panic!("after `{pass}`, {problem}:\n{}", crate::ir::listing(function));
+    }
+}

@@ -1,0 +1,65 @@
+//! Compiles the workspace's kernels and random ones, so that the verifier sees each pass on them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::ItemFn;
+use syn::visit::{self, Visit};
+use tensor_fuzz::{batch, setting};
+
+const SOURCES: [&str; 5] =
+    ["src", "tensor-kernels/src", "tests/behaviour", "tests/soundness", "ui-tests/tests/mistakes"];
+
+/// Each kernel with the arguments of its attribute.
+#[derive(Default)]
+pub struct Corpus(pub Vec<(TokenStream, ItemFn)>);
+
+impl Visit<'_> for Corpus {
+    fn visit_item_fn(&mut self, item: &ItemFn) {
+        if let Some(attribute) = item.attrs.iter().find(|it| it.path().is_ident("kernel")) {
+            let arguments = attribute.meta.require_list().map(|list| list.tokens.clone());
+            let bare = ItemFn { attrs: Vec::new(), ..item.clone() };
+            self.0.push((arguments.unwrap_or_default(), bare));
+        }
+        visit::visit_item_fn(self, item);
+    }
+}
+
+impl Corpus {
+    fn of(files: impl IntoIterator<Item = String>) -> Self {
+        let mut corpus = Self::default();
+        files.into_iter().for_each(|text| corpus.visit_file(&syn::parse_file(&text).unwrap()));
+        corpus
+    }
+
+    pub fn of_workspace() -> Self {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let entries = SOURCES.iter().flat_map(|folder| root.join(folder).read_dir().unwrap());
+        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.retain(|path| path.extension().is_some_and(|it| it == "rs"));
+        paths.sort();
+        Self::of(paths.iter().map(|path| std::fs::read_to_string(path).unwrap()))
+    }
+
+    fn assert_verified(self) {
+        assert!(self.0.len() >= 100);
+        let broken = self.0.iter().filter(|(arguments, item)| {
+            let expand = || crate::expand(arguments.clone(), item.to_token_stream());
+            catch_unwind(AssertUnwindSafe(expand)).is_err()
+        });
+        let broken: Vec<_> = broken.map(|(_, item)| item.to_token_stream().to_string()).collect();
+        assert!(broken.is_empty(), "\n{}", broken.join("\n\n"));
+    }
+}
+
+#[test]
+fn each_pass_keeps_the_rules_on_the_workspaces_kernels() {
+    Corpus::of_workspace().assert_verified();
+}
+
+#[test]
+fn each_pass_keeps_the_rules_on_random_kernels() {
+    Corpus::of([batch(setting("FUZZ_FIRST", 0), Some(100))]).assert_verified();
+}
