@@ -51,6 +51,8 @@ mod error;
 mod fault;
 mod geometry;
 mod gpu;
+#[cfg(feature = "_gpu")]
+mod gpu_compiler;
 mod launch;
 pub mod layout;
 #[allow(missing_docs, reason = "only generated code uses it")]

@@ -11,6 +11,7 @@ use super::faults::Taint;
 use super::{Binding, Gpu, transfer};
 use crate::Error;
 use crate::element::{ElementType, Scalar};
+use crate::gpu_compiler::analysis::Argument;
 
 /// Up to this many bytes, reading what lies between a view's elements costs less than a launch.
 const SMALL_SPAN: usize = 1 << 16;
@@ -188,13 +189,16 @@ impl Binding<'_> {
         span.start / step * step..span.end
     }
 
-    pub(super) fn needs_wide_addresses(&self) -> bool {
-        self.bound().len() * self.buffer.ty.size() > u32::MAX as usize
-    }
-
-    /// Whether one binding can serve both.
-    pub(super) fn shares_binding(&self, other: &Self) -> bool {
-        std::ptr::eq(self.buffer, other.buffer) && self.buffer.kind == Kind::Owned
+    pub(super) fn as_argument(&self) -> Argument<'_> {
+        let Self { buffer, offset, shape, strides } = *self;
+        Argument {
+            ty: buffer.ty,
+            offset,
+            shape,
+            strides,
+            needs_wide_addresses: self.bound().len() * buffer.ty.size() > u32::MAX as usize,
+            buffer: (buffer.kind == Kind::Owned).then(|| std::ptr::from_ref(buffer).addr()),
+        }
     }
 
     /// A new buffer in which these strides fit at the same alignment, and the offset there.

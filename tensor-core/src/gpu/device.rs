@@ -6,7 +6,6 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::borrowed::Marks;
-use super::capabilities::Capabilities;
 use super::dispatch::Cache;
 use super::driver::{Allocation, Driver};
 use super::faults::Log;
@@ -15,6 +14,7 @@ use super::replays::Replays;
 use super::tune::Choices;
 use super::{BACKENDS, left_out, routines, unavailable};
 use crate::element::ElementType;
+use crate::gpu_compiler::capabilities::Capabilities;
 use crate::{Error, ErrorKind};
 
 /// Lavapipe gives wrong results for a shader that nests too deep. Mesa's own limit is 80 levels, and

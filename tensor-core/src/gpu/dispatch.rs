@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use super::analysis::{Launch, Mapping, Place, Placement, Ranges, nested_strides};
+use super::Binding;
 use super::buffer::Kind;
-use super::capabilities::Capabilities;
 use super::device::lock;
 use super::driver::{Allocation, Arguments, Kernel, TileSource};
-use super::explain::{explanation, note_optimisations};
 use super::faults::Ticket;
 use super::host::Call;
-use super::lower::{Specialisation, lower, stored_type};
-use super::plan::{Plan, Rewrite, Stage, known};
-use super::shader::{Parameter, Source, TileCopy};
 use crate::element::Scalar;
+use crate::gpu_compiler::analysis::{
+    Argument, Launch, Mapping, Place, Placement, Ranges, nested_strides,
+};
+use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_compiler::explain::{explanation, note_optimisations};
+use crate::gpu_compiler::lower::{Specialisation, lower};
+use crate::gpu_compiler::plan::{Plan, Rewrite, Stage, known};
+use crate::gpu_compiler::shader::{Parameter, Source, TileCopy, stored_type};
 use crate::program::Array;
 use crate::switch::is_set;
 use crate::{Error, ErrorKind};
@@ -114,10 +117,11 @@ impl Call<'_> {
     fn signature(&self, stage: &Stage, inputs: &[Scalar]) -> Vec<u64> {
         let mut signature = vec![u64::from(self.has_ticket())];
         signature.extend(inputs.iter().filter(|input| !input.ty.is_float()).map(|input| input.raw));
-        for view in stage.views().map(|view| self.views[view]) {
-            let owner = stage.views().position(|it| self.views[it].shares_binding(&view));
+        for view in stage.views().map(|view| self.views[view].as_argument()) {
+            let owner =
+                stage.views().position(|it| self.views[it].as_argument().shares_binding(&view));
             let layout =
-                [owner.unwrap_or(usize::MAX), view.offset % 16, view.needs_wide_addresses().into()];
+                [owner.unwrap_or(usize::MAX), view.offset % 16, view.needs_wide_addresses.into()];
             signature.extend(layout.map(|it| it as u64));
             signature.extend(view.shape.iter().map(|&extent| extent as u64));
             signature.extend(view.strides.iter().map(|&stride| stride as u64));
@@ -150,6 +154,10 @@ impl Call<'_> {
         Error::new(ErrorKind::Limit, format!("kernel `{}` {what}", self.plan.name))
     }
 
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        self.views.iter().map(Binding::as_argument).collect()
+    }
+
     /// What a stage would be specialised to on `device`.
     pub fn specialise(
         &self,
@@ -158,7 +166,7 @@ impl Call<'_> {
         (inputs, counts): (&[Scalar], &[u64]),
         ranges: &Ranges,
     ) -> Result<Specialisation, Error> {
-        let mapping = Mapping::choose(stage, device, (self.views, inputs), ranges, counts);
+        let mapping = Mapping::choose(stage, device, (&self.arguments(), inputs), ranges, counts);
         let placement = Placement::choose((self.plan, stage), device, mapping.team, ranges)
             .map_err(|why| self.over_limit(why))?;
         let heeds_faults = ranges.may_fault || self.has_ticket();
@@ -173,7 +181,7 @@ impl Call<'_> {
         let launch = Launch {
             stage,
             device,
-            views: self.views,
+            views: &self.arguments(),
             inputs,
             mapping: &wanted.mapping,
             ranges,
@@ -312,7 +320,8 @@ impl Call<'_> {
                 .filter_map(|&end| known(end, inputs))
                 .map(|it| it as usize)
                 .collect(),
-            strides: nested_strides(self.views[copy.view]).expect("the mapping found these"),
+            strides: nested_strides(self.views[copy.view].as_argument())
+                .expect("the mapping found these"),
         };
         let tile_sources = kernel.shader.tile_copies.iter().map(tile_source).collect();
         let arguments = Arguments { cubes, buffers, parameters, tile_sources };

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use super::capabilities::Capabilities;
-use super::shader::Shader;
+use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_compiler::shader::Shader;
 use crate::{Error, ErrorKind};
 
 /// Memory that a driver owns. It may be dropped while work that uses it is in flight.

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::analysis::Ranges;
 use super::backend::CudaSource;
 use super::cuda::hopper;
 use super::driver::Kernel;
-use super::explain::explanation;
 use super::host::Call;
-use super::lower::lower;
 use crate::element::Scalar;
+use crate::gpu_compiler::analysis::Ranges;
+use crate::gpu_compiler::explain::explanation;
+use crate::gpu_compiler::lower::lower;
 use crate::{Error, ErrorKind};
 
 impl Call<'_> {

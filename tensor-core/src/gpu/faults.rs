@@ -11,14 +11,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use super::device::{Context, lock};
 use super::driver::{Allocation, not_in_capture};
 use super::replays;
-use super::shader::{Check, Shader};
+use crate::Error;
 use crate::fault::{Cause, Fault};
-use crate::{Error, MAX_RANK};
+use crate::gpu_compiler::shader::{Check, RECORD_WORDS, Shader};
 
-/// A record holds the check that failed, counted from one, and an index and a shape of two words an
-/// axis. Then come two flags, which the launches of a call take in turns to stop the next.
-pub const STOP_FLAGS: usize = 1 + 4 * MAX_RANK;
-pub const RECORD_WORDS: usize = STOP_FLAGS + 2;
 const RECORDS: usize = 1024;
 /// A thread that never asks keeps no more than its first so many faults.
 const MOST_UNREPORTED: usize = 256;

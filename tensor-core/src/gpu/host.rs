@@ -8,12 +8,12 @@ use super::buffer::Kind;
 use super::device::{Context, lock};
 use super::driver::{Allocation, not_in_capture};
 use super::faults::{Taint, Ticket};
-use super::lower::stored_type;
-use super::plan::evaluate::{evaluate_on, to_integer, wrapped};
-use super::plan::{Plan, SLOT_WORDS, Step};
 use super::{Binding, Gpu, rehearsal};
 use crate::element::{ElementType, Scalar};
 use crate::fault::{Cause, Fault, Problem};
+use crate::gpu_compiler::plan::evaluate::{evaluate_on, to_integer, wrapped};
+use crate::gpu_compiler::plan::{Plan, SLOT_WORDS, Step};
+use crate::gpu_compiler::shader::stored_type;
 use crate::program::{Array, Label, Operand, Program, Statement};
 use crate::{Error, ErrorKind};
 

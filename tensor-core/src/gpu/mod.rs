@@ -1,13 +1,8 @@
-//! The run time of the GPU form.
+//! The run time of the GPU form. `gpu_compiler` writes its shaders.
 //!
-//! A kernel's [`Program`](crate::program::Program) takes these steps to the device:
-//!
-//! 1. `plan` divides it into steps for the host and stages for the device, once for each kernel.
-//! 2. `host` runs the steps at every call.
-//! 3. `analysis` finds what the arguments let a stage assume, and lays it on the device. If that
-//!    would be slow, `plan` rewrites the stage for such arguments.
-//! 4. `lower` turns it into a `shader`, which `dispatch` caches and launches.
-//! 5. `backend` hands that to CubeCL, which no other module names. CubeCL runs it too, except on
+//! 1. `host` runs the steps of a kernel's plan at every call.
+//! 2. `dispatch` has each stage compiled for its arguments, caches the shader and launches it.
+//! 3. `backend` hands that to CubeCL, which no other module names. CubeCL runs it too, except on
 //!    CUDA, where `cuda` does. This crate's tests also use `simulator`.
 //!
 //! Where a kernel's constants have candidates, each is a program, and `tune` chooses one first.
@@ -15,15 +10,11 @@
 #[cfg(not(feature = "_gpu"))]
 mod absent;
 #[cfg(feature = "_gpu")]
-mod analysis;
-#[cfg(feature = "_gpu")]
 mod backend;
 #[cfg(feature = "_gpu")]
 mod borrowed;
 #[cfg(feature = "_gpu")]
 mod buffer;
-#[cfg(feature = "_gpu")]
-mod capabilities;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[cfg(feature = "_gpu")]
@@ -34,8 +25,6 @@ mod disk;
 mod dispatch;
 #[cfg(feature = "_gpu")]
 mod driver;
-#[cfg(feature = "_gpu")]
-mod explain;
 #[cfg(feature = "cuda")]
 mod export;
 #[cfg(feature = "_gpu")]
@@ -43,19 +32,13 @@ mod faults;
 #[cfg(feature = "_gpu")]
 mod host;
 #[cfg(feature = "_gpu")]
-mod lower;
-#[cfg(feature = "_gpu")]
 mod once;
-#[cfg(feature = "_gpu")]
-mod plan;
 #[cfg(feature = "_gpu")]
 mod rehearsal;
 #[cfg(feature = "_gpu")]
 mod replays;
 #[cfg(feature = "_gpu")]
 mod routines;
-#[cfg(feature = "_gpu")]
-mod shader;
 #[cfg(all(test, feature = "_gpu"))]
 mod simulator;
 #[cfg(all(test, feature = "_gpu"))]

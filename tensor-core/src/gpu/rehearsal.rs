@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::host::Call;
-use super::plan::evaluate::{to_integer, wrapped};
-use super::plan::{Plan, Step, walk};
 use crate::Error;
+use crate::gpu_compiler::plan::evaluate::{to_integer, wrapped};
+use crate::gpu_compiler::plan::{Plan, Step, walk};
 use crate::program::{Label, Operand, Statement, Var};
 
 /// A loop may never end if the device has found a fault, which a rehearsal does not learn.

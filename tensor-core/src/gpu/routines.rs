@@ -2,9 +2,9 @@
 
 use super::Gpu;
 use super::host::{self, Key};
-use super::plan::{ADDED, index};
 use crate::element::ElementType::{self, U32, Usize};
 use crate::element::Scalar;
+use crate::gpu_compiler::plan::{ADDED, index};
 use crate::program::{Address, Array, Axis, Operand, Primitive, Program, Statement, Var, View};
 use crate::{Error, ErrorKind};
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use super::device::{Context, lock};
 use super::disk::Entry;
 use super::host::{self, Key};
-use super::plan::Plan;
 use super::{Binding, Candidate, Gpu, transfer};
 use crate::element::{ElementType, Scalar};
+use crate::gpu_compiler::plan::Plan;
 use crate::switch::{is_set, is_zero};
 use crate::{Error, ErrorKind};
 

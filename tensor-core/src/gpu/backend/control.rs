@@ -13,7 +13,7 @@ use cubecl::ir::{
 use super::target::Dialect;
 use super::translate::{Translator, compute, scalar_type, word};
 use crate::element::ElementType::{Bool, U32};
-use crate::gpu::shader::Instruction;
+use crate::gpu_compiler::shader::Instruction;
 
 /// Marked code opens no scope, so its instructions join the block around it.
 fn flatten<'a>(block: &'a [Instruction], flat: &mut Vec<&'a Instruction>) {

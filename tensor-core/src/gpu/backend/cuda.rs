@@ -9,7 +9,7 @@ use cubecl_cpp::shared::{CompilationOptions, CppCompiler, Instruction, SharedMem
 use super::COMPILER_STACK;
 use super::target::Dialect;
 use super::translate::{address_type, translate};
-use crate::gpu::shader::Shader;
+use crate::gpu_compiler::shader::Shader;
 
 type Cuda = CudaDialect<CudaWmmaCompiler>;
 

@@ -11,8 +11,8 @@ use cubecl::ir::{Scope, Variable};
 use super::fast_maths::FastMaths;
 use super::translate::apply;
 use crate::element::ElementType::{self, F32, U16, U32, U64};
-use crate::gpu::plan::evaluate::to_float;
-use crate::gpu::shader::{Instruction, Memory, Register, Shader, Value};
+use crate::gpu_compiler::plan::evaluate::to_float;
+use crate::gpu_compiler::shader::{Instruction, Memory, Register, Shader, Value};
 use crate::program::Primitive;
 
 pub struct StrictFloats {

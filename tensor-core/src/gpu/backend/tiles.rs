@@ -10,7 +10,7 @@ use cubecl::prelude::KernelBuilder;
 
 use super::translate::{Translator, element, word};
 use crate::element::ElementType::{self, Bool, F32, U32};
-use crate::gpu::shader::{self, Fragment, Instruction, Memory, Role, Shader};
+use crate::gpu_compiler::shader::{self, Fragment, Instruction, Memory, Role, Shader};
 
 /// What a tensor core is said to take.
 pub fn operand_type(ty: ElementType) -> ElemType {

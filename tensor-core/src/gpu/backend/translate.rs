@@ -14,9 +14,9 @@ use super::planes;
 use super::target::{Dialect, Target};
 use super::tiles::Tiles;
 use crate::element::{ElementType, Scalar};
-use crate::gpu::analysis::SHARED_ALIGNMENT;
-use crate::gpu::plan::evaluate::{to_float, to_integer};
-use crate::gpu::shader::{
+use crate::gpu_compiler::analysis::SHARED_ALIGNMENT;
+use crate::gpu_compiler::plan::evaluate::{to_float, to_integer};
+use crate::gpu_compiler::shader::{
     Cell, Input, Instruction, Memory, Register, Shader, Update, Value, contains,
 };
 use crate::program::Primitive;

@@ -1,7 +1,7 @@
 //! What each generation of NVIDIA's cards can do.
 
 use crate::element::ElementType::{Bf16, F16, F32, F64};
-use crate::gpu::capabilities::{Capabilities, TensorCore};
+use crate::gpu_compiler::capabilities::{Capabilities, TensorCore};
 use crate::switch::is_set;
 
 /// Their pointers and offsets leave a quarter of the 4 KiB that a kernel's arguments may take.

@@ -12,10 +12,10 @@ use super::capabilities::{Size, capabilities};
 use super::compiler::Compiler;
 use super::{memory, system};
 use crate::gpu::backend::CudaSource;
-use crate::gpu::capabilities::Capabilities;
 use crate::gpu::device::lock;
 use crate::gpu::driver::Kernel;
 use crate::gpu::once::Once;
+use crate::gpu_compiler::capabilities::Capabilities;
 use crate::{Error, ErrorKind};
 
 pub struct Card {

@@ -9,8 +9,8 @@ use cudarc::driver::{result, sys};
 use super::call::{Handle, check, output};
 use super::card::{Card, Entered};
 use super::memory::{Leftover, Memory};
-use crate::gpu::capabilities::Capabilities;
 use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel, not_in_capture};
+use crate::gpu_compiler::capabilities::Capabilities;
 use crate::tensor::try_with_capacity;
 use crate::{Error, ErrorKind};
 

@@ -2,7 +2,7 @@
 
 use super::RUBBISH;
 use crate::element::{ElementType, Scalar};
-use crate::gpu::shader::{BufferLayout, Source};
+use crate::gpu_compiler::shader::{BufferLayout, Source};
 
 /// What is wrong with a shader.
 pub type Flaw = String;

@@ -3,8 +3,8 @@
 use super::cube::Cube;
 use super::memory::{Flaw, Kind, decode};
 use crate::element::Scalar;
-use crate::gpu::plan::evaluate::{to_float, to_integer};
-use crate::gpu::shader::{Memory, Role, Value};
+use crate::gpu_compiler::plan::evaluate::{to_float, to_integer};
+use crate::gpu_compiler::shader::{Memory, Role, Value};
 
 /// The state of the copies to one array.
 #[derive(Default)]

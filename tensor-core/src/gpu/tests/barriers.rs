@@ -10,9 +10,9 @@ use super::watched::watched;
 use super::writer::{at, upto};
 use crate::element::ElementType::{Bool, U32};
 use crate::element::Scalar;
-use crate::gpu::capabilities::Capabilities;
-use crate::gpu::shader::{Block, Input, Instruction, Register, Value, word};
 use crate::gpu::simulator::hopper;
+use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_compiler::shader::{Block, Input, Instruction, Register, Value, word};
 use crate::program::Primitive;
 
 /// Passes the instruction that comes after `skip` others that pass `is_target` through `spoil`.

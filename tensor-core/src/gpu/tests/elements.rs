@@ -5,7 +5,7 @@ use super::writer::{Writer, at, constant, upto};
 use crate::ErrorKind;
 use crate::element::ElementType::{self, *};
 use crate::element::Scalar;
-use crate::gpu::plan::evaluate::{bit_width, limits, rounded, wrapped};
+use crate::gpu_compiler::plan::evaluate::{bit_width, limits, rounded, wrapped};
 use crate::program::{Atomic, Operand, Primitive as P};
 
 const INTEGERS: [ElementType; 10] = [I8, I16, I32, I64, Isize, U8, U16, U32, U64, Usize];

@@ -2,9 +2,9 @@
 
 use super::oracle;
 use crate::element::{Element, ElementType, Scalar};
-use crate::gpu::plan::Plan;
-use crate::gpu::plan::evaluate::{rounded, to_float, wrapped};
 use crate::gpu::{Binding, Buffer, Gpu, host};
+use crate::gpu_compiler::plan::Plan;
+use crate::gpu_compiler::plan::evaluate::{rounded, to_float, wrapped};
 use crate::program::Program;
 use crate::{Error, ErrorKind};
 

@@ -6,8 +6,8 @@ use super::harness::Argument;
 use crate::Error;
 use crate::element::Scalar;
 use crate::fault::{Cause, Fault, Problem};
-use crate::gpu::plan::evaluate::{evaluate, to_integer, wrapped};
-use crate::gpu::plan::walk::Product;
+use crate::gpu_compiler::plan::evaluate::{evaluate, to_integer, wrapped};
+use crate::gpu_compiler::plan::walk::Product;
 use crate::program::{
     Address, Array, Atomic, Axis, Combiner, Elements, Label, Matrix, Operand, Primitive, Program,
     Statement, Var,

@@ -4,7 +4,7 @@ use super::harness::{Argument, Subject, gpus, number, sizes};
 use super::writer::{Writer, at, upto};
 use crate::ErrorKind;
 use crate::element::ElementType::{self, Bf16, F16, F32, F64, I8, I32, U8, U32, Usize};
-use crate::gpu::plan::evaluate::rounded;
+use crate::gpu_compiler::plan::evaluate::rounded;
 use crate::program::{Matrix, Operand, Primitive};
 
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use super::writer::{Writer, at, constant, upto};
 use crate::ErrorKind;
 use crate::element::ElementType::{F32, I32, U32, Usize};
 use crate::element::Scalar;
-use crate::gpu::shader::{Instruction, Memory, Shader, Source, contains};
+use crate::gpu_compiler::shader::{Instruction, Memory, Shader, Source, contains};
 use crate::program::Atomic;
 
 fn pair(shape: [usize; 2]) -> [Argument; 2] {

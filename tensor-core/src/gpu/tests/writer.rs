@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use crate::element::ElementType::{self, Bool, Usize};
 use crate::element::{Element, Scalar};
 use crate::fault::{Problem, Site};
-use crate::gpu::plan::evaluate::{limits, rounded, wrapped};
+use crate::gpu_compiler::plan::evaluate::{limits, rounded, wrapped};
 use crate::program::{
     Address, Array, Atomic, Axis, Block, BuiltIn, Combiner, Elements, Label, Matrix, Operand,
     Primitive, Program, Statement, Var, View,

@@ -17,7 +17,7 @@ use crate::gpu::backend::client::Client;
 use crate::gpu::backend::swaps::strengthen;
 use crate::gpu::backend::target::Dialect;
 use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel};
-use crate::gpu::shader::{BufferLayout, Builder, Memory, Shader, Source, word};
+use crate::gpu_compiler::shader::{BufferLayout, Builder, Memory, Shader, Source, word};
 use crate::{Error, ErrorKind};
 
 /// A device of its own for a test to ruin. Its owner's handler ignores every error.
