@@ -139,7 +139,7 @@ pub mod __private {
     pub use crate::fault::{Problem, Site};
     pub use crate::gpu::{Candidate, with_candidate};
     pub use crate::launch::{
-        Explanation, Form, Gated, Launch, MAX_EXTENT, StaticShape, accessors, any,
+        Explanation, Form, Gated, Launch, MAX_EXTENT, StaticShape, TileType, accessors, any,
     };
     pub use crate::layout::forms::{Forms, IsStored, Locate, LocateInjectively, ShapeOf};
     pub use crate::ops::{Coordinate, op};

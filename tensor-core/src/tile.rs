@@ -116,9 +116,11 @@ impl<T: Number, const M: usize, const N: usize> Tile<T, M, N> {
     /// nothing, whatever it holds or meets.
     pub fn mma<U: Number, const K: usize>(&mut self, left: &Tile<U, M, K>, right: &Tile<U, K, N>) {
         let depth = Ord::min(left.live[1], right.live[0]);
-        for [row, column, p] in par([left.live[0], right.live[1], depth]) {
-            let sum =
-                op::accumulate::scalar(self[[row, column]], left[[row, p]], right[[p, column]]);
+        for [row, column] in par([left.live[0], right.live[1]]) {
+            let add = |sum, p| op::accumulate::scalar(sum, left[[row, p]], right[[p, column]]);
+            let sum = (0..depth)
+                .try_fold(T::ZERO, add)
+                .and_then(|sum| op::accumulate::scalar(self[[row, column]], sum, T::ONE));
             self[[row, column]] = sum.expect("it wraps");
         }
     }

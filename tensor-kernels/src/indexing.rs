@@ -5,7 +5,7 @@ use tensor_core::{Input, Integer, Output};
 
 use crate::arguments::Call;
 
-/// The terms that add to one partial sum, unless `out` is longer. As in `sum`, this bounds the drift.
+/// About how many terms add to one partial sum. As in `sum`, this bounds the drift.
 const BLOCK: usize = 1024;
 
 /// Adds one to `bins[v]` for each `v` in `values`.
@@ -59,8 +59,8 @@ pub fn gather<T: Element, I: Integer, const R: usize>(
 
 /// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`.
 ///
-/// Floats are accumulated in at least 32 bits, and a long axis in blocks. Either takes scratch memory
-/// of at most the sizes of `x` and `out` together.
+/// Floats are accumulated in at least 32 bits, and many terms of one element in blocks. Either takes
+/// scratch memory: three numbers for each element of `out`, and one for each 512 of `x`.
 ///
 /// # Errors
 /// If there is no such axis, `index` and `x` differ in shape, or an index is out of range.
@@ -87,7 +87,7 @@ pub fn scatter_add<T: Number, I: Integer, const R: usize>(
     call.axis(axis, R)?;
     require_within(call, index.as_view().shape(), "out", out.shape(), axis)?;
     let (x, index) = (x.as_view(), index.as_view());
-    let is_plain = size_of::<T>() == size_of::<T::Acc>() && x.dim(axis) <= BLOCK.max(out.dim(axis));
+    let is_plain = size_of::<T>() == size_of::<T::Acc>() && x.dim(axis) <= BLOCK;
     // Integers wrap alike at any width, and in any order.
     let is_integer = T::of(0.5) == T::ZERO;
     if is_plain || is_integer || out.is_empty() || x.shape() != index.shape() {
@@ -97,66 +97,110 @@ pub fn scatter_add<T: Number, I: Integer, const R: usize>(
     }
 }
 
-/// Each block of the axis adds to zeros of its own, and those are then summed into `out`.
+/// Counts the terms of each element, deals them out among enough partial sums, and adds those up.
 fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
     x: Slice<'_, T, R>,
     axis: usize,
     index: Slice<'_, I, R>,
     mut out: SliceMut<'_, T, R>,
 ) -> Result<(), Error> {
+    /// It faults in the same words as the plain kernel.
     #[kernel]
-    fn scatter_add<T: Number, I: Integer, const R: usize>(
-        #[shape(..dims)] x: Slice<T, R>,
+    fn scatter_add<I: Integer, const R: usize>(
         axis: usize,
         #[shape(..dims)] index: Slice<I, R>,
-        out: Slice<T, R>,
-        block_bits: u32,
-        mut partials: SliceMut<T::Acc, R>,
+        mut out: SliceMut<u32, R>,
     ) {
-        let bins = out.dim(axis);
         for p in par(dims) {
-            let (mut target, bin) = (p, index[p].cast::<usize>());
-            if bin >= bins {
-                // It faults as it would without blocks.
-                target[axis] = bin;
-                let _ = out[target];
+            let mut target = p;
+            target[axis] = index[p].cast();
+            out.atomic_add(target, 1);
+        }
+    }
+
+    /// An element with few terms has the partial sum at its own position. Others get some of the spare ones.
+    #[kernel]
+    fn reserve<const R: usize>(
+        #[shape(..dims)] counts: Slice<u32, R>,
+        #[shape(..dims)] mut spares: SliceMut<u32, R>,
+        mut taken: SliceMut<u32, 1>,
+    ) {
+        for p in par(dims) {
+            if blocks(counts[p]) > 1 {
+                spares[p] = taken.fetch_add([0], blocks(counts[p]));
             }
-            target[axis] = (p[axis] >> block_bits).wrapping_mul(bins).wrapping_add(bin);
-            partials.atomic_add(target, x[p].widen());
         }
     }
 
     #[kernel]
-    fn add_blocks<T: Number, const R: usize>(
-        partials: Slice<T::Acc, R>,
+    fn deal<T: Number, I: Integer, const R: usize>(
+        #[shape(..dims)] x: Slice<T, R>,
         axis: usize,
-        blocks: usize,
-        #[shape(..dims)] mut out: SliceMut<T, R>,
+        #[shape(..dims)] index: Slice<I, R>,
+        #[shape(..bins)] counts: Slice<u32, R>,
+        #[shape(..bins)] spares: Slice<u32, R>,
+        mut partials: SliceMut<T::Acc, 1>,
     ) {
-        let bins = dims[axis];
         for p in par(dims) {
-            let terms = par(blocks).map(|block| {
-                let mut source = p;
-                source[axis] += block * bins;
-                partials[source]
-            });
-            let total = terms.sum().cast::<T::Acc>();
+            let mut target = p;
+            target[axis] = index[p].cast();
+            let count = blocks(counts[target]);
+            // A hash, so that no pattern of positions favours one block. No device lacks 32 bits.
+            let mixed = (p[axis] as u32).wrapping_mul(0x9e37_79b9);
+            let block = ((mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b) >> 8) % count;
+            let first = first_partial(target, bins, count, spares[target]);
+            partials.atomic_add([first + block as usize], x[p].widen());
+        }
+    }
+
+    #[kernel]
+    fn add_up<T: Number, const R: usize>(
+        partials: Slice<T::Acc, 1>,
+        #[shape(..bins)] counts: Slice<u32, R>,
+        #[shape(..bins)] spares: Slice<u32, R>,
+        #[shape(..bins)] mut out: SliceMut<T, R>,
+    ) {
+        for p in par(bins) {
+            let count = blocks(counts[p]);
+            let first = first_partial(p, bins, count, spares[p]);
+            let total =
+                par(count as usize).map(|block| partials[[first + block]]).sum().cast::<T::Acc>();
             if total != T::Acc::ZERO {
                 out[p] = (out[p].widen() + total).cast();
             }
         }
     }
 
-    let mut shape = index.shape();
-    let block = BLOCK.max(out.dim(axis).next_power_of_two());
-    let blocks = shape[axis].div_ceil(block);
     for other in (0..R).filter(|other| *other != axis) {
-        out = out.narrow(other, 0..shape[other])?;
+        out = out.narrow(other, 0..index.dim(other))?;
     }
-    shape[axis] = blocks * out.dim(axis);
-    let mut partials = Tensor::zeros(shape, &out.device())?;
-    scatter_add(x, axis, index, &out, block.ilog2(), &mut partials)?;
-    add_blocks(&partials, axis, blocks, out)
+    let device = &out.device();
+    let (mut counts, mut spares) =
+        (Tensor::zeros(out.shape(), device)?, Tensor::zeros(out.shape(), device)?);
+    let mut partials = Tensor::zeros([out.len() + 2 * x.len().div_ceil(BLOCK)], device)?;
+    scatter_add(axis, index, &mut counts)?;
+    reserve(&counts, &mut spares, &mut Tensor::zeros([1], device)?)?;
+    deal(x, axis, index, &counts, &spares, &mut partials)?;
+    add_up(&partials, &counts, &spares, out)
+}
+
+#[kernel(inline)]
+fn blocks(terms: u32) -> u32 {
+    terms.div_ceil(BLOCK as u32).max(1)
+}
+
+#[kernel(inline)]
+fn first_partial<const R: usize>(
+    at: [usize; R],
+    shape: [usize; R],
+    blocks: u32,
+    spare: u32,
+) -> usize {
+    let (mut position, mut len) = (0, 1);
+    for axis in 0..R {
+        (position, len) = (position * shape[axis] + at[axis], len * shape[axis]);
+    }
+    if blocks > 1 { len + spare as usize } else { position }
 }
 
 fn require_within<const R: usize>(

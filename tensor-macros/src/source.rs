@@ -2,6 +2,7 @@
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{BinOp, Expr, Ident, Pat, Token};
 
@@ -26,7 +27,7 @@ pub fn is_compound_assignment(op: BinOp) -> bool {
 
 /// The macro resolves no names, so it tells constants from functions by Rust's convention.
 pub fn is_constant_name(name: &Ident) -> bool {
-    name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
+    name.unraw().to_string().trim_start_matches('_').starts_with(char::is_uppercase)
 }
 
 /// An array's length, if it is written as a number.
@@ -104,7 +105,7 @@ pub fn names_in(tokens: &impl ToTokens) -> Vec<Ident> {
     names.collect()
 }
 
-/// Whether two names come from one `macro_rules` expansion, so that one can refer to the other.
+/// Whether two names come from one `macro_rules` expansion.
 pub fn same_hygiene(a: &Ident, b: &Ident) -> bool {
     // Stable Rust shows a span's context only through `Debug`, as `#4 bytes(..)`.
     let context = |name: &Ident| {
@@ -112,4 +113,14 @@ pub fn same_hygiene(a: &Ident, b: &Ident) -> bool {
         shown.strip_prefix('#').and_then(|rest| rest.split(' ').next().map(String::from))
     };
     context(a) == context(b)
+}
+
+/// Whether one name can refer to the local or the label that the other declares.
+///
+/// A name that a procedural macro has made has a context of its own, which usually hides nothing.
+pub fn may_be_same(a: &Ident, b: &Ident) -> bool {
+    let is_written = |name: &Ident| {
+        name.span().source_text().is_some_and(|text| *name == text.trim_start_matches('\''))
+    };
+    a.unraw() == b.unraw() && (same_hygiene(a, b) || !is_written(a) || !is_written(b))
 }

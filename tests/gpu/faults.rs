@@ -100,6 +100,11 @@ fn a_fault_that_no_tensor_keeps_goes_to_the_next_call_that_waits() {
         std::thread::scope(|scope| scope.spawn(|| total(&x)).join()).unwrap()?;
         assert_blames(total(&x), 17);
 
+        // Printing cannot return it.
+        drop(spoiled(19, device)?);
+        assert_eq!(x.to_string(), "[0, 1, 2, 3]");
+        assert_blames(x.to_vec(), 19);
+
         let cleared = spoiled(18, device)?;
         cleared.clear_error();
         cleared.to_vec()?;

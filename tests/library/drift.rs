@@ -2,7 +2,7 @@
 
 use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
-use tensor_kernels::Pool2d;
+use tensor_kernels::{Mask, Pool2d};
 
 use crate::support::{assert_close, assert_each, assert_fails, everywhere, vector};
 
@@ -38,6 +38,51 @@ fn scattered_additions_are_accumulated_widely() {
             &mut out,
         );
         assert_fails(launch, device, ErrorKind::OutOfBounds, &["`out`"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn scattered_additions_do_not_drift_among_many_bins() {
+    everywhere(|device| {
+        // Every third term goes to one bin of its row, and the rest have a bin each.
+        let (shape, bin) =
+            ([2, 90_000], |[row, i]: [usize; 2]| if i % 3 == 0 { 3 * row } else { i });
+        let index = Tensor::from_fn(shape, |p| bin(p) as u32)?.to(device)?;
+        let mut out = filled([3, 100_000], 1.0f32, device)?;
+        tensor_kernels::scatter_add(&filled(shape, 0.1f32, device)?, 1, &index, &mut out)?;
+        assert_close(&out, 2e-5, |[row, i]| match i {
+            _ if row == 2 || i >= shape[1] => 1.0,
+            _ if i == 3 * row => 3001.0,
+            _ if i % 3 == 0 => 1.0,
+            _ => 1.1,
+        });
+        Ok(())
+    });
+}
+
+#[test]
+fn a_deep_product_does_not_drift() {
+    everywhere(|device| {
+        let (a, b) = (filled([2, 20_000], 0.1f32, device)?, filled([20_000, 2], 1.0, device)?);
+        let mut c = filled([2, 2], 9.0, device)?;
+        tensor_kernels::matmul(&a, &b, &mut c)?;
+        assert_close(&c, 2e-5, |_| 2000.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn many_faint_keys_count_beside_a_strong_one() {
+    const KEYS: usize = 20_000;
+    everywhere(|device| {
+        // The strongest key comes first for the first head, and late for the second.
+        let is_strong = |[_, head, key, _]: [usize; 4]| key == head * 9000;
+        let k = Tensor::from_fn([1, 2, KEYS, 1], |p| if is_strong(p) { 17.0f32 } else { 0.0 })?;
+        let v = Tensor::from_fn([1, 2, KEYS, 1], |p| if is_strong(p) { 1.0f32 } else { 0.0 })?;
+        let (q, mut out) = (filled([1, 2, 5, 1], 1.0, device)?, filled([1, 2, 5, 1], 9.0, device)?);
+        tensor_kernels::attention(&q, &k.to(device)?, &v.to(device)?, Mask::None, &mut out)?;
+        assert_close(&out, 2e-5, |_| 1.0 / (1.0 + (KEYS - 1) as f64 * (-17f64).exp()));
         Ok(())
     });
 }

@@ -179,3 +179,29 @@ fn mul_add_rounds_once_on_every_cpu() {
         });
     }
 }
+
+#[test]
+fn no_compiler_takes_a_value_to_be_finite_or_a_cast_to_be_exact() {
+    #[kernel]
+    fn tempting(
+        #[shape(n)] x: Slice<f32, 1>,
+        #[shape(n)] whole: Slice<u32, 1>,
+        #[shape(n, 5)] mut out: SliceMut<f64, 2>,
+    ) {
+        for i in par(n) {
+            out[[i, 0]] = whole[[i]] as f32 as f64;
+            out[[i, 1]] = (x[[i]] * f32::from(x[[i]] < 0.0)) as f64;
+            out[[i, 2]] = (x[[i]] + -x[[i]]) as f64;
+            out[[i, 3]] = (x[[i]] - x[[i]]) as f64;
+            out[[i, 4]] = (x[[i]].abs() / x[[i]].abs()) as f64;
+        }
+    }
+
+    everywhere(|device| {
+        let mut out = Tensor::zeros([1, 5], device)?;
+        tempting(&vector([f32::INFINITY], device)?, &vector([16_777_217], device)?, &mut out)?;
+        let out = out.to_vec()?;
+        assert!(out[0] == 16_777_216.0 && out[1..].iter().all(|it| it.is_nan()), "{out:?}");
+        Ok(())
+    });
+}

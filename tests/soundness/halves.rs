@@ -139,3 +139,61 @@ fn a_cast_from_a_wide_integer_rounds_once() {
         ((257 << 55) + 1, 258.0 * 2f64.powi(55)),
     ]);
 }
+
+#[test]
+fn mul_add_rounds_once() {
+    #[kernel]
+    fn fused<T: Float>(#[shape(n, 3)] x: Slice<T, 2>, #[shape(n)] mut out: SliceMut<T, 1>) {
+        for i in par(n) {
+            out[[i]] = x[[i, 0]].mul_add(x[[i, 1]], x[[i, 2]]);
+        }
+    }
+
+    /// Each product is halfway between two values, and the addend is too small for an `f32` to keep.
+    fn check<T: Float>(cases: [[f64; 4]; 5]) {
+        let expected = |[i]: [usize; 1]| T::of(cases[i][3]);
+        for (i, [a, b, c, _]) in cases.map(|case| case.map(T::of)).into_iter().enumerate() {
+            assert_eq!(a.mul_add(b, c), expected([i]));
+        }
+        everywhere(|device| {
+            let mut out = poisoned([5], device)?;
+            fused(&Tensor::from_fn([5, 3], |[i, at]| T::of(cases[i][at]))?.to(device)?, &mut out)?;
+            assert_each(&out, expected);
+            Ok(())
+        });
+    }
+
+    let tiny = 2f64.powi(-24);
+    check::<f16>([
+        [3.0, 683.0, tiny, 2050.0],
+        [3.0, 683.0, 0.0, 2048.0],
+        [7.0, 293.0, -tiny, 2050.0],
+        [-3.0, 683.0, -tiny, -2050.0],
+        [f64::INFINITY, 1.0, tiny, f64::INFINITY],
+    ]);
+    check::<bf16>([
+        [3.0, 87.0, tiny, 262.0],
+        [3.0, 87.0, 0.0, 260.0],
+        [7.0, 37.0, -tiny, 258.0],
+        [-7.0, 37.0, tiny, -258.0],
+        [1.0, 1.0, f64::INFINITY, f64::INFINITY],
+    ]);
+}
+
+#[test]
+fn a_narrow_accumulator_goes_on_past_its_last_odd_number() {
+    #[kernel]
+    fn length_squared(#[shape(1, n)] x: Slice<f16, 2>) -> f16 {
+        let mut total = Tile::<f16, 1, 1>::zeros();
+        for p in (0..n).step_by(16) {
+            total.mma(&x.tile::<1, 16>([0, p]), &x.tile::<1, 16>([0, p]).t());
+        }
+        total[[0, 0]]
+    }
+
+    everywhere(|device| {
+        let ones = Tensor::from_fn([1, 4096], |_| f16::ONE)?.to(device)?;
+        assert_eq!(length_squared(&ones)?, f16::of(4096.0));
+        Ok(())
+    });
+}

@@ -69,6 +69,11 @@ tiles_as_in_rust! {
         _ if take_corner(&mut a) < 0.0 => 0.0,
         tile => tile[[1, 0]],
     };
+    a_tile_that_a_block_has_moved: |a| {
+        let moved = &{ a };
+        a = Tile::<f32, 2, 2>::zeros();
+        moved[[0, 1]]
+    };
     a_tile_that_a_closure_has_taken: |a| {
         let corner = move || a[[0, 1]];
         a = Tile::<f32, 2, 2>::zeros();
@@ -111,6 +116,23 @@ fn a_load_that_faults_does_not_wait_for_its_product() {
     everywhere(|device| {
         let (x, mut out) = (Tensor::zeros([2, 2], device)?, Tensor::zeros([4, 4], device)?);
         assert_fails(product_if(false, &x, &mut out), device, ErrorKind::OutOfBounds, &["`x`"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_result_is_a_fault_only_where_it_is_unwrapped() {
+    #[kernel]
+    fn fifth(x: Slice<u32, 1>, mut start: usize, is_wanted: bool) -> u32 {
+        let part = x.narrow(0, start..start + 5);
+        start += 100;
+        if is_wanted { part.unwrap()[[4]] } else { start as u32 }
+    }
+
+    everywhere(|device| {
+        let x = vector(0..8, device)?;
+        assert_eq!([fifth(&x, 2, true)?, fifth(&x, 4, false)?], [6, 104]);
+        assert_fails(fifth(&x, 4, true), device, ErrorKind::Assertion, &["`narrow`"]);
         Ok(())
     });
 }

@@ -15,6 +15,7 @@ mod stack;
 #[path = "../behaviour/support.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the other suite uses the rest")]
 mod support;
+mod written_types;
 
 use std::sync::mpsc;
 use std::thread;

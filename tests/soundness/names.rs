@@ -1,9 +1,9 @@
 //! Generated code is not fooled by what is in scope, and computes each extent once.
 
-use tensor_core::Layout;
 use tensor_core::prelude::*;
+use tensor_core::{ErrorKind, Layout};
 
-use crate::support::{everywhere, iota, vector};
+use crate::support::{as_in_rust, assert_fails, everywhere, iota, vector};
 
 /// Every type has these, under the names of methods that generated code calls.
 #[allow(dead_code, reason = "nothing may call it")]
@@ -105,4 +105,77 @@ fn a_layout_has_one_shape() {
         assert_eq!(whole.to_vec()?, [7, 0, 7, 0]);
         Ok(())
     });
+}
+
+#[test]
+fn a_length_is_the_one_that_the_type_has() {
+    /// The sign of this NaN differs between rustc and an x86 processor.
+    #[allow(clippy::eq_op, reason = "it must be computed")]
+    const fn len(zero: f32) -> usize {
+        if (zero / zero).is_sign_negative() { 64 } else { 4 }
+    }
+
+    #[kernel]
+    fn look_up(which: u32, at: usize) -> u32 {
+        match which {
+            0 => [7; len(0.0)][at],
+            _ => Tile::<u32, 1, { len(0.0) }>::zeros()[[0, at]],
+        }
+    }
+
+    everywhere(|device| {
+        for which in 0..2 {
+            let launch = look_up(device, which, const { len(0.0) });
+            assert_fails(launch, device, ErrorKind::OutOfBounds, &[]);
+        }
+        Ok(())
+    });
+}
+
+#[kernel(inline)]
+fn scale(v: u32) -> u32 {
+    v * 2
+}
+
+mod by_size {
+    pub mod cmp {
+        #[tensor_core::kernel(inline)]
+        pub fn max(a: i32, b: i32) -> i32 {
+            if a.abs() > b.abs() { a } else { b }
+        }
+    }
+}
+
+/// Its own local and label have the names of its caller's helper and label.
+macro_rules! with_clashing_names {
+    ($name:ident, $label:tt, $v:ident, $count:ident, $body:block) => {
+        as_in_rust! {
+            #[allow(unused_labels, clippy::never_loop, reason = "only the caller's is used")]
+            fn $name($v: u32) -> u32 {
+                let scale = |k: u32| k * 100;
+                let mut $count = scale(1);
+                $label: for _ in 0..3 {
+                    'outer: for _ in 0..3 $body
+                }
+                $count
+            }
+        }
+    };
+}
+
+with_clashing_names!(a_macros_names_hide_none_of_its_callers, 'outer, v, count, {
+    count += scale(v);
+    break 'outer;
+});
+
+as_in_rust! {
+    fn a_raw_name_is_the_plain_one(v: u32) -> u32 {
+        let r#a = v + 1;
+        let a = a * 2;
+        r#a
+    }
+
+    fn only_the_standard_cmp_is_built_in(v: u32) -> i32 {
+        by_size::cmp::max(-300, v as i32) + std::cmp::max(-300, v as i32)
+    }
 }

@@ -129,7 +129,7 @@ pub trait Float: Real + Number<Acc: Real> {
 
     methods_like_f32! {
         signum() copysign(sign) floor() ceil() round() round_ties_even() trunc() fract()
-        recip() sqrt() cbrt() hypot(other) mul_add(a, b) powf(n)
+        recip() sqrt() cbrt() hypot(other) powf(n)
         exp() exp2() exp_m1() ln() ln_1p() log(base) log2() log10()
         sin() cos() tan() asin() acos() atan() atan2(other) sinh() cosh() tanh()
         to_degrees() to_radians() div_euclid(rhs) rem_euclid(rhs) midpoint(other)
@@ -164,6 +164,17 @@ pub trait Float: Real + Number<Acc: Real> {
     computed! {
         /// `1 / sqrt(self)`.
         rsqrt() = |x: f32| x.sqrt().recip(), |x: f64| x.sqrt().recip()
+    }
+
+    /// As [`f32::mul_add`].
+    #[inline]
+    #[must_use]
+    fn mul_add(self, a: Self, b: Self) -> Self {
+        match const { Self::TYPE } {
+            ElementType::F64 => retype(f64::mul_add(retype(self), retype(a), retype(b))),
+            ElementType::F32 => retype(f32::mul_add(retype(self), retype(a), retype(b))),
+            _ => crate::ops::op::narrow_mul_add(self, a, b),
+        }
     }
 
     /// As [`f32::powi`].

@@ -117,3 +117,7 @@ pub fn launch(
 pub fn with_candidate<R>(_position: usize, calls: impl FnOnce() -> R) -> R {
     calls()
 }
+
+pub fn peeking<R>(read: impl FnOnce() -> R) -> R {
+    read()
+}

@@ -84,10 +84,12 @@ pub struct Arguments<'a> {
     pub cubes: u32,
     pub buffers: Vec<&'a Allocation>,
     pub parameters: Vec<u32>,
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA has a copy engine"))]
     pub tile_sources: Vec<TileSource<'a>>,
 }
 
 /// The view that a copy engine reads, counted in elements.
+#[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA has a copy engine"))]
 pub struct TileSource<'a> {
     pub allocation: &'a Allocation,
     pub offset: usize,

@@ -4,6 +4,7 @@
 //! depend on. The log is read only when a call waits, or when it is full. A fault that no buffer
 //! remembers any more is a stray, and goes to the next call of its thread that waits.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
@@ -32,7 +33,7 @@ impl Failure {
     }
 
     fn report(&self) -> Error {
-        self.is_reported.store(true, Ordering::Relaxed);
+        self.is_reported.fetch_or(!IS_PEEKING.get(), Ordering::Relaxed);
         self.error.clone()
     }
 }
@@ -42,6 +43,21 @@ type Inbox = Arc<Mutex<VecDeque<(usize, Arc<Failure>)>>>;
 
 thread_local! {
     static INBOX: Inbox = Inbox::default();
+    static IS_PEEKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a read that has no way to return an error, and so must leave each fault for a call that has.
+pub fn peeking<R>(read: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_PEEKING.set(self.0);
+        }
+    }
+
+    let _restore = Restore(IS_PEEKING.replace(true));
+    read()
 }
 
 fn inbox() -> Inbox {
@@ -212,7 +228,7 @@ impl Log {
         let mut unreported = self.unreported().into_iter();
         let stray =
             unreported.find(|it| !it.is_excused.load(Ordering::Relaxed) && !is_remembered(it));
-        stray.map_or(Ok(()), |failure| Err(failure.report()))
+        stray.filter(|_| !IS_PEEKING.get()).map_or(Ok(()), |failure| Err(failure.report()))
     }
 
     /// A buffer's place for its taint.

@@ -51,7 +51,7 @@ mod tune;
 use std::any::TypeId;
 
 #[cfg(not(feature = "_gpu"))]
-pub use absent::{Buffer, Gpu, copy, fill, launch, with_candidate};
+pub use absent::{Buffer, Gpu, copy, fill, launch, peeking, with_candidate};
 #[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use backend::interop as cube;
 #[cfg(feature = "wgpu")]
@@ -60,6 +60,7 @@ pub use backend::wgpu::WgpuBuffer;
 pub use {
     buffer::Buffer,
     device::Gpu,
+    faults::peeking,
     transfer::{copy, fill},
     tune::{launch, with_candidate},
 };

@@ -71,6 +71,24 @@ pub fn built_in<F>(function: F, _: F) -> F {
     function
 }
 
+/// Names the element type of an alias for a tile.
+pub trait TileType {
+    /// The type of its elements.
+    type Element;
+}
+
+impl<T, const M: usize, const N: usize> TileType for Tile<T, M, N> {
+    type Element = T;
+}
+
+impl<T: TileType> TileType for &T {
+    type Element = T::Element;
+}
+
+impl<T: TileType> TileType for &mut T {
+    type Element = T::Element;
+}
+
 pub fn tile<T, const M: usize, const N: usize>(_: Tile<T, M, N>) {}
 
 /// Stands for a value in the kernel as written, which never runs.

@@ -15,8 +15,8 @@ use std::fmt::Display;
 pub use argument::{Argument, Input, LayoutInput, Output};
 pub use explain::Explanation;
 pub use gate::{
-    Gated, Helper, NotAHelper, Operand, any, built_in, check_element, check_helper, check_value,
-    operand, tile, updated, value,
+    Gated, Helper, NotAHelper, Operand, TileType, any, built_in, check_element, check_helper,
+    check_value, operand, tile, updated, value,
 };
 pub use plain_call::accessors;
 pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};

@@ -47,7 +47,6 @@ primitives! {
     trunc(x) -> T;
     round_ties_even(x) -> T;
     sqrt(x) -> T;
-    mul_add(x, y, z) -> T;
     is_nan(x) -> bool;
 }
 
@@ -63,6 +62,15 @@ functions! {
 }
 
 operations! {
+    fn mul_add<T: Float>(x: T, y: T, z: T) -> T {
+        scalar: Ok(if const { size_of::<T>() == 2 } { Self::on(Single, x, y, z) } else { T::mul_add(x, y, z) }),
+        on: if const { size_of::<T>() == 2 } {
+            maths::mul_add_to_odd(x.cast::<f32>(), y.cast::<f32>(), z.cast::<f32>()).cast::<T>()
+        } else {
+            x.mul_add(y, z)
+        },
+    }
+
     fn powi<T: Float>(x: T, n: i32) -> T {
         scalar: Ok(Self::on(Single, x, n)),
         on: in_f32_or_f64!(T, maths::powi, x; n),
@@ -103,4 +111,9 @@ operations! {
         scalar: Ok(x.is_sign_negative()),
         on: maths::signed_bits(x).lt(0),
     }
+}
+
+/// For `f16` and `bf16` outside kernels.
+pub(crate) fn narrow_mul_add<T: Float>(x: T, y: T, z: T) -> T {
+    <mul_add as super::Ternary<T, T, T>>::on(Single, x, y, z)
 }

@@ -32,9 +32,11 @@ pub(crate) fn values<T: Element, const R: usize>(
 ) -> fmt::Result {
     let shape = view.shape();
     let axes = shape.map(|extent| Axis::new(extent, view.len()));
-    let shown = view.on_host(|view| {
-        let pick = |place: [usize; R]| view[std::array::from_fn(|a| axes[a].index(place[a]))];
-        indices(axes.map(Axis::shown)).map(pick).map(Scalar::new).collect::<Vec<_>>()
+    let shown = crate::gpu::peeking(|| {
+        view.on_host(|view| {
+            let pick = |place: [usize; R]| view[std::array::from_fn(|a| axes[a].index(place[a]))];
+            indices(axes.map(Axis::shown)).map(pick).map(Scalar::new).collect::<Vec<_>>()
+        })
     });
     match shown {
         Ok(shown) => f.write_str(&lay_out(&shown, &axes[..rank], f.precision())),

@@ -106,14 +106,22 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
 /// A statement that compiles only if `name` means what the macro has taken it for.
 fn confirmation(name: &Named) -> TokenStream {
     let runtime = runtime();
+    let without_arguments = |path: &syn::Path| {
+        let mut path = path.clone();
+        let own = path.segments.last_mut().map(|last| {
+            last.arguments = syn::PathArguments::None;
+            last.ident.clone()
+        });
+        (own, path)
+    };
     match name {
         Named::Loop(path) => {
-            let mut path = path.clone();
-            let own = path.segments.last_mut().map(|last| {
-                last.arguments = syn::PathArguments::None;
-                last.ident.clone()
-            });
+            let (own, path) = without_arguments(path);
             code!(let _ = || unsafe { __rt::rules::built_in(#runtime::#own, #path)(0usize) };)
+        }
+        Named::Comparison(path) => {
+            let (own, path) = without_arguments(path);
+            code!(let _ = || __rt::rules::built_in(::core::cmp::#own, #path)(0usize, 0usize);)
         }
         Named::Tile(ty) => {
             code!(at ty.span() => let _ = |tile: #ty<::core::primitive::f32, 1, 1>| __rt::rules::tile(tile);)

@@ -63,6 +63,8 @@ pub type Applied = (&'static str, Span);
 pub enum Named {
     /// `par` or `par_unchecked`.
     Loop(syn::Path),
+    /// `cmp::min` or `cmp::max`.
+    Comparison(syn::Path),
     /// The type in `Tile::<T, M, N>::zeros()`, without its arguments.
     Tile(syn::Path),
     Macro(syn::Ident),

@@ -6,6 +6,7 @@ use super::value::Val;
 use super::view::Backing;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Block, Expr, Kind, Label, Var};
+use crate::source::may_be_same;
 
 /// A construct that a jump can leave, or cannot cross.
 pub struct Frame {
@@ -124,6 +125,11 @@ impl Parser<'_> {
             body.extend(tail);
         }
         Ok(self.with_result(result, Action::Labelled { label, body }))
+    }
+
+    /// Whether a serial loop that began after `label` was made is still open.
+    pub(super) fn is_in_loop_since(&self, label: Label) -> bool {
+        self.frames.iter().any(|frame| frame.role == Role::Loop && frame.label.0 > label.0)
     }
 
     /// Makes `value` the outcome of one path through a construct.
@@ -262,7 +268,10 @@ impl Parser<'_> {
         let outcome = value.as_ref().map_or(Ok(Val::UNIT), |value| self.eval(value))?;
         for position in (0..self.frames.len()).rev() {
             let frame = &mut self.frames[position];
-            if roles.contains(&frame.role) && (name.is_none() || frame.name == *name) {
+            let is_named = |name: &syn::Lifetime| {
+                frame.name.as_ref().is_some_and(|own| may_be_same(&own.ident, &name.ident))
+            };
+            if roles.contains(&frame.role) && name.as_ref().is_none_or(is_named) {
                 frame.is_left = true;
                 let (label, mut result) = (frame.label, frame.result);
                 self.merge(&mut result, outcome, value)?;

@@ -14,6 +14,16 @@ use crate::source::{text, ungrouped};
 const DERIVING: &str = "at at_mut index_axis remove_axis insert_axis narrow split_at window \
                         window_mut transpose permute flip reshape broadcast_to";
 
+/// Those whose last argument is a value. The others take only numbers of axes, or cannot fail.
+const WITH_OPERAND: &str = "at at_mut index_axis narrow split_at reshape broadcast_to";
+
+/// A call of one of those methods, whose operand has been evaluated.
+pub struct Derivation {
+    parent: Rc<View>,
+    call: syn::ExprMethodCall,
+    operand: Val,
+}
+
 /// The extents of a new view, and one rule for each axis of its parent.
 #[derive(Clone)]
 struct Mapping {
@@ -56,34 +66,53 @@ impl Parser<'_> {
             );
             return self.error(&call.method, message);
         }
+        let operand = match arguments.last() {
+            Some(last) if WITH_OPERAND.split(' ').any(|it| it == name) => self.eval(last)?,
+            _ => Val::UNIT,
+        };
+        let derivation = Derivation { parent: parent.clone(), call: call.clone(), operand };
+        if name.starts_with("at") || name.starts_with("window") {
+            return self.derive(&derivation);
+        }
+        Ok(Val::Fallible(Rc::new(derivation)))
+    }
+
+    /// As on the host, it is here that a wrong argument is a fault.
+    pub(super) fn unwrap(&mut self, derivation: &Derivation) -> Parsed<Val> {
+        self.sourced(&derivation.call, |p| p.derive(derivation))
+    }
+
+    fn derive(&mut self, derivation: &Derivation) -> Parsed<Val> {
+        let Derivation { parent, call, operand } = derivation;
         let extents = self.written_axes(&parent.extents, call)?.to_vec();
         let coordinates = (0..extents.len()).map(Coordinate::Same).collect();
         let mut mapping = Mapping { extents, coordinates };
-        let view = match (name.as_str(), arguments) {
-            ("reshape", [shape]) => self.reshaped(parent, shape, call)?,
+        let arguments: Vec<_> = call.args.iter().collect();
+        match (call.method.to_string().as_str(), &arguments[..]) {
+            ("reshape", [shape]) => {
+                let extents = self.shape_of(operand, shape)?;
+                Ok(self.reshaped(parent, extents, call))
+            }
             ("split_at", [axis, at]) => {
-                let (axis, at) = (self.axis_number(axis, parent)?, self.eval_index(at)?);
+                let (axis, at) = (self.axis_number(axis, parent)?, self.data(operand.clone(), at)?);
                 let halves = [[self.b.index(0), at], [at, mapping.extents[axis]]].map(|range| {
                     let mut half = mapping.clone();
                     self.narrow(&mut half, axis, range, parent, call);
                     half.into_view(parent, call)
                 });
-                Val::Tuple(halves.into())
+                Ok(Val::Tuple(halves.into()))
             }
             _ => {
-                self.change(&mut mapping, parent, call, arguments)?;
-                mapping.into_view(parent, call)
+                self.change(&mut mapping, derivation, &arguments)?;
+                Ok(mapping.into_view(parent, call))
             }
-        };
-        let is_infallible = name.starts_with("at") || name.starts_with("window");
-        Ok(if is_infallible { view } else { Val::Fallible(Box::new(view)) })
+        }
     }
 
     fn change(
         &mut self,
         mapping: &mut Mapping,
-        parent: &View,
-        call: &syn::ExprMethodCall,
+        Derivation { parent, call, operand }: &Derivation,
         arguments: &[&Source],
     ) -> Parsed<()> {
         let (name, subject, rank) = (call.method.to_string(), &parent.name, mapping.extents.len());
@@ -92,10 +121,13 @@ impl Parser<'_> {
                 let message = format!("`{subject}` has rank 0, so it has no axis to drop");
                 return self.error(&call.method, message);
             }
-            ("at" | "at_mut", [at]) => self.index_axis(mapping, 0, at, parent)?,
+            ("at" | "at_mut", [at]) => {
+                let at = self.data(operand.clone(), at)?;
+                self.index_axis(mapping, 0, at, parent);
+            }
             ("index_axis", [axis, at]) => {
-                let axis = self.axis_number(axis, parent)?;
-                self.index_axis(mapping, axis, at, parent)?;
+                let (axis, at) = (self.axis_number(axis, parent)?, self.data(operand.clone(), at)?);
+                self.index_axis(mapping, axis, at, parent);
             }
             ("remove_axis", [axis]) => {
                 let axis = self.axis_number(axis, parent)?;
@@ -107,7 +139,7 @@ impl Parser<'_> {
             ("insert_axis", [axis]) => {
                 mapping.extents.push(self.b.index(1));
                 let larger =
-                    View { extents: Point::Axes(mapping.extents.clone()), ..parent.clone() };
+                    View { extents: Point::Axes(mapping.extents.clone()), ..(**parent).clone() };
                 let axis = self.axis_number(axis, &View { name: text(call), ..larger })?;
                 mapping.extents[axis..].rotate_right(1);
                 for later in axis..rank {
@@ -116,7 +148,7 @@ impl Parser<'_> {
             }
             ("narrow", [axis, range]) => {
                 let axis = self.axis_number(axis, parent)?;
-                let range = match self.eval(range)? {
+                let range = match operand {
                     Val::Sequence(it) if it.is_plain_range() && !it.inclusive => [it.start, it.end],
                     _ => return self.error(range, "`narrow` takes a range such as `2..5`"),
                 };
@@ -140,7 +172,10 @@ impl Parser<'_> {
                 let axis = self.axis_number(axis, parent)?;
                 mapping.coordinates[axis] = Coordinate::Flipped(axis);
             }
-            ("broadcast_to", [shape]) => self.broadcast(mapping, shape, parent)?,
+            ("broadcast_to", [shape]) => {
+                let extents = self.shape_of(operand, shape)?;
+                self.broadcast(mapping, extents, shape, parent)?;
+            }
             _ => {
                 let message = format!(
                     "in a kernel, `{name}` takes its arguments written out, as on the host"
@@ -151,18 +186,11 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn index_axis(
-        &mut self,
-        mapping: &mut Mapping,
-        axis: usize,
-        at: &Source,
-        parent: &View,
-    ) -> Parsed<()> {
-        let at = self.eval_index(at)?;
+    fn index_axis(&mut self, mapping: &mut Mapping, axis: usize, at: Var, parent: &View) {
+        let at = self.as_index(at);
         let line = View { extents: Point::Axes(vec![mapping.extents[axis]]), ..parent.clone() };
         self.check_index(&line, &Point::Axes(vec![at]), Safety::Unknown);
         mapping.drop_axis(axis, at);
-        Ok(())
     }
 
     fn narrow(
@@ -202,8 +230,14 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn broadcast(&mut self, mapping: &mut Mapping, shape: &Source, parent: &View) -> Parsed<()> {
-        let (extents, subject) = (self.eval_shape(shape)?, &parent.name);
+    fn broadcast(
+        &mut self,
+        mapping: &mut Mapping,
+        extents: Vec<Var>,
+        shape: &Source,
+        parent: &View,
+    ) -> Parsed<()> {
+        let subject = &parent.name;
         let Some(added) = extents.len().checked_sub(mapping.extents.len()) else {
             return self.error(shape, format!("this shape has fewer axes than `{subject}`"));
         };
@@ -223,18 +257,18 @@ impl Parser<'_> {
     fn reshaped(
         &mut self,
         parent: &Rc<View>,
-        shape: &Source,
+        extents: Vec<Var>,
         call: &syn::ExprMethodCall,
-    ) -> Parsed<Val> {
-        let extents = Point::Axes(self.eval_shape(shape)?);
+    ) -> Val {
+        let extents = Point::Axes(extents);
         let [new, old] = [self.product(&extents), self.product(&parent.extents)];
         self.require_equal(new, old, format!("`reshape` changes the size of `{}`", parent.name));
         let backing = Backing::Reshaped(parent.clone());
-        Ok(Val::View(Rc::new(View { name: text(call), extents, backing, ..(**parent).clone() })))
+        Val::View(Rc::new(View { name: text(call), extents, backing, ..(**parent).clone() }))
     }
 
-    fn eval_shape(&mut self, shape: &Source) -> Parsed<Vec<Var>> {
-        let array = self.eval_data(shape)?;
+    fn shape_of(&mut self, operand: &Val, shape: &Source) -> Parsed<Vec<Var>> {
+        let array = self.data(operand.clone(), shape)?;
         match self.lengths_of(&array.into()).first() {
             Some(&Len::Literal(rank @ ..=MAX_RANK)) => {
                 Ok(self.axes_of(array, rank).vars().to_vec())

@@ -59,7 +59,7 @@ impl Parser<'_> {
             Source::MethodCall(call) => self.method(call),
             Source::Macro(call) => self.expand(&call.mac),
             Source::Try(attempt) => match self.eval(&attempt.expr)? {
-                Val::Fallible(value) => Ok(*value),
+                Val::Fallible(derivation) => self.unwrap(&derivation),
                 Val::Poison => Err(Stop::Reported),
                 _ => {
                     self.error(attempt.question_token, "`?` works only on view methods in a kernel")
@@ -158,6 +158,10 @@ impl Parser<'_> {
                 let temporary = self.b.mutable(initial);
                 Ok(Val::Reference(super::location::Location::local(temporary.into(), reference)))
             }
+            (Val::Sequence(_) | Val::Prefixes(_), Some(_)) => self.error(
+                reference,
+                "a loop in a kernel cannot be resumed; keep the position in a `let mut`, and use `while`",
+            ),
             (located, Some(_)) => Ok(located),
         }
     }
@@ -311,10 +315,15 @@ impl Parser<'_> {
         if matches!(name.as_deref(), Some("i128" | "u128" | "char")) {
             return self.error(&cast.ty, "a kernel casts only between numbers of up to 64 bits");
         }
-        let operand = self.eval_data(&cast.expr)?;
-        self.b.span = cast.as_token.span;
         // Rust gives a bare literal the type that it is cast to, when that can be.
         let target = self.signature.kind_of(&cast.ty);
+        let is_alias = target == Kind::Unknown && matches!(bare(&cast.ty), syn::Type::Path(_));
+        if is_alias && matches!(ungrouped(without_sign(&cast.expr)), Source::Lit(_)) {
+            self.b.span = cast.as_token.span;
+            return Ok(self.b.constant(Kind::Unknown, quote!((#cast))));
+        }
+        let operand = self.eval_data(&cast.expr)?;
+        self.b.span = cast.as_token.span;
         let takes_type = match ungrouped(without_sign(&cast.expr)) {
             Source::Lit(syn::ExprLit { lit: lit @ syn::Lit::Int(_), .. }) => {
                 lit.suffix().is_empty() && target >= Kind::Wrapping
@@ -342,6 +351,7 @@ impl Parser<'_> {
                 .define(Kind::Unknown, Expr::Struct { path: literal.path.clone(), fields }));
         };
         let base = self.eval_data(base)?;
+        self.ascribe_generics(base, &literal.path);
         let updated = self.b.mutable(base);
         for (member, value) in fields {
             self.b.assign(Place::from(updated).then(Step::Field(member)), value);

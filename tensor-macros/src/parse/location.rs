@@ -79,7 +79,9 @@ impl Parser<'_> {
                 };
                 Ok(Val::Reference(Location { target, source: expr.to_token_stream() }))
             }
-            other => self.eval(other),
+            // These know when a tile must be copied. A block or a call moves it.
+            other @ (syn::Expr::MethodCall(_) | syn::Expr::Reference(_)) => self.eval(other),
+            other => self.eval_snapshot(other),
         }
     }
 

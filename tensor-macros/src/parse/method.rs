@@ -5,7 +5,7 @@ use quote::ToTokens;
 
 use super::value::{Len, Val};
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Kind, Op, Place, Step, Var};
+use crate::ir::{Action, Kind, Named, Op, Place, Step, Var};
 
 impl Parser<'_> {
     pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Parsed<Val> {
@@ -25,7 +25,7 @@ impl Parser<'_> {
             (Val::Sequence(sequence), _) => self.sequence_method(sequence, call),
             (Val::Fallible(_), "expect") if !call.args.iter().all(is_plain_message) => self
                 .error(&call.args, "a kernel computes no message; write a literal, or `unwrap()`"),
-            (Val::Fallible(value), "unwrap" | "expect") => Ok(*value),
+            (Val::Fallible(derivation), "unwrap" | "expect") => self.unwrap(&derivation),
             (array, "len") if call.args.is_empty() => {
                 let array = self.place_of(array, &call.receiver)?;
                 Ok(Val::Data(self.length(&array)))
@@ -57,6 +57,7 @@ impl Parser<'_> {
     }
 
     fn map_array(&mut self, array: Val, call: &syn::ExprMethodCall) -> Parsed<Var> {
+        self.refuse_type_arguments(call)?;
         let array = self.settle(array)?;
         let (array, function) = (self.data(array, &call.receiver)?, self.eval(&call.args[0])?);
         let len = match self.lengths_of(&array.into()).into_iter().next() {
@@ -76,6 +77,15 @@ impl Parser<'_> {
         });
         self.b.push(Action::For { axis, body });
         parsed.map(|()| self.read_place(mapped.into()))
+    }
+
+    /// The forms would infer their types without these.
+    pub(super) fn refuse_type_arguments(&mut self, call: &syn::ExprMethodCall) -> Parsed<()> {
+        let mut arguments = call.turbofish.iter().flat_map(|it| &it.args);
+        match arguments.find(|it| !matches!(it, syn::GenericArgument::Type(syn::Type::Infer(_)))) {
+            Some(ty) => self.error(ty, "give this type in the closure, as in `|i| -> f32 { .. }`"),
+            None => Ok(()),
+        }
     }
 
     fn unknown_method<T>(&mut self, name: &syn::Ident) -> Parsed<T> {
@@ -135,7 +145,7 @@ impl Parser<'_> {
         let function = owner.segments.pop()?.into_value().ident.to_string();
         owner.segments.pop_punct();
         let last = &owner.segments.last()?.ident;
-        if ["Number", "Float", "Ord", "cmp"].iter().any(|it| last == it) {
+        if ["Number", "Float", "Ord"].iter().any(|it| last == it) || is_of_cmp(&path.path) {
             return Some(syn::parse_quote!(_));
         }
         let is_primitive = Kind::of_name(&last.to_string()) != Kind::Unknown;
@@ -157,20 +167,30 @@ impl Parser<'_> {
         if !is_number_function(&name) {
             return self.unknown_method(&last.ident);
         }
+        if is_of_cmp(&path.path) {
+            self.note_built_in(Named::Comparison(path.path.clone()));
+        }
         if !is_number_method(&name) {
             return self.number_method(&last.ident, Some(ty), operands);
         }
-        if let Some(receiver) = operands.first_mut() {
-            *receiver = self.ascribe(receiver.clone(), &ty)?;
-        }
-        let target = match &last.arguments {
+        let target: Option<syn::Type> = match &last.arguments {
             syn::PathArguments::AngleBracketed(it) => {
                 it.args.first().and_then(|it| syn::parse2(quote::quote!(#it)).ok())
             }
             _ => None,
         };
+        if let Some(receiver) = operands.first_mut() {
+            let ty = target.as_ref().filter(|_| is_of_cmp(&path.path)).unwrap_or(&ty);
+            *receiver = self.ascribe(receiver.clone(), ty)?;
+        }
         self.number_method(&last.ident, target, operands)
     }
+}
+
+fn is_of_cmp(path: &syn::Path) -> bool {
+    let names: Vec<_> = path.segments.iter().map(|it| it.ident.to_string()).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    matches!(names[..], ["cmp", "min" | "max"] | ["std" | "core", "cmp", _])
 }
 
 fn is_plain_message(message: &syn::Expr) -> bool {

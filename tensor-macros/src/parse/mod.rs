@@ -78,6 +78,8 @@ struct Parser<'a> {
     comparisons: Vec<Comparison>,
     /// The shape of each parameter that a kernel sees through a layout.
     laid_shapes: HashMap<MemoryId, Var>,
+    /// The element types that `let`s and closures give to tiles.
+    tile_elements: HashMap<MemoryId, syn::Type>,
     /// Whether the result is for the launcher, which words a broken contract better.
     is_for_launcher: bool,
     /// How many closures are being expanded inside each other.
@@ -134,17 +136,19 @@ fn run(
         named_extents: HashMap::new(),
         comparisons: Vec::new(),
         laid_shapes: HashMap::new(),
+        tile_elements: HashMap::new(),
         is_for_launcher,
         inlining: 0,
         errors: crate::attributes::check_function(item),
     };
     let parsed = parser.prologue().and_then(|inputs| Ok((inputs, body(&mut parser)?)));
-    let Parser { b, memories, helpers, built_ins, comparisons, errors, .. } = parser;
+    let Parser { b, memories, helpers, built_ins, comparisons, tile_elements, errors, .. } = parser;
     crate::errors::all(errors)?;
     let Ok((inputs, result)) = parsed else {
         unreachable!("a body that does not parse has reported why");
     };
-    let body = b.finish();
+    let mut body = b.finish();
+    tile::declare_elements(&mut body, &tile_elements);
     let may_fuse = signature.may_fuse;
     let function = Function {
         variables,

@@ -108,18 +108,21 @@ impl Parser<'_> {
                 &call.method,
                 "a computed tensor writes nothing, so plain `par` serves here",
             ),
-            ("map", [function]) => self.eval(function).map(|function| {
-                let backing = Backing::Mapped {
-                    parent: view.clone(),
-                    function,
-                    source: call.args.to_token_stream(),
-                };
-                Val::View(Rc::new(View {
-                    backing,
-                    name: "the computed tensor".into(),
-                    ..(**view).clone()
-                }))
-            }),
+            ("map", [function]) => self
+                .refuse_type_arguments(call)
+                .and_then(|()| self.eval(function))
+                .map(|function| {
+                    let backing = Backing::Mapped {
+                        parent: view.clone(),
+                        function,
+                        source: call.args.to_token_stream(),
+                    };
+                    Val::View(Rc::new(View {
+                        backing,
+                        name: "the computed tensor".into(),
+                        ..(**view).clone()
+                    }))
+                }),
             (name, _) if is_bare => {
                 let message = format!(
                     "`par(..)` has `step_by` and `map`, and no `{name}`; loop over it with `for`"
@@ -137,7 +140,8 @@ impl Parser<'_> {
             ),
             ("scan", [identity, op]) => self.combiner(identity, op).map(|combiner| {
                 let (source, since) = (call.to_token_stream(), self.changes.len());
-                Val::Prefixes(Rc::new(Prefixes { view: view.clone(), combiner, source, since }))
+                let (view, label) = (view.clone(), self.b.variables.label());
+                Val::Prefixes(Rc::new(Prefixes { view, combiner, source, since, label }))
             }),
             ("collect", []) => self.collect(view, call),
             _ => return None,

@@ -8,7 +8,8 @@ use syn::visit::Visit;
 
 use super::value::{Closure, Len, Val};
 use super::{Parsed, Parser};
-use crate::ir::{Action, Op, Place, Step, Var};
+use crate::ir::{Action, Expr, Kind, Op, Place, Step, Var};
+use crate::signature::bare;
 use crate::source::is_constant_name;
 
 /// What must hold for a pattern to match. One that always matches has none, and names no constant.
@@ -36,17 +37,32 @@ impl Parser<'_> {
 
     /// `let pattern;`, to be assigned later.
     pub(super) fn declare(&mut self, pattern: &Pat) -> Parsed<()> {
+        let Pat::Type(typed) = pattern else {
+            for name in names_in(pattern) {
+                let var = self.blank();
+                self.b.variables[var].name = Some(name.to_string());
+                self.bind(name, Val::Variable(var));
+            }
+            return Ok(());
+        };
+        // Each name starts as its part of a zero, and so has its part of the type.
+        let zero = self.zero_of(&typed.ty);
+        self.bind_pattern(pattern, zero)?;
         for name in names_in(pattern) {
-            let var = self.blank();
-            self.b.variables[var].name = Some(name.to_string());
-            self.bind(name, Val::Variable(var));
-            if let Pat::Type(typed) = pattern
-                && matches!(*typed.pat, Pat::Ident(_))
-            {
-                self.ascribe(Val::Data(var), &typed.ty)?;
+            if let Some(part @ (Val::Data(_) | Val::Tuple(_))) = self.scope.find(name) {
+                self.bind_one(name, true, part)?;
             }
         }
         Ok(())
+    }
+
+    fn zero_of(&mut self, ty: &syn::Type) -> Val {
+        match bare(ty) {
+            syn::Type::Tuple(tuple) => {
+                Val::Tuple(tuple.elems.iter().map(|it| self.zero_of(it)).collect())
+            }
+            _ => Val::Data(self.b.define(Kind::Unknown, Expr::Blank)),
+        }
     }
 
     fn destructure(&mut self, pattern: &Pat, value: Val, tests: &mut Tests) -> Parsed<()> {
@@ -88,9 +104,14 @@ impl Parser<'_> {
             {
                 self.error(&tuple.path, super::expression::NO_ENUMS)
             }
-            Pat::TupleStruct(tuple) => self.positional(&tuple.elems, value, pattern, tests),
+            Pat::TupleStruct(tuple) => {
+                let whole = self.data(value, pattern)?;
+                self.ascribe_generics(whole, &tuple.path);
+                self.positional(&tuple.elems, Val::Data(whole), pattern, tests)
+            }
             Pat::Struct(named) => {
                 let whole = self.data(value, pattern)?;
+                self.ascribe_generics(whole, &named.path);
                 named.fields.iter().try_for_each(|field| {
                     let part =
                         self.read_place(Place::from(whole).then(Step::Field(field.member.clone())));
@@ -182,7 +203,7 @@ impl Parser<'_> {
     }
 
     fn witness(&mut self) -> Var {
-        let var = self.b.fresh(crate::ir::Kind::Unknown);
+        let var = self.b.fresh(Kind::Unknown);
         self.b.push(Action::Witness(var));
         var
     }

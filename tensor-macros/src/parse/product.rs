@@ -6,11 +6,11 @@ use super::tile::{memory_of, tile_of};
 use super::value::Val;
 use super::view::{Backing, View};
 use super::{Parsed, Parser};
-use crate::ir::{Action, Axis, MemoryId, Op, Origin, Point, Product, TileOp, Write};
+use crate::ir::{Action, Axis, Expr, Kind, MemoryId, Op, Origin, Point, Product, TileOp, Write};
 
 impl Parser<'_> {
     /// The scratch memory behind a tile, and whether the tile is its transpose.
-    fn stored(&self, tile: &View) -> Option<(MemoryId, bool)> {
+    pub(super) fn stored(&self, tile: &View) -> Option<(MemoryId, bool)> {
         match &tile.backing {
             Backing::Memory(memory) => {
                 (self.memories[memory.0].origin == Origin::Tile).then_some((*memory, false))
@@ -82,7 +82,9 @@ impl Parser<'_> {
         along: Axis,
     ) -> Parsed<()> {
         let initial = self.element_of(total, index)?;
-        let sum = self.b.mutable(initial);
+        // The products are summed apart from the total, as on every device, so that a long loop drifts less.
+        let (sum, zero) = (self.b.mutable(initial), self.b.define(Kind::Unknown, Expr::Blank));
+        self.b.assign(sum, zero);
         let (body, added) = self.inner(|p| {
             let a = p.element_of(left, &Point::Axes(vec![index.vars()[0], along.counter]))?;
             let b = p.element_of(right, &Point::Axes(vec![along.counter, index.vars()[1]]))?;
@@ -92,7 +94,9 @@ impl Parser<'_> {
             Ok(())
         });
         self.b.push(Action::For { axis: along, body });
-        let sum = self.b.read(sum);
+        let (sum, one) = (self.b.read(sum), self.b.index(1));
+        let one = self.b.convert(Op::Cast, syn::parse_quote!(_), one);
+        let sum = self.b.exact(Op::Accumulate, &[initial, sum, one]);
         self.store_element(total, index, sum, Write::Plain);
         added
     }

@@ -8,8 +8,8 @@ use super::value::Val;
 use super::view::View;
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Lambda, Op, Reduce, Renaming,
-    Scan, Var,
+    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Label, Lambda, Op, Reduce,
+    Renaming, Scan, Var,
 };
 
 /// A scan that waits for its `for`.
@@ -19,6 +19,8 @@ pub struct Prefixes {
     pub source: proc_macro2::TokenStream,
     /// How many writes came before it.
     pub since: usize,
+    /// Those of the loops that begin later are greater.
+    pub label: Label,
 }
 
 impl Parser<'_> {
@@ -134,7 +136,12 @@ impl Parser<'_> {
         scan: &Prefixes,
         run: impl FnOnce(&mut Self, Val) -> Parsed<()>,
     ) -> Parsed<()> {
-        let Prefixes { view, combiner, source, since } = scan;
+        let Prefixes { view, combiner, source, since, label } = scan;
+        if self.is_in_loop_since(*label) {
+            let message = "an earlier turn of the loop round this scan's `for` could write what it \
+                           reads; write the scan in the `for` itself";
+            return self.error(source, message);
+        }
         let changes = self.changes[*since..].to_vec();
         let total = self.b.fresh(Kind::Unknown);
         // Both blocks need the user's coordinate, so each starts with the statements that give it.

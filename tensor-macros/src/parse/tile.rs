@@ -3,20 +3,21 @@
 //! Each operation is written out as loops. Loads and products also say what they are, so that a
 //! device can do better.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{Expr as Source, GenericArgument};
 
 use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Named, Op, Origin, Place, Point, Safety,
-    Step, TileOp, Var, Write,
+    Action, Block, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Named, Op, Origin, Place, Point,
+    Safety, Step, TileOp, Var, Write,
 };
-use crate::source::{text, ungrouped};
+use crate::source::{names_in, text, ungrouped};
 
 /// The other methods of `View`. rustc would accept any more only from a trait of the user's.
 const OF_EVERY_VIEW: [&str; 5] = ["shape", "read", "is_in_bounds", "read_checked", "read_masked"];
@@ -147,7 +148,10 @@ impl Parser<'_> {
                     self.computed_tile(view, |p, value| Ok(p.convert(Op::Cast, target, value))),
                 )
             }
-            ("map", [function], true) => as_value(self.mapped_tile(view, function)),
+            ("map", [function], true) => {
+                let element = call.turbofish.as_ref().and_then(|it| it.args.first());
+                as_value(self.mapped_tile(view, function, element))
+            }
             ("row_sum", [], true) => self.along_rows(view, BuiltIn::Sum, call),
             ("row_max", [], true) => self.along_rows(view, BuiltIn::Max, call),
             ("mma" | "mma_tf32", [left, right], true) => self.multiply(view, [left, right], call),
@@ -184,6 +188,22 @@ impl Parser<'_> {
             Tile { ownership: Ownership::Fixed, ..tile }
         });
         Ok(View { name: name.to_string(), writable: mutable, ..view })
+    }
+
+    /// Notes the element type in `ty`, for the tile's declaration.
+    pub(super) fn ascribe_tile(&mut self, tile: &View, ty: &syn::Type) {
+        let (Some((memory, _)), syn::Type::Path(path)) = (self.stored(tile), ty) else { return };
+        let element = match path.path.segments.last().map(|last| (&last.ident, &last.arguments)) {
+            Some((name, syn::PathArguments::AngleBracketed(list))) if name == "Tile" => {
+                list.args.first().map(ToTokens::to_token_stream)
+            }
+            // An alias. rustc could not infer a `_` in it from here.
+            _ => names_in(ty)
+                .iter()
+                .all(|it| it != "_")
+                .then(|| quote!(<#ty as __rt::TileType>::Element)),
+        };
+        self.tile_elements.extend(element.map(|it| (memory, syn::Type::Verbatim(it))));
     }
 
     /// `target = source`.
@@ -399,10 +419,19 @@ impl Parser<'_> {
         self.computed_tile(source, |_, value| Ok(value))
     }
 
-    fn mapped_tile(&mut self, source: &View, function: &Source) -> Parsed<View> {
+    fn mapped_tile(
+        &mut self,
+        source: &View,
+        function: &Source,
+        element: Option<&GenericArgument>,
+    ) -> Parsed<View> {
         let mapping = self.eval(function)?;
         self.computed_tile(source, |p, value| {
             let value = p.apply(&mapping, vec![Val::Data(value)], function)?;
+            let value = match element {
+                Some(GenericArgument::Type(ty)) => p.ascribe(value, ty)?,
+                _ => value,
+            };
             p.data(value, function)
         })
     }
@@ -428,6 +457,16 @@ impl Parser<'_> {
         });
         self.b.push(Action::Par { domain: Domain::Axes(vec![row]), body, proved: true });
         reduced.map(|()| Val::Data(self.read_place(results.into())))
+    }
+}
+
+/// Gives the tiles that are declared in `block` the element types that the source named later.
+pub fn declare_elements(block: &mut Block, elements: &HashMap<MemoryId, syn::Type>) {
+    for statement in block {
+        if let Action::Scratch { memory, element: element @ None, .. } = &mut statement.action {
+            *element = elements.get(memory).cloned().map(Box::new);
+        }
+        statement.action.blocks_mut().into_iter().for_each(|it| declare_elements(it, elements));
     }
 }
 

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 
+use super::derived::Derivation;
 use super::location::Location;
 use super::reduction::Prefixes;
 use super::sequence::Sequence;
@@ -12,7 +13,7 @@ use super::view::View;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Expr, Kind, Place, Step, Var};
 use crate::signature::bare;
-use crate::source::same_hygiene;
+use crate::source::{may_be_same, same_hygiene};
 
 #[derive(Clone)]
 pub enum Val {
@@ -25,7 +26,7 @@ pub enum Val {
     Reference(Location),
     View(Rc<View>),
     /// What a view method gives on the host: a `Result` that has yet to be unwrapped.
-    Fallible(Box<Val>),
+    Fallible(Rc<Derivation>),
     Sequence(Sequence),
     Prefixes(Rc<Prefixes>),
     Closure(Rc<Closure>),
@@ -103,7 +104,7 @@ impl Scope {
     }
 
     pub fn find(&self, name: &syn::Ident) -> Option<Val> {
-        let mut named = self.bindings().filter(|(other, _)| *other == name);
+        let mut named = self.bindings().filter(|(other, _)| may_be_same(other, name));
         let innermost = named.next()?;
         let mut candidates = [innermost].into_iter().chain(named);
         let (_, value) =
@@ -209,14 +210,20 @@ impl Parser<'_> {
     pub(super) fn size(&mut self, size: &impl ToTokens) -> Var {
         match Len::of(size) {
             Len::Literal(size) => self.b.index(size),
-            _ => self.b.constant(Kind::Usize, size.to_token_stream()),
+            _ => self.constant_size(size.to_token_stream()),
         }
+    }
+
+    /// A `const fn` may give another value at run time than it gave the type.
+    fn constant_size(&mut self, size: TokenStream) -> Var {
+        let is_path = syn::parse2::<syn::Path>(size.clone()).is_ok();
+        self.b.constant(Kind::Usize, if is_path { size } else { quote!((const { #size })) })
     }
 
     pub(super) fn length(&mut self, array: &Place) -> Var {
         let len = match self.lengths_of(array).into_iter().next() {
             Some(Len::Literal(len)) => self.b.index(len),
-            Some(Len::Constant(tokens)) => self.b.constant(Kind::Usize, tokens),
+            Some(Len::Constant(tokens)) => self.constant_size(tokens),
             Some(Len::Unknown) | None => self.b.define(Kind::Usize, Expr::Len(array.clone())),
         };
         self.fixed_at_launch.insert(len);
@@ -252,13 +259,17 @@ impl Parser<'_> {
         }
     }
 
-    /// Passes on a type that the source gives, if it is the type of a plain value.
+    /// Passes on a type that the source gives, if it is the type of a plain value or a tile.
     pub(super) fn ascribe(&mut self, value: Val, ty: &syn::Type) -> Parsed<Val> {
         match (bare(ty), value) {
             (syn::Type::Reference(reference), value) => self.ascribe(value, &reference.elem),
             (syn::Type::Tuple(types), Val::Tuple(fields)) if types.elems.len() == fields.len() => {
                 let fields = fields.into_iter().zip(&types.elems);
                 Ok(Val::Tuple(fields.map(|(it, ty)| self.ascribe(it, ty)).collect::<Parsed<_>>()?))
+            }
+            (ty, Val::View(view)) if view.tile.is_some() => {
+                self.ascribe_tile(&view, ty);
+                Ok(Val::View(view))
             }
             (_, value) if value.is_data() => {
                 let var = self.data(value, ty)?;
@@ -267,6 +278,13 @@ impl Parser<'_> {
                 Ok(Val::Data(var))
             }
             (_, value) => Ok(value),
+        }
+    }
+
+    /// Passes on the arguments of a struct's path, if it has any.
+    pub(super) fn ascribe_generics(&mut self, var: Var, path: &syn::Path) {
+        if path.segments.last().is_some_and(|last| !last.arguments.is_none()) {
+            self.b.push(Action::Ascribe { var, ty: syn::parse_quote!(#path) });
         }
     }
 

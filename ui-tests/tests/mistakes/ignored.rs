@@ -82,6 +82,31 @@ fn stale_scan(#[shape(n)] mut x: SliceMut<u32, 1>) {
 }
 
 #[kernel]
+fn scan_in_a_later_turn(#[shape(n)] mut x: SliceMut<u32, 1>) {
+    let totals = par(n).map(|i| x[[i]]).scan(0, |a, b| a + b); //~
+    for turn in 0..2 {
+        if turn == 1 {
+            for (i, total) in totals {
+                x[[i]] = total;
+            }
+            break;
+        }
+        x[[0]] = 5;
+    }
+}
+
+#[kernel]
+fn resumed_range(n: u32) {
+    let mut range = 0..n;
+    for _ in &mut range {} //~
+}
+
+#[kernel]
+fn type_of_a_map(n: usize) -> f32 {
+    par(n).map::<f32, _>(|_| 0.1).sum() //~
+}
+
+#[kernel]
 fn fold_as_reduce(#[shape(n)] x: Slice<f32, 1>) -> f32 {
     par(n).map(|i| x[[i]]).reduce(0.0, |total, v| total + v * v) //~
 }

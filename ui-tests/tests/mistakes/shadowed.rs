@@ -38,6 +38,19 @@ mod own_tile {
     }
 }
 
+mod own_comparison {
+    mod cmp {
+        pub fn max(a: usize, _: usize) -> usize {
+            a
+        }
+    }
+
+    #[tensor_core::kernel]
+    fn larger(a: usize, b: usize) -> usize {
+        cmp::max(a, b) //~
+    }
+}
+
 mod own_macro {
     macro_rules! assert {
         ($condition:expr) => {

@@ -22,7 +22,7 @@ pub struct StrictFloats {
     pub fast_maths: Option<FastMaths>,
     /// For each buffer, whether no load from it can be traced to a store.
     is_read_only: Vec<bool>,
-    /// The registers that no float arithmetic leads to.
+    /// The registers that hold what was loaded or passed, unchanged.
     opaque: HashSet<usize>,
 }
 
@@ -42,13 +42,14 @@ impl StrictFloats {
             Instruction::Input { to, .. } => std::slice::from_ref(to),
             Instruction::Load { to, from: Memory::Buffer(at), .. } if self.is_read_only[*at] => to,
             Instruction::Compute { to, op, inputs } => {
-                let is_float = inputs[0].ty().is_float();
-                let is_opaque = match op {
-                    Primitive::Cast if !is_float => true,
-                    Primitive::Cast if to.ty.size() < inputs[0].ty().size() => false,
-                    _ if is_float && is_arithmetic(*op) => false,
-                    _ => inputs.iter().all(|&input| !self.is_computed(input)),
+                let from = inputs[0].ty();
+                let keeps_value = match op {
+                    Primitive::Cast => {
+                        from.is_float() == to.ty.is_float() && to.ty.size() >= from.size()
+                    }
+                    other => matches!(other, Primitive::Copy | Primitive::BitCast),
                 };
+                let is_opaque = keeps_value && !self.is_computed(inputs[0]);
                 if is_opaque { std::slice::from_ref(to) } else { &[] }
             }
             _ => &[],
@@ -87,8 +88,9 @@ impl StrictFloats {
                 variables[position] = self.hide(scope, variables[position], from);
             }
         }
-        // Or else `x - x` and `x / x` would be known, though `x` may be infinite.
-        if matches!(op, P::Sub | P::Div) && inputs[0] == inputs[1] {
+        // Or else `x - x` and `x / x` would be known, though `x` may be infinite. Two loads may be one.
+        let is_bare = |input: &Value| input.constant().is_none() && !self.is_computed(*input);
+        if matches!(op, P::Sub | P::Div) && (inputs[0] == inputs[1] || inputs.iter().all(is_bare)) {
             variables[1] = self.hide(scope, variables[1], from);
         }
         apply(scope, op, ty, &variables)
@@ -112,9 +114,4 @@ impl StrictFloats {
         let bits = apply(scope, Primitive::Add, bits_type, &[bits, zero]);
         apply(scope, Primitive::BitCast, ty, &[bits])
     }
-}
-
-fn is_arithmetic(op: Primitive) -> bool {
-    use Primitive::{Add, Div, Mul, MulAdd, Sqrt, Sub};
-    matches!(op, Add | Sub | Mul | Div | MulAdd | Sqrt)
 }

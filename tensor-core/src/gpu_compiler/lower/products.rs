@@ -1,8 +1,10 @@
 //! `mma`: on tensor cores, by a block of sums in each unit's registers, or by one unit alone.
 
 use super::Lowering;
+use super::arrays::Entry;
 use super::team::ALWAYS;
-use crate::element::ElementType::F32;
+use crate::element::ElementType::{self, Bf16, F16, F32, F64};
+use crate::element::Scalar;
 use crate::gpu_compiler::analysis::tensor_core;
 use crate::gpu_compiler::capabilities::TensorCore;
 use crate::gpu_compiler::plan::walk::{self, Effects, Product};
@@ -12,11 +14,15 @@ use crate::program::{Matrix, Primitive, Statement};
 
 /// Steps along `k` that are written out together, so that their reads of `left` can be joined.
 const UNROLLED_STEPS: usize = 4;
+/// The products that a float in a register gathers before it is added to the accumulator. As in any
+/// sum, two levels keep the error small.
+const BLOCK: u32 = 1024;
 
 /// An accumulator that a team holds in registers, in row-major order within each one's share.
 #[derive(Clone)]
 pub enum Held {
-    Sums(Shares, Vec<Cell>),
+    /// With the products in each sum so far, if the sums are only what the accumulator has yet to gain.
+    Sums(Shares, Vec<Cell>, Option<Cell>),
     Fragments(Shares, TensorCore, Vec<usize>),
 }
 
@@ -45,6 +51,15 @@ impl Shares {
     }
 }
 
+/// What changes no sum, not even a negative zero, if sums of this type are kept in blocks.
+fn nothing_in(ty: ElementType) -> Option<Value> {
+    match ty {
+        F16 | Bf16 | F32 => Some(Value::Constant(Scalar::new(-0.0f32))),
+        F64 => Some(Value::Constant(Scalar::new(-0.0f64))),
+        _ => None,
+    }
+}
+
 impl Lowering<'_> {
     pub(super) fn mma(&mut self, product: Product) {
         if product.m * product.n * product.k == 0 {
@@ -54,9 +69,33 @@ impl Lowering<'_> {
             return self.multiply_alone(product);
         }
         match self.held.get(&product.accumulator.array).cloned() {
-            Some(held) => self.multiply(product, &held),
-            None => self.holding(&[product], |this| this.mma(product)),
+            Some(held) => {
+                self.end_full_block(product, &held);
+                self.multiply(product, &held);
+            }
+            None => self.holding(&[product], |this| {
+                let held = this.held[&product.accumulator.array].clone();
+                this.multiply(product, &held);
+            }),
         }
+    }
+
+    /// Counts `product`'s terms, and first starts the sums again if they have enough.
+    fn end_full_block(&mut self, product: Product, held: &Held) {
+        let (c, nothing) = (self.code, nothing_in(self.plan.arrays[product.accumulator.array.0]));
+        let (Held::Sums(_, sums, Some(terms)), Some(nothing)) = (held, nothing) else { return };
+        c.when(c.lt(word(BLOCK - 1), c.get(*terms)), || {
+            self.move_accumulator(product, held, true);
+            sums.iter().for_each(|sum| c.set(*sum, nothing));
+            c.set(*terms, word(0));
+        });
+        c.set(*terms, c.add(c.get(*terms), product.k as u64));
+    }
+
+    fn add_to_entry(&mut self, entry: Entry, gain: Value) {
+        let so_far = self.load_entry(entry);
+        let sum = self.code.compute(Primitive::Add, gain.ty(), &[so_far, gain]);
+        self.store_entry(entry, self.code.round(entry.ty, sum, self.device));
     }
 
     /// The products in a loop whose accumulators nothing else in it uses.
@@ -95,8 +134,10 @@ impl Lowering<'_> {
         let Product { accumulator, m, n, .. } = product;
         let Some(core) = self.usable_core(product) else {
             let shares = Shares::new([m, n], self.members.size as usize, false);
-            let zero = self.code.zero(register_type(self.plan.arrays[accumulator.array.0]));
-            return Held::Sums(shares, shares.places().map(|_| self.code.cell(zero)).collect());
+            let ty = self.plan.arrays[accumulator.array.0];
+            let zero = nothing_in(ty).unwrap_or_else(|| self.code.zero(register_type(ty)));
+            let sums = shares.places().map(|_| self.code.cell(zero)).collect();
+            return Held::Sums(shares, sums, nothing_in(ty).map(|_| self.code.cell(word(0))));
         };
         let shape = [m / core.shape[0], n / core.shape[1]];
         let shares = Shares::new(shape, self.members.groups() as usize, true);
@@ -127,7 +168,7 @@ impl Lowering<'_> {
     fn in_shares(&mut self, held: &Held, body: impl FnOnce(&mut Self, [Value; 2])) {
         let (c, members) = (self.code, &self.members);
         let (Shares { grid, each }, worker, workers) = match *held {
-            Held::Sums(shares, _) => (shares, members.member, members.size),
+            Held::Sums(shares, ..) => (shares, members.member, members.size),
             Held::Fragments(shares, ..) => (shares, members.group(c), members.groups()),
         };
         let busy = (grid[0] * grid[1]) as u32;
@@ -139,6 +180,10 @@ impl Lowering<'_> {
 
     fn move_accumulator(&mut self, product: Product, held: &Held, stores: bool) {
         let (c, [whole @ (_, shape), ..]) = (self.code, product.matrices());
+        let is_gain = matches!(held, Held::Sums(.., Some(_)));
+        if is_gain && !stores {
+            return;
+        }
         self.in_shares(held, |this, first| {
             let at = |place: [usize; 2]| [0, 1].map(|side| c.add(first[side], place[side] as u64));
             match held {
@@ -147,7 +192,7 @@ impl Lowering<'_> {
                         this.move_fragment(fragment, whole, at(place), stores);
                     }
                 }
-                Held::Sums(shares, sums) => {
+                Held::Sums(shares, sums, _) => {
                     for (place, &sum) in shares.places().map(at).zip(sums) {
                         let is_inside = |side: usize| match shares.grid[side] * shares.each[side] {
                             reach if reach > shape[side] => c.lt(place[side], shape[side] as u64),
@@ -156,6 +201,7 @@ impl Lowering<'_> {
                         c.when(c.and(is_inside(0), is_inside(1)), || {
                             let entry = this.matrix_entry(whole, place);
                             match stores {
+                                true if is_gain => this.add_to_entry(entry, c.get(sum)),
                                 true => this.store_entry(entry, c.wrap(entry.ty, c.get(sum))),
                                 false => c.set(sum, this.load_entry(entry)),
                             }
@@ -185,7 +231,7 @@ impl Lowering<'_> {
     fn multiply(&mut self, product: Product, held: &Held) {
         let c = self.code;
         match held {
-            Held::Sums(shares, sums) => self.in_shares(held, |this, first| {
+            Held::Sums(shares, sums, _) => self.in_shares(held, |this, first| {
                 c.branch(this.is_padded(product), |is_padded| {
                     this.multiply_in_blocks(product, (*shares, first), sums, is_padded);
                 });
@@ -289,13 +335,17 @@ impl Lowering<'_> {
     fn multiply_element(&mut self, product: Product, [row, column]: [Value; 2]) {
         let (c, [whole, left, right]) = (self.code, product.matrices());
         let entry = self.matrix_entry(whole, [row, column]);
-        let sum = c.cell(self.load_entry(entry));
+        let nothing = nothing_in(entry.ty);
+        let sum = c.cell(nothing.unwrap_or_else(|| self.load_entry(entry)));
         c.count(Span::new(0, self.live(product)[2]), |step| {
             let a = self.operand(product, left, [row, step]);
             let b = self.operand(product, right, [step, column]);
             c.set(sum, self.add_product(product, c.get(sum), a, b));
         });
-        self.store_entry(entry, c.wrap(entry.ty, c.get(sum)));
+        match nothing {
+            Some(_) => self.add_to_entry(entry, c.get(sum)),
+            None => self.store_entry(entry, c.wrap(entry.ty, c.get(sum))),
+        }
     }
 
     /// An element of an operand, in the accumulator's type.

@@ -26,6 +26,21 @@ pub fn round<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     (x + x.like(almost_half).times_sign_of(x)).trunc()
 }
 
+/// `x * y + z` for 16-bit floats, whose product is exact here. An inexact sum is made odd, so that it
+/// is never taken for a tie when it is rounded again.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn mul_add_to_odd<M: Machine>(x: Val<M, f32>, y: Val<M, f32>, z: Val<M, f32>) -> Val<M, f32> {
+    let (product, sum) = (x * y, x.mul_add(y, z));
+    let z_is_larger = z.abs().gt(product.abs());
+    let (larger, smaller) = (product.unless(z_is_larger, z), z.unless(z_is_larger, product));
+    let (bits, kept) = (sum.bit_cast::<u32>(), sum - larger);
+    let (is_low, is_high) = (kept.lt(smaller), kept.gt(smaller));
+    let is_too_large = (is_high & sum.gt(0.0)) | (is_low & sum.lt(0.0));
+    let odd = bits.unless(is_too_large, bits - 1) | 1;
+    let is_ordinary = kept.abs().lt(f32::INFINITY) & sum.abs().gt(0.0);
+    bits.unless((is_low | is_high) & is_ordinary, odd).bit_cast()
+}
+
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn fract<M: Machine, T: Format>(x: Val<M, T>) -> Val<M, T> {
     x - x.trunc()
