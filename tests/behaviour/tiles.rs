@@ -244,3 +244,21 @@ fn a_closure_may_write_its_own_tile_and_load_it_through_a_layout() {
         Ok(())
     });
 }
+
+#[test]
+fn a_helpers_sizes_follow_from_its_tiles() {
+    #[kernel(inline)]
+    fn last<const M: usize, const N: usize>(tile: &Tile<u32, M, N>) -> u32 {
+        tile[[M - 1, N - 1]] + 100 * M as u32
+    }
+
+    #[kernel]
+    fn corners(x: Slice<u32, 2>) -> [u32; 2] {
+        [last(&x.tile::<2, 3>([0, 0])), last(&x.tile::<1, 4>([0, 0]).t())]
+    }
+
+    everywhere(|device| {
+        assert_eq!(corners(&iota([4, 4], device)?)?, [206, 403]);
+        Ok(())
+    });
+}

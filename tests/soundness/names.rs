@@ -172,7 +172,7 @@ as_in_rust! {
     fn a_raw_name_is_the_plain_one(v: u32) -> u32 {
         let r#a = v + 1;
         let a = a * 2;
-        r#a
+        r#a + 1
     }
 
     fn only_the_standard_cmp_is_built_in(v: u32) -> i32 {

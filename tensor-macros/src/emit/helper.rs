@@ -13,7 +13,7 @@ use super::cpu::{self, Form};
 use super::launcher::shown;
 use super::names::{self, Width, code};
 use super::sites::Sites;
-use super::{generic_arguments, no_lints, record, runtime, written};
+use super::{generic_arguments, no_lints, record, runtime, sizes_type, written};
 use crate::ir::helpers::any_has_long_loops;
 use crate::ir::{Function, MemoryId};
 use crate::signature::{Parameter, Role, Signature, ViewType, bare};
@@ -243,6 +243,11 @@ fn parameters(
                 types.push(holding.of(&code!([__rt::Usize; 2])));
                 names.push(Some(names::memory(memory)));
                 types.push(holding.of(&index));
+                let sizes = view
+                    .tile
+                    .as_ref()
+                    .map_or(code!(impl ::core::marker::Sized), |it| sizes_type(Some(it)));
+                views.push(code!(_: #sizes));
                 for form in forms {
                     let [read, write] =
                         ["read", "write"].map(|verb| names::accessor(memory, verb, form.width()));
@@ -306,7 +311,8 @@ fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
                     code!(let (#read, #write) = #runtime::__private::accessors(#whole);)
                 });
                 values.push(code!(#live, #shape));
-                views.push(code!(#read, #write));
+                let no_sizes = view.tile.is_none().then(|| code!(::<()>));
+                views.push(code!(::core::marker::PhantomData #no_sizes, #read, #write));
             }
             Role::Closure { inputs, .. } => {
                 let inputs: Vec<_> =

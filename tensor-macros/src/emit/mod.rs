@@ -55,6 +55,12 @@ fn no_lints() -> TokenStream {
     code!(#[allow(unused, nonstandard_style, unconditional_panic, deprecated, clippy::all, clippy::pedantic, clippy::nursery)])
 }
 
+/// The type of an argument from which rustc can infer the sizes of a helper's tile.
+fn sizes_type(tile: Option<&[TokenStream; 2]>) -> TokenStream {
+    let sizes = tile.map_or(code!(()), |[rows, columns]| code!([[(); #columns]; #rows]));
+    code!(__rt::PhantomData::<#sizes>)
+}
+
 /// A function from a variable to a part that has the type of `place`. It is never called.
 fn part_taker(place: &Place) -> TokenStream {
     let steps = place.path.iter().map(|step| match step {

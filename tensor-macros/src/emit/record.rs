@@ -360,7 +360,8 @@ impl Emitter<'_> {
             match argument {
                 Argument::Value(var) => values.push(self.value(*var)),
                 Argument::Mutable(var) => values.push(self.place(&Place::from(*var))),
-                Argument::View { extents, read, write, .. } => {
+                Argument::View { extents, tile, read, write, .. } => {
+                    views.push(super::sizes_type(tile.as_ref()));
                     values.push(self.value(*extents));
                     views.push(self.lambda(read, None));
                     views.push(match write {

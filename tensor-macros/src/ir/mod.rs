@@ -368,6 +368,8 @@ pub enum Argument {
         extents: Var,
         /// Unless it is generic.
         rank: Option<usize>,
+        /// Its sizes, if it is a tile.
+        tile: Option<[TokenStream; 2]>,
         read: Lambda,
         write: Option<Lambda>,
     },

@@ -278,7 +278,8 @@ impl Parser<'_> {
             })?);
         }
         let rank = matches!(view.extents, Point::Axes(_)).then(|| view.extents.vars().len());
-        Ok(Argument::View { extents, rank, read, write })
+        let tile = view.tile.as_ref().map(|tile| tile.sizes.clone());
+        Ok(Argument::View { extents, rank, tile, read, write })
     }
 
     /// The index with which a helper calls back, which it has checked.

@@ -5,6 +5,7 @@ use proc_macro2::TokenStream;
 use super::expression::machine;
 use super::{Emitter, Varying};
 use crate::emit::names::{self, Width, code};
+use crate::emit::sizes_type;
 use crate::ir::{Argument, Function, Lambda, Window};
 
 impl Emitter<'_> {
@@ -29,7 +30,8 @@ impl Emitter<'_> {
                     let name = self.name(*var);
                     values.push(code!(&mut #name));
                 }
-                Argument::View { extents, rank, read, write } => {
+                Argument::View { extents, rank, tile, read, write } => {
+                    views.push(sizes_type(tile.as_ref()));
                     values.push(self.value(*extents, in_lanes));
                     for &form in forms {
                         views.push(self.lambda(read, form, None));
