@@ -133,9 +133,25 @@ fn mul_add_rounds_once_and_other_products_do_where_the_level_fuses() {
         T::of(crate::Number::cast(if FUSED { a.mul_add(b, c) } else { a * b + c })).__to_raw()
     }
 
+    /// A narrow product is exact in `f64`. What the sum then loses only breaks a tie.
+    fn rounded_once<T: Float>(row: &Row) -> u64 {
+        if size_of::<T>() > 2 {
+            return sum::<T, true>(row, [1.0, 1.0]);
+        }
+        let [a, b, c] = row.map(|raw| T::__from_raw(raw).cast::<f64>());
+        let (larger, smaller) = if c.abs() > (a * b).abs() { (c, a * b) } else { (a * b, c) };
+        let sum = larger + smaller;
+        let nudged = match smaller.partial_cmp(&(sum - larger)) {
+            Some(std::cmp::Ordering::Greater) => sum.next_up(),
+            Some(std::cmp::Ordering::Less) => sum.next_down(),
+            _ => sum,
+        };
+        T::of(nudged).__to_raw()
+    }
+
     fn check<T: Float, const FUSED: bool>() {
         let mut cases = cases!(ternary(T, T, T): mul_add product_plus product_minus minus_product);
-        cases[0].scalar = |row| Ok(sum::<T, true>(row, [1.0, 1.0]));
+        cases[0].scalar = |row| Ok(rounded_once::<T>(row));
         cases[1].scalar = |row| Ok(sum::<T, FUSED>(row, [1.0, 1.0]));
         cases[2].scalar = |row| Ok(sum::<T, FUSED>(row, [1.0, -1.0]));
         cases[3].scalar = |row| Ok(sum::<T, FUSED>(row, [-1.0, 1.0]));
