@@ -102,7 +102,7 @@ fn a_fault_that_no_tensor_keeps_goes_to_the_next_call_that_waits() {
 
         // Printing cannot return it.
         drop(spoiled(19, device)?);
-        assert_eq!(x.to_string(), "[0, 1, 2, 3]");
+        assert_eq!(x.to_string(), "[0 1 2 3]");
         assert_blames(x.to_vec(), 19);
 
         let cleared = spoiled(18, device)?;

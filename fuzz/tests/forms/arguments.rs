@@ -84,6 +84,10 @@ impl Input {
             margins = shape.map(|_| [0, 0, 0, 1, 4][random.usize(..5)]);
             guard += [0, 0, 1, 2][random.usize(..4)];
         }
+        // Margins round several short axes multiply a long one.
+        if (0..R).map(|axis| shape[axis] + 2 * margins[axis]).product::<usize>() > pool.len() / 2 {
+            margins = [0; R];
+        }
         let mut whole = [0; R];
         for axis in 0..R {
             whole[order[axis]] = shape[axis] + 2 * margins[axis];
