@@ -85,82 +85,81 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
     for [b, h, i, e] in par([batch, heads, queries, width]).step_by([1, 1, Q, D]) {
         let mut all_mixed = Tile::<T::Acc, D, Q>::zeros();
         let (mut peak, mut all_weights) = ([T::Acc::NEG_INFINITY; Q], [T::Acc::ZERO; Q]);
+        let mut earlier_peak = [T::Acc::NEG_INFINITY; Q];
         let (end, features) = (keys.min(i + Q + lead), D.min(width - e));
         let (seen_keys, seen_values) = (
             k.window([b, h / group, 0, 0], [1, 1, end, depth]),
             v.window([b, h / group, 0, 0], [1, 1, end, width]),
         );
-        for first in (0..end).step_by(RUN) {
-            let mut mixed = Tile::<T::Acc, D, Q>::zeros();
-            let (earlier_peak, mut total) = (peak, [T::Acc::ZERO; Q]);
-            for j in (first..end.min(first + RUN)).step_by(K) {
-                let mut score = Tile::<T::Acc, K, Q>::zeros();
-                for d in (0..depth).step_by(D) {
-                    score.mma(
-                        &seen_keys.tile::<K, D>([0, 0, j, d]),
-                        &q.tile::<Q, D>([b, h, i, d]).t(),
-                    );
-                }
-                let count = K.min(end - j);
-                if j + count > i + lead + 1 {
-                    for [key, query] in par([count, Q]) {
-                        if j + key > i + lead + query {
-                            score[[key, query]] = T::Acc::NEG_INFINITY;
-                        }
-                    }
-                }
-                for query in par(Q) {
-                    let mut top = peak[query];
-                    for key in 0..count {
-                        top = if score[[key, query]] > top { score[[key, query]] } else { top };
-                    }
-                    // Keys whose scores are all minus infinity must weigh nothing, not NaN.
-                    let shift = if top == T::Acc::NEG_INFINITY { T::Acc::ZERO } else { top };
-                    let decay = ((peak[query] - shift) * scale).exp();
-                    let mut sum = T::Acc::ZERO;
-                    for key in 0..count {
-                        let weight = ((score[[key, query]] - shift) * scale).exp();
-                        score[[key, query]] = weight;
-                        sum += weight;
-                    }
-                    for feature in 0..features {
-                        mixed[[feature, query]] *= decay;
-                    }
-                    (peak[query], total[query]) = (top, total[query] * decay + sum);
-                }
-                // A weight of zero would not hide an infinity or a NaN, so those are added apart.
-                let (weights, open) = (score.cast::<T>(), count.min((i + lead + 1).max(j) - j));
-                let value = |key: usize, feature: usize| seen_values[[0, 0, j + key, e + feature]];
-                let are_finite = open == count
-                    || par([open..count, 0..features])
-                        .map(|[key, feature]| u32::from(!value(key, feature).is_finite()))
-                        .max()
-                        == 0;
-                if are_finite {
-                    mixed.mma(&seen_values.tile::<K, D>([0, 0, j, e]).t(), &weights);
-                } else {
-                    let finite = par([count, features]).map(|[key, feature]| {
-                        if value(key, feature).is_finite() { value(key, feature) } else { T::ZERO }
-                    });
-                    mixed.mma(&finite.tile::<K, D>([0, 0]).t(), &weights);
-                    for [feature, query] in par([features, Q]) {
-                        for key in 0..count {
-                            if j + key <= i + lead + query && !value(key, feature).is_finite() {
-                                mixed[[feature, query]] +=
-                                    value(key, feature).widen() * score[[key, query]];
-                            }
-                        }
+        let (mut mixed, mut total) = (Tile::<T::Acc, D, Q>::zeros(), [T::Acc::ZERO; Q]);
+        for j in (0..end).step_by(K) {
+            let mut score = Tile::<T::Acc, K, Q>::zeros();
+            for d in (0..depth).step_by(D) {
+                score.mma(&seen_keys.tile::<K, D>([0, 0, j, d]), &q.tile::<Q, D>([b, h, i, d]).t());
+            }
+            let count = K.min(end - j);
+            if j + count > i + lead + 1 {
+                for [key, query] in par([count, Q]) {
+                    if j + key > i + lead + query {
+                        score[[key, query]] = T::Acc::NEG_INFINITY;
                     }
                 }
             }
             for query in par(Q) {
-                let shift =
-                    if peak[query] == T::Acc::NEG_INFINITY { T::Acc::ZERO } else { peak[query] };
-                let decay = ((earlier_peak[query] - shift) * scale).exp();
-                all_weights[query] = all_weights[query] * decay + total[query];
+                let mut top = peak[query];
+                for key in 0..count {
+                    top = if score[[key, query]] > top { score[[key, query]] } else { top };
+                }
+                // Keys whose scores are all minus infinity must weigh nothing, not NaN.
+                let shift = if top == T::Acc::NEG_INFINITY { T::Acc::ZERO } else { top };
+                let decay = ((peak[query] - shift) * scale).exp();
+                let mut sum = T::Acc::ZERO;
+                for key in 0..count {
+                    let weight = ((score[[key, query]] - shift) * scale).exp();
+                    score[[key, query]] = weight;
+                    sum += weight;
+                }
                 for feature in 0..features {
-                    all_mixed[[feature, query]] =
-                        all_mixed[[feature, query]] * decay + mixed[[feature, query]];
+                    mixed[[feature, query]] *= decay;
+                }
+                (peak[query], total[query]) = (top, total[query] * decay + sum);
+            }
+            // A weight of zero would not hide an infinity or a NaN, so those are added apart.
+            let (weights, open) = (score.cast::<T>(), count.min((i + lead + 1).max(j) - j));
+            let value = |key: usize, feature: usize| seen_values[[0, 0, j + key, e + feature]];
+            let are_finite = open == count
+                || par([open..count, 0..features])
+                    .map(|[key, feature]| u32::from(!value(key, feature).is_finite()))
+                    .max()
+                    == 0;
+            if are_finite {
+                mixed.mma(&seen_values.tile::<K, D>([0, 0, j, e]).t(), &weights);
+            } else {
+                let finite = par([count, features]).map(|[key, feature]| {
+                    if value(key, feature).is_finite() { value(key, feature) } else { T::ZERO }
+                });
+                mixed.mma(&finite.tile::<K, D>([0, 0]).t(), &weights);
+                for [feature, query] in par([features, Q]) {
+                    for key in 0..count {
+                        if j + key <= i + lead + query && !value(key, feature).is_finite() {
+                            mixed[[feature, query]] +=
+                                value(key, feature).widen() * score[[key, query]];
+                        }
+                    }
+                }
+            }
+            if j + count == end || (j + K).is_multiple_of(RUN) {
+                for query in par(Q) {
+                    let top = peak[query];
+                    let shift = if top == T::Acc::NEG_INFINITY { T::Acc::ZERO } else { top };
+                    let decay = ((earlier_peak[query] - shift) * scale).exp();
+                    all_weights[query] = all_weights[query] * decay + total[query];
+                    (earlier_peak[query], total[query]) = (top, T::Acc::ZERO);
+                    for feature in 0..features {
+                        all_mixed[[feature, query]] =
+                            all_mixed[[feature, query]] * decay + mixed[[feature, query]];
+                        mixed[[feature, query]] = T::Acc::ZERO;
+                    }
                 }
             }
         }
