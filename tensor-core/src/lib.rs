@@ -66,6 +66,7 @@ mod print;
 mod program;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod record;
+mod scoped;
 mod switch;
 mod tensor;
 mod tile;

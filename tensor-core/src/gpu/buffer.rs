@@ -197,8 +197,13 @@ impl Binding<'_> {
             shape,
             strides,
             needs_wide_addresses: self.bound().len() * buffer.ty.size() > u32::MAX as usize,
-            buffer: (buffer.kind == Kind::Owned).then(|| std::ptr::from_ref(buffer).addr()),
+            buffer: self.shared_buffer(),
         }
+    }
+
+    /// One binding can serve the views for which this gives the same number.
+    pub(super) fn shared_buffer(&self) -> Option<usize> {
+        (self.buffer.kind == Kind::Owned).then(|| std::ptr::from_ref(self.buffer).addr())
     }
 
     /// A new buffer in which these strides fit at the same alignment, and the offset there.

@@ -118,8 +118,9 @@ impl Call<'_> {
         let mut signature = vec![u64::from(self.has_ticket())];
         signature.extend(inputs.iter().filter(|input| !input.ty.is_float()).map(|input| input.raw));
         for view in stage.views().map(|view| self.views[view].as_argument()) {
-            let owner =
-                stage.views().position(|it| self.views[it].as_argument().shares_binding(&view));
+            let owner = view.buffer.and_then(|own| {
+                stage.views().position(|it| self.views[it].shared_buffer() == Some(own))
+            });
             let layout =
                 [owner.unwrap_or(usize::MAX), view.offset % 16, view.needs_wide_addresses.into()];
             signature.extend(layout.map(|it| it as u64));

@@ -15,6 +15,7 @@ use super::replays;
 use crate::Error;
 use crate::fault::{Cause, Fault};
 use crate::gpu_compiler::shader::{Check, RECORD_WORDS, Shader};
+use crate::scoped::with_setting;
 
 const RECORDS: usize = 1024;
 /// A thread that never asks keeps no more than its first so many faults.
@@ -48,16 +49,7 @@ thread_local! {
 
 /// Runs a read that has no way to return an error, and so must leave each fault for a call that has.
 pub fn peeking<R>(read: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_PEEKING.set(self.0);
-        }
-    }
-
-    let _restore = Restore(IS_PEEKING.replace(true));
-    read()
+    with_setting(&IS_PEEKING, true, read)
 }
 
 fn inbox() -> Inbox {

@@ -23,6 +23,7 @@ pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};
 
 use crate::element::Scalar;
 use crate::gpu::{self, Candidate, Gpu};
+use crate::scoped::with_setting;
 use crate::{Device, Error, ErrorKind, Value};
 
 /// The compiler relies on this bound to prove that small sums of indices cannot overflow.
@@ -37,16 +38,7 @@ thread_local! {
 ///
 /// Their arguments must be on the host.
 pub fn reference<R>(calls: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IN_REFERENCE.set(self.0);
-        }
-    }
-
-    let _restore = Restore(IN_REFERENCE.replace(true));
-    calls()
+    with_setting(&IN_REFERENCE, true, calls)
 }
 
 pub(crate) fn is_in_reference() -> bool {

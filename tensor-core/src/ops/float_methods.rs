@@ -63,7 +63,7 @@ functions! {
 
 operations! {
     fn mul_add<T: Float>(x: T, y: T, z: T) -> T {
-        scalar: Ok(if const { size_of::<T>() == 2 } { Self::on(Single, x, y, z) } else { T::mul_add(x, y, z) }),
+        scalar: Ok(T::mul_add(x, y, z)),
         on: if const { size_of::<T>() == 2 } {
             maths::mul_add_to_odd(x.cast::<f32>(), y.cast::<f32>(), z.cast::<f32>()).cast::<T>()
         } else {
@@ -113,7 +113,8 @@ operations! {
     }
 }
 
-/// For `f16` and `bf16` outside kernels.
+/// For single `f16` and `bf16` values, in kernels and outside them.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn narrow_mul_add<T: Float>(x: T, y: T, z: T) -> T {
     <mul_add as super::Ternary<T, T, T>>::on(Single, x, y, z)
 }

@@ -53,19 +53,10 @@ impl Level {
     /// If the host lacks this level.
     #[track_caller]
     pub fn force<R>(self, body: impl FnOnce() -> R) -> R {
-        struct Restore(Option<Detected>);
-
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0);
-            }
-        }
-
         let Some(forced) = Detected::new(self) else {
             panic!("the {self} SIMD level is not available on this CPU")
         };
-        let _restore = Restore(CURRENT.replace(Some(forced)));
-        body()
+        crate::scoped::with_setting(&CURRENT, Some(forced), body)
     }
 }
 
