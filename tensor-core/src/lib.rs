@@ -70,14 +70,13 @@ mod scoped;
 mod switch;
 mod tensor;
 mod tile;
-mod value;
 mod view;
 
 pub use backends::Backend;
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
 pub use device::Device;
-pub use element::{Element, ElementType, Float, Integer, Number};
+pub use element::{Element, ElementType, Float, Integer, Number, Value};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
 #[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
@@ -93,7 +92,6 @@ pub use par::{Computed, Domain, Par, Point, Points, Prefixes, par, par_unchecked
 pub use tensor::{DynTensor, Spec, Tensor};
 pub use tensor_macros::{Value, kernel};
 pub use tile::Tile;
-pub use value::Value;
 pub use view::{
     Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
     SliceMut, View,
@@ -136,7 +134,7 @@ pub mod __private {
     pub use crate::cpu::{
         Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write, with_room_for,
     };
-    pub use crate::element::{Ordered, Scalar};
+    pub use crate::element::{Field, Ordered, Scalar, Structure};
     pub use crate::fault::{Problem, Site};
     pub use crate::gpu::{Candidate, with_candidate};
     pub use crate::launch::{
@@ -148,7 +146,6 @@ pub mod __private {
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;
-    pub use crate::value::{Field, Structure};
 
     /// Gives a kernel's body every number method, whatever its module imports.
     pub mod traits {

@@ -50,7 +50,7 @@ impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
     /// A tile of zeros. In a kernel, write the type in full: `Tile::<f32, 16, 16>::zeros()`.
     #[must_use]
     pub fn zeros() -> Self {
-        Self::from_fn([M, N], |_| crate::value::zeroed())
+        Self::from_fn([M, N], |_| crate::element::zeroed())
     }
 
     /// The transpose. As an operand it copies nothing, unless the same call writes this tile.

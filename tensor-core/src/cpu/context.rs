@@ -4,10 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
 use super::watch::Detector;
-use crate::element::Integer;
+use crate::element::{Integer, zeroed};
 use crate::fault::{Cause, Fault, Problem, Site};
 use crate::ops::{Binary, Ternary, Unary, highest, lowest, op};
-use crate::value::zeroed;
 use crate::{Element, Error, Number, Value};
 
 /// Even what needs no state is a method. After a mistake in the kernel as written, the context has

@@ -3,8 +3,8 @@
 use super::lanes::{Lanes, Mask, Wide};
 use super::scratch::WIDEST;
 use super::{Context, HostView, Vector};
+use crate::element::zeroed;
 use crate::ops::op;
-use crate::value::zeroed;
 use crate::{Element, Number, Value};
 
 /// A tile's rows are short, so what comes next is below.

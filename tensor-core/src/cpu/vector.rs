@@ -6,10 +6,9 @@ use std::marker::PhantomData;
 
 use super::Context;
 use super::lanes::{Active, Lanes, Mask, Twice, Wide};
-use crate::element::{Integer, convert};
+use crate::element::{Integer, convert, for_tuples, zeroed};
 use crate::fault::Site;
 use crate::ops::{Binary, Machine, Ternary, Unary};
-use crate::value::{for_tuples, zeroed};
 use crate::{Element, Number, Value};
 
 /// The iterations that run together. Only the lanes in `mask` fault or access memory.

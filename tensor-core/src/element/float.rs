@@ -173,7 +173,7 @@ pub trait Float: Real + Number<Acc: Real> {
         match const { Self::TYPE } {
             ElementType::F64 => retype(f64::mul_add(retype(self), retype(a), retype(b))),
             ElementType::F32 => retype(f32::mul_add(retype(self), retype(a), retype(b))),
-            _ => crate::ops::op::narrow_mul_add(self, a, b),
+            _ => convert(mul_add_to_odd(convert(self), convert(a), convert(b))),
         }
     }
 
@@ -219,6 +219,23 @@ pub trait Float: Real + Number<Acc: Real> {
 
 #[diagnostic::do_not_recommend]
 impl<T: Real + Number<Acc: Real>> Float for T {}
+
+/// `x * y + z` for widened 16-bit floats, rounded to odd so that narrowing it rounds only once. The
+/// function of this name in `ops::maths` takes the same steps on a machine.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn mul_add_to_odd(x: f32, y: f32, z: f32) -> f32 {
+    let (product, sum) = (x * y, x.mul_add(y, z));
+    let (larger, smaller) = if z.abs() > product.abs() { (z, product) } else { (product, z) };
+    let kept = sum - larger;
+    let (is_low, is_high) = (kept < smaller, kept > smaller);
+    let is_too_large = if sum > 0.0 { is_high } else { is_low };
+    let is_ordinary = kept.is_finite() && sum.abs() > 0.0;
+    if (is_low || is_high) && is_ordinary {
+        f32::from_bits((sum.to_bits() - u32::from(is_too_large)) | 1)
+    } else {
+        sum
+    }
+}
 
 /// `min`, `max` and `clamp` for `T::Acc`. No float is `Ord`, so the prelude can import this.
 pub trait OrderedFloat: Float {

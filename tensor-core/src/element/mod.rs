@@ -1,21 +1,22 @@
-//! The types that a view can hold.
+//! The types that a view can hold, and the values that a kernel makes of them.
 
 mod convert;
 mod float;
 mod number;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
+mod value;
 
 use std::fmt::{self, Debug, Display};
 
 use half::{bf16, f16};
 
-use crate::Value;
-
 pub(crate) use convert::{EXCESS_OF_DOUBLE, concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
 pub use scalar::Scalar;
+pub use value::{Field, Structure, Value};
+pub(crate) use value::{for_tuples, zeroed};
 
 /// A type that a view can hold: a primitive number, [`struct@f16`], [`bf16`] or `bool`. Sealed.
 #[diagnostic::on_unimplemented(

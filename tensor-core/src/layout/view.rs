@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::{Composed, Injective, Layout};
-use crate::value::zeroed;
+use crate::element::zeroed;
 use crate::view::SealedView;
 use crate::{Element, Slice, SliceMut, View};
 

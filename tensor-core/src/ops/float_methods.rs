@@ -112,9 +112,3 @@ operations! {
         on: maths::signed_bits(x).lt(0),
     }
 }
-
-/// For single `f16` and `bf16` values, in kernels and outside them.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn narrow_mul_add<T: Float>(x: T, y: T, z: T) -> T {
-    <mul_add as super::Ternary<T, T, T>>::on(Single, x, y, z)
-}

@@ -3,10 +3,9 @@
 use super::node::Node;
 use super::{Recorder, Symbol, index_constant};
 use crate::Value;
-use crate::element::{ElementType, Integer};
+use crate::element::{ElementType, Integer, Structure};
 use crate::fault::{Problem, Site};
 use crate::program::{Axis, Block, BuiltIn, Combiner, Elements, Label, Operand, Statement, Var};
-use crate::value::Structure;
 
 /// A statement that waits for its last block.
 pub enum Open {

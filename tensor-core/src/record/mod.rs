@@ -12,11 +12,10 @@ mod tiles;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
-use crate::element::{ElementType, Scalar};
+use crate::element::{ElementType, Field, Scalar, for_tuples, zeroed};
 use crate::fault::{NOWHERE, Site};
 use crate::ops::{Binary, Ternary, Unary, highest, lowest};
 use crate::program::{Block, Operand, Program, Statement, Var};
-use crate::value::{Field, for_tuples, zeroed};
 use crate::{Element, Number, Value};
 use control::Open;
 use node::Node;

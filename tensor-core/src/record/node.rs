@@ -1,10 +1,9 @@
 //! Takes tuples, structs and arrays apart into the scalars that a program has.
 
 use super::{NOWHERE, Recorder, index_constant};
-use crate::element::{ElementType, Scalar};
+use crate::element::{ElementType, Scalar, Structure};
 use crate::fault::Site;
 use crate::program::{Address, Array, Operand, Primitive, Statement, Var};
-use crate::value::Structure;
 
 /// An array up to this long is copied and indexed element by element, which keeps it in registers.
 const SHORT_ARRAY: usize = 8;

@@ -2,8 +2,8 @@
 
 use super::access::unsigned;
 use super::{Slice, SliceMut};
+use crate::element::zeroed;
 use crate::tile::within;
-use crate::value::zeroed;
 use crate::{Coordinate, Element, Tensor, Tile};
 
 /// Anything that can be read as a tensor of rank `R`: a view, a tensor or a computed tensor. Sealed.

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use half::{bf16, f16};
 
+use super::{Element, ElementType, Scalar};
 use crate::cpu::lanes::{self, Lanes, Twice, Wide, Widen};
-use crate::element::{Element, ElementType, Scalar};
 
 /// A type that a kernel can take, return or hold in a variable: an [`Element`], or a tuple, an
 /// array or a `#[derive(Value)]` struct of such types.
