@@ -38,12 +38,11 @@
 // Generated code names this crate by its absolute path.
 extern crate self as tensor_core;
 
+mod allocation;
 mod backends;
 mod convert;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
 mod device;
 mod element;
 mod error;
@@ -53,6 +52,9 @@ mod geometry;
 mod gpu;
 #[cfg(feature = "_gpu")]
 mod gpu_compiler;
+#[cfg(feature = "_gpu")]
+mod gpu_driver;
+mod interop;
 mod launch;
 pub mod layout;
 #[allow(missing_docs, reason = "only generated code uses it")]
@@ -79,9 +81,9 @@ pub use device::Device;
 pub use element::{Element, ElementType, Float, Integer, Number, Value};
 pub use error::{Error, ErrorKind};
 pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
-#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
-pub use gpu::cube;
 pub use half::{bf16, f16};
+#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
+pub use interop::cube;
 // For generated code alone, like `__private`, but rustc's messages show its path.
 #[doc(hidden)]
 pub use launch::LayoutInput;

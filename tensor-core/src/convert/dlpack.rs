@@ -128,7 +128,8 @@ unsafe fn import<M: ManagedTensorBase + 'static>(
         }
         #[cfg(feature = "cuda")]
         DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => {
-            let (bytes, offset) = crate::cuda::locate(axes, origin.addr() as u64, ty.size())?;
+            let (bytes, offset) =
+                crate::interop::cuda::locate(axes, origin.addr() as u64, ty.size())?;
             let gpu = cuda_device(place.device_id, device)?;
             (Storage::Device(gpu.adopt_cuda(ty, bytes, Box::new(managed), read_only)?), offset)
         }

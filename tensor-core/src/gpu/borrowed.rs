@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::device::lock;
 use super::faults::Taint;
+use crate::gpu_driver::sync::lock;
 
 #[derive(Default)]
 pub struct Marks(Mutex<Vec<(Range<usize>, Taint)>>);

@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::borrowed::Marks;
-use super::device::lock;
-use super::driver::Allocation;
 use super::faults::Taint;
 use super::{Binding, Gpu, transfer};
 use crate::Error;
 use crate::element::{ElementType, Scalar};
 use crate::gpu_compiler::analysis::Argument;
+use crate::gpu_driver::interface::Allocation;
+use crate::gpu_driver::sync::lock;
 
 /// Up to this many bytes, reading what lies between a view's elements costs less than a launch.
 const SMALL_SPAN: usize = 1 << 16;

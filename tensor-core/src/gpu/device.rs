@@ -2,42 +2,34 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::borrowed::Marks;
 use super::dispatch::Cache;
-use super::driver::{Allocation, Driver};
 use super::faults::Log;
-use super::once::Once;
 use super::replays::Replays;
 use super::tune::Choices;
 use super::{BACKENDS, left_out, routines, unavailable};
 use crate::element::ElementType;
 use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_driver::interface::{Adapter, Allocation, Driver};
+use crate::gpu_driver::sync::Once;
 use crate::{Error, ErrorKind};
 
 /// Lavapipe gives wrong results for a shader that nests too deep. Mesa's own limit is 80 levels, and
 /// the steps on the way to it add a few.
 const SOFTWARE_NESTING: usize = 72;
 
-/// A device that has been found but not started, since a started one keeps a thread busy.
-pub struct Adapter {
-    pub backend: &'static str,
-    pub name: String,
-    pub is_software: bool,
-    pub start: Box<dyn Fn() -> Result<Box<dyn Driver>, Error> + Send + Sync>,
-}
-
 fn adapters(backend: &str) -> Result<Vec<Adapter>, Error> {
     type Probe = fn() -> Result<Vec<Adapter>, String>;
     let probe: Option<Probe> = match backend {
         #[cfg(feature = "cuda")]
-        "cuda" => Some(super::cuda::adapters),
+        "cuda" => Some(crate::gpu_driver::cuda::adapters),
         #[cfg(feature = "hip")]
-        "hip" => Some(super::backend::hip::adapters),
+        "hip" => Some(crate::gpu_driver::backend::hip::adapters),
         #[cfg(feature = "wgpu")]
-        "wgpu" => Some(super::backend::wgpu::adapters),
+        "wgpu" => Some(crate::gpu_driver::backend::wgpu::adapters),
         _ => None,
     };
     let found = std::panic::catch_unwind(probe.ok_or_else(|| left_out(backend))?);
@@ -62,7 +54,8 @@ pub struct Context {
     pub choices: Choices,
     /// For each type, the buffer that all views of another library's memory name.
     #[cfg(feature = "cuda")]
-    pub borrowed_buffers: Mutex<std::collections::HashMap<ElementType, &'static super::Buffer>>,
+    pub borrowed_buffers:
+        std::sync::Mutex<std::collections::HashMap<ElementType, &'static super::Buffer>>,
 }
 
 impl Context {
@@ -138,7 +131,7 @@ impl Gpu {
                 cache: Cache::default(),
                 choices: Choices::default(),
                 #[cfg(feature = "cuda")]
-                borrowed_buffers: Mutex::default(),
+                borrowed_buffers: std::sync::Mutex::default(),
             })
         };
         self.0.context.get(start)
@@ -197,9 +190,4 @@ impl fmt::Debug for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
-}
-
-/// What these locks guard is valid after a panic, so one thread's does not spread to the others.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,8 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use super::Binding;
 use super::buffer::Kind;
-use super::device::lock;
-use super::driver::{Allocation, Arguments, Kernel, TileSource};
 use super::faults::Ticket;
 use super::host::Call;
 use crate::element::Scalar;
@@ -18,6 +16,8 @@ use crate::gpu_compiler::explain::{explanation, note_optimisations};
 use crate::gpu_compiler::lower::{Specialisation, lower};
 use crate::gpu_compiler::plan::{Plan, Rewrite, Stage, known};
 use crate::gpu_compiler::shader::{Parameter, Source, TileCopy, stored_type};
+use crate::gpu_driver::interface::{Allocation, Arguments, Kernel, TileSource};
+use crate::gpu_driver::sync::lock;
 use crate::program::Array;
 use crate::switch::is_set;
 use crate::{Error, ErrorKind};

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::backend::CudaSource;
-use super::cuda::hopper;
-use super::driver::Kernel;
 use super::host::Call;
 use crate::element::Scalar;
 use crate::gpu_compiler::analysis::Ranges;
 use crate::gpu_compiler::explain::explanation;
 use crate::gpu_compiler::lower::lower;
+use crate::gpu_driver::backend::CudaSource;
+use crate::gpu_driver::cuda::hopper;
+use crate::gpu_driver::interface::Kernel;
 use crate::{Error, ErrorKind};
 
 impl Call<'_> {

@@ -9,12 +9,13 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
-use super::device::{Context, lock};
-use super::driver::{Allocation, not_in_capture};
+use super::device::Context;
 use super::replays;
 use crate::Error;
 use crate::fault::{Cause, Fault};
 use crate::gpu_compiler::shader::{Check, RECORD_WORDS, Shader};
+use crate::gpu_driver::interface::{Allocation, not_in_capture};
+use crate::gpu_driver::sync::lock;
 use crate::scoped::with_setting;
 
 const RECORDS: usize = 1024;

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::buffer::Kind;
-use super::device::{Context, lock};
-use super::driver::{Allocation, not_in_capture};
+use super::device::Context;
 use super::faults::{Taint, Ticket};
 use super::{Binding, Gpu, rehearsal};
 use crate::element::{ElementType, Scalar};
@@ -14,6 +13,8 @@ use crate::fault::{Cause, Fault, Problem};
 use crate::gpu_compiler::plan::evaluate::{evaluate_on, to_integer, wrapped};
 use crate::gpu_compiler::plan::{Plan, SLOT_WORDS, Step};
 use crate::gpu_compiler::shader::stored_type;
+use crate::gpu_driver::interface::{Allocation, not_in_capture};
+use crate::gpu_driver::sync::lock;
 use crate::program::{Array, Label, Operand, Program, Statement};
 use crate::{Error, ErrorKind};
 

@@ -2,37 +2,28 @@
 //!
 //! 1. `host` runs the steps of a kernel's plan at every call.
 //! 2. `dispatch` has each stage compiled for its arguments, caches the shader and launches it.
-//! 3. `backend` hands that to CubeCL, which no other module names. CubeCL runs it too, except on
-//!    CUDA, where `cuda` does. This crate's tests also use `simulator`.
+//! 3. A driver from `gpu_driver` runs it. This crate's tests also use `simulator`.
 //!
 //! Where a kernel's constants have candidates, each is a program, and `tune` chooses one first.
 
 #[cfg(not(feature = "_gpu"))]
 mod absent;
 #[cfg(feature = "_gpu")]
-mod backend;
-#[cfg(feature = "_gpu")]
 mod borrowed;
 #[cfg(feature = "_gpu")]
 mod buffer;
-#[cfg(feature = "cuda")]
-mod cuda;
 #[cfg(feature = "_gpu")]
 mod device;
 #[cfg(feature = "_gpu")]
-mod disk;
-#[cfg(feature = "_gpu")]
 mod dispatch;
-#[cfg(feature = "_gpu")]
-mod driver;
 #[cfg(feature = "cuda")]
 mod export;
 #[cfg(feature = "_gpu")]
 mod faults;
 #[cfg(feature = "_gpu")]
-mod host;
+mod foreign;
 #[cfg(feature = "_gpu")]
-mod once;
+mod host;
 #[cfg(feature = "_gpu")]
 mod rehearsal;
 #[cfg(feature = "_gpu")]
@@ -52,10 +43,8 @@ use std::any::TypeId;
 
 #[cfg(not(feature = "_gpu"))]
 pub use absent::{Buffer, Gpu, copy, fill, launch, peeking, with_candidate};
-#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
-pub use backend::interop as cube;
 #[cfg(feature = "wgpu")]
-pub use backend::wgpu::WgpuBuffer;
+pub use foreign::WgpuBuffer;
 #[cfg(feature = "_gpu")]
 pub use {
     buffer::Buffer,

@@ -5,12 +5,13 @@
 
 use std::sync::{Arc, LazyLock, Mutex};
 
-use super::device::{Context, lock};
-use super::driver::{Allocation, Arguments, Kernel};
+use super::device::Context;
 use crate::Error;
 use crate::element::ElementType::U32;
 use crate::gpu_compiler::shader::RECORD_WORDS;
 use crate::gpu_compiler::shader::{BufferLayout, Builder, Memory, Shader, Source, word};
+use crate::gpu_driver::interface::{Allocation, Arguments, Kernel};
+use crate::gpu_driver::sync::lock;
 
 /// A captured call's memory serves as both buffers of a log. The claim on this record lies in the
 /// one before it, which is unused.

@@ -6,12 +6,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::device::{Context, lock};
-use super::disk::Entry;
+use super::device::Context;
 use super::host::{self, Key};
 use super::{Binding, Candidate, Gpu, transfer};
 use crate::element::{ElementType, Scalar};
 use crate::gpu_compiler::plan::Plan;
+use crate::gpu_driver::disk::Entry;
+use crate::gpu_driver::sync::lock;
 use crate::switch::{is_set, is_zero};
 use crate::{Error, ErrorKind};
 

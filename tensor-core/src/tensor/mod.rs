@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 pub use dynamic::DynTensor;
 pub(crate) use dynamic::with_type;
 pub use spec::Spec;
-pub(crate) use storage::{ALIGNMENT, Storage, try_with_capacity};
+pub(crate) use storage::Storage;
 
 use crate::geometry::{Geometry, indices};
 use crate::view::{Raw, check_static};

@@ -3,9 +3,10 @@
 use std::ptr::NonNull;
 
 use super::{Raw, Slice, SliceMut};
+use crate::allocation::try_with_capacity;
 use crate::element::Scalar;
 use crate::geometry::{Geometry, Rows, shape_error};
-use crate::tensor::{Storage, try_with_capacity};
+use crate::tensor::Storage;
 use crate::{Device, Element, Error, Order, Tensor, gpu};
 
 /// Writes every element of `to`, which may be uninitialised, from any device.

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Home, Raw, Slice, SliceMut};
+use crate::allocation::ALIGNMENT;
 use crate::geometry::Axes;
-use crate::tensor::ALIGNMENT;
 use crate::{Element, Tensor};
 
 /// The bytes from a view's lowest element to the end of its highest, gaps included.

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashMap};
 use super::memory::{Flaw, Kind, Region, Visit};
 use super::tiles::Signal;
 use crate::element::{ElementType, Scalar};
-use crate::gpu::driver::Arguments;
 use crate::gpu_compiler::analysis::SHARED_ALIGNMENT;
 use crate::gpu_compiler::capabilities::Capabilities;
 use crate::gpu_compiler::plan::evaluate::evaluate;
 use crate::gpu_compiler::shader::{Input, Instruction, Memory, Register, Shader, Update, Value};
+use crate::gpu_driver::interface::Arguments;
 use crate::program::Primitive;
 
 /// Positions in the cube, in order.

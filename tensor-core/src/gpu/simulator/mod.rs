@@ -15,10 +15,10 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 use self::cube::Cube;
 use self::memory::Region;
 use super::Gpu;
-use super::device::{Adapter, lock};
-use super::driver::{Allocation, Arguments, Driver, Kernel};
 use crate::element::ElementType::{Bf16, F16, F32, F64};
 use crate::gpu_compiler::capabilities::{Capabilities, TensorCore};
+use crate::gpu_driver::interface::{Adapter, Allocation, Arguments, Driver, Kernel};
+use crate::gpu_driver::sync::lock;
 use crate::{Error, ErrorKind};
 
 /// What new memory is filled with, so that nothing can rely on zeros.

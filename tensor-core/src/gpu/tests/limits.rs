@@ -8,10 +8,10 @@ use super::writer::{Writer, at, constant, upto};
 use crate::ErrorKind;
 use crate::element::ElementType::{F64, U8, U32};
 use crate::gpu::Gpu;
-use crate::gpu::driver::{Arguments, Kernel};
 use crate::gpu::simulator::{self, Simulator, hopper};
 use crate::gpu_compiler::capabilities::Capabilities;
 use crate::gpu_compiler::shader::{Builder, Memory, Shader, word};
+use crate::gpu_driver::interface::{Arguments, Kernel};
 
 #[track_caller]
 fn assert_works(gpu: Gpu) {

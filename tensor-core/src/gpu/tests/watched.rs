@@ -7,10 +7,10 @@ use super::harness::{Argument, Subject};
 use crate::Error;
 use crate::element::Scalar;
 use crate::gpu::Gpu;
-use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel};
 use crate::gpu::simulator::{self, Simulator};
 use crate::gpu_compiler::capabilities::Capabilities;
 use crate::gpu_compiler::shader::Shader;
+use crate::gpu_driver::interface::{Allocation, Arguments, Driver, Kernel};
 
 impl Subject {
     /// Asserts that every device agrees with the oracle, and gives what an H100 would launch.

@@ -10,9 +10,9 @@ use cubecl::{MemoryConfiguration, Runtime};
 use wgpu::{Backend, DeviceType, ErrorFilter, ErrorScopeGuard, Features, Limits};
 
 use crate::element::ElementType::F32;
-use crate::gpu::backend::client::{Client, Platform, caught};
-use crate::gpu::backend::target::{Dialect, Target};
 use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_driver::backend::client::{Client, Platform, caught};
+use crate::gpu_driver::backend::target::{Dialect, Target};
 use crate::switch::is_set;
 use crate::{Error, ErrorKind};
 

@@ -2,7 +2,7 @@
 
 use super::nvrtc::Nvrtc;
 use super::search;
-use crate::gpu::disk::Entry;
+use crate::gpu_driver::disk::Entry;
 use crate::{Error, ErrorKind};
 
 /// The major versions of CUDA that we know, the newest first.

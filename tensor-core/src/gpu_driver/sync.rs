@@ -1,8 +1,7 @@
-//! Starting something once, where a lack of memory may pass.
+//! Locking, and starting something once where a lack of memory may pass.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::device::lock;
 use crate::{Error, ErrorKind};
 
 pub struct Once<T> {
@@ -29,4 +28,9 @@ impl<T> Once<T> {
         };
         outcome.as_ref().map_err(Error::clone)
     }
+}
+
+/// What these locks guard is valid after a panic, so one thread's does not spread to the others.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

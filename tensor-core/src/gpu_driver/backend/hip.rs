@@ -12,8 +12,8 @@ use cubecl_hip_sys::{self as sys, HIP_SUCCESS, hipError_t};
 
 use super::client::{Client, Platform, caught};
 use super::target::Dialect;
-use crate::gpu::device::Adapter;
 use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_driver::interface::Adapter;
 use crate::{Error, ErrorKind};
 
 /// How the names of the architectures that CubeCL knows begin. It panics at any other.
@@ -137,11 +137,11 @@ mod tests {
 
     use super::Dialect;
     use crate::element::ElementType::{F16, F32};
-    use crate::gpu::backend::translate::{address_type, translate};
     use crate::gpu_compiler::capabilities::TensorCore;
     use crate::gpu_compiler::shader::{
         Builder, Fragment, Input, Instruction, Memory, Role, Shader,
     };
+    use crate::gpu_driver::backend::translate::{address_type, translate};
 
     #[test]
     fn a_cube_with_tensor_cores_is_one_plane_wide() {

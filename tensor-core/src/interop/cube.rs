@@ -25,14 +25,14 @@
 //! # fn main() {}
 //! ```
 
-use std::any::{Any, type_name};
+use std::any::type_name;
 
 pub use cubecl;
 use cubecl::Runtime;
 use cubecl::prelude::{ComputeClient, TensorArg};
 
-use super::client::{Client, handle};
 use crate::gpu::{Binding, Gpu};
+use crate::gpu_driver::backend::client::Client;
 use crate::{Device, Element, Error, ErrorKind, Slice, SliceMut};
 
 /// Runs `launches` with the device's own client, and waits until they are compiled and queued.
@@ -74,8 +74,7 @@ pub fn output<R: Runtime, T: Element, const N: usize, S>(
 }
 
 fn client<R: Runtime>(gpu: Option<Gpu>) -> Result<&'static Client<R>, Error> {
-    let driver = gpu.map(Gpu::context).transpose()?.map(|context| &*context.driver as &dyn Any);
-    driver.and_then(|driver| driver.downcast_ref()).ok_or_else(|| {
+    gpu.map_or(Ok(None), Gpu::cube_client)?.ok_or_else(|| {
         let device = gpu.map_or(Device::cpu(), Device::from_gpu);
         Error::new(ErrorKind::Device, format!("{device} does not run on `{}`", type_name::<R>()))
     })
@@ -83,21 +82,5 @@ fn client<R: Runtime>(gpu: Option<Gpu>) -> Result<&'static Client<R>, Error> {
 
 fn argument<R: Runtime>(view: Option<Binding<'_>>) -> Result<TensorArg<R>, Error> {
     let client = client::<R>(view.map(|view| view.buffer.gpu()))?;
-    let view = view.expect("a view on a GPU has a buffer");
-    let Binding { buffer, offset, shape, strides } = view;
-    let (start, alignment) =
-        ((offset * buffer.ty.size()) as u64, client.client.properties().memory.alignment);
-    let is_reversed = shape.iter().zip(strides).any(|(&extent, &stride)| extent > 1 && stride < 0);
-    if is_reversed || start % alignment != 0 {
-        let message = format!(
-            "a `#[cube]` kernel cannot take a view with strides {strides:?} that starts at byte \
-             {start}: it needs no negative stride and a multiple of {alignment}; copy it first"
-        );
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    }
-    view.taint().check(buffer.gpu().context()?)?;
-    let strides: Vec<usize> = strides.iter().map(|stride| stride.unsigned_abs()).collect();
-    let memory = handle(&buffer.allocation).clone().offset_start(start);
-    // SAFETY: by view invariant 2, every index in bounds reaches an element of the allocation.
-    Ok(unsafe { TensorArg::from_raw_parts(memory, strides.into(), shape.to_vec().into()) })
+    view.expect("a view on a GPU has a buffer").lend_cube(client)
 }

@@ -7,8 +7,8 @@ use cudarc::driver::sys::{self, CUdeviceptr};
 
 use super::call::{check, output};
 use super::stream::Stream;
-use crate::gpu::device::lock;
-use crate::gpu::driver::Allocation;
+use crate::gpu_driver::interface::Allocation;
+use crate::gpu_driver::sync::lock;
 use crate::{Error, ErrorKind};
 
 /// Keeps another library's memory alive until it is dropped.

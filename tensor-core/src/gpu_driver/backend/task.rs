@@ -10,7 +10,7 @@ use super::client::Breakage;
 use super::target::{Dialect, Target};
 use super::translate::{address_type, cube_dim, translate};
 use super::{COMPILER_STACK, swaps};
-use crate::gpu::driver::Kernel;
+use crate::gpu_driver::interface::Kernel;
 
 pub struct Task {
     pub kernel: Arc<Kernel>,

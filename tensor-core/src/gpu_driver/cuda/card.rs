@@ -11,11 +11,10 @@ use super::call::{Handle, check, output};
 use super::capabilities::{Size, capabilities};
 use super::compiler::Compiler;
 use super::{memory, system};
-use crate::gpu::backend::CudaSource;
-use crate::gpu::device::lock;
-use crate::gpu::driver::Kernel;
-use crate::gpu::once::Once;
 use crate::gpu_compiler::capabilities::Capabilities;
+use crate::gpu_driver::backend::CudaSource;
+use crate::gpu_driver::interface::Kernel;
+use crate::gpu_driver::sync::{Once, lock};
 use crate::{Error, ErrorKind};
 
 pub struct Card {

@@ -21,8 +21,10 @@ use cudarc::driver::{result, sys};
 
 pub use self::capabilities::hopper;
 use self::card::Card;
-use self::stream::Stream;
-use super::device::Adapter;
+pub use self::foreign::ForeignStream;
+pub use self::memory::{Memory, Owner, Release};
+pub use self::stream::Stream;
+use super::interface::Adapter;
 
 const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 

@@ -10,9 +10,9 @@ use cubecl::future::block_on;
 use cubecl::wgpu::WgpuSetup;
 use wgpu::{AdapterInfo, Backend, Backends, DeviceType, Features, Instance, InstanceDescriptor};
 
-pub use self::foreign::WgpuBuffer;
+pub use self::foreign::{adapter_on, locate};
 use super::target::Dialect;
-use crate::gpu::device::Adapter;
+use crate::gpu_driver::interface::Adapter;
 use crate::{Error, ErrorKind};
 
 /// The fastest first.

@@ -1,7 +1,7 @@
-//! All contact with CubeCL. It writes the source for every back end, and runs it on HIP and wgpu.
+//! CubeCL writes the source for every back end, and runs it on HIP and wgpu.
 
 #[cfg(any(feature = "hip", feature = "wgpu"))]
-mod client;
+pub mod client;
 mod control;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -9,8 +9,6 @@ mod fast_maths;
 mod floats;
 #[cfg(feature = "hip")]
 pub mod hip;
-#[cfg(all(feature = "unstable-cube", any(feature = "hip", feature = "wgpu")))]
-pub mod interop;
 mod planes;
 #[cfg(any(feature = "hip", feature = "wgpu"))]
 mod swaps;

@@ -9,9 +9,9 @@ use cudarc::driver::{result, sys};
 use super::call::{Handle, check, output};
 use super::card::{Card, Entered};
 use super::memory::{Leftover, Memory};
-use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel, not_in_capture};
+use crate::allocation::try_with_capacity;
 use crate::gpu_compiler::capabilities::Capabilities;
-use crate::tensor::try_with_capacity;
+use crate::gpu_driver::interface::{Allocation, Arguments, Driver, Kernel, not_in_capture};
 use crate::{Error, ErrorKind};
 
 pub struct Stream {

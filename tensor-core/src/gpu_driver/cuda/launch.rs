@@ -8,8 +8,8 @@ use cudarc::driver::sys::{self, CUtensorMap, CUtensorMapDataType::*};
 use super::call::{check, output};
 use super::memory::Memory;
 use super::stream::Stream;
-use crate::gpu::driver::{Arguments, Kernel, TileSource};
 use crate::gpu_compiler::shader::TileCopy;
+use crate::gpu_driver::interface::{Arguments, Kernel, TileSource};
 use crate::{Error, ErrorKind};
 
 /// All that a kernel's arguments may take before CUDA 12.1.

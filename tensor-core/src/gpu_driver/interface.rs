@@ -14,6 +14,14 @@ use crate::{Error, ErrorKind};
 /// Memory that a driver owns. It may be dropped while work that uses it is in flight.
 pub type Allocation = Box<dyn Any + Send + Sync>;
 
+/// A device that has been found but not started, since a started one keeps a thread busy.
+pub struct Adapter {
+    pub backend: &'static str,
+    pub name: String,
+    pub is_software: bool,
+    pub start: Box<dyn Fn() -> Result<Box<dyn Driver>, Error> + Send + Sync>,
+}
+
 pub trait Driver: Any + Send + Sync {
     fn capabilities(&self) -> Capabilities;
 

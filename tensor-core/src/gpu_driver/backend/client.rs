@@ -27,8 +27,8 @@ use super::task::Task;
 use super::tiles::operand_type;
 use super::translate::{address_type, element};
 use crate::element::ElementType::{self, Bf16, F16, F32, F64, U32, U64};
-use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel};
 use crate::gpu_compiler::capabilities::{Capabilities, TensorCore};
+use crate::gpu_driver::interface::{Allocation, Arguments, Driver, Kernel};
 use crate::{Error, ErrorKind};
 
 /// More units than this in a cube gain nothing, and leave each one fewer registers.

@@ -13,11 +13,11 @@ use wgpu::{AdapterInfo, Backend, BufferUsages, DeviceType, Limits};
 
 use super::{choose, enumerate, foreign, platform};
 use crate::element::ElementType::U32;
-use crate::gpu::backend::client::Client;
-use crate::gpu::backend::swaps::strengthen;
-use crate::gpu::backend::target::Dialect;
-use crate::gpu::driver::{Allocation, Arguments, Driver, Kernel};
 use crate::gpu_compiler::shader::{BufferLayout, Builder, Memory, Shader, Source, word};
+use crate::gpu_driver::backend::client::Client;
+use crate::gpu_driver::backend::swaps::strengthen;
+use crate::gpu_driver::backend::target::Dialect;
+use crate::gpu_driver::interface::{Allocation, Arguments, Driver, Kernel};
 use crate::{Error, ErrorKind};
 
 /// A device of its own for a test to ruin. Its owner's handler ignores every error.
