@@ -39,7 +39,6 @@
 extern crate self as tensor_core;
 
 mod allocation;
-mod backends;
 mod convert;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
@@ -62,7 +61,6 @@ mod ops;
 #[allow(missing_docs, reason = "only generated code and tests use it")]
 mod optimisations;
 mod par;
-mod print;
 #[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads a program"))]
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod program;
@@ -74,13 +72,12 @@ mod tensor;
 mod tile;
 mod view;
 
-pub use backends::Backend;
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
-pub use device::Device;
+pub use device::{Backend, Device};
 pub use element::{Element, ElementType, Float, Integer, Number, Value};
 pub use error::{Error, ErrorKind};
-pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
+pub use geometry::{HasAxis, MAX_RANK, NewAxis, OneAbove, Order, Rank, Selection};
 pub use half::{bf16, f16};
 #[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use interop::cube;
@@ -91,12 +88,11 @@ pub use launch::{Input, Output, reference};
 pub use layout::{Injective, Layout};
 pub use ops::Coordinate;
 pub use par::{Computed, Domain, Par, Point, Points, Prefixes, par, par_unchecked};
-pub use tensor::{DynTensor, Spec, Tensor};
+pub use tensor::{DynTensor, Tensor};
 pub use tensor_macros::{Value, kernel};
 pub use tile::Tile;
 pub use view::{
-    Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
-    SliceMut, View,
+    Const, Dyn, Extent, Iter, IterMut, Location, Region, Shape, Slice, SliceMut, Spec, View,
 };
 #[cfg(feature = "wgpu")]
 pub use {gpu::WgpuBuffer, wgpu};

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use crate::ops::{Binary, highest, lowest, op};
-use crate::{Element, Number, Value, View};
+use crate::{Number, Value};
 
 /// Marks a loop whose iterations are independent, or starts a computed tensor.
 ///
@@ -344,30 +344,6 @@ impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
 
 fn apply<Op: Binary<T, T, Out = T>, T: Number>(a: T, b: T) -> T {
     Op::scalar(a, b).expect("integer overflow")
-}
-
-impl<P, E> crate::view::SealedView for Computed<P, E> {}
-
-impl<T: Element, E: Elements<usize, Item = T>> View<T, 1> for Computed<usize, E> {
-    fn shape(&self) -> [usize; 1] {
-        Self::shape(self)
-    }
-
-    fn read(&self, [at]: [usize; 1]) -> T {
-        Self::read(self, at)
-    }
-}
-
-impl<T: Element, const R: usize, E: Elements<[usize; R], Item = T>> View<T, R>
-    for Computed<[usize; R], E>
-{
-    fn shape(&self) -> [usize; R] {
-        Self::shape(self)
-    }
-
-    fn read(&self, index: [usize; R]) -> T {
-        Self::read(self, index)
-    }
 }
 
 /// The points and prefixes of [`Computed::scan`].

@@ -3,11 +3,12 @@
 use std::ops::{Index, IndexMut};
 
 use crate::ops::{Ternary, op};
-use crate::{Element, Number, SliceMut, View, par};
+use crate::{Element, Number, par};
 
 /// A block with a compile-time shape, local to one iteration of a kernel.
 ///
-/// [`View::tile`] loads one and [`SliceMut::store_tile`] stores one. A tile is on the heap on the
+/// [`View::tile`](crate::View::tile) loads one and
+/// [`SliceMut::store_tile`](crate::SliceMut::store_tile) stores one. A tile is on the heap on the
 /// CPU, and in shared memory or in registers on a GPU.
 ///
 /// ```
@@ -75,7 +76,7 @@ impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
     }
 
     /// A tile that is written has no padding.
-    fn elements_mut(&mut self) -> &mut [T] {
+    pub(crate) fn elements_mut(&mut self) -> &mut [T] {
         self.live = [M, N];
         &mut self.elements
     }
@@ -83,11 +84,6 @@ impl<T: Element, const M: usize, const N: usize> Tile<T, M, N> {
     #[doc(hidden)]
     pub fn __live(&self) -> [usize; 2] {
         self.live
-    }
-
-    #[doc(hidden)]
-    pub fn __view_mut(&mut self) -> SliceMut<'_, T, 2> {
-        SliceMut::new(self.elements_mut(), [M, N]).expect("a tile has that many elements")
     }
 }
 
@@ -147,52 +143,5 @@ impl<T: Element, const M: usize, const N: usize> IndexMut<[usize; 2]> for Tile<T
     #[track_caller]
     fn index_mut(&mut self, index: [usize; 2]) -> &mut T {
         &mut self.elements_mut()[Self::position(index)]
-    }
-}
-
-impl<T, const M: usize, const N: usize> crate::view::SealedView for Tile<T, M, N> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Element, const M: usize, const N: usize> View<T, 2> for Tile<T, M, N> {
-    fn shape(&self) -> [usize; 2] {
-        [M, N]
-    }
-
-    #[track_caller]
-    fn read(&self, index: [usize; 2]) -> T {
-        self[index]
-    }
-}
-
-/// The index in a view of a tile's element, unless that is beyond the view's last two axes.
-pub(crate) fn within<const R: usize>(
-    shape: [usize; R],
-    mut origin: [usize; R],
-    element: [usize; 2],
-) -> Option<[usize; R]> {
-    const { assert!(R >= 2, "a tile needs two axes") };
-    for (axis, offset) in (R - 2..).zip(element) {
-        origin[axis] = origin[axis].checked_add(offset).filter(|at| *at < shape[axis])?;
-    }
-    Some(origin)
-}
-
-impl<T: Number, const R: usize, S> SliceMut<'_, T, R, S> {
-    /// Stores a tile over the last two axes from `origin`, cast to this view's type. What would
-    /// fall outside those axes is left out.
-    ///
-    /// # Panics
-    /// If `origin` is out of bounds on another axis, or on device memory.
-    #[track_caller]
-    pub fn store_tile<U: Number, const M: usize, const N: usize>(
-        &mut self,
-        origin: [usize; R],
-        tile: &Tile<U, M, N>,
-    ) {
-        for element in par([M, N]) {
-            if let Some(index) = within(self.shape(), origin, element) {
-                self[index] = tile[element].cast();
-            }
-        }
     }
 }

@@ -8,8 +8,8 @@ use ndarray_npy::npy::header::{Header, Layout};
 use py_literal::Value;
 
 use super::decode::{format_error, io_error, naming, read_dense};
+use crate::tensor::bytes_of;
 use crate::tensor::with_type;
-use crate::view::bytes_of;
 use crate::{
     DynTensor, Element, ElementType, Error, ErrorKind, Order, Slice, SliceMut, Spec, Tensor,
 };

@@ -5,6 +5,7 @@
 
 mod change;
 mod order;
+mod rank;
 mod rows;
 mod selection;
 
@@ -15,6 +16,7 @@ pub(crate) use change::{
     broadcast, check_axis, check_permutation, narrow, reshape, step, transpose,
 };
 pub use order::Order;
+pub use rank::{HasAxis, OneAbove, Rank};
 pub(crate) use rows::{Rows, indices};
 pub use selection::{NewAxis, Selection};
 

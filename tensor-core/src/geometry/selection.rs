@@ -2,8 +2,8 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use super::{Axes, Geometry, shape_error, step};
-use crate::{Error, OneAbove, Rank};
+use super::{Axes, Geometry, OneAbove, Rank, shape_error, step};
+use crate::Error;
 
 /// Selects part of a view, with the meaning of ndarray's `s!`. Pass it to
 /// [`slice`](crate::Slice::slice).

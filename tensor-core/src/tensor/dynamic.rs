@@ -4,12 +4,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Spec, Storage, Tensor};
+use super::{Storage, Tensor, print};
 use crate::geometry::{self, Axes, Geometry, MAX_RANK, check_permutation, shape_error};
 use crate::view::Placement;
 use crate::{
     Device, Element, ElementType, Error, ErrorKind, Location, Order, Region, Selection, Slice,
-    SliceMut, print,
+    SliceMut, Spec,
 };
 
 /// A tensor whose element type and rank are values, on storage that its clones share.

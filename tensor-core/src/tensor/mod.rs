@@ -1,14 +1,18 @@
-//! Tensors that own their storage.
+//! Tensors that own their storage, and whatever copies a view into one.
 
+mod as_view;
+mod compare;
+mod copy;
 mod dynamic;
-mod spec;
+mod print;
 mod storage;
 
 use std::marker::PhantomData;
 
+#[cfg(feature = "npy")]
+pub(crate) use copy::bytes_of;
 pub use dynamic::DynTensor;
 pub(crate) use dynamic::with_type;
-pub use spec::Spec;
 pub(crate) use storage::Storage;
 
 use crate::geometry::{Geometry, indices};

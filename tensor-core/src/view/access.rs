@@ -4,12 +4,12 @@ use std::ops::{Index, IndexMut};
 
 use super::raw::out_of_bounds;
 use super::{Raw, Slice, SliceMut};
+use crate::Element;
 use crate::ops::Coordinate;
-use crate::{Element, Tensor};
 
 /// Sign-extends, so that by invariant 1 a negative coordinate is beyond every extent.
 #[inline(always)]
-pub(super) fn unsigned<C: Coordinate, const R: usize>(index: [C; R]) -> [usize; R] {
+pub(crate) fn unsigned<C: Coordinate, const R: usize>(index: [C; R]) -> [usize; R] {
     index.map(C::cast)
 }
 
@@ -17,7 +17,7 @@ impl<T, const R: usize> Raw<'_, T, R> {
     /// The addresses of `W` neighbours along the last axis. Panics unless all are in bounds.
     #[inline(always)]
     #[track_caller]
-    fn lanes<const W: usize>(self, index: [usize; R]) -> [*mut T; W] {
+    pub(crate) fn lanes<const W: usize>(self, index: [usize; R]) -> [*mut T; W] {
         const { assert!(R > 0 && W > 0, "`load` and `store` need an axis and a width above 0") };
         let first = self.element(index);
         let mut last = index;
@@ -137,8 +137,9 @@ macro_rules! reads {
         }
     )*};
 }
+pub(crate) use reads;
 
-reads!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+reads!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>);
 
 macro_rules! writes {
     ($($Type:ty),*) => {$(
@@ -210,5 +211,6 @@ macro_rules! writes {
         }
     )*};
 }
+pub(crate) use writes;
 
-writes!(SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+writes!(SliceMut<'_, T, R, S>);

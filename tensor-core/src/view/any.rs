@@ -1,10 +1,11 @@
 //! Whatever has a shape and can be read.
 
 use super::access::unsigned;
+use super::tiles::within;
 use super::{Slice, SliceMut};
 use crate::element::zeroed;
-use crate::tile::within;
-use crate::{Coordinate, Element, Tensor, Tile};
+use crate::par::Elements;
+use crate::{Computed, Coordinate, Element, Tile};
 
 /// Anything that can be read as a tensor of rank `R`: a view, a tensor or a computed tensor. Sealed.
 ///
@@ -76,8 +77,9 @@ macro_rules! stored {
         }
     )*};
 }
+pub(crate) use stored;
 
-stored!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+stored!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>);
 
 impl<V: SealedView> SealedView for &V {}
 
@@ -92,5 +94,29 @@ impl<T: Element, const R: usize, V: View<T, R>> View<T, R> for &V {
     #[track_caller]
     fn read(&self, index: [usize; R]) -> T {
         V::read(self, index)
+    }
+}
+
+impl<P, E> SealedView for Computed<P, E> {}
+
+impl<T: Element, E: Elements<usize, Item = T>> View<T, 1> for Computed<usize, E> {
+    fn shape(&self) -> [usize; 1] {
+        Self::shape(self)
+    }
+
+    fn read(&self, [at]: [usize; 1]) -> T {
+        Self::read(self, at)
+    }
+}
+
+impl<T: Element, const R: usize, E: Elements<[usize; R], Item = T>> View<T, R>
+    for Computed<[usize; R], E>
+{
+    fn shape(&self) -> [usize; R] {
+        Self::shape(self)
+    }
+
+    fn read(&self, index: [usize; R]) -> T {
+        Self::read(self, index)
     }
 }

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use super::{Raw, Slice, SliceMut};
 use crate::geometry::{Geometry, shape_error};
-use crate::{Element, Error, Order, Tensor};
+use crate::{Element, Error, Order};
 
 impl<T, const R: usize> Raw<'_, T, R> {
     #[inline]
@@ -212,20 +212,6 @@ macro_rules! from_sequences {
 
 from_sequences!(Slice as_flattened);
 from_sequences!(SliceMut as_flattened_mut mut);
-
-impl<'a, T: Element, const R: usize, S> From<&'a Tensor<T, R, S>> for Slice<'a, T, R, S> {
-    #[inline]
-    fn from(tensor: &'a Tensor<T, R, S>) -> Self {
-        tensor.view()
-    }
-}
-
-impl<'a, T: Element, const R: usize, S> From<&'a mut Tensor<T, R, S>> for SliceMut<'a, T, R, S> {
-    #[inline]
-    fn from(tensor: &'a mut Tensor<T, R, S>) -> Self {
-        tensor.view_mut()
-    }
-}
 
 impl<'a, T: Element, const R: usize, S> From<&'a SliceMut<'_, T, R, S>> for Slice<'a, T, R, S> {
     #[inline]

@@ -1,7 +1,7 @@
 //! What every view and tensor tells about itself, on any device.
 
-use super::{HasAxis, Rank, Slice, SliceMut};
-use crate::{Device, Element, ElementType, Order, Spec, Tensor};
+use super::{Slice, SliceMut, Spec};
+use crate::{Device, Element, ElementType, HasAxis, Order, Rank};
 
 /// The kind of memory that holds a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -155,5 +155,6 @@ macro_rules! inspection {
         }
     )*};
 }
+pub(crate) use inspection;
 
-inspection!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+inspection!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>);

@@ -4,9 +4,9 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
 
-use super::{OneAbove, Rank, Raw, Slice, SliceMut};
-use crate::geometry::{Rows, check_axis, indices};
-use crate::{Element, Error, Order, Tensor};
+use super::{Raw, Slice, SliceMut};
+use crate::geometry::{OneAbove, Rank, Rows, check_axis, indices};
+use crate::{Element, Error, Order};
 
 /// The address of each element of a host view, in row-major order of the indices.
 #[derive(Clone)]
@@ -182,13 +182,12 @@ macro_rules! borrowed_iteration {
         }
     )*};
 }
+pub(crate) use borrowed_iteration;
 
 borrowed_iteration! {
     &'a Slice<'_, T, R, S> => Iter iter,
     &'a SliceMut<'_, T, R, S> => Iter iter,
-    &'a Tensor<T, R, S> => Iter iter,
-    &'a mut SliceMut<'_, T, R, S> => IterMut iter_mut,
-    &'a mut Tensor<T, R, S> => IterMut iter_mut
+    &'a mut SliceMut<'_, T, R, S> => IterMut iter_mut
 }
 
 macro_rules! shared_iteration {
@@ -216,11 +215,12 @@ macro_rules! shared_iteration {
         }
     )*};
 }
+pub(crate) use shared_iteration;
 
-shared_iteration!(Slice<'a, T, R, S> => 'a, SliceMut<'a, T, R, S> => '_, Tensor<T, R, S> => '_);
+shared_iteration!(Slice<'a, T, R, S> => 'a, SliceMut<'a, T, R, S> => '_);
 
 macro_rules! exclusive_iteration {
-    ($($Type:ty),*) => {$(
+    ($($Type:ty => $view:ident),*) => {$(
         impl<T: Element, const R: usize, S> $Type {
             /// The elements for writing, in row-major order of their indices.
             ///
@@ -229,7 +229,7 @@ macro_rules! exclusive_iteration {
             #[inline]
             #[track_caller]
             pub fn iter_mut(&mut self) -> IterMut<'_, T, R> {
-                IterMut(Walk::new(self.raw()), PhantomData)
+                self.$view().into_iter()
             }
 
             /// Each index with its element for writing, in row-major order.
@@ -246,5 +246,6 @@ macro_rules! exclusive_iteration {
         }
     )*};
 }
+pub(crate) use exclusive_iteration;
 
-exclusive_iteration!(SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+exclusive_iteration!(SliceMut<'_, T, R, S> => reborrow);

@@ -22,31 +22,31 @@
 mod access;
 mod any;
 mod atomic;
-mod compare;
 mod construct;
-mod copy;
 mod inspect;
 mod iter;
 mod placement;
-mod rank;
 mod raw;
 mod shape;
+mod spec;
+mod tiles;
 mod transform;
 
 use std::marker::PhantomData;
 
-pub(crate) use any::SealedView;
+pub(crate) use access::{reads, unsigned, writes};
 pub use any::View;
-#[cfg(feature = "npy")]
-pub(crate) use copy::bytes_of;
+pub(crate) use any::{SealedView, stored};
 pub use inspect::Location;
+pub(crate) use inspect::inspection;
 pub use iter::{Iter, IterMut};
-pub(crate) use placement::Placement;
+pub(crate) use iter::{borrowed_iteration, exclusive_iteration, shared_iteration};
 pub use placement::Region;
-pub use rank::{HasAxis, OneAbove, Rank};
-pub(crate) use raw::{Home, Raw};
+pub(crate) use placement::{Placement, exclusive_placement, shared_placement};
+pub(crate) use raw::{Home, Raw, out_of_bounds};
 pub(crate) use shape::check_static;
 pub use shape::{Const, Dyn, Extent, Shape};
+pub use spec::Spec;
 
 use crate::{Element, Error};
 

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Home, Raw, Slice, SliceMut};
+use crate::Element;
 use crate::allocation::ALIGNMENT;
 use crate::geometry::Axes;
-use crate::{Element, Tensor};
 
 /// The bytes from a view's lowest element to the end of its highest, gaps included.
 #[derive(Clone)]
@@ -74,12 +74,12 @@ impl<'a> Placement<'a> {
 
 impl<'a, T, const R: usize> Raw<'a, T, R> {
     #[inline]
-    fn placement(self) -> Placement<'a> {
+    pub(crate) fn placement(self) -> Placement<'a> {
         let base = self.origin.wrapping_sub(self.offset).addr();
         Placement::new(self.home, base, self.offset, size_of::<T>())
     }
 
-    fn vector_size(self) -> usize {
+    pub(crate) fn vector_size(self) -> usize {
         let (shape, strides) = (self.geometry.shape, self.geometry.strides);
         let Some(last) = R.checked_sub(1) else { return 1 };
         if strides[last] != 1 || self.geometry.axes().is_empty() {
@@ -96,7 +96,7 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     }
 }
 
-macro_rules! placement {
+macro_rules! shared_placement {
     ($($Type:ty),*) => {$(
         impl<T: Element, const R: usize, S> $Type {
             /// The elements between the base of the allocation and index `[0, 0, ..]`. For a view of
@@ -149,8 +149,9 @@ macro_rules! placement {
         }
     )*};
 }
+pub(crate) use shared_placement;
 
-placement!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+shared_placement!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>);
 
 impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
     /// The elements as one slice, if they are on the host and [contiguous](Self::is_contiguous).
@@ -193,5 +194,6 @@ macro_rules! exclusive_placement {
         }
     )*};
 }
+pub(crate) use exclusive_placement;
 
-exclusive_placement!(SliceMut<'_, T, R, S>, Tensor<T, R, S>);
+exclusive_placement!(SliceMut<'_, T, R, S>);

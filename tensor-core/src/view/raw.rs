@@ -124,7 +124,7 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
 #[cold]
 #[inline(never)]
 #[track_caller]
-pub(super) fn out_of_bounds<C: std::fmt::Debug, const R: usize>(
+pub(crate) fn out_of_bounds<C: std::fmt::Debug, const R: usize>(
     index: [C; R],
     shape: [usize; R],
 ) -> ! {

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{OneAbove, Rank, Raw, Slice, SliceMut};
-use crate::geometry::{self, Geometry, check_axis, check_permutation, shape_error};
+use super::{Raw, Slice, SliceMut};
+use crate::geometry::{self, Geometry, OneAbove, Rank, check_axis, check_permutation, shape_error};
 use crate::{Element, Error, Selection};
 
 /// Each result reaches some of the same elements, and none twice that was not reached twice before.

@@ -2,12 +2,12 @@
 
 use std::ptr::NonNull;
 
-use super::{Raw, Slice, SliceMut};
+use super::{Storage, Tensor};
 use crate::allocation::try_with_capacity;
 use crate::element::Scalar;
 use crate::geometry::{Geometry, Rows, shape_error};
-use crate::tensor::Storage;
-use crate::{Device, Element, Error, Order, Tensor, gpu};
+use crate::view::Raw;
+use crate::{Device, Dyn, Element, Error, Order, Slice, SliceMut, gpu};
 
 /// Writes every element of `to`, which may be uninitialised, from any device.
 ///
@@ -18,7 +18,7 @@ unsafe fn copy_to_host<T: Element, const R: usize>(
     to: Raw<'_, T, R>,
     from: Slice<'_, T, R>,
 ) -> Result<(), Error> {
-    let (source, len) = (from.raw, from.len());
+    let (source, len) = (from.raw(), from.len());
     let Some(binding) = source.binding() else {
         let [to_strides, from_strides] = [to.geometry.strides, source.geometry.strides];
         let axes = slowest_first(to_strides);
@@ -63,7 +63,7 @@ fn slowest_first<const R: usize>(strides: [isize; R]) -> [usize; R] {
 impl<T: Element, const R: usize, S> Slice<'_, T, R, S> {
     /// Calls `f` with these elements on the host, copying them there if need be.
     pub(crate) fn on_host<U>(self, f: impl FnOnce(Slice<'_, T, R>) -> U) -> Result<U, Error> {
-        if self.raw.home.buffer().is_none() {
+        if self.raw().home.buffer().is_none() {
             return Ok(f(self.without_shape()));
         }
         Ok(f(self.copy_to(&Device::cpu())?.view()))
@@ -161,17 +161,18 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
     /// # Errors
     /// If the device fails.
     pub fn fill(&mut self, value: T) -> Result<(), Error> {
-        if let Some(binding) = self.raw.binding() {
+        let raw = self.raw();
+        if let Some(binding) = raw.binding() {
             return gpu::fill(binding, Scalar::new(value));
         }
-        let Geometry { shape, strides } = self.raw.geometry;
+        let Geometry { shape, strides } = raw.geometry;
         let axes = slowest_first(strides);
         let rows = Rows::new(axes.map(|axis| shape[axis]), [axes.map(|axis| strides[axis])]);
         let (row_len, [step]) = (rows.row_len, rows.step);
         for [start] in rows {
             // SAFETY: rows hold only indices in bounds, so invariants 2 to 4 apply.
             unsafe {
-                let row = self.raw.origin.offset(start);
+                let row = raw.origin.offset(start);
                 if step == 1 {
                     std::slice::from_raw_parts_mut(row, row_len).fill(value);
                 } else {
@@ -192,13 +193,13 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
         if to_shape != from_shape {
             return Err(shape_error!("cannot copy shape {from_shape:?} into shape {to_shape:?}"));
         }
-        match (self.raw.binding(), from.raw.binding()) {
+        match (self.raw().binding(), from.raw().binding()) {
             // SAFETY: `self` is on the host, has this shape, and keeps invariants 1 to 5.
-            (None, _) => unsafe { copy_to_host(self.raw, from) },
+            (None, _) => unsafe { copy_to_host(self.raw(), from) },
             (Some(to), Some(source)) if self.device() == from.device() => gpu::copy(to, source),
             (Some(_), _) => {
                 let nearby = from.to(&self.device())?;
-                self.copy_from::<super::Dyn>(nearby.view())
+                self.copy_from::<Dyn>(nearby.view())
             }
         }
     }

@@ -1,13 +1,17 @@
 //! Where tensors live and kernels run.
 
+mod backends;
+
 use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+pub use backends::Backend;
+
 use crate::cpu::lanes::Level;
 use crate::gpu::{self, Gpu};
-use crate::{Backend, Element, Error, backends};
+use crate::{Element, Error};
 
 /// The CPU, or one GPU under one back end. A kernel runs on the device that holds its arguments.
 #[derive(Clone, PartialEq, Eq, Hash)]

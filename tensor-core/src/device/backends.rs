@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::Device;
 use crate::gpu::{self, Gpu};
-use crate::{Device, Error, ErrorKind};
+use crate::{Error, ErrorKind};
 
 /// One back end, as [`Device::backends`] found it. `Display` gives a few lines for people.
 #[derive(Clone, Debug)]

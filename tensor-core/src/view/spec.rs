@@ -11,7 +11,7 @@ pub struct Spec {
     element_type: ElementType,
     rank: usize,
     /// Padded with ones, which change neither the elements nor their order.
-    pub(super) padded: [usize; MAX_RANK],
+    pub(crate) padded: [usize; MAX_RANK],
 }
 
 impl Spec {

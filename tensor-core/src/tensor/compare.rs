@@ -1,7 +1,7 @@
 //! Equality of values.
 
-use super::{Slice, SliceMut};
-use crate::{Element, Tensor};
+use super::Tensor;
+use crate::{Element, Slice, SliceMut};
 
 impl<T: Element, const R: usize, S, Z> PartialEq<Slice<'_, T, R, Z>> for Slice<'_, T, R, S> {
     /// Compares shapes and values, whatever the strides. Device memory is copied to the host, and
