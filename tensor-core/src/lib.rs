@@ -81,13 +81,14 @@ pub use geometry::{HasAxis, MAX_RANK, NewAxis, OneAbove, Order, Rank, Selection}
 pub use half::{bf16, f16};
 #[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
 pub use interop::cube;
+pub use launch::{Input, Output};
 // For generated code alone, like `__private`, but rustc's messages show its path.
 #[doc(hidden)]
-pub use launch::LayoutInput;
-pub use launch::{Input, Output, reference};
+pub use layout::input::LayoutInput;
 pub use layout::{Injective, Layout};
 pub use ops::Coordinate;
 pub use par::{Computed, Domain, Par, Point, Points, Prefixes, par, par_unchecked};
+pub use scoped::reference;
 pub use tensor::{DynTensor, Tensor};
 pub use tensor_macros::{Value, kernel};
 pub use tile::Tile;

@@ -19,7 +19,7 @@ impl Context {
         site: &'static Site,
     ) -> Option<()> {
         // A helper that ordinary Rust calls runs this form too, and should not pay for the tests.
-        if !crate::launch::is_in_reference() {
+        if !crate::scoped::is_in_reference() {
             return Some(());
         }
         let op = |a, b| combine(self, (a, b));

@@ -3,7 +3,6 @@
 use super::StaticShape;
 use crate::cpu::HostView;
 use crate::gpu::{Binding, Buffer, Gpu};
-use crate::layout::{Layout, Same, Through};
 use crate::view::Raw;
 use crate::{Device, Element, Shape, Slice, SliceMut, Tensor};
 
@@ -51,40 +50,6 @@ pub trait Output<T, const R: usize>: Sealed<T, R> {
     }
 }
 
-/// What a kernel takes for `impl View`: any [`Input`], or a view through a layout. Sealed.
-#[diagnostic::on_unimplemented(
-    message = "this argument is not a view of `{T}` with rank {R}",
-    label = "found `{Self}`",
-    note = "pass `&tensor`, a `Slice`, or `slice.through(layout)`"
-)]
-pub trait LayoutInput<T: Element, const R: usize, const PARENT: usize>: Sealed<T, R> {
-    /// How the argument's indices reach its storage, which has rank `PARENT`.
-    type Layout: Layout<R, PARENT>;
-
-    #[doc(hidden)]
-    fn __layout(&self) -> Self::Layout;
-
-    #[doc(hidden)]
-    fn __bind(&self, name: &'static str) -> Bound<'_, T, PARENT>;
-}
-
-impl<T: Element, const R: usize, const P: usize, L> Sealed<T, R> for Through<'_, T, R, L, P> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Element, const R: usize, const P: usize, L: Layout<R, P>> LayoutInput<T, R, P>
-    for Through<'_, T, R, L, P>
-{
-    type Layout = L;
-
-    fn __layout(&self) -> L {
-        self.layout
-    }
-
-    fn __bind(&self, name: &'static str) -> Bound<'_, T, P> {
-        Bound { name, raw: self.parent.raw() }
-    }
-}
-
 pub trait Sealed<T, const R: usize> {}
 
 macro_rules! outputs {
@@ -109,20 +74,6 @@ macro_rules! outputs {
 macro_rules! inputs {
     ($($type:ty),*) => {
         $(impl<T: Element, const R: usize, S> Sealed<T, R> for $type {})*
-        $(
-            #[diagnostic::do_not_recommend]
-            impl<T: Element, const R: usize, S> LayoutInput<T, R, R> for $type {
-                type Layout = Same;
-
-                fn __layout(&self) -> Same {
-                    Same {}
-                }
-
-                fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
-                    Bound { name, raw: self.raw() }
-                }
-            }
-        )*
         $(
             #[diagnostic::do_not_recommend]
             impl<T: Element, const R: usize, S: Shape<R>> Input<T, R> for $type {
@@ -155,8 +106,8 @@ outputs! {
 
 /// A view that a launch has borrowed.
 pub struct Bound<'a, T, const R: usize> {
-    name: &'static str,
-    raw: Raw<'a, T, R>,
+    pub(crate) name: &'static str,
+    pub(crate) raw: Raw<'a, T, R>,
 }
 
 impl<T: Element, const R: usize> Bound<'_, T, R> {

@@ -9,10 +9,9 @@ mod plain_call;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod static_shape;
 
-use std::cell::Cell;
 use std::fmt::Display;
 
-pub use argument::{Argument, Input, LayoutInput, Output};
+pub use argument::{Argument, Bound, Input, Output, Sealed};
 pub use explain::Explanation;
 pub use gate::{
     Gated, Helper, NotAHelper, Operand, TileType, any, built_in, check_element, check_helper,
@@ -23,27 +22,11 @@ pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};
 
 use crate::element::Scalar;
 use crate::gpu::{self, Candidate, Gpu};
-use crate::scoped::with_setting;
+use crate::scoped::is_in_reference;
 use crate::{Device, Error, ErrorKind, Value};
 
 /// The compiler relies on this bound to prove that small sums of indices cannot overflow.
 pub const MAX_EXTENT: usize = 1 << 56;
-
-thread_local! {
-    static IN_REFERENCE: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs the kernels that `calls` launches from this thread in their reference form: in order, on
-/// one thread, with `println!` and with race detection in `par_unchecked`.
-///
-/// Their arguments must be on the host.
-pub fn reference<R>(calls: impl FnOnce() -> R) -> R {
-    with_setting(&IN_REFERENCE, true, calls)
-}
-
-pub(crate) fn is_in_reference() -> bool {
-    IN_REFERENCE.get()
-}
 
 #[allow(missing_docs, reason = "only generated code uses it")]
 pub enum Form {
@@ -75,7 +58,7 @@ impl Launch {
                 return Err(self.too_long(view));
             }
         }
-        match (gpu, IN_REFERENCE.get()) {
+        match (gpu, is_in_reference()) {
             (None, false) => Ok(Form::Cpu),
             (None, true) => Ok(Form::Reference),
             (Some(gpu), false) => Ok(Form::Gpu(gpu)),

@@ -3,6 +3,7 @@
 mod built_in;
 #[allow(missing_docs, reason = "only generated code uses it")]
 pub(crate) mod forms;
+pub(crate) mod input;
 mod view;
 
 pub use built_in::{Composed, Padded, Permuted, Same, Strided, Swizzled, Tiled};
