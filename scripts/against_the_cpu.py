@@ -36,7 +36,8 @@ def main() -> int:
     parser.add_argument("--tokens", default="8")
     options = parser.parse_args()
     build = ["--release", "--no-default-features", "--features", options.device.split(":")[0]]
-    edges, gpt2 = [*build, "--example", "edges"], [*build, "--package", "gpt2"]
+    edges = [*build, "--package", "edges", "--example", "edges"]
+    gpt2 = [*build, "--package", "gpt2"]
 
     pictures, logits, texts = [], [], []
     with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-//! Finds the edges in a picture: `cargo run --release --example edges -- in.png out.png`.
+//! Finds the edges in a picture: `cargo run --release -p edges --example edges -- in.png out.png`.
 
 mod kernels;
 mod picture;
