@@ -38,12 +38,10 @@
 // Generated code names this crate by its absolute path.
 extern crate self as tensor_core;
 
-mod backends;
+mod allocation;
 mod convert;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
 mod device;
 mod element;
 mod error;
@@ -53,6 +51,9 @@ mod geometry;
 mod gpu;
 #[cfg(feature = "_gpu")]
 mod gpu_compiler;
+#[cfg(feature = "_gpu")]
+mod gpu_driver;
+mod interop;
 mod launch;
 pub mod layout;
 #[allow(missing_docs, reason = "only generated code uses it")]
@@ -60,7 +61,6 @@ mod ops;
 #[allow(missing_docs, reason = "only generated code and tests use it")]
 mod optimisations;
 mod par;
-mod print;
 #[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads a program"))]
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod program;
@@ -70,33 +70,30 @@ mod scoped;
 mod switch;
 mod tensor;
 mod tile;
-mod value;
 mod view;
 
-pub use backends::Backend;
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
-pub use device::Device;
-pub use element::{Element, ElementType, Float, Integer, Number};
+pub use device::{Backend, Device};
+pub use element::{Element, ElementType, Float, Integer, Number, Value};
 pub use error::{Error, ErrorKind};
-pub use geometry::{MAX_RANK, NewAxis, Order, Selection};
-#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
-pub use gpu::cube;
+pub use geometry::{HasAxis, MAX_RANK, NewAxis, OneAbove, Order, Rank, Selection};
 pub use half::{bf16, f16};
+#[cfg(all(feature = "unstable-cube", any(feature = "wgpu", feature = "hip")))]
+pub use interop::cube;
+pub use launch::{Input, Output};
 // For generated code alone, like `__private`, but rustc's messages show its path.
 #[doc(hidden)]
-pub use launch::LayoutInput;
-pub use launch::{Input, Output, reference};
+pub use layout::input::LayoutInput;
 pub use layout::{Injective, Layout};
 pub use ops::Coordinate;
 pub use par::{Computed, Domain, Par, Point, Points, Prefixes, par, par_unchecked};
-pub use tensor::{DynTensor, Spec, Tensor};
+pub use scoped::reference;
+pub use tensor::{DynTensor, Tensor};
 pub use tensor_macros::{Value, kernel};
 pub use tile::Tile;
-pub use value::Value;
 pub use view::{
-    Const, Dyn, Extent, HasAxis, Iter, IterMut, Location, OneAbove, Rank, Region, Shape, Slice,
-    SliceMut, View,
+    Const, Dyn, Extent, Iter, IterMut, Location, Region, Shape, Slice, SliceMut, Spec, View,
 };
 #[cfg(feature = "wgpu")]
 pub use {gpu::WgpuBuffer, wgpu};
@@ -136,7 +133,7 @@ pub mod __private {
     pub use crate::cpu::{
         Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write, with_room_for,
     };
-    pub use crate::element::{Ordered, Scalar};
+    pub use crate::element::{Field, Ordered, Scalar, Structure};
     pub use crate::fault::{Problem, Site};
     pub use crate::gpu::{Candidate, with_candidate};
     pub use crate::launch::{
@@ -148,7 +145,6 @@ pub mod __private {
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;
-    pub use crate::value::{Field, Structure};
 
     /// Gives a kernel's body every number method, whatever its module imports.
     pub mod traits {
