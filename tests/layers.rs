@@ -24,6 +24,13 @@ fn the_gpu_compiler() {
     assert_eq!(upward_imports("tensor-core/src/gpu_compiler/mod.rs", layers), [""; 0]);
 }
 
+#[test]
+fn tensor_macros() {
+    let layers =
+        "errors source attributes ir signature parse analyse loops schedule lower emit pipeline";
+    assert_eq!(upward_imports("tensor-macros/src/lib.rs", layers), [""; 0]);
+}
+
 /// `layers` lists the modules that `root` declares. A name that `root` re-exports counts as an
 /// import of the module that it comes from.
 fn upward_imports(root: &str, layers: &str) -> Vec<String> {

@@ -131,7 +131,7 @@ pub mod __private {
     pub use crate::Dyn;
     pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
     pub use crate::cpu::{
-        Context, Grain, HostView, Operand, STRIP, Strips, Vector, Write, with_room_for,
+        Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, with_room_for,
     };
     pub use crate::element::{Field, Ordered, Scalar, Structure};
     pub use crate::fault::{Problem, Site};

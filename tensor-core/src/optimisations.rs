@@ -38,6 +38,12 @@ optimisations! {
     Cpu {
         Interior: "checks are left out in the iterations where they are sure to pass",
         HoistedLoads: "loads that do not change are moved out of a serial loop",
+        CollapsedLoops: "two loops that nest run as one with the axes of both",
+        ShortLoops: "a loop that is too short for its setup runs in order",
+        ConstantStrides: "this loop runs without lanes, and has a version for views that have no gaps",
+        TiledProduct: "a sum of products goes through tiles, if it is large and its type has 32 bits or more",
+        DividedLines: "threads share the inner loops, if those are long and this one has few iterations",
+        SwappedAxes: "lanes run across the rows instead, if the views are transposed",
         SharedLoads: "four iterations run together, and share what their reductions load",
         StagedTranspose: "an input is transposed block by block, so that no lane gathers it",
         SweptRows: "a reduction down the columns takes a few rows at a time",
@@ -48,6 +54,7 @@ optimisations! {
         FusedProducts: "a product rounds once with the addition that takes it",
         PrefetchedRows: "the busiest loop over a row asks for the memory of the others",
         Threads: "several threads share a loop",
+        RelaidViews: "a view that is not dense is copied block by block",
         PrivateSums: "a thread adds to its own copy of a small view",
         FusedAxes: "the axes of a loop of generic rank are merged or reordered",
     }

@@ -5,7 +5,6 @@ use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
 use crate::reduce::is_nan;
-use crate::reorder::in_output_order;
 
 macro_rules! unary {
     ($($(#[$doc:meta])* fn $name:ident<T: $bound:ident>($v:ident) = $value:expr;)*) => {$(
@@ -26,7 +25,7 @@ macro_rules! unary {
             }
             let (call, out) = ($crate::arguments::Call(stringify!($name)), out.as_view_mut());
             let x = call.broadcast("x", x.as_view(), out.shape())?;
-            $crate::reorder::in_output_order([x], None, out, &mut |[x], out| $name(x, out))
+            $name(x, out)
         }
     )*};
 }
@@ -55,8 +54,7 @@ macro_rules! binary {
                 }
             }
             let (call, out) = (Call(stringify!($name)), out.as_view_mut());
-            let inputs = [call.broadcast("a", a.as_view(), out.shape())?, call.broadcast("b", b.as_view(), out.shape())?];
-            in_output_order(inputs, None, out, &mut |[a, b], out| $name(a, b, out))
+            $name(call.broadcast("a", a.as_view(), out.shape())?, call.broadcast("b", b.as_view(), out.shape())?, out)
         }
     )*};
 }

@@ -3,9 +3,6 @@
 //! Each takes views with any strides, runs where they live, and writes into an output that the
 //! caller owns, which comes last. Results are as PyTorch gives them.
 //!
-//! On the CPU, an input whose memory order differs from the output's may first be copied, in parts of
-//! at most 2^19 elements.
-//!
 //! ```
 //! use tensor_core::prelude::*;
 //!
@@ -33,7 +30,6 @@ mod matmul;
 mod normalise;
 mod pooling;
 mod reduce;
-mod reorder;
 mod vectors;
 
 pub use activation::{Activation, gelu, gelu_tanh, relu, sigmoid, silu};

@@ -1,4 +1,4 @@
-//! Matrix products. One body serves them all, and convolution too.
+//! Matrix products. The tiled body serves convolution too.
 
 use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
@@ -7,6 +7,9 @@ use crate::activation::{Activation, activate};
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks};
 use crate::vectors::gemv;
+
+/// A product this long on every axis is worth cutting up for many threads.
+const LARGE: usize = 64;
 
 /// One block of a matrix product.
 ///
@@ -76,6 +79,25 @@ fn batched<
             beta,
             window,
         );
+    }
+}
+
+/// As [`batched`], in blocks that the compiler fits to the CPU's threads. It would round narrow products.
+#[kernel(fma)]
+fn plain<T: Float>(
+    [alpha, beta]: [T::Acc; 2],
+    #[shape(p, q, m, k)] a: Slice<T, 4>,
+    #[shape(p, q, k, n)] b: Slice<T, 4>,
+    bias: Slice<T, 1>,
+    activation: u32,
+    #[shape(p, q, m, n)] mut c: SliceMut<T, 4>,
+) {
+    for [u, v, i, j] in par([p, q, m, n]) {
+        let total = par(k).map(|l| a[[u, v, i, l]] * b[[u, v, l, j]]).sum().cast::<T::Acc>();
+        let value = activate(activation, alpha * total + bias.read_masked([j], T::ZERO).widen());
+        c[[u, v, i, j]] =
+            if beta == T::Acc::ZERO { value } else { value + beta * c[[u, v, i, j]].widen() }
+                .cast();
     }
 }
 
@@ -187,6 +209,9 @@ fn product<T: Float, const A: usize, const B: usize, const R: usize>(
         let nothing = a.window([0; 4], [0; 4]).reshape([0])?;
         let (bias, activation) = epilogue.unwrap_or((nothing, Activation::Identity));
         let scales = [alpha, beta].map(T::Acc::of);
+        if const { size_of::<T>() >= 4 } && !c.device().is_gpu() && m.min(n).min(k) >= LARGE {
+            return plain(scales, a, b, bias, activation as u32, c);
+        }
         match densest_axis(b.shape(), b.strides()) {
             Some(2) => {
                 batched::<T, true>(scales, a, b.transpose(2, 3)?, bias, activation as u32, c)

@@ -4,9 +4,7 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
-use crate::blocks::in_blocks;
-use crate::lines::along_lines;
-use crate::reorder::in_output_order;
+use crate::lines::by_lines;
 
 /// The softmax along `axis`. A line that is all minus infinity gives NaN.
 ///
@@ -17,17 +15,23 @@ pub fn softmax<T: Float, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Float>(#[shape(n)] x: T, #[shape(n)] out: T) {
-            let peak = par(n).map(|k| x[[k]].widen()).max();
-            let weight = par(n).map(|k| (x[[k]].widen() - peak).exp());
+    #[kernel]
+    fn lines<T: Float>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, n)] mut out: SliceMut<T, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            let peak = par(n).map(|k| x[[i, j, k]].widen()).max();
+            let weight = par(n).map(|k| (x[[i, j, k]].widen() - peak).exp());
             let scale = weight.sum().cast::<T::Acc>().recip();
             for k in par(n) {
-                out[[k]] = (weight.read(k) * scale).cast();
+                out[[i, j, k]] = (weight.read(k) * scale).cast();
             }
         }
     }
-    lines(Call("softmax"), x.as_view(), axis, out.as_view_mut())
+    by_lines(Call("softmax"), (x.as_view(), axis), (out.as_view_mut(), None), |x, out| {
+        lines(x, out)
+    })
 }
 
 /// The logarithm of the softmax along `axis`, which stays finite where the softmax would be zero.
@@ -39,16 +43,23 @@ pub fn log_softmax<T: Float, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Float>(#[shape(n)] x: T, #[shape(n)] out: T) {
-            let peak = par(n).map(|k| x[[k]].widen()).max();
-            let shift = par(n).map(|k| (x[[k]].widen() - peak).exp()).sum().ln().cast::<T::Acc>();
+    #[kernel]
+    fn lines<T: Float>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, n)] mut out: SliceMut<T, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            let peak = par(n).map(|k| x[[i, j, k]].widen()).max();
+            let shift =
+                par(n).map(|k| (x[[i, j, k]].widen() - peak).exp()).sum().ln().cast::<T::Acc>();
             for k in par(n) {
-                out[[k]] = (x[[k]].widen() - peak - shift).cast();
+                out[[i, j, k]] = (x[[i, j, k]].widen() - peak - shift).cast();
             }
         }
     }
-    lines(Call("log_softmax"), x.as_view(), axis, out.as_view_mut())
+    by_lines(Call("log_softmax"), (x.as_view(), axis), (out.as_view_mut(), None), |x, out| {
+        lines(x, out)
+    })
 }
 
 /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, along the last axis.
@@ -129,8 +140,5 @@ fn by_rows<T: Element, const R: usize>(
     run: impl Fn(Slice<'_, T, 3>, SliceMut<'_, T, 3>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     call.require(R > 0, "`x` has rank 0, and needs an axis")?;
-    call.shape("out", out.shape(), x.shape())?;
-    in_output_order([x], Some(R - 1), out, &mut |x, out| {
-        in_blocks(x, out, &mut |[x], out| run(x, out))
-    })
+    by_lines(call, (x, R - 1), (out, None), run)
 }

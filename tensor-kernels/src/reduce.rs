@@ -6,7 +6,10 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
-use crate::lines::along_lines;
+use crate::lines::by_lines;
+
+const FEW_LINES: usize = 16;
+const LONG_LINE: usize = 1 << 18;
 
 /// The sum along `axis`, accumulated in the output's type or in 32 bits, whichever is wider.
 ///
@@ -17,12 +20,16 @@ pub fn sum<T: Number, U: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<U, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Number, U: Number>(#[shape(n)] x: T, #[shape(1)] out: U) {
-            out[[0]] = par(n).map(|k| x[[k]].cast::<U::Acc>()).sum().cast();
+    #[kernel]
+    fn lines<T: Number, U: Number>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, 1)] mut out: SliceMut<U, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]].cast::<U::Acc>()).sum().cast();
         }
     }
-    lines(Call("sum"), x.as_view(), axis, out.as_view_mut())
+    by_lines(Call("sum"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| lines(x, out))
 }
 
 /// The mean along `axis`. That of an empty axis is NaN.
@@ -34,12 +41,18 @@ pub fn mean<T: Float, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Float>(#[shape(n)] x: T, #[shape(1)] out: T) {
-            out[[0]] = (par(n).map(|k| x[[k]]).sum() / n.cast::<T::Acc>()).cast();
+    #[kernel]
+    fn lines<T: Float>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            out[[i, j, 0]] = (par(n).map(|k| x[[i, j, k]]).sum() / n.cast::<T::Acc>()).cast();
         }
     }
-    lines(Call("mean"), x.as_view(), axis, out.as_view_mut())
+    by_lines(Call("mean"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| {
+        lines(x, out)
+    })
 }
 
 /// The variance along `axis`, with `n - correction` as the divisor. PyTorch's default is 1, NumPy's 0.
@@ -52,17 +65,26 @@ pub fn variance<T: Float, const R: usize>(
     correction: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Float>(#[shape(n)] x: T, #[shape(1)] out: T, correction: usize) {
+    #[kernel]
+    fn lines<T: Float>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        correction: usize,
+        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
             // Two passes, since the difference of two large sums would cancel. Measured from the first
             // element, constant data is all zeros, so its mean has no rounding error.
-            let offsets = par(n).map(|k| x[[k]].widen() - x[[0]].widen()).sum().cast::<T::Acc>();
-            let mean = x.read_checked([0]).widen() + offsets / n.cast::<T::Acc>();
-            let squares = par(n).map(|k| x[[k]].widen() - mean).map(|d| d * d).sum();
-            out[[0]] = (squares.cast::<T::Acc>() / n.saturating_sub(correction).cast::<T::Acc>()).cast();
+            let offsets =
+                par(n).map(|k| x[[i, j, k]].widen() - x[[i, j, 0]].widen()).sum().cast::<T::Acc>();
+            let mean = x.read_checked([i, j, 0]).widen() + offsets / n.cast::<T::Acc>();
+            let squares = par(n).map(|k| x[[i, j, k]].widen() - mean).map(|d| d * d).sum();
+            out[[i, j, 0]] =
+                (squares.cast::<T::Acc>() / n.saturating_sub(correction).cast::<T::Acc>()).cast();
         }
     }
-    lines(Call("variance"), x.as_view(), axis, out.as_view_mut(), correction)
+    by_lines(Call("variance"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| {
+        lines(x, correction, out)
+    })
 }
 
 /// The largest element along `axis`, or NaN if any is.
@@ -74,12 +96,21 @@ pub fn max<T: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Number>(#[shape(n)] x: T, #[shape(1)] out: T) {
-            out[[0]] = par(n).map(|k| x[[k]]).max();
+    #[kernel]
+    fn lines<T: Number>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]]).max();
         }
     }
-    lines(with_elements("max", x.as_view(), axis)?, x.as_view(), axis, out.as_view_mut())
+    by_lines(
+        with_elements("max", x.as_view(), axis)?,
+        (x.as_view(), axis),
+        (out.as_view_mut(), Some(1)),
+        |x, out| lines(x, out),
+    )
 }
 
 /// The smallest element along `axis`, or NaN if any is.
@@ -91,12 +122,21 @@ pub fn min<T: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Number>(#[shape(n)] x: T, #[shape(1)] out: T) {
-            out[[0]] = par(n).map(|k| x[[k]]).min();
+    #[kernel]
+    fn lines<T: Number>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]]).min();
         }
     }
-    lines(with_elements("min", x.as_view(), axis)?, x.as_view(), axis, out.as_view_mut())
+    by_lines(
+        with_elements("min", x.as_view(), axis)?,
+        (x.as_view(), axis),
+        (out.as_view_mut(), Some(1)),
+        |x, out| lines(x, out),
+    )
 }
 
 /// The first index along `axis` of a NaN, or else of the largest element.
@@ -108,13 +148,24 @@ pub fn argmax<T: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<usize, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Number>(#[shape(n)] x: T, #[shape(1)] out: usize) {
-            let peak = par(n).map(|k| x[[k]]).max();
-            out[[0]] = par(n).map(|k| if x[[k]] == peak || is_nan(x[[k]]) { k } else { n }).min();
+    #[kernel]
+    fn lines<T: Number>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, 1)] mut out: SliceMut<usize, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            let peak = par(n).map(|k| x[[i, j, k]]).max();
+            out[[i, j, 0]] = par(n)
+                .map(|k| if x[[i, j, k]] == peak || is_nan(x[[i, j, k]]) { k } else { n })
+                .min();
         }
     }
-    lines(with_elements("argmax", x.as_view(), axis)?, x.as_view(), axis, out.as_view_mut())
+    by_lines(
+        with_elements("argmax", x.as_view(), axis)?,
+        (x.as_view(), axis),
+        (out.as_view_mut(), Some(1)),
+        |x, out| lines(x, out),
+    )
 }
 
 /// The inclusive cumulative sum along `axis`, accumulated as [`sum`] is. Over non-negative values it
@@ -127,14 +178,36 @@ pub fn cumsum<T: Number, U: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<U, R>,
 ) -> Result<(), Error> {
-    along_lines! {
-        fn lines<T: Number, U: Number>(#[shape(n)] x: T, #[shape(n)] out: U) {
-            for (k, total) in par(n).map(|k| x[[k]].cast::<U::Acc>()).scan(U::Acc::ZERO, |a, b| a + b) {
-                out[[k]] = total.cast();
+    #[kernel]
+    fn lines<T: Number, U: Number>(
+        #[shape(p, q, n)] x: Slice<T, 3>,
+        #[shape(p, q, n)] mut out: SliceMut<U, 3>,
+    ) {
+        for [i, j] in par([p, q]) {
+            for (k, total) in
+                par(n).map(|k| x[[i, j, k]].cast::<U::Acc>()).scan(U::Acc::ZERO, |a, b| a + b)
+            {
+                out[[i, j, k]] = total.cast();
             }
         }
     }
-    lines(Call("cumsum"), x.as_view(), axis, out.as_view_mut())
+
+    #[kernel]
+    fn line<T: Number, U: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] mut out: SliceMut<U, 1>) {
+        for (k, total) in par(n).map(|k| x[[k]].cast::<U::Acc>()).scan(U::Acc::ZERO, |a, b| a + b) {
+            out[[k]] = total.cast();
+        }
+    }
+
+    by_lines(Call("cumsum"), (x.as_view(), axis), (out.as_view_mut(), None), |x, mut out| {
+        match x.shape() {
+            // Threads share a scan only if it is outermost.
+            [p, q, n] if p * q <= FEW_LINES && n >= LONG_LINE => par([p, q])
+                .into_iter()
+                .try_for_each(|[i, j]| line(x.at(i).at(j), out.at_mut(i).at_mut(j))),
+            _ => lines(x, out),
+        }
+    })
 }
 
 /// For any number type.

@@ -4,7 +4,6 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
-use crate::blocks::densest_axis;
 
 /// The dot product, in a type of at least 32 bits.
 ///
@@ -30,7 +29,7 @@ pub fn gemv<T: Float>(
     mut y: impl Output<T, 1>,
 ) -> Result<(), Error> {
     #[kernel(fma)]
-    fn by_rows<T: Float>(
+    fn gemv<T: Float>(
         alpha: T::Acc,
         #[shape(m, n)] a: Slice<T, 2>,
         #[shape(n)] x: Slice<T, 1>,
@@ -45,27 +44,7 @@ pub fn gemv<T: Float>(
         }
     }
 
-    #[kernel(fma)]
-    fn by_columns<T: Float>(
-        alpha: T::Acc,
-        #[shape(n, m)] a: Slice<T, 2>,
-        #[shape(n)] x: Slice<T, 1>,
-        beta: T::Acc,
-        #[shape(m)] mut y: SliceMut<T, 1>,
-    ) {
-        for i in par(m) {
-            let product =
-                alpha * par(n).map(|j| a[[j, i]].widen() * x[[j]].widen()).sum().cast::<T::Acc>();
-            y[[i]] =
-                if beta == T::Acc::ZERO { product } else { product + beta * y[[i]].widen() }.cast();
-        }
-    }
-
     let (call, a, x, y) = (Call("gemv"), a.as_view(), x.as_view(), y.as_view_mut());
     call.shape("a", a.shape(), [y.len(), x.len()])?;
-    let (alpha, beta) = (T::Acc::of(alpha), T::Acc::of(beta));
-    match densest_axis(a.shape(), a.strides()) {
-        Some(0) => by_columns(alpha, a.transpose(0, 1)?, x, beta, y),
-        _ => by_rows(alpha, a, x, beta, y),
-    }
+    gemv(T::Acc::of(alpha), a, x, T::Acc::of(beta), y)
 }

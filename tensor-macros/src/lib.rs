@@ -1,15 +1,17 @@
 //! The compiler behind `#[kernel]`. Use it through `tensor-core`.
 //!
-//! A function goes through `signature`, `parse`, `analyse`, `lower` and `emit`, in that order.
+//! `pipeline` takes a function through `parse`, `analyse`, `loops`, `schedule` and `lower` to `emit`.
 
 mod analyse;
 mod attributes;
 mod emit;
 mod errors;
 mod ir;
+mod loops;
 mod lower;
 mod parse;
 mod pipeline;
+mod schedule;
 mod signature;
 mod source;
 #[cfg(test)]

@@ -8,9 +8,11 @@ use syn::{ItemFn, Result};
 use crate::emit::helper::HelperForms;
 use crate::emit::kernel::KernelForms;
 use crate::ir::{Block, Builder, Function, Memory};
-use crate::lower::{self, Purpose};
+use crate::loops::serial::{Purpose, serialise, serialise_for_lanes};
+use crate::loops::{collapse, fuse, simplify};
+use crate::schedule::{self, Target, cost};
 use crate::signature::{Role, Signature};
-use crate::{analyse, parse};
+use crate::{analyse, lower, parse};
 
 pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
     let mut function = parse::parse(item, signature)?;
@@ -23,30 +25,40 @@ pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
 pub fn kernel(item: &ItemFn, signature: &Signature, function: &Function) -> Result<KernelForms> {
     let (expected, comparisons) = parse::contracts(item, signature)?;
     let [expected, reference] = [&expected, function].map(reference);
-    Ok(KernelForms { reference, cpu: cpu(function), gpu: gpu(function), expected, comparisons })
+    Ok(KernelForms {
+        reference,
+        cpu: cpu(function),
+        gpu: gpu(tiled(simplified(function), Target::Gpu)),
+        expected,
+        comparisons,
+    })
 }
 
 pub fn helper(signature: &Signature, function: &Function) -> HelperForms {
     let takes_values = signature.parameters.iter().all(|it| matches!(it.role, Role::Value(_)));
-    let goes_lane_by_lane = takes_values && lower::has_long_array(function);
+    let goes_lane_by_lane =
+        takes_values && cost::has_long_array(&function.variables, &function.body);
     HelperForms {
         reference: reference(function),
         cpu: cpu(function),
         within_lanes: (!goes_lane_by_lane).then(|| within_lanes(function)),
-        gpu: gpu(function),
-        has_long_loops: lower::has_long_loops(function),
+        gpu: gpu(function.clone()),
+        has_long_loops: schedule::has_long_loops(function),
     }
 }
 
 /// Every loop runs in order, and the race detector watches those that were not proved.
 fn reference(function: &Function) -> Function {
-    pass("serialise", function.clone(), |b, _, body| lower::serialise(b, body, Purpose::Reference))
+    pass("serialise", function.clone(), |b, _, body| serialise(b, body, Purpose::Reference))
 }
 
 /// The outermost parallel loops go to threads, and one axis of each nest to lanes.
 pub fn cpu(function: &Function) -> Function {
-    // Only the plan writes out the additions of a sum.
-    let mut function = fused(pass("plan", function.clone(), lower::plan));
+    let function = tiled(simplified(function), Target::Cpu);
+    let function =
+        pass("collapse", function, |b, memories, body| collapse::collapse_nests(b, memories, body));
+    // Only lowering writes out the additions of a sum.
+    let mut function = fused(pass("lower", function, lower::lower));
     analyse::find_interiors(&mut function);
     after("find interiors", &function);
     pass("prefetch", function, |b, memories, body| lower::ask_ahead(b, memories, body))
@@ -55,18 +67,30 @@ pub fn cpu(function: &Function) -> Function {
 /// A helper's form for a caller that has already taken the lanes.
 fn within_lanes(function: &Function) -> Function {
     fused(pass("serialise for lanes", function.clone(), |b, memories, body| {
-        lower::serialise_for_lanes(b, memories, body)
+        serialise_for_lanes(b, memories, body)
     }))
 }
 
 /// The parallel constructs stay, since the run time maps them when it knows the device.
-fn gpu(function: &Function) -> Function {
-    fused(function.clone())
+fn gpu(function: Function) -> Function {
+    fused(function)
+}
+
+fn simplified(function: &Function) -> Function {
+    pass("simplify", function.clone(), |b, memories, body| {
+        simplify::simplify(b, memories, body, function.result)
+    })
+}
+
+fn tiled(function: Function, target: Target) -> Function {
+    pass("tile products", function, |b, memories, body| {
+        schedule::tile_products(b, memories, body, target)
+    })
 }
 
 fn fused(function: Function) -> Function {
     let (result, may_fuse) = (function.result, function.may_fuse);
-    pass("fuse", function, |b, _, body| lower::fuse_products(b, body, result, may_fuse))
+    pass("fuse", function, |b, _, body| fuse::fuse_products(b, body, result, may_fuse))
 }
 
 fn pass(

@@ -66,6 +66,40 @@ impl<T: Value, const R: usize> HostView<T, R> {
         self
     }
 
+    /// Whether the last `N + 1` axes have no gaps, given the `extents` of the last `N`.
+    #[inline(always)]
+    pub fn is_packed<const N: usize>(self, extents: [usize; N]) -> bool {
+        let (packed, mut is_packed, mut axis) =
+            (self.packed(extents), true, R.saturating_sub(N + 1));
+        while axis < R {
+            is_packed &= packed.strides[axis] == self.strides[axis] || self.shape[axis] <= 1;
+            axis += 1;
+        }
+        is_packed
+    }
+
+    /// The same view, if it [is packed](Self::is_packed), with those strides as constants.
+    #[inline(always)]
+    #[must_use]
+    pub fn packed<const N: usize>(mut self, extents: [usize; N]) -> Self {
+        self = self.with_unit_stride();
+        let mut done = 0;
+        while const { N > 0 } && done < N {
+            done += 1;
+            self.strides[R - 1 - done] =
+                self.strides[R - done].wrapping_mul(extents[N - done] as isize);
+        }
+        self
+    }
+
+    #[inline(always)]
+    #[must_use]
+    pub fn swapped(mut self, axis: usize) -> Self {
+        self.shape.swap(axis, R - 1);
+        self.strides.swap(axis, R - 1);
+        self
+    }
+
     /// For [`Context::fuse_axes`], which changes both together.
     #[inline(always)]
     pub fn axes_mut(view: &mut Self) -> Axes<'_, R> {
@@ -110,6 +144,13 @@ pub struct Updater {
 }
 
 impl Updater {
+    pub const ALONE: Self = Self { is_shared: false };
+
+    #[inline(always)]
+    pub fn is_alone(self) -> bool {
+        !self.is_shared
+    }
+
     /// Gives the old value for `FetchAdd`.
     #[inline(always)]
     pub unsafe fn update<T: Element>(self, how: Write, at: *mut T, value: T) -> T {
@@ -193,6 +234,15 @@ impl Context {
             } else {
                 inner = outer;
             }
+        }
+        // The rows then follow one another as they lie in a view that is transposed.
+        let is_dense =
+            |axis: usize| extents[axis] > 1 && views.iter().any(|it| it.strides[axis] == 1);
+        if let Some(axis) =
+            (0..R - 1).rfind(|axis| is_dense(*axis)).or((0..R - 1).rfind(|axis| extents[*axis] > 1))
+        {
+            extents.swap(axis, R - 2);
+            views.iter_mut().for_each(|view| view.strides.swap(axis, R - 2));
         }
         if *views[0].shape != extents {
             Optimisation::FusedAxes.note();
@@ -296,6 +346,24 @@ impl<L: Lanes> Vector<'_, L> {
     pub unsafe fn store_run<T: Value>(self, first: *mut T, value: Wide<T, L>) {
         // SAFETY: the caller's promise.
         unsafe { T::__store(self.lanes, first, value) }
+    }
+
+    /// Loads consecutive elements in the active lanes.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn load_part<T: Value>(self, first: *mut T) -> Wide<T, L> {
+        // SAFETY: the caller's promise. With no lane active, generated code loads only elements.
+        unsafe { T::__load_part(self.lanes, self.mask, first) }
+    }
+
+    /// Stores consecutive elements from the active lanes. With `IS_TAIL`, those are the lowest.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn store_part<T: Value, const IS_TAIL: bool>(
+        self,
+        first: *mut T,
+        value: Wide<T, L>,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { T::__store_part::<L, IS_TAIL>(self.lanes, self.mask, first, value) }
     }
 
     /// Gives the old values for `FetchAdd`.

@@ -13,6 +13,7 @@ mod memory;
 mod prefetch;
 mod private;
 mod product;
+mod relay;
 mod scratch;
 mod stack;
 mod threads;
@@ -22,7 +23,7 @@ mod walk;
 mod watch;
 
 pub use context::Context;
-pub use memory::{HostView, Write};
+pub use memory::{HostView, Updater, Write};
 pub use product::{Operand, STRIP, Strips};
 pub use stack::with_room_for;
 pub(crate) use stack::with_stack;

@@ -1,4 +1,4 @@
-//! Lets a thread add to a copy of a small view, so that threads do not fight over its cache lines.
+//! Lets a thread add to a copy of a view, so that threads do not fight over its cache lines.
 
 use super::context::Mode;
 use super::threads::{Ranges, total_work};
@@ -7,9 +7,9 @@ use crate::fault::NOWHERE;
 use crate::optimisations::Optimisation;
 use crate::{Element, Order, par};
 
-/// A longer copy would not stay in a core's own cache.
-const LONGEST: usize = 1 << 16;
-/// The work of a part must dwarf that of clearing and merging its copy.
+/// No thread takes more memory than this many elements.
+const LONGEST: usize = 1 << 22;
+/// The work of a part must dwarf that of clearing its copy. Merging takes no more atomics than it spared.
 const WORK_PER_ELEMENT: usize = 64;
 
 impl Context {

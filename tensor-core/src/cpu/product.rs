@@ -6,6 +6,7 @@
 //! are read singly, so it needs no packing, and is often read where it is.
 
 use std::hint::black_box;
+use std::marker::PhantomData;
 
 use super::lanes::{Lanes, Mask};
 use super::prefetch::LINE;
@@ -80,6 +81,11 @@ struct Ahead {
 }
 
 impl Context {
+    #[inline(always)]
+    pub fn multiplies_plainly<T: Number>(&self, _: PhantomData<T>) -> bool {
+        T::TYPE.multiplies_plainly()
+    }
+
     /// `total += left * right`, over the first `live` of `M`, `N` and `K`.
     ///
     /// # Safety

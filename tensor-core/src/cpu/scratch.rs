@@ -78,6 +78,15 @@ impl<T: Value, const R: usize> Scratch<T, R> {
     }
 }
 
+impl Scratch<u64, 1> {
+    /// For what can also be done without.
+    pub(super) fn try_new(len: usize) -> Option<Self> {
+        let mut storage = Storage::new(len.checked_mul(8)?)?;
+        let view = HostView { origin: storage.0.as_mut_ptr().cast(), shape: [len], strides: [1] };
+        Some(Self { _storage: storage, view })
+    }
+}
+
 impl Context {
     /// Each index gets `copies` consecutive elements: one for each lane that has its own.
     #[inline(always)]

@@ -9,7 +9,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::context::{Context, Mode};
 use super::crew::run_together;
-use super::with_stack;
+use super::relay::HIGHEST;
+use super::{STRIP, with_stack};
 use crate::Value;
 use crate::fault::Fault;
 use crate::optimisations::Optimisation;
@@ -23,6 +24,10 @@ const MAX_BOXES: usize = 512;
 /// A cut between lanes falls on a multiple of the widest group of vectors.
 const LANE_GRAIN: usize = 64;
 
+/// A block of a product copies its right operand, which takes as long as this many of its rows.
+const COPY_IN_ROWS: usize = 16;
+const LOWEST_BLOCK: usize = 2 * STRIP;
+
 /// How the last axis may be cut.
 #[derive(Clone, Copy)]
 pub struct Grain {
@@ -32,6 +37,8 @@ pub struct Grain {
     pub preferred: usize,
     /// How many parts a loop inside each iteration could give to the threads instead.
     pub inner_parts: usize,
+    /// Whether views will be copied in blocks, for which a box should have many rows.
+    pub is_relaid: bool,
 }
 
 /// A start and an end for each axis.
@@ -52,27 +59,38 @@ struct Boxes<const N: usize> {
     whole: Ranges<N>,
     sizes: [usize; N],
     counts: [usize; N],
+    /// Whether the loops inside would keep more threads busy than the boxes.
+    leaves_threads_inside: bool,
 }
 
 impl<const N: usize> Boxes<N> {
     /// An axis is cut only if those before it are cut to single iterations, so the boxes are in
     /// row-major order.
-    fn new(whole: Ranges<N>, work: usize, grain: Grain) -> Self {
+    fn new(whole: Ranges<N>, work: usize, grain: Grain, threads: usize) -> Self {
         let mut wanted = (work / BOX_WORK).min(MAX_BOXES);
         let (mut sizes, mut counts) = ([1; N], [1; N]);
         for (axis, (start, end)) in whole.into_iter().enumerate() {
             let (len, is_last) = (end - start, axis == N - 1);
             let mut size = len.div_ceil(wanted);
-            if is_last && size < grain.preferred {
-                let fair = len.div_ceil(rayon_core::current_num_threads());
-                size = size.max(fair.min(grain.preferred));
-            }
+            let rows = if grain.is_relaid && axis + usize::from(grain.is_lanes) == N - 1 {
+                HIGHEST
+            } else {
+                0
+            };
+            let preferred = if is_last { grain.preferred.max(rows) } else { rows };
+            size = size.max(len.div_ceil(threads).min(preferred));
             let multiple = if is_last && grain.is_lanes { LANE_GRAIN } else { 1 };
             sizes[axis] = size.checked_next_multiple_of(multiple).unwrap_or(len);
             counts[axis] = len.div_ceil(sizes[axis]);
             wanted = if sizes[axis] == 1 { wanted.div_ceil(len) } else { 1 };
         }
-        Self { whole, sizes, counts }
+        let busy_inside = grain.inner_parts.min(work / WORTH_SHARING).min(threads);
+        Self {
+            whole,
+            sizes,
+            counts,
+            leaves_threads_inside: counts.iter().product::<usize>() < busy_inside,
+        }
     }
 
     fn len(&self) -> usize {
@@ -88,6 +106,22 @@ impl<const N: usize> Boxes<N> {
         }
         ranges
     }
+}
+
+fn block_rows([rows, others, work, most]: [usize; 4], threads: usize) -> usize {
+    let others = others.max(1);
+    let fewest = rows.div_ceil(most).max(1);
+    let least_rows = (WORTH_SHARING * 2).div_ceil(work.max(1)).max(LOWEST_BLOCK);
+    // The threads take whole rounds of blocks, so the last round should be nearly full.
+    let time = |bands: usize| {
+        bands
+            .saturating_mul(others)
+            .div_ceil(threads)
+            .saturating_mul(rows.div_ceil(bands) + COPY_IN_ROWS)
+    };
+    let bands = (fewest..=(rows / least_rows).clamp(fewest, fewest + 2 * threads))
+        .min_by_key(|bands| time(*bands));
+    rows.div_ceil(bands.unwrap_or(fewest)).next_multiple_of(STRIP).clamp(1, most)
 }
 
 type Part<'a, const N: usize, T> = &'a (dyn Fn(&Context, Ranges<N>) -> Option<T> + Sync);
@@ -106,12 +140,23 @@ impl Context {
         if is_empty(whole) {
             return Some(());
         }
-        let Some(work) = self.work_to_share(whole, work) else {
+        let work = total_work(whole, work);
+        if work < WORTH_SHARING || self.mode.get() != Mode::TopLevel {
             return self.alone(whole, part);
-        };
-        let boxes = Boxes::new(whole, work, grain);
-        let most = grain.inner_parts.min(work / WORTH_SHARING);
-        if boxes.len() < most && boxes.len() < rayon_core::current_num_threads() {
+        }
+        self.spread_boxes(whole, work, grain, part)
+    }
+
+    #[inline(never)]
+    fn spread_boxes<const N: usize>(
+        &self,
+        whole: Ranges<N>,
+        work: usize,
+        grain: Grain,
+        part: Part<'_, N, ()>,
+    ) -> Option<()> {
+        let boxes = Boxes::new(whole, work, grain, rayon_core::current_num_threads());
+        if boxes.leaves_threads_inside {
             return part(self, whole);
         }
         self.share(boxes.len(), &|context, position| part(context, boxes.get(position)))
@@ -131,20 +176,25 @@ impl Context {
         if is_empty(whole) {
             return Some(identity);
         }
-        let Some(work) = self.work_to_share(whole, work) else {
+        let work = total_work(whole, work);
+        if work < WORTH_SHARING || self.mode.get() != Mode::TopLevel {
             return self.alone(whole, part);
-        };
-        self.merge(identity, &Boxes::new(whole, work, grain), part, &combine)
+        }
+        self.merge(identity, whole, work, grain, part, &combine)
     }
 
     /// It takes its functions by reference, so that reductions of one type share one copy of it.
+    #[inline(never)]
     fn merge<const N: usize, T: Value>(
         &self,
         identity: T,
-        boxes: &Boxes<N>,
+        whole: Ranges<N>,
+        work: usize,
+        grain: Grain,
         part: Part<'_, N, T>,
         combine: Combine<'_, T>,
     ) -> Option<T> {
+        let boxes = Boxes::new(whole, work, grain, rayon_core::current_num_threads());
         let values = vec![OnceLock::new(); boxes.len()];
         self.share(boxes.len(), &|context, position| {
             let value = part(context, boxes.get(position))?;
@@ -155,22 +205,24 @@ impl Context {
         values.try_fold(identity, |total, value| combine(self, (total, value)))
     }
 
-    #[inline(always)]
-    fn work_to_share<const N: usize>(&self, whole: Ranges<N>, each: usize) -> Option<usize> {
-        let work = total_work(whole, each);
-        (work >= WORTH_SHARING && self.mode.get() == Mode::TopLevel).then_some(work)
+    /// The rows of each block of a product: at `most` that many, and fewer if threads would be idle.
+    /// Each row of a block takes `work`, and `others` blocks lie beside it.
+    pub fn block_rows(&self, rows: usize, others: usize, work: usize, most: usize) -> usize {
+        let threads =
+            if self.mode.get() == Mode::TopLevel { rayon_core::current_num_threads() } else { 1 };
+        block_rows([rows, others, work, most], threads)
     }
 
-    #[inline]
+    #[inline(always)]
     fn alone<const N: usize, T>(&self, whole: Ranges<N>, part: Part<'_, N, T>) -> Option<T> {
         // A helper that a loop calls may share its own loops only if it is the sole iteration.
-        let is_single = whole.iter().all(|(start, end)| end.saturating_sub(*start) <= 1);
-        if self.mode.get() != Mode::TopLevel || is_single {
-            return part(self, whole);
+        let mode = self.mode.get();
+        if mode == Mode::TopLevel && whole.iter().any(|(start, end)| end.saturating_sub(*start) > 1)
+        {
+            self.mode.set(Mode::Alone);
         }
-        self.mode.set(Mode::Alone);
         let value = part(self, whole);
-        self.mode.set(Mode::TopLevel);
+        self.mode.set(mode);
         value
     }
 

@@ -105,7 +105,7 @@ unsafe fn copy_rows<L: Lanes, T: Element>(
         if whole < columns {
             let (from, to) = (from.pointer([row, whole]), to.pointer([row, whole]));
             // SAFETY: the caller's promise. Only the lanes below `columns` are active.
-            unsafe { rest.store(rest.addresses(to, 1), rest.load(rest.addresses(from, 1))) };
+            unsafe { rest.store_part::<_, true>(to, rest.load_part(from)) };
         }
     }
 }

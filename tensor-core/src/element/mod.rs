@@ -108,6 +108,11 @@ impl ElementType {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
+    /// Whether `mma` gives what `*` and `sum()` do. It would widen a narrow factor, and wrap an index.
+    pub(crate) const fn multiplies_plainly(self) -> bool {
+        self.size() >= 4 && !matches!(self, Self::Usize | Self::Isize)
+    }
+
     pub(crate) const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
     }

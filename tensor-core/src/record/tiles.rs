@@ -1,6 +1,7 @@
 //! Records the loads and the products of tiles.
 
 use std::collections::HashMap;
+use std::marker::PhantomData;
 
 use super::memory::RecordedView;
 use super::node::Node;
@@ -114,6 +115,10 @@ impl Recorder {
         });
         let origin = origin.collect::<Option<Vec<_>>>()?;
         Some((view, origin.into_iter().map(|terms| self.sum(terms)).collect()))
+    }
+
+    pub fn multiplies_plainly<T: Element>(&self, _: PhantomData<T>) -> Symbol<bool> {
+        self.constant(T::TYPE.multiplies_plainly())
     }
 
     /// Each operand comes with whether it is transposed.

@@ -11,11 +11,13 @@ mod recompute;
 #[cfg(test)]
 mod tests;
 mod values;
+mod variability;
 mod walk;
 
 use proc_macro2::Span;
 
 use crate::ir::Function;
+pub use variability::{Variability, Variation};
 
 /// Infers kinds, refuses races, adds the checks that the race proof needs at loop entry, and marks
 /// what cannot fault as `Proved`.

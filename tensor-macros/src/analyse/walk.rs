@@ -283,6 +283,12 @@ impl Walker<'_> {
             Action::Scan(scan) => return self.scan(scan, &changing, span),
             Action::Spread(spread) => self.spread(spread, &changing),
             Action::Lanes(lanes) => return self.lanes(lanes, &changing, span),
+            Action::Versions(it) => {
+                for version in [&mut it.then, &mut it.otherwise] {
+                    self.scoped(version);
+                    self.assign_unknown(&changing);
+                }
+            }
             Action::Fail { .. }
             | Action::Ascribe { .. }
             | Action::Witness(_)

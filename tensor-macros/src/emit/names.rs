@@ -9,7 +9,7 @@ use syn::ext::IdentExt;
 use syn::{Ident, Lifetime};
 
 pub use crate::ir::helpers::name as helper;
-use crate::ir::{BuiltIn, Function, Kind, Label, MemoryId, Op, Problem, Var, Write};
+use crate::ir::{BuiltIn, Function, Kind, Label, MemoryId, Op, Problem, Question, Var, Write};
 
 /// `quote!` for generated code. `at span =>` makes rustc point its errors at the user's tokens.
 macro_rules! code {
@@ -110,6 +110,13 @@ pub fn identity(of: BuiltIn) -> TokenStream {
         BuiltIn::Sum => code!(zero),
         BuiltIn::Max => code!(lowest),
         BuiltIn::Min => code!(highest),
+    }
+}
+
+pub fn question(question: Question) -> TokenStream {
+    match question {
+        Question::MultipliesPlainly => code!(multiplies_plainly),
+        Question::BlockRows => code!(block_rows),
     }
 }
 

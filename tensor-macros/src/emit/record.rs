@@ -202,6 +202,7 @@ impl Emitter<'_> {
             | Action::TestLaws(_)
             | Action::Prefetch { .. }
             | Action::Spread(_)
+            | Action::Versions(_)
             | Action::Lanes(_) => {
                 unreachable!("only the host's forms have these")
             }
@@ -343,7 +344,12 @@ impl Emitter<'_> {
                     (names::callback(closure, names::Width::Single), self.values(operands.clone()));
                 code!(#closure(r, (#(#operands,)*)))
             }
-            Expr::WithLast { .. } | Expr::FuseAxes { .. } => {
+            Expr::Ask(question, operands) => {
+                let (method, operands) =
+                    (names::question(*question), self.values(operands.clone()));
+                code!(r.#method(#(#operands),*))
+            }
+            Expr::WithLast { .. } | Expr::FuseAxes { .. } | Expr::SwapAxes { .. } => {
                 unreachable!("only the host's forms have these")
             }
         }

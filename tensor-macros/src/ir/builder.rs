@@ -6,8 +6,8 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{
-    Action, Applied, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Problem,
-    Safety, Statement, Step, Var, Variables,
+    Action, Applied, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Problem, Safety,
+    Statement, Step, Var, Variables,
 };
 use crate::source::literal_len;
 
@@ -169,10 +169,27 @@ impl<'a> Builder<'a> {
     /// Declares scratch memory of one axis.
     pub fn scratch(&mut self, memories: &mut Vec<Memory>, name: &str, len: Var) -> MemoryId {
         let (memory, name) = (MemoryId(memories.len()), syn::Ident::new(name, self.span));
-        let extents = Point::Axes(vec![len]);
-        memories.push(Memory { name, origin: Origin::Scratch, element: Kind::Unknown, extents });
+        memories.push(Memory::local(name, Origin::Scratch, vec![len]));
         self.push(Action::Scratch { memory, extents: vec![len], element: None });
         memory
+    }
+
+    pub fn tile(&mut self, memories: &mut Vec<Memory>, extents: [Var; 2]) -> MemoryId {
+        let (memory, name) = (MemoryId(memories.len()), syn::Ident::new("tile", self.span));
+        memories.push(Memory::local(name, Origin::Tile, extents.into()));
+        self.push(Action::Scratch { memory, extents: extents.into(), element: None });
+        memory
+    }
+
+    /// A new name for a type, which `same_type` ties to those of variables.
+    pub fn witness(&mut self) -> Var {
+        let witness = self.fresh(Kind::Unknown);
+        self.push(Action::Witness(witness));
+        witness
+    }
+
+    pub fn same_type(&mut self, witness: Var, var: Var) {
+        self.push(Action::SameType { witness, var });
     }
 
     /// A new axis over `0..end`.

@@ -19,6 +19,10 @@ impl Renaming {
         self.variables.get(&var).copied().unwrap_or(var)
     }
 
+    pub fn set(&mut self, var: Var, replacement: Var) {
+        self.variables.insert(var, replacement);
+    }
+
     /// A new variable like `var`, which stands for it from now on.
     pub fn fresh(&mut self, variables: &mut Variables, var: Var) -> Var {
         self.variables.insert(var, variables.add_like(var));

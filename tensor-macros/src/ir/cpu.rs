@@ -1,6 +1,6 @@
 //! The statements that only the CPU form has: loops for threads and for lanes.
 
-use super::{Axis, Block, Combiner, Var};
+use super::{Axis, Block, Combiner, MemoryId, Var};
 
 /// Cuts a box of iterations into smaller boxes, and runs `body` on each, on any thread.
 #[derive(Clone)]
@@ -11,9 +11,22 @@ pub struct Spread {
     /// Whether the last axis goes to lanes, and so is cut only between vectors.
     pub ends_in_lanes: bool,
     pub grain: Grain,
+    /// The view of which a thread may keep its own copy.
+    pub private: Option<MemoryId>,
+    /// The views whose blocks are copied if they are not dense, and whether even a slow copy pays.
+    pub relaid: Vec<Relaid>,
+    pub is_heavy: bool,
     pub body: Block,
     /// Combines the value that each box leaves, in order, into the last variable.
     pub merge: Option<(Combiner, Var, Var)>,
+}
+
+#[derive(Clone)]
+pub struct Relaid {
+    pub view: MemoryId,
+    /// The cut that gives each leading coordinate. If the rank is generic, the first counts all the rows.
+    pub cuts: Option<Vec<usize>>,
+    pub is_written: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,6 +44,18 @@ pub struct Cut {
     pub end: Var,
     pub part_start: Var,
     pub part_end: Var,
+}
+
+/// Two ways to run the same iterations. A launch takes the first if all that it needs holds.
+#[derive(Clone)]
+pub struct Versions {
+    /// Whether it needs an instruction set for which lane loops are compiled.
+    pub needs_lanes: bool,
+    pub condition: Option<Var>,
+    /// Views whose last axes, one more than those with these constant extents, must have no gaps.
+    pub packed: Vec<(MemoryId, Vec<Var>)>,
+    pub then: Block,
+    pub otherwise: Block,
 }
 
 /// A loop whose iterations run in vector lanes. It holds no parallel construct.

@@ -24,7 +24,7 @@ use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
 pub use copy::Renaming;
-pub use cpu::{Cut, Flow, Grain, LaneLoop, Requirement, Spread};
+pub use cpu::{Cut, Flow, Grain, LaneLoop, Relaid, Requirement, Spread, Versions};
 pub use ops::{Op, Typing};
 pub use parts::Part;
 #[cfg(test)]
@@ -34,8 +34,8 @@ pub use variables::{Kind, Label, Var, Variables};
 #[cfg(test)]
 pub use verify::verify;
 pub use visit::{
-    accesses, any_statement, assigned_variables, defined_variables, for_each_statement, jumps_out,
-    used_variables, written_memories,
+    accesses, any_statement, assigned_variables, defined_variables, for_each_statement, has_loops,
+    jumps_out, used_variables, written_memories,
 };
 pub use window::Window;
 
@@ -78,7 +78,22 @@ pub struct Memory {
     pub name: syn::Ident,
     pub origin: Origin,
     pub element: Kind,
+    /// Whether its type names an integer of 8 or 16 bits.
+    pub is_narrow: bool,
     pub extents: Point,
+}
+
+impl Memory {
+    /// Scratch memory or a tile, whose element type rustc infers.
+    pub fn local(name: syn::Ident, origin: Origin, extents: Vec<Var>) -> Self {
+        Self {
+            name,
+            origin,
+            element: Kind::Unknown,
+            is_narrow: false,
+            extents: Point::Axes(extents),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -220,6 +235,7 @@ pub enum Action {
     /// Only in the CPU form.
     Spread(Box<Spread>),
     Lanes(Box<LaneLoop>),
+    Versions(Box<Versions>),
     /// Asks for `index`, which need not be in bounds, or for what comes further along its row.
     Prefetch {
         memory: MemoryId,
@@ -267,6 +283,13 @@ pub enum Expr {
         extents: Var,
         memories: Vec<MemoryId>,
     },
+    /// Declares `swapped`, which is `view` with `axis` and the last one swapped. Gives whether that has
+    /// made the last axis dense.
+    SwapAxes {
+        view: MemoryId,
+        axis: usize,
+        swapped: MemoryId,
+    },
     /// One extent, or all of them as an array.
     Extent {
         memory: MemoryId,
@@ -292,6 +315,17 @@ pub enum Expr {
         closure: syn::Ident,
         operands: Vec<Var>,
     },
+    /// Asks the run time what the macro cannot know.
+    Ask(Question, Vec<Var>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Question {
+    /// Whether `mma` on a witness's type gives what `*` and `sum()` do.
+    MultipliesPlainly,
+    /// The rows in a block of a product, from all its rows, the other blocks beside each, the work
+    /// of a row of one, and the most rows that one holds.
+    BlockRows,
 }
 
 /// What is known of an operation that could fault, or of a bounds test.
@@ -387,6 +421,12 @@ pub struct Axis {
     pub counter: Var,
     pub start: Var,
     pub end: Var,
+}
+
+impl Axis {
+    pub fn literal_count(&self, variables: &Variables) -> Option<i128> {
+        Some((variables[self.end].literal? - variables[self.start].literal?).max(0))
+    }
 }
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@
 
 use super::{
     Action, Argument, Axis, Block, Combiner, Domain, Elements, Expr, Flow, Lambda, LaneLoop, Laws,
-    Place, Point, Product, Reduce, Scan, Spread, Step, TileOp, Var, Window,
+    Place, Point, Product, Reduce, Scan, Spread, Step, TileOp, Var, Versions, Window,
 };
 
 /// The parts of a statement come in the order in which they take effect.
@@ -106,10 +106,11 @@ macro_rules! parts {
             fn expression(&mut self, value: &'a $($mutable)? Expr) {
                 match value {
                     Expr::Constant(_) | Expr::Blank | Expr::Identity(_) => {}
-                    Expr::Extent { .. } => {}
+                    Expr::Extent { .. } | Expr::SwapAxes { .. } => {}
                     Expr::Read(place) => self.place(place),
                     Expr::Op { operands, .. }
                     | Expr::Invoke { operands, .. }
+                    | Expr::Ask(_, operands)
                     | Expr::Tuple(operands)
                     | Expr::Array(operands) => self.uses(operands),
                     Expr::Repeat { value: var, .. }
@@ -260,6 +261,11 @@ macro_rules! parts {
                         self.defines([merged]);
                     }
                     Action::Lanes(it) => self.lanes(it),
+                    Action::Versions(it) => {
+                        let Versions { condition, packed, then, otherwise, .. } = &$($mutable)? **it;
+                        self.uses(condition.into_iter().chain(packed.into_iter().flat_map(|(_, extents)| extents)));
+                        [then, otherwise].into_iter().for_each(|it| self.scope([], it, []));
+                    }
                     Action::Fail { .. } | Action::Break(_) | Action::Watch(_) => {}
                 }
             }

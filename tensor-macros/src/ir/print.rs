@@ -74,7 +74,8 @@ impl Printer<'_> {
             action.blocks().into_iter().enumerate().filter(|(_, it)| shown(it)).collect();
         for (position, block) in blocks {
             if position > 0 {
-                self.line(if matches!(action, Action::If { .. }) { "else" } else { "and" });
+                let is_choice = matches!(action, Action::If { .. } | Action::Versions(_));
+                self.line(if is_choice { "else" } else { "and" });
             }
             self.depth += 1;
             self.block(block);
@@ -116,6 +117,10 @@ impl Printer<'_> {
                 }
                 Expr::Repeat { len, .. } => format!("repeat {len}"),
                 Expr::Len(_) => "len".into(),
+                Expr::Ask(..) => "ask".into(),
+                Expr::SwapAxes { view, axis, .. } => {
+                    format!("swap axis {axis} of {}", self.memory(*view))
+                }
                 Expr::FuseAxes { .. } => "fuse axes".into(),
                 Expr::Invoke { closure, .. } => format!("invoke {closure}"),
             },
@@ -136,7 +141,11 @@ impl Printer<'_> {
             }
             Action::Tiles { op: TileOp::Fill { .. }, .. } => "fill".into(),
             Action::Tiles { op: TileOp::Transpose { .. }, .. } => "transpose".into(),
-            Action::Spread(it) => format!("threads over {} axes", it.cuts.len()),
+            Action::Spread(it) => {
+                let views =
+                    it.relaid.iter().map(|it| format!(", relaying {}", self.memory(it.view)));
+                format!("threads over {} axes{}", it.cuts.len(), String::from_iter(views))
+            }
             Action::Lanes(it) => {
                 let flow = match it.flow {
                     Flow::Nothing => "lanes",
@@ -145,6 +154,12 @@ impl Printer<'_> {
                 };
                 let interior = if it.interior.is_empty() { "" } else { ", with an interior," };
                 format!("{flow} x{}{interior}", it.in_flight)
+            }
+            Action::Versions(it) => {
+                let views = it.packed.iter().map(|(view, _)| format!(" {}", self.memory(*view)));
+                let when = if it.condition.is_some() { " by length" } else { "" };
+                let packed = if it.packed.is_empty() { "" } else { ", packed" };
+                format!("version{when}{packed}{}", String::from_iter(views))
             }
             Action::Fail { message, .. } => format!("fail {message:?}"),
             Action::Ascribe { ty, .. } => format!("ascribe {}", ty.to_token_stream()),

@@ -52,6 +52,12 @@ pub struct Variable {
     pub least_numbers: usize,
 }
 
+impl Variable {
+    pub fn constant_index(&self) -> Option<&TokenStream> {
+        self.constant.as_ref().filter(|_| self.kind == Kind::Usize && !self.mutable)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Variables {
     all: Vec<Variable>,

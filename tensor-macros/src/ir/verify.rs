@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Action, Block, Function, Label, MemoryId, Origin, Part, Var};
+use super::{Action, Block, Expr, Function, Label, MemoryId, Origin, Part, Var, any_statement};
 
 /// Gives the first rule that `function` breaks.
 pub fn verify(function: &Function) -> Result<(), String> {
@@ -79,6 +79,12 @@ impl Verifier<'_> {
                 self.labels.clear();
             }
             Action::Par { .. } | Action::Reduce(_) | Action::Scan(_) => self.labels.clear(),
+            // Its views would no longer be as packed as they were found to be.
+            Action::Versions(it) => {
+                let fuses =
+                    |it: &Action| matches!(it, Action::Let { value: Expr::FuseAxes { .. }, .. });
+                self.require(!any_statement(&it.then, fuses), || "packed views are fused".into());
+            }
             _ => {}
         }
         action.parts(&mut |part| self.part(part));

@@ -51,6 +51,22 @@ impl Action {
         )
     }
 
+    /// Whether it calls a helper and passes it a view, over which that may loop.
+    pub fn lends_view(&self) -> bool {
+        matches!(self, Self::Let { value: Expr::Call { arguments, .. }, .. }
+            if arguments.iter().any(|it| matches!(it, Argument::View { .. })))
+    }
+
+    /// Whether it gives a value and does nothing else, but perhaps fault.
+    pub fn only_computes(&self) -> bool {
+        match self {
+            Self::Let { value: Expr::Call { arguments, .. }, .. } => {
+                arguments.iter().all(|it| matches!(it, Argument::Value(_)))
+            }
+            other => matches!(other, Self::Let { .. }),
+        }
+    }
+
     /// What this statement itself loads or stores, and how it writes if it does.
     pub fn access(&self) -> Option<(MemoryId, &Point, Option<Write>)> {
         match self {
@@ -130,7 +146,7 @@ pub fn jumps_out(block: &[Statement], own: Option<Label>) -> bool {
 }
 
 /// How often each variable is mentioned.
-pub fn used_variables(block: &Block) -> HashMap<Var, usize> {
+pub fn used_variables(block: &[Statement]) -> HashMap<Var, usize> {
     let mut uses = HashMap::new();
     for_each_statement(block, &mut |statement| {
         for var in statement.action.operands() {
@@ -154,6 +170,19 @@ pub fn any_statement(block: &[Statement], mut is_such: impl FnMut(&Action) -> bo
     let mut found = false;
     for_each_statement(block, &mut |statement| found = found || is_such(&statement.action));
     found
+}
+
+pub fn has_loops(block: &[Statement]) -> bool {
+    any_statement(block, |it| {
+        matches!(
+            it,
+            Action::For { .. }
+                | Action::Loop(_)
+                | Action::Par { .. }
+                | Action::Reduce(_)
+                | Action::Scan(_)
+        ) || it.lends_view()
+    })
 }
 
 /// The memories that `block` may change, tiles included.

@@ -70,9 +70,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn window<'a>(
         mut self,
-        mut statements: impl DoubleEndedIterator<Item = &'a Statement>,
+        statements: impl DoubleEndedIterator<Item = &'a Statement>,
         result: Var,
     ) -> Option<Window> {
+        let mut statements = statements.filter(|it| !it.action.is_remark());
         let Action::Let { var, value: Expr::Load { memory, index: Point::Axes(index) } } =
             &statements.next_back()?.action
         else {
@@ -84,13 +85,8 @@ impl Reader<'_> {
             return None;
         }
         for statement in statements {
-            match &statement.action {
-                Action::Let { var, value } => {
-                    drop(self.sums.insert(*var, self.value(*var, value)?))
-                }
-                Action::Assume { .. } | Action::CheckIndex { safety: Safety::Proved, .. } => {}
-                _ => return None,
-            }
+            let Action::Let { var, value } = &statement.action else { return None };
+            self.sums.insert(*var, self.value(*var, value)?);
         }
         let index: Vec<_> = index.iter().map(|var| self.sum(*var)).collect();
         let rank = index.iter().filter(|sum| sum.axis.is_some()).count();

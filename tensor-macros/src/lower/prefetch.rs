@@ -4,11 +4,11 @@
 
 use std::mem;
 
-use super::work::own_work;
 use crate::ir::{
     Action, Block, Builder, Expr, Flow, Kind, LaneLoop, Memory, MemoryId, Op, Origin, Point,
     Statement, TileOp, Var, defined_variables, for_each_statement,
 };
+use crate::schedule::cost;
 
 /// A tile's rows are short, so what comes next is below.
 const TILE_ROWS_AHEAD: usize = 4;
@@ -83,7 +83,7 @@ fn passes(b: &mut Builder<'_>, memories: &[Memory], counter: Var, body: &Block) 
         let rows =
             lanes.body.iter().filter_map(|it| row_of(memories, &it.action)).filter(is_walked);
         let rows: Vec<Row> = rows.map(|(row, _)| row).collect();
-        let work: usize = lanes.body.iter().map(|it| own_work(&it.action)).sum();
+        let work: usize = lanes.body.iter().map(|it| cost::own(&it.action)).sum();
         if !rows.is_empty() {
             loops.push((lanes.axis.counter, work, rows));
         }

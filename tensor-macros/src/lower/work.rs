@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::accumulate::literal_count;
 use crate::ir::{
-    Action, Argument, Axis, Block, Builder, Domain, Expr, Kind, Op, TileOp, Var, defined_variables,
-    helpers,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, TileOp, Var, defined_variables, helpers,
 };
+use crate::loops::stage;
+use crate::schedule::cost::own;
 
 /// Where the count is computed inside the loop.
 const UNKNOWN_TRIPS: usize = 32;
 /// Where a helper loops over its views. Sharing too soon costs less than sharing too late.
-const HELPER_TRIPS: usize = 1 << 13;
+const HELPER_TRIPS: usize = 1 << 15;
 /// An operation outside the lanes takes as long as this many inside.
 const SCALAR: usize = 8;
 
@@ -53,22 +53,20 @@ impl Estimator<'_, '_> {
                     continue;
                 }
                 Action::Tiles { op: TileOp::Transpose { .. }, .. } => {
-                    *straight += super::stage::BLOCK.iter().product::<usize>();
+                    *straight += stage::BLOCK.iter().product::<usize>();
                     continue;
                 }
                 Action::Loop(_) => (vec![self.b.index(UNKNOWN_TRIPS)], weight),
                 Action::Par { domain, .. } => (self.points(domain), 1),
                 Action::Reduce(it) => (self.points(&it.domain), 1),
                 Action::Scan(it) => (vec![self.trips(&it.axis)], 4),
-                Action::Let { value: Expr::Call { helper, arguments, .. }, .. }
-                    if arguments.iter().any(|it| matches!(it, Argument::View { .. })) =>
-                {
+                Action::Let { value: Expr::Call { helper, .. }, .. } if action.lends_view() => {
                     let has_long_loops = helpers::any_has_long_loops([*helper]);
                     let trips = quote::quote!(if #has_long_loops { #HELPER_TRIPS } else { 4 });
                     (vec![self.b.constant(Kind::Usize, trips)], 1)
                 }
                 _ => {
-                    *straight += own_work(action);
+                    *straight += own(action);
                     action
                         .blocks()
                         .into_iter()
@@ -91,7 +89,7 @@ impl Estimator<'_, '_> {
     }
 
     fn trips(&mut self, axis: &Axis) -> Var {
-        if let Some(count) = literal_count(self.b.variables, axis) {
+        if let Some(count) = axis.literal_count(self.b.variables) {
             return self.b.index(usize::try_from(count).unwrap_or(usize::MAX));
         }
         match (self.outside(axis.start), self.outside(axis.end)) {
@@ -117,15 +115,5 @@ impl Estimator<'_, '_> {
         let (kind, constant) =
             (self.b.variables[var].kind, self.b.variables[var].constant.clone()?);
         Some(self.b.constant(kind, constant))
-    }
-}
-
-pub fn own_work(action: &Action) -> usize {
-    match action {
-        Action::Let { value: Expr::Op { op, .. }, .. } if op.is_costly() => 15,
-        Action::Let { value: Expr::Op { .. } | Expr::Contains { .. }, .. } => 1,
-        Action::Let { value: Expr::Call { .. } | Expr::Invoke { .. }, .. } => 25,
-        Action::Let { value: Expr::Load { .. }, .. } | Action::Store { .. } => 3,
-        _ => 0,
     }
 }

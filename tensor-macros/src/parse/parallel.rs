@@ -265,6 +265,7 @@ impl Parser<'_> {
         self.memories.push(Memory {
             name,
             origin: Origin::Scratch,
+            is_narrow: false,
             element: Kind::Unknown,
             extents,
         });

@@ -65,6 +65,7 @@ impl Parser<'_> {
                 name: parameter.name.clone(),
                 origin: if self.signature.is_helper { Origin::Passed } else { Origin::Argument },
                 element: self.signature.kind_of(&ty.element),
+                is_narrow: ["i8", "u8", "i16", "u16"].contains(&&*text(&ty.element)),
                 extents: extents.clone(),
             });
             let mut view = View::of_memory(memory, &parameter.name, extents, ty.writable);

@@ -229,10 +229,8 @@ impl Parser<'_> {
             Point::Axes(extents.into()),
         );
         self.memories.push(Memory {
-            name: name.clone(),
-            origin: Origin::Tile,
             element: kind,
-            extents: point.clone(),
+            ..Memory::local(name.clone(), Origin::Tile, extents.into())
         });
         self.b.push(Action::Scratch {
             memory,

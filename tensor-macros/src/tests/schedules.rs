@@ -21,8 +21,12 @@ fn an_elementwise_loop_takes_threads_and_lanes() {
             for i in par(n) { y[[i]] += a * x[[i]]; }
         }",
         expect![[r#"
-            threads over 1 axes
-              lanes x2 i
+            threads over 1 axes, relaying x, relaying y
+              version by length, packed x y
+                lanes x2 i
+              else
+                for i
+            with ShortLoops
         "#]],
     );
 }
@@ -35,8 +39,13 @@ fn a_long_sum_is_kept_in_blocks() {
         }",
         expect![[r#"
             threads over 1 axes
-              for
-                folding lanes x4 i
+              version by length, packed x
+                for
+                  folding lanes x4 i
+              else
+                for
+                  for i
+            with ShortLoops
         "#]],
     );
 }
@@ -48,10 +57,48 @@ fn row_sums_fold_along_the_rows() {
             for i in par(m) { out[[i]] = par(n).map(|j| x[[i, j]]).sum(); }
         }",
         expect![[r#"
-            threads over 1 axes
-              for i
-                for
-                  folding lanes x4 j
+            version by length
+              threads over 1 axes
+                version, packed x out
+                  if
+                    for
+                      for
+                        threads over 1 axes
+                          for
+                            for
+                              lanes x4 i
+                                for j
+                        lanes x4 i
+                          for
+                else
+                  for i
+                    for
+                      for j
+            else
+              for
+                threads over 2 axes, relaying x
+                  version by length, packed x out
+                    if
+                      for
+                        for i
+                          for j
+                  else
+                    if
+                      for
+                        for i
+                          block
+                            version by length, packed x
+                              for
+                                folding lanes x4 j
+                            else
+                              for
+                                for j
+                            if
+                              for
+            with DividedLines
+            with ShortLoops
+            with SwappedAxes
+            with SweptRows
         "#]],
     );
 }
@@ -64,16 +111,21 @@ fn column_sums_sweep_the_rows() {
         }",
         expect![[r#"
             threads over 1 axes
-              if
-                for
+              version, packed x out
+                if
                   for
-                    threads over 1 axes
-                      for
+                    for
+                      threads over 1 axes
                         for
-                          lanes x4 j
-                            for i
-                    lanes x4 j
-                      for
+                          for
+                            lanes x4 j
+                              for i
+                      lanes x4 j
+                        for
+              else
+                for j
+                  for
+                    for i
             with SweptRows
         "#]],
     );
@@ -91,9 +143,15 @@ fn a_transpose_goes_through_a_tile() {
                 for
                   for
                     transpose
-                    if
-                      for j
-                        lanes x2 i
+                    version by length, packed out
+                      if
+                        for j
+                          lanes x2 i
+                    else
+                      if
+                        for j
+                          for i
+            with ShortLoops
         "#]],
     );
 }
@@ -109,13 +167,35 @@ fn a_softmax_keeps_its_exponentials() {
             }
         }",
         expect![[r#"
-            threads over 1 axes
-              for i
-                for
-                  folding lanes x2 j
-                lanes x2 j
+            for
+              threads over 2 axes, relaying y, relaying x
+                version by length, packed x y
+                  if
+                    for
+                      for i
+                        for j
+                        for j
+                else
+                  if
+                    for
+                      for i
+                        block
+                          version by length, packed y
+                            for
+                              folding lanes x2 j
+                          else
+                            for
+                              for j
+                          if
+                            for
+                          version by length, packed y x
+                            lanes x2 j
+                          else
+                            for j
+            with DividedLines
             with KeptValues
             with PrefetchedRows
+            with ShortLoops
         "#]],
     );
 }
@@ -127,8 +207,12 @@ fn a_padded_stencil_has_an_interior() {
             for i in par(n) { out[[i]] = x[[i]] + x.read_checked([i + 1]); }
         }",
         expect![[r#"
-            threads over 1 axes
-              lanes x2, with an interior, i
+            threads over 1 axes, relaying out
+              version by length, packed x out
+                lanes x2, with an interior, i
+              else
+                for i
+            with ShortLoops
         "#]],
     );
 }
@@ -141,15 +225,59 @@ fn a_plain_product_shares_its_loads() {
             for [i, j] in par([m, n]) { c[[i, j]] = par(k).map(|p| a[[i, p]] * b[[p, j]]).sum(); }
         }",
         expect![[r#"
-            threads over 2 axes
-              if
-                for
-                  lanes x2 j
+            if
+              threads over 2 axes
+                version by length, packed b c
+                  if
                     for
-                      for p
+                      lanes x2 j
+                        for
+                          for p
+                        for
+                else
+                  if
                     for
-            with FusedProducts
+                      for j
+                        for
+                          for p
+                        for
+            else
+              threads over 2 axes
+                if
+                  for
+                    for
+                      fill
+                      for
+                        fill
+                          version by length, packed b
+                            if
+                              for
+                                lanes x2
+                          else
+                            if
+                              for
+                                for
+                        multiply 516usize x 128usize x 256usize, left in place
+                          fill
+                            version by length, packed a
+                              if
+                                for
+                                  lanes x2
+                            else
+                              if
+                                for
+                                  for
+                      version by length, packed c
+                        if
+                          for
+                            lanes x2
+                      else
+                        if
+                          for
+                            for
             with SharedLoads
+            with ShortLoops
+            with TiledProduct
         "#]],
     );
 }
@@ -170,17 +298,33 @@ fn a_tiled_product_reads_its_left_operand_in_place() {
               for
                 fill
                 fill
-                  if
-                    for
-                      lanes x2
-                multiply 64 x 64 x 64, left in place
-                  fill
+                  version by length, packed b
                     if
                       for
                         lanes x2
-                if
-                  for
-                    lanes x2
+                  else
+                    if
+                      for
+                        for
+                multiply 64 x 64 x 64, left in place
+                  fill
+                    version by length, packed a
+                      if
+                        for
+                          lanes x2
+                    else
+                      if
+                        for
+                          for
+                version by length, packed c
+                  if
+                    for
+                      lanes x2
+                else
+                  if
+                    for
+                      for
+            with ShortLoops
         "#]],
     );
 }
@@ -194,11 +338,21 @@ fn an_outermost_scan_takes_two_passes() {
         expect![[r#"
             threads over 1 axes
               for
-                folding lanes x4 i
+                version by length
+                  version, packed x
+                    folding lanes x4 i
+                  else
+                    for i
+                else
+                  for i
             for
             threads over 1 axes
               for
-                scanning lanes x1 i
+                version by length, packed x out
+                  scanning lanes x1 i
+                else
+                  for i
+            with ShortLoops
             with TwoPassScan
         "#]],
     );
@@ -212,7 +366,11 @@ fn a_histogram_stays_scalar() {
         }",
         expect![[r#"
             threads over 1 axes
-              for i
+              version, packed x bins
+                for i
+              else
+                for i
+            with ConstantStrides
         "#]],
     );
 }
@@ -228,11 +386,16 @@ fn a_serial_loop_in_lanes_loads_once() {
             }
         }",
         expect![[r#"
-            threads over 1 axes
-              lanes x4 i
-                if
+            threads over 1 axes, relaying out
+              version by length, packed x out
+                lanes x4 i
+                  if
+                    for j
+              else
+                for i
                   for j
             with HoistedLoads
+            with ShortLoops
         "#]],
     );
 }
@@ -246,11 +409,18 @@ fn a_generic_rank_runs_as_rows() {
         expect![[r#"
             block
               for
-              threads over 2 axes
-                if
-                  for
+              threads over 2 axes, relaying x
+                version by length, packed x
+                  if
                     for
-                    lanes x2
+                      for
+                      lanes x2
+                else
+                  if
+                    for
+                      for
+                      for
+            with ShortLoops
         "#]],
     );
 }

@@ -296,6 +296,18 @@ macro_rules! elements {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
+            unsafe fn __load_part<L: Lanes>(l: L, mask: Mask<L>, from: *const Self) -> Wide<Self, L> {
+                // SAFETY: as in `__load_at`.
+                Wide::$decode(l, unsafe { memory::load_part::<$unit, L>(l, mask, from.cast()) })
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            unsafe fn __store_part<L: Lanes, const IS_TAIL: bool>(l: L, mask: Mask<L>, to: *mut Self, value: Wide<Self, L>) {
+                // SAFETY: as in `__store_at`.
+                unsafe { memory::store_part::<$unit, L, IS_TAIL>(l, mask, to.cast(), value.$encode(l)) }
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
             unsafe fn __load<L: Lanes>(l: L, from: *const Self) -> Wide<Self, L> {
                 // SAFETY: as in `__load_at`.
                 Wide::$decode(l, unsafe { $unit::load(l, from.cast()) })

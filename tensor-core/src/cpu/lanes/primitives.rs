@@ -83,6 +83,9 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     const FUSED: bool;
     /// Whether a masked access costs no more than a whole one.
     const MASKS_ARE_FREE: bool = false;
+    /// Whether kernels' lane loops are compiled for it. Without masks or a fused multiply-add they gain
+    /// little over what LLVM makes of the scalar loops, and take longer to build than all the others.
+    const RUNS_KERNELS: bool = Self::FUSED;
 
     /// The same instruction set with one vector in flight.
     type Base: Lanes;

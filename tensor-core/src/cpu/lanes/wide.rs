@@ -90,6 +90,27 @@ pub trait Widen: Copy + 'static {
         }
     }
 
+    /// As `__load_at`, for consecutive values.
+    #[doc(hidden)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn __load_part<L: Lanes>(l: L, mask: Mask<L>, from: *const Self) -> Wide<Self, L> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::__load_at(l, mask, from, Wide::consecutive()) }
+    }
+
+    /// As `__store_at`, for consecutive values. With `IS_TAIL`, `mask` has the lowest lanes.
+    #[doc(hidden)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn __store_part<L: Lanes, const IS_TAIL: bool>(
+        l: L,
+        mask: Mask<L>,
+        to: *mut Self,
+        value: Wide<Self, L>,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { Self::__store_at(l, mask, to, Wide::consecutive(), value) }
+    }
+
     /// # Safety
     ///
     /// `WIDTH` consecutive values may be read. They need only the alignment of one.

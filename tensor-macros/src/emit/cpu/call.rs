@@ -44,9 +44,8 @@ impl Emitter<'_> {
                         let Function { variables, memories, .. } = self.function;
                         let window = rank
                             .and_then(|rank| Window::of_reader(variables, memories, read, rank));
-                        let window = window.map_or(code!(__rt::None), |it| {
-                            self.window(&it, &self.single(*extents))
-                        });
+                        let window = window
+                            .map_or(code!(__rt::None), |it| self.window(&it, &self.name(*extents)));
                         views.extend([self.locator(read), window]);
                     }
                 }
@@ -110,7 +109,7 @@ impl Emitter<'_> {
         // The helper decides which lanes call it.
         (known.is_interior, known.is_dense) = (false, false);
         let given: Vec<_> = parameters.iter().map(|var| (*var, Varying)).collect();
-        known.analyse(self.function, &given, &[body]);
+        known.analyse(&self.function.variables, &self.function.memories, &given, &[body]);
         let (body, result) =
             self.in_lanes(known, width, |e| (e.in_closure(|e| e.block(body)), e.wide(*result)));
         code!(#inline move |mut on, #pattern| { let (cx, l) = (on.context, on.base()); #body __rt::Some(#result) })

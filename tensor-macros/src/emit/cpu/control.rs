@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 
 use super::{Emitter, Uniform, Varying};
 use crate::emit::names::{self, code};
-use crate::ir::{Action, Axis, Block, Expr, Label, Var, for_each_statement, jumps_out};
+use crate::ir::{Action, Axis, Block, Expr, Label, Origin, Var, for_each_statement, jumps_out};
 
 /// A branch with more operations than this is skipped when no lane takes it.
 const SHORT_BRANCH: usize = 8;
@@ -107,7 +107,9 @@ impl Emitter<'_> {
                     place.indices().next().is_none()
                 }
                 Action::Let { value: Expr::Load { memory, index }, .. } => {
-                    self.is_masked_run(*memory, index)
+                    // Scratch memory may hold other values than elements, whose loads need a lane.
+                    self.function.memories[memory.0].origin != Origin::Scratch
+                        && self.is_masked_run(*memory, index)
                 }
                 Action::Let { value, .. } => {
                     !matches!(value, Expr::Call { .. } | Expr::Invoke { .. })

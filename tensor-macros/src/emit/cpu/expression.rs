@@ -9,11 +9,17 @@ use crate::ir::{Expr, Op, Origin, Point, Safety, Var};
 
 impl Emitter<'_> {
     pub(super) fn let_statement(&mut self, var: Var, value: &Expr) -> TokenStream {
-        let form = self.known().map_or(Uniform, |known| known.of_value(self.function, var, value));
+        let form = self.known().map_or(Uniform, |known| {
+            known.of_value(&self.function.variables, &self.function.memories, var, value)
+        });
         let before = match value {
             Expr::FuseAxes { memories, .. } => {
                 let views = memories.iter().map(|memory| names::memory(*memory));
                 code!(#(let mut #views = #views;)*)
+            }
+            Expr::SwapAxes { view, axis, swapped } => {
+                let [view, swapped] = [*view, *swapped].map(names::memory);
+                code!(let #swapped = #view.swapped(#axis);)
             }
             Expr::Load { memory, index } => {
                 self.explain_access(*memory, index);
@@ -28,7 +34,7 @@ impl Emitter<'_> {
         code!(#before #definition)
     }
 
-    fn values(&self, vars: &[Var], in_lanes: bool) -> Vec<TokenStream> {
+    pub(super) fn values(&self, vars: &[Var], in_lanes: bool) -> Vec<TokenStream> {
         vars.iter().map(|var| self.value(*var, in_lanes)).collect()
     }
 
@@ -87,6 +93,10 @@ impl Emitter<'_> {
                     (self.name(*extents), memories.iter().map(|it| names::memory(*it)));
                 code!(cx.fuse_axes(#extents, &mut [#(__rt::HostView::axes_mut(&mut #views)),*]))
             }
+            Expr::SwapAxes { view, swapped, .. } => {
+                let [view, swapped] = [*view, *swapped].map(names::memory);
+                code!(cx.constant(#swapped.has_unit_stride() && !#view.is_packed([])))
+            }
             Expr::Extent { memory, axis } => {
                 let view = names::memory(*memory);
                 let is_passed = self.function.memories[memory.0].origin == Origin::Passed;
@@ -99,6 +109,10 @@ impl Emitter<'_> {
             }
             Expr::Contains { safety, .. } if !self.must_check(*safety) => code!(cx.constant(true)),
             Expr::Contains { index, extents, .. } => self.contains(index, extents, in_lanes),
+            Expr::Ask(question, operands) => {
+                let (method, operands) = (names::question(*question), self.values(operands, false));
+                code!(cx.#method(#(#operands),*))
+            }
             Expr::Load { memory, index } => self.load(*memory, index, in_lanes),
             Expr::Call { helper, generics, arguments } => {
                 self.call(*helper, generics, arguments, in_lanes)

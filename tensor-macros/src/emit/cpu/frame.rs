@@ -66,6 +66,7 @@ fn counts(function: &Function, known: &HashMap<Var, usize>, action: &Action) -> 
             return alike(place.var, *value);
         }
         Action::Store { memory, index, value, .. } => return accessed(memory.0, index, *value),
+        Action::Witness(witness) => return numbers(&[*witness]),
         Action::If { condition, .. } => return numbers(&[*condition]),
         _ => return Vec::new(),
     };
@@ -74,7 +75,11 @@ fn counts(function: &Function, known: &HashMap<Var, usize>, action: &Action) -> 
         Expr::Load { memory, index } => return accessed(memory.0, index, var),
         Expr::Read(place) if place.path.is_empty() => return alike(place.var, var),
         Expr::Read(place) => known.get(&place.var).copied(),
-        Expr::Contains { .. } | Expr::Identity(_) | Expr::Len(_) => Some(1),
+        Expr::Contains { .. }
+        | Expr::Ask(..)
+        | Expr::SwapAxes { .. }
+        | Expr::Identity(_)
+        | Expr::Len(_) => Some(1),
         Expr::Extent { .. } | Expr::WithLast { .. } | Expr::FuseAxes { .. } => Some(MAX_RANK),
         Expr::Tuple(_) | Expr::Array(_) | Expr::Struct { .. } => {
             value.operands().iter().map(|part| known.get(part)).sum()

@@ -10,8 +10,8 @@ use proc_macro2::TokenStream;
 use quote::format_ident;
 
 use super::memory::runs_along_last_axis;
-use super::variability::Variability;
 use super::{Emitter, Uniform, Unit, Varying};
+use crate::analyse::Variability;
 use crate::emit::names::{self, Width, code};
 use crate::ir::{
     Action, Block, Expr, Flow, LaneLoop, MemoryId, Origin, Requirement, for_each_statement,
@@ -31,8 +31,7 @@ impl Emitter<'_> {
         let [inner, edge, general] = [(true, true), (false, true), (false, false)]
             .map(|(is_interior, is_dense)| self.variability(lanes, is_interior, is_dense));
         let dense = self.dense_views(lanes, &inner);
-        let may_be_strided =
-            dense.iter().any(|it| self.function.memories[it.0].origin == Origin::Argument);
+        let may_be_strided = !dense.is_empty();
         let dense: Vec<_> = dense.into_iter().map(names::memory).collect();
         let requirements: Vec<_> = (interior.iter())
             .map(|Requirement { slope, plus, minus }| {
@@ -109,19 +108,19 @@ impl Emitter<'_> {
         if let Flow::Prefix { total, .. } = lanes.flow {
             given.push((total, Varying));
         }
-        known.analyse(self.function, &given, &blocks(lanes));
+        known.analyse(&self.function.variables, &self.function.memories, &given, &blocks(lanes));
         known
     }
 
-    /// The views whose last stride must be one in the interior.
+    /// The views whose last stride must be one in the interior, and may not be.
     fn dense_views(&self, lanes: &LaneLoop, known: &Variability) -> BTreeSet<MemoryId> {
         let mut views = BTreeSet::new();
         for block in blocks(lanes) {
             for_each_statement(block, &mut |statement| {
                 if let Action::Let { value: Expr::Load { memory, index }, .. }
                 | Action::Store { memory, index, .. } = &statement.action
-                    && self.function.memories[memory.0].origin != Origin::Passed
-                    && !known.is_per_lane(*memory)
+                    && self.function.memories[memory.0].origin == Origin::Argument
+                    && !self.packed.contains(memory)
                     && runs_along_last_axis(known, index)
                 {
                     views.insert(*memory);
@@ -135,6 +134,7 @@ impl Emitter<'_> {
         &mut self,
         LaneLoop { axis, body, flow, in_flight, .. }: &LaneLoop,
     ) -> TokenStream {
+        self.region.iter_mut().for_each(|region| region.is_loop = true);
         let (counter, body) = (self.define(axis.counter, code!(first), Unit), self.block(body));
         let pass_on = match flow {
             Flow::Nothing => code!(),

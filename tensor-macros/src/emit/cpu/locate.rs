@@ -89,6 +89,9 @@ impl Terms<'_> {
         if let Some((_, term)) = self.given.iter().find(|(it, _)| *it == var) {
             return Some(term.clone());
         }
+        if let Some(tokens) = variables[var].constant_index() {
+            return Some(code!(::core::convert::identity::<__rt::Usize>(#tokens)));
+        }
         let name = self.emitter.name(var);
         let Some(definition) = self.definitions.get(&var) else {
             return Some(if variables[var].kind.is_index() {

@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 
 use super::expression::machine;
-use super::variability::Variability;
 use super::{Emitter, Uniform, Unit, UnitLast, Varying};
+use crate::analyse::Variability;
 use crate::emit::names::{self, code};
 use crate::ir::{MemoryId, Origin, Point, Var, Write};
 
@@ -44,12 +44,16 @@ impl Emitter<'_> {
         self.every_lane_is_active() && self.known().is_some_and(is_run)
     }
 
-    /// Whether a load is of consecutive elements under the mask, so that it needs no active lane.
+    /// Whether consecutive elements are accessed under the mask, so that no lane need be active.
     pub(super) fn is_masked_run(&self, memory: MemoryId, index: &Point) -> bool {
-        self.function.memories[memory.0].origin == Origin::Argument
-            && self
-                .known()
-                .is_some_and(|known| known.is_dense && runs_along_last_axis(known, index))
+        self.known().is_some_and(|known| {
+            let is_dense = match self.function.memories[memory.0].origin {
+                Origin::Argument => known.is_dense || self.packed.contains(&memory),
+                Origin::Passed => false,
+                Origin::Scratch | Origin::Tile => !known.is_per_lane(memory),
+            };
+            is_dense && runs_along_last_axis(known, index)
+        })
     }
 
     fn addresses(&self, memory: MemoryId, index: &Point) -> TokenStream {
@@ -72,7 +76,7 @@ impl Emitter<'_> {
         };
         let first = axes
             .iter()
-            .map(|at| if self.variation(*at) == Varying { code!(0) } else { self.single(*at) });
+            .map(|at| if self.variation(*at) == Varying { code!(0) } else { self.name(*at) });
         let rising = having(Unit);
         let step = code!(0isize #(.wrapping_add(#view.stride(#rising)))* #own_copy);
         let start = code!(on.addresses(#view.pointer([#(#first),*]), #step));
@@ -112,6 +116,8 @@ impl Emitter<'_> {
             code!(cx.load(#pointer))
         } else if self.is_run(memory, index) {
             code!(on.load_run(#pointer))
+        } else if self.is_masked_run(memory, index) {
+            code!(on.load_part(#pointer))
         } else {
             let addresses = self.addresses(memory, index);
             code!(on.load(#addresses))
@@ -138,6 +144,10 @@ impl Emitter<'_> {
         } else if how == Write::Plain && self.is_run(memory, index) {
             let pointer = self.pointer(memory, index);
             code!(at self.span => on.store_run(#pointer, #value))
+        } else if how == Write::Plain && self.is_masked_run(memory, index) {
+            let pointer = self.pointer(memory, index);
+            let is_tail = self.depth() == 0 && self.region.as_ref().is_some_and(|it| it.is_loop);
+            code!(at self.span => on.store_part::<_, #is_tail>(#pointer, #value))
         } else {
             let to =
                 if in_lanes { self.addresses(memory, index) } else { self.pointer(memory, index) };
@@ -167,7 +177,7 @@ impl Emitter<'_> {
         self.watch_scratch(memory);
         let extents = extents.iter().map(|&len| {
             let wide = self.wide(len);
-            if self.are_uniform([len]) { self.single(len) } else { code!(on.largest(#wide)) }
+            if self.are_uniform([len]) { self.name(len) } else { code!(on.largest(#wide)) }
         });
         let shape = code!([#(#extents),*]);
         let copies = if self.region.is_some() { code!(on.width()) } else { code!(1) };

@@ -13,23 +13,23 @@ mod memory;
 mod place;
 mod spread;
 mod tiles;
-mod variability;
+mod versions;
 mod watch;
 
 use std::collections::HashMap;
 use std::mem;
 
 use proc_macro2::{Span, TokenStream};
-use syn::{Ident, Lifetime};
+use syn::Lifetime;
 
 use super::names::{self, Width, code};
 use super::sites::Sites;
+use crate::analyse::Variability;
+use crate::analyse::Variation::{self, Uniform, Unit, UnitLast, Varying};
 use crate::ir::{
     Action, Block, Function, Laws, MemoryId, Point, Safety, Statement, Var, used_variables,
 };
 use frame::Frame;
-use variability::Variability;
-use variability::Variation::{self, Uniform, Unit, UnitLast, Varying};
 use watch::Watching;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +51,10 @@ struct Emitter<'a> {
     region: Option<Region>,
     /// The view that the enclosing shared loop adds to through `updater`.
     private: Option<MemoryId>,
+    /// The views whose last stride the enclosing version has found to be one.
+    packed: Vec<MemoryId>,
+    /// Whether this is a second version, which `TENSOR_EXPLAIN` leaves out.
+    is_fallback: bool,
     span: Span,
     next_number: usize,
 }
@@ -60,6 +64,8 @@ struct Region {
     known: Variability,
     /// Which of the functions that a helper is given fit these lanes.
     width: Width,
+    /// Whether it is a lane loop's body, which starts with the lowest lanes active, and not a closure's.
+    is_loop: bool,
     /// One for each divergent construct that is open: where to go once no lane is active.
     rejoins: Vec<Lifetime>,
 }
@@ -82,6 +88,8 @@ pub fn body(
         watching: (form == Form::Reference).then(|| Watching::new(function)),
         region: None,
         private: None,
+        packed: Vec::new(),
+        is_fallback: false,
         span: Span::call_site(),
         next_number: 0,
     };
@@ -89,11 +97,11 @@ pub fn body(
         let mut known = Variability::default();
         known.is_lent = true;
         let inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
-        known.analyse(function, &inputs, &[&function.body]);
+        known.analyse(&function.variables, &function.memories, &inputs, &[&function.body]);
         emitter
             .in_lanes(known, Width::Vector, |e| (e.block(&function.body), e.wide(function.result)))
     } else {
-        (emitter.block(&function.body), emitter.single(function.result))
+        (emitter.block(&function.body), emitter.name(function.result))
     };
     // The launcher has checked the contracts, and each access is checked or proved.
     emitter.with_rooms(form, code!({ #before unsafe { #body #after __rt::Some(#result) } }))
@@ -106,7 +114,8 @@ impl Emitter<'_> {
         width: Width,
         emit: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let outer = self.region.replace(Region { known, width, rejoins: Vec::new() });
+        let outer =
+            self.region.replace(Region { known, width, is_loop: false, rejoins: Vec::new() });
         let emitted = emit(self);
         self.region = outer;
         emitted
@@ -158,19 +167,19 @@ impl Emitter<'_> {
         self.sites.at(self.span, subject)
     }
 
-    fn name(&self, var: Var) -> Ident {
-        names::variable(self.function, var)
-    }
-
-    /// A variable that is held once. For one that rises from lane to lane, the first lane's value.
-    fn single(&self, var: Var) -> TokenStream {
-        let name = self.name(var);
-        code!(#name)
+    /// A variable as it is held. For one that rises from lane to lane, that is the first lane's value.
+    /// A constant index is written out at each use, since a closure that captured it would hide it from LLVM.
+    fn name(&self, var: Var) -> TokenStream {
+        let name = names::variable(self.function, var);
+        match self.function.variables[var].constant_index() {
+            Some(tokens) => code!(cx.constant::<__Usize>(#tokens)),
+            None => code!(#name),
+        }
     }
 
     /// A variable with a value in each lane.
     fn wide(&self, var: Var) -> TokenStream {
-        let (value, variation) = (self.single(var), self.variation(var));
+        let (value, variation) = (self.name(var), self.variation(var));
         match (variation == Uniform).then(|| self.room_for(var)).flatten() {
             Some(room) => code!(on.splat_in(#room, #value)),
             None => widened(value, variation),
@@ -178,13 +187,13 @@ impl Emitter<'_> {
     }
 
     fn value(&self, var: Var, in_lanes: bool) -> TokenStream {
-        if in_lanes { self.wide(var) } else { self.single(var) }
+        if in_lanes { self.wide(var) } else { self.name(var) }
     }
 
     /// A variable's value in the lane that generated code calls `lane`.
     fn in_one_lane(&self, var: Var) -> TokenStream {
         let wide = self.wide(var);
-        if self.variation(var) == Uniform { self.single(var) } else { code!(on.lane(&#wide, lane)) }
+        if self.variation(var) == Uniform { self.name(var) } else { code!(on.lane(&#wide, lane)) }
     }
 
     /// A point as an array.
@@ -208,7 +217,7 @@ impl Emitter<'_> {
 
     /// Defines `var` as `value`, which was computed in the given form.
     fn define(&self, var: Var, value: TokenStream, computed: Variation) -> TokenStream {
-        let (name, variable) = (self.name(var), &self.function.variables[var]);
+        let (name, variable) = (names::variable(self.function, var), &self.function.variables[var]);
         let mutability = variable.mutable.then(|| code!(mut));
         let is_wide = self.variation(var) == Varying;
         let value = if is_wide { widened(value, computed) } else { value };
@@ -232,6 +241,9 @@ impl Emitter<'_> {
 
     fn action(&mut self, action: &Action) -> TokenStream {
         match action {
+            Action::Let { var, .. } if self.function.variables[*var].constant_index().is_some() => {
+                code!()
+            }
             Action::Let { var, value } => self.let_statement(*var, value),
             Action::Assign { place, value } => self.assign(place, *value),
             Action::Store { memory, index, value, how, old } => {
@@ -288,6 +300,7 @@ impl Emitter<'_> {
             Action::TestLaws(laws) => self.test_laws(laws),
             Action::Spread(spread) => self.spread(spread),
             Action::Lanes(lanes) => self.lane_loop(lanes),
+            Action::Versions(versions) => self.versions(versions),
             Action::CheckIndex { .. }
             | Action::Assume { .. }
             | Action::Injected { .. }
@@ -312,7 +325,9 @@ impl Emitter<'_> {
     }
 
     fn explain(&mut self, decision: &str) {
-        self.sites.explain(self.span, decision);
+        if !self.is_fallback {
+            self.sites.explain(self.span, decision);
+        }
     }
 
     fn note(&mut self, optimisation: &'static str) {

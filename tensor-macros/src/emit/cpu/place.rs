@@ -23,7 +23,7 @@ impl Emitter<'_> {
 
     /// A place whose indices are the same in every lane.
     pub(super) fn place(&self, Place { var, path }: &Place) -> TokenStream {
-        self.path(*var, path, |at| self.single(at))
+        self.path(*var, path, |at| self.name(at))
     }
 
     fn place_in_one_lane(&self, Place { var, path }: &Place) -> TokenStream {
@@ -96,7 +96,7 @@ impl Emitter<'_> {
         let indices =
             rest.iter().map(|step| if let Step::Index(at) = step { Some(*at) } else { None });
         let indices = indices.collect::<Option<Vec<_>>>()?;
-        let array = self.path(*var, shared, |at| self.single(at));
+        let array = self.path(*var, shared, |at| self.name(at));
         if let [at] = indices[..]
             && self.variation(at) == Unit
         {

@@ -21,7 +21,7 @@ impl Emitter<'_> {
                     None => self.block(body),
                 };
                 let live = live
-                    .map(|count| if self.region.is_some() { code!(0) } else { self.single(count) });
+                    .map(|count| if self.region.is_some() { code!(0) } else { self.name(count) });
                 let clear = if *is_operand { code!(clear_operand) } else { code!(clear_tile) };
                 code!(cx.#clear(#tile, [#(#live),*]); #body)
             }

@@ -6,6 +6,7 @@
 pub mod by_lane;
 
 use std::hint::cold_path;
+use std::mem::MaybeUninit;
 
 use super::index::{Index, Line};
 use super::mask::Mask;
@@ -186,6 +187,64 @@ fn reverse_flags<L: Lanes>(l: L, on: L::Flags) -> L::Flags {
     l.i32_eq(l.reverse(l.select(on, one, zero)), one)
 }
 
+/// Loads consecutive units.
+///
+/// # Safety
+///
+/// As the module says.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub unsafe fn load_part<U: Unit, L: Lanes>(l: L, mask: Mask<L>, from: *const U) -> U::Register<L> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { !L::MASKS_ARE_FREE && (size_of::<U>() < 4 || L::WIDTH < 8) } && mask.is_full() {
+            U::load(l, from)
+        } else {
+            U::load_masked(l, mask.flags(), from)
+        }
+    }
+}
+
+/// Copies `len` units, which are fewer than the lanes, in pieces that are powers of two.
+#[inline]
+unsafe fn copy_short<U, L: Lanes>(from: *const U, to: *mut U, len: usize) {
+    let (mut done, mut piece) = (0, L::WIDTH / 2);
+    while piece > 0 {
+        if len & piece != 0 {
+            // SAFETY: the caller's promise, since the pieces add up to `len`.
+            unsafe { to.add(done).copy_from_nonoverlapping(from.add(done), piece) };
+            done += piece;
+        }
+        piece /= 2;
+    }
+}
+
+/// Stores consecutive units. With `IS_TAIL`, `mask` has the lowest lanes.
+///
+/// # Safety
+///
+/// As the module says.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub unsafe fn store_part<U: Unit, L: Lanes, const IS_TAIL: bool>(
+    l: L,
+    mask: Mask<L>,
+    to: *mut U,
+    value: U::Register<L>,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { !L::MASKS_ARE_FREE } && mask.is_full() {
+            U::store(l, to, value);
+        } else if const { IS_TAIL && !L::MASKS_ARE_FREE } {
+            // A masked store takes a dozen cycles on some CPUs, and a loop's tails are all alike.
+            let mut whole = MaybeUninit::<Long<L>>::uninit();
+            U::store(l, whole.as_mut_ptr().cast(), value);
+            copy_short::<U, L>(whole.as_ptr().cast(), to, mask.bits().trailing_ones() as usize);
+        } else {
+            U::store_masked(l, mask.flags(), to, value);
+        }
+    }
+}
+
 /// # Safety
 ///
 /// As the module says, and `mask` is not empty unless the offsets are consecutive.
@@ -202,8 +261,7 @@ pub unsafe fn load_at<U: Unit, L: Lanes>(
         // SAFETY: these are the addresses of the lanes in `mask`. With a step of 0 there is at least one.
         unsafe {
             match line.step {
-                1 if const { !L::MASKS_ARE_FREE } && mask.is_full() => return U::load(l, first),
-                1 => return U::load_masked(l, on, first),
+                1 => return load_part(l, mask, first),
                 0 => return U::splat(l, first.read()),
                 _ => {}
             }
@@ -240,13 +298,7 @@ pub unsafe fn store_at<U: Unit, L: Lanes>(
     if let Some(Line { base: first, step: 1 }) = at.line() {
         let first = base.wrapping_offset(first as isize);
         // SAFETY: these are the addresses of the lanes in `mask`.
-        return unsafe {
-            if const { !L::MASKS_ARE_FREE } && mask.is_full() {
-                U::store(l, first, value)
-            } else {
-                U::store_masked(l, on, first, value)
-            }
-        };
+        return unsafe { store_part::<U, L, false>(l, mask, first, value) };
     }
     cold_path();
     out_of_line(

@@ -3,10 +3,10 @@
 //! The CPU overlaps short independent iterations by itself. It cannot overlap a chain that runs
 //! through a reduction or an inner loop, so those get more vectors, while registers last.
 
-use super::accumulate::literal_count;
+use super::cost::own;
 use crate::ir::{
     Action, Axis, Block, Expr, Flow, Memory, Origin, Safety, Variables, accesses,
-    for_each_statement,
+    assigned_variables, for_each_statement, has_loops,
 };
 use crate::source::literal_len;
 
@@ -24,12 +24,14 @@ pub fn choose(
 ) -> Flight {
     let origins: Vec<_> =
         accesses(body).into_iter().map(|(memory, ..)| memories[memory.0].origin).collect();
-    let (mut size, mut has_chain) = (0, matches!(flow, Flow::Fold { .. }));
+    let (mut size, mut is_heavy, mut has_chain) = (0, false, matches!(flow, Flow::Fold { .. }));
     let (mut calls_back, mut has_long_array, mut has_border) =
         (origins.contains(&Origin::Passed), false, false);
     for_each_statement(body, &mut |statement| match &statement.action {
         Action::For { body, .. } => {
             has_chain = true;
+            // Four vectors of each would not fit the registers.
+            is_heavy |= assigned_variables(body).len() >= 4 && !has_loops(body);
             has_border |= body.iter().any(|it| {
                 matches!(
                     it.action,
@@ -38,29 +40,28 @@ pub fn choose(
             });
         }
         Action::Loop(_) => has_chain = true,
-        Action::Let { value: Expr::Invoke { .. }, .. } => {
-            calls_back = true;
-            size += 30;
-        }
+        Action::Let { value: Expr::Invoke { .. }, .. } => (calls_back, is_heavy) = (true, true),
         Action::Let { value: Expr::Repeat { len, .. }, .. } => {
             has_long_array |= literal_len(len).is_none_or(|len| len > 8)
         }
-        Action::Let { value: Expr::Call { .. }, .. } => size += 30,
+        action @ Action::Let { value: Expr::Call { .. }, .. } => {
+            (size, is_heavy) = (size + 3 * own(action), true)
+        }
         Action::Let { value: Expr::Op { op, .. }, .. } => {
-            size += if op.is_costly() { 30 } else { 1 }
+            (size, is_heavy) = (size + op.cost(), is_heavy || op.is_costly())
         }
         _ => {}
     });
 
     let loads_tile = origins == [Origin::Passed, Origin::Tile];
     let wanted = match size {
-        ..30 if has_chain => 4,
+        ..45 if has_chain && !is_heavy => 4,
         // A caller's view works out its row again at each call, which more vectors share.
-        ..=120 if origins.contains(&Origin::Passed) => 4,
-        ..=120 => 2,
+        ..=100 if origins.contains(&Origin::Passed) => 4,
+        ..=100 => 2,
         _ => 1,
     };
-    let room = match literal_count(variables, axis) {
+    let room = match axis.literal_count(variables) {
         _ if has_long_array || matches!(flow, Flow::Prefix { .. }) => 1,
         Some(..32) => 1,
         Some(..64) => 2,

@@ -1,9 +1,13 @@
-//! Finds which values differ between lanes, and where the lanes part ways.
+//! Finds how values change from one iteration of a loop to the next, and where iterations part ways.
+//!
+//! The schedule, the rewrites and the emitter all ask this one analysis. To the emitter, neighbouring
+//! iterations are lanes.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Argument, Block, Expr, Function, Label, MemoryId, Op, Origin, Place, Safety, Var,
+    Action, Argument, Axis, Block, Domain, Expr, Label, Memory, MemoryId, Op, Origin, Place,
+    Safety, Var, Variables,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +27,8 @@ use Variation::{Uniform, Unit, UnitLast, Varying};
 #[derive(Clone, Default)]
 pub struct Variability {
     variations: HashMap<Var, Variation>,
+    /// What each iteration adds to an index that is not uniform, or to the last of a point's.
+    steps: HashMap<Var, i128>,
     /// How many divergent constructs enclose each variable that the lanes own.
     depths: HashMap<Var, usize>,
     divergent: HashSet<Label>,
@@ -37,14 +43,38 @@ pub struct Variability {
 }
 
 impl Variability {
+    pub fn along(
+        variables: &Variables,
+        memories: &[Memory],
+        counter: Var,
+        blocks: &[&Block],
+    ) -> Self {
+        let mut known = Self::default();
+        known.analyse(variables, memories, &[(counter, Unit)], blocks);
+        known
+    }
+
     /// Adds `blocks`, which run one after another with the variables in `given`.
-    pub fn analyse(&mut self, function: &Function, given: &[(Var, Variation)], blocks: &[&Block]) {
+    pub fn analyse(
+        &mut self,
+        variables: &Variables,
+        memories: &[Memory],
+        given: &[(Var, Variation)],
+        blocks: &[&Block],
+    ) {
         for &(var, variation) in given {
             self.variations.insert(var, variation);
             self.depths.insert(var, 0);
+            self.steps.extend((variation == Unit).then_some((var, 1)));
         }
-        let mut pass =
-            Pass { known: self, function, depth: 0, labels: HashMap::new(), changed: true };
+        let mut pass = Pass {
+            known: self,
+            variables,
+            memories,
+            depth: 0,
+            labels: HashMap::new(),
+            changed: true,
+        };
         while std::mem::take(&mut pass.changed) {
             blocks.iter().for_each(|block| pass.block(block));
         }
@@ -52,6 +82,40 @@ impl Variability {
 
     pub fn of(&self, var: Var) -> Variation {
         self.variations.get(&var).copied().unwrap_or(Uniform)
+    }
+
+    pub fn changes(&self, vars: &[Var]) -> bool {
+        vars.iter().any(|var| self.of(*var) != Uniform)
+    }
+
+    /// What each iteration adds to an index, if that is a known number while nothing overflows.
+    pub fn step(&self, var: Var) -> Option<i128> {
+        if self.of(var) == Uniform { Some(0) } else { self.steps.get(&var).copied() }
+    }
+
+    /// The step of the last coordinate, if the others do not change.
+    pub fn last_step(&self, index: &[Var]) -> Option<i128> {
+        let Some((last, leading)) = index.split_last() else { return Some(0) };
+        self.step(*last).filter(|_| !self.changes(leading))
+    }
+
+    fn step_of(&self, variables: &Variables, var: Var, value: &Expr) -> Option<i128> {
+        match value {
+            Expr::Read(place) if place.path.is_empty() => self.step(place.var),
+            Expr::Array(_) | Expr::WithLast { .. } => self.last_step(&value.operands()),
+            Expr::Op { op, operands, .. } if variables[var].kind.is_index() => {
+                let step = |at: usize| self.step(operands[at]);
+                let times = |at: usize| step(1 - at)?.checked_mul(variables[operands[at]].literal?);
+                match op.unwrapped() {
+                    Op::Add | Op::Advance => step(0)?.checked_add(step(1)?),
+                    Op::Sub | Op::Retreat => step(0)?.checked_sub(step(1)?),
+                    Op::Mul => times(0).or(times(1)),
+                    Op::Cast | Op::Signed | Op::CastSigned | Op::CastUnsigned => step(0),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
     }
 
     /// `None` for a variable from outside, which the lanes share.
@@ -80,17 +144,21 @@ impl Variability {
     }
 
     /// The form in which `value`, which defines `var`, is computed.
-    pub fn of_value(&self, function: &Function, var: Var, value: &Expr) -> Variation {
-        let is_lent = |memory: &MemoryId| {
-            self.is_lent && function.memories[memory.0].origin == Origin::Passed
-        };
+    pub fn of_value(
+        &self,
+        variables: &Variables,
+        memories: &[Memory],
+        var: Var,
+        value: &Expr,
+    ) -> Variation {
+        let is_lent =
+            |memory: &MemoryId| self.is_lent && memories[memory.0].origin == Origin::Passed;
         match value {
             Expr::Len(_) => Uniform,
             Expr::Contains { safety, .. } if self.passes(*safety) => Uniform,
             Expr::Read(Place { var, path }) if path.is_empty() => self.of(*var),
             Expr::Op { op, operands, safety, .. }
-                if function.variables[var].kind.is_index()
-                    && self.keeps_unit(*op, operands, *safety) =>
+                if variables[var].kind.is_index() && self.keeps_unit(*op, operands, *safety) =>
             {
                 Unit
             }
@@ -136,7 +204,8 @@ impl Variability {
 
 struct Pass<'a> {
     known: &'a mut Variability,
-    function: &'a Function,
+    variables: &'a Variables,
+    memories: &'a [Memory],
     depth: usize,
     /// The depth just inside each label.
     labels: HashMap<Label, usize>,
@@ -156,7 +225,7 @@ impl Pass<'_> {
 
     fn define(&mut self, var: Var, variation: Variation) {
         self.known.depths.insert(var, self.depth);
-        let is_mutable = self.function.variables[var].mutable;
+        let is_mutable = self.variables[var].mutable;
         let known = *self.known.variations.entry(var).or_insert(variation);
         if known != variation || (is_mutable && variation != Uniform) {
             self.vary(var);
@@ -167,10 +236,31 @@ impl Pass<'_> {
         self.changed |= self.known.variations.insert(var, Varying) != Some(Varying);
     }
 
+    /// Defines them, and gives whether the lanes may count differently.
+    fn counters(&mut self, axes: &[Axis]) -> bool {
+        for axis in axes {
+            self.define(axis.counter, self.known.joint([axis.start]));
+        }
+        axes.iter().any(|axis| self.known.changes(&[axis.start, axis.end]))
+    }
+
+    fn domain(&mut self, domain: &Domain) -> bool {
+        match domain {
+            Domain::Axes(axes) => self.counters(axes),
+            Domain::Whole { extents, .. } => self.known.changes(&[*extents]),
+        }
+    }
+
     fn action(&mut self, action: &Action) {
         match action {
             Action::Let { var, value } => {
-                self.define(*var, self.known.of_value(self.function, *var, value));
+                self.define(*var, self.known.of_value(self.variables, self.memories, *var, value));
+                match self.known.step_of(self.variables, *var, value) {
+                    Some(step) if !self.variables[*var].mutable => {
+                        self.known.steps.insert(*var, step)
+                    }
+                    _ => self.known.steps.remove(var),
+                };
                 action.assigned().into_iter().for_each(|lent| self.vary(lent));
             }
             Action::Assign { place, value } => {
@@ -199,8 +289,25 @@ impl Pass<'_> {
                 self.changed |= self.known.divergent.insert(*label);
             }
             Action::For { axis, body } => {
-                self.define(axis.counter, self.known.joint([axis.start]));
-                self.nested(self.known.joint([axis.start, axis.end]) != Uniform, body);
+                let diverges = self.counters(&[*axis]);
+                self.nested(diverges, body);
+            }
+            Action::Par { domain, body, .. } => {
+                let diverges = self.domain(domain);
+                self.nested(diverges, body);
+            }
+            Action::Reduce(it) => {
+                let diverges = self.domain(&it.domain);
+                self.nested(diverges, &it.elements.body);
+                self.block(&it.combiner.combine.body);
+                self.define(it.result, self.known.joint(action.operands()));
+            }
+            Action::Scan(it) => {
+                let diverges = self.counters(&[it.axis]);
+                self.nested(diverges, &it.elements.body);
+                self.block(&it.combiner.combine.body);
+                self.define(it.total, self.known.joint(action.operands()));
+                self.nested(diverges, &it.body);
             }
             Action::Loop(body) | Action::Tiles { body, .. } | Action::Print { body, .. } => {
                 self.block(body)

@@ -15,21 +15,24 @@ use crate::ir::{
 /// A longer line is computed again, since it would not stay in a core's own cache.
 const LONGEST: usize = 1 << 15;
 
+/// Two loops of a body, by position, and a variable of each, such that the first is sure to have
+/// computed what the second does at the same counter.
+#[derive(Clone, Copy)]
+pub struct Repeated([(usize, Var); 2]);
+
 /// `body` is one iteration of a loop. Scratch memory is declared at once, before that loop.
-pub fn keep_costly_values(
+pub fn apply(
     b: &mut Builder<'_>,
     memories: &mut Vec<Memory>,
     mut body: Block,
+    Repeated([(first, kept), (second, wanted)]): Repeated,
 ) -> Block {
-    let Some([(first, kept), (second, wanted)]) = repeated_value(b.variables, &body) else {
-        return body;
-    };
     b.note("KeptValues");
     let len = b.index(LONGEST);
     let memory = b.scratch(memories, "kept", len);
     let mut edit =
         |position: usize, var: Var, replace: &dyn Fn(&mut Builder<'_>, Action, Var, Point)| {
-            let (axis, _) = line(&body[position].action).expect("`repeated_value` found it");
+            let (axis, _) = line(&body[position].action).expect("`find` found it");
             let each = body[position].action.blocks_mut().remove(0);
             *each = b.rewrite(std::mem::take(each), |b, action| {
                 if !matches!(action, Action::Let { var: it, .. } if it == var) {
@@ -74,14 +77,12 @@ fn line(action: &Action) -> Option<(Axis, &Block)> {
     }
 }
 
-/// Two loops of `body` and a variable of each, such that the first is sure to have computed what
-/// the second does at the same counter.
-fn repeated_value(variables: &Variables, body: &Block) -> Option<[(usize, Var); 2]> {
+pub fn find(variables: &Variables, body: &Block) -> Option<Repeated> {
     let written = written_memories(body);
     let mut values = Values { variables, written, numbers: HashMap::new(), of: HashMap::new() };
     let (mut computed, mut found) = (HashMap::new(), None);
-    for (position, Statement { action, .. }) in body.iter().enumerate() {
-        values.define(action);
+    for (position, statement @ Statement { action, .. }) in body.iter().enumerate() {
+        values.define(statement);
         let Some((axis, each)) = line(action)
             .filter(|(axis, _)| !variables[axis.start].mutable && !variables[axis.end].mutable)
         else {
@@ -91,10 +92,11 @@ fn repeated_value(variables: &Variables, body: &Block) -> Option<[(usize, Var); 
         let counter = values.intern(Value::Counter(bounds));
         values.of.insert(axis.counter, counter);
         let mut own = Vec::new();
-        for Statement { action: inner, .. } in each {
+        for inner in each {
             values.define(inner);
-            if let Action::Let { var, value: Expr::Op { op, .. } } = inner
-                && op.is_costly()
+            if let Action::Let { var, value } = &inner.action
+                && (matches!(value, Expr::Op { op, .. } if op.is_costly())
+                    || matches!(value, Expr::Call { .. }))
                 && !variables[*var].mutable
             {
                 own.push(((values.number(*var), counter), (position, *var)));
@@ -108,7 +110,7 @@ fn repeated_value(variables: &Variables, body: &Block) -> Option<[(usize, Var); 
             computed.extend(own);
         }
     }
-    found
+    found.map(Repeated)
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -117,6 +119,8 @@ enum Value {
     Constant(String),
     Counter([usize; 2]),
     Op(Op, Vec<usize>),
+    /// The helper, and the line and the column of the call.
+    Call([usize; 3], Vec<usize>),
     Load(MemoryId, Vec<usize>),
 }
 
@@ -138,7 +142,7 @@ impl Values<'_> {
         self.of.get(&var).copied().unwrap_or_else(|| self.intern(Value::Opaque(var)))
     }
 
-    fn define(&mut self, action: &Action) {
+    fn define(&mut self, Statement { action, span, .. }: &Statement) {
         let Action::Let { var, value } = action else { return };
         if value.operands().iter().chain([var]).any(|it| self.variables[*it].mutable) {
             return;
@@ -156,6 +160,10 @@ impl Values<'_> {
                 .map(|it| Value::Constant(it.to_string())),
             Expr::Op { op, target: None, .. } if *op != Op::Powi && is_typed => {
                 Some(Value::Op(*op, operands))
+            }
+            // Two copies of one call have the same types.
+            Expr::Call { helper, .. } if action.only_computes() && is_typed => {
+                Some(Value::Call([*helper, span.start().line, span.start().column], operands))
             }
             Expr::Load { memory, .. } if !self.written.contains(memory) => {
                 Some(Value::Load(*memory, operands))

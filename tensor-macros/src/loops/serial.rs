@@ -3,17 +3,21 @@
 use std::collections::HashMap;
 use std::mem;
 
-use super::accumulate::{BLOCK, accumulate, combine_into, literal_count, scan_in_blocks};
+use super::accumulate::{BLOCK, accumulate, combine_into, drifts, scan_in_blocks};
 use super::{hoist, whole};
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Domain, Expr, Laws, Memory, Op, Reduce, Scan, Var,
-    Watch, for_each_statement,
+    Action, Axis, Block, Builder, Combiner, Domain, Expr, Laws, Memory, Op, Reduce, Renaming, Scan,
+    Var, Watch, for_each_statement, has_loops,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Reference,
     Speed,
+    /// As `Speed`, with a second loop for a sum that turns out too short to need blocks.
+    Scalar,
+    /// As `Speed`, where no sum is long enough to need blocks.
+    Short,
 }
 
 pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
@@ -33,7 +37,7 @@ pub fn serialise(b: &mut Builder<'_>, block: Block, purpose: Purpose) -> Block {
                 b.push(Action::Watch(Watch::End));
             }
             Action::Reduce(mut it) => {
-                if purpose == Purpose::Speed {
+                if purpose != Purpose::Reference {
                     put_sliding_axes_first(&mut it);
                 }
                 reduce(b, *it, purpose);
@@ -53,17 +57,22 @@ pub fn serialise_for_lanes(b: &mut Builder<'_>, memories: &[Memory], block: Bloc
 /// Skips the loops over `axes` if an inner one is empty. A space with no points takes no time,
 /// however long its other axes are.
 pub fn unless_empty(b: &mut Builder<'_>, axes: &[Axis], loops: impl FnOnce(&mut Builder<'_>)) {
+    match has_points(b, axes.get(1..).unwrap_or_default()) {
+        Some(has_points) => b.when(has_points, loops),
+        None => loops(b),
+    }
+}
+
+/// `None` if that is sure.
+pub fn has_points(b: &mut Builder<'_>, axes: &[Axis]) -> Option<Var> {
     let mut has_points = None;
-    for axis in axes.iter().skip(1) {
-        if literal_count(b.variables, axis).is_none_or(|count| count == 0) {
+    for axis in axes {
+        if axis.literal_count(b.variables).is_none_or(|count| count == 0) {
             let runs = b.op(Op::Lt, &[axis.start, axis.end]);
             has_points = Some(has_points.map_or(runs, |so_far| b.op(Op::And, &[so_far, runs])));
         }
     }
-    match has_points {
-        Some(has_points) => b.when(has_points, loops),
-        None => loops(b),
-    }
+    has_points
 }
 
 pub fn nest(b: &mut Builder<'_>, axes: &[Axis], body: Block) {
@@ -109,15 +118,35 @@ pub fn put_sliding_axes_first(reduce: &mut Reduce) {
 fn reduce(b: &mut Builder<'_>, reduce: Reduce, purpose: Purpose) {
     let Reduce { domain, elements, combiner, ordered, result } = reduce;
     let history = History::new(b, &combiner, purpose);
-    let (axes, mut body) = flattened(b, domain, elements.body);
+    let (axes, body) = flattened(b, domain, elements.body);
     let total = b.mutable(combiner.identity);
-    unless_empty(b, &axes, |b| {
-        accumulate(b, &axes, &combiner, [total], &mut |b, [total]| {
-            b.extend(mem::take(&mut body));
-            history.iter().for_each(|it| it.test(b, &combiner, !ordered, [total, elements.value]));
-            combine_into(b, &combiner, total, elements.value);
+    let step = |b: &mut Builder<'_>, total: Var| {
+        b.extend(body.clone());
+        history.iter().for_each(|it| it.test(b, &combiner, !ordered, [total, elements.value]));
+        combine_into(b, &combiner, total, elements.value);
+    };
+    let in_blocks = |b: &mut Builder<'_>| {
+        unless_empty(b, &axes, |b| {
+            accumulate(b, &axes, &combiner, &[total], &mut |b, totals| step(b, totals[0]))
         });
-    });
+    };
+    let plainly = |b: &mut Builder<'_>| {
+        let body = b.nested(|b| step(b, total));
+        unless_empty(b, &axes, |b| nest(b, &axes, body));
+    };
+    let may_be_long =
+        |axis: Axis| axis.literal_count(b.variables).is_none() && drifts(b.variables, &combiner);
+    match (purpose, &axes[..]) {
+        (Purpose::Short, _) => plainly(b),
+        (Purpose::Scalar, &[axis]) if may_be_long(axis) && !has_loops(&body) => {
+            let (short, operands) =
+                (b.nested(plainly), [b.count(axis.start, axis.end), b.index(BLOCK)]);
+            let (then, otherwise) = (b.copy(&short, &mut Renaming::default()), b.nested(in_blocks));
+            let condition = b.op(Op::Le, &operands);
+            b.push(Action::If { condition, then, otherwise });
+        }
+        _ => in_blocks(b),
+    }
     b.alias(result, total);
 }
 

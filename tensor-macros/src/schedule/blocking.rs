@@ -1,0 +1,147 @@
+//! Decides when a loop in lanes gains by taking its iterations in another order.
+
+use super::Nest;
+use super::cost::{Model, WIDTH, size, trips};
+use crate::analyse::Variability;
+use crate::ir::{
+    Action, Axis, MemoryId, Origin, Point, accesses, any_statement, has_loops, written_memories,
+};
+use crate::loops::jam::Jam;
+use crate::loops::leading::Leading;
+use crate::loops::stage::Staging;
+
+/// With two vectors in flight, their totals take half of the fewest registers that a CPU has.
+const TOGETHER: usize = 4;
+/// Terms with more work than this are not limited by their loads.
+const MOST_WORK: usize = 28;
+/// So few rows are streams that the hardware follows.
+const FEW_ROWS: f64 = 32.0;
+
+/// A leading reduction that goes down the columns along which the lanes run.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    pub position: usize,
+    pub rows: Axis,
+    /// Whether another loop follows, which one thread would run if the others had only shared rows.
+    pub is_followed: bool,
+}
+
+impl Model<'_> {
+    fn is_plain_par(nest: &Nest<'_>) -> bool {
+        nest.combiner.is_none() && !nest.ordered
+    }
+
+    /// If loads that would be gathers along `lane` can come from tiles.
+    pub(super) fn staging(
+        self,
+        nest: &Nest<'_>,
+        along: &[Variability],
+        lane: usize,
+    ) -> Option<Staging> {
+        let is_long = |axis: &usize| trips(self.variables, &nest.axes[*axis]) >= 2.0 * WIDTH;
+        if !Self::is_plain_par(nest) || !is_long(&lane) {
+            return None;
+        }
+        (0..along.len()).filter(|row| *row != lane && is_long(row)).find_map(|row| {
+            Staging::find(
+                self.variables,
+                self.memories,
+                nest.blocks[0],
+                [row, lane],
+                [&along[row], &along[lane]],
+            )
+        })
+    }
+
+    /// An axis whose iterations load the same vectors, and differ in what all lanes share.
+    pub(super) fn jam(self, nest: &Nest<'_>, lane: usize, lanes: &Variability) -> Option<Jam> {
+        let body = nest.blocks[0];
+        let Leading { position, reduce, .. } =
+            Leading::find(self.variables, &nest.axes[lane..=lane], body)
+                .filter(|_| Self::is_plain_par(nest))?;
+        let is_straight = !any_statement(&reduce.elements.body, |it| {
+            !it.blocks().is_empty() && !matches!(it, Action::If { .. })
+        });
+        if size(&body[..=position]) > MOST_WORK || !is_straight {
+            return None;
+        }
+        let loads = accesses(&reduce.elements.body);
+        let changed = |along: &Variability| {
+            loads.iter().map(|(_, index, _)| along.changes(index.vars())).collect()
+        };
+        let in_lanes: Vec<bool> = changed(lanes);
+        let axes = (0..nest.axes.len()).rev().filter(|axis| {
+            let in_axis: Vec<bool> = changed(&self.along(nest, *axis));
+            trips(self.variables, &nest.axes[*axis]) >= TOGETHER as f64
+                && in_axis.contains(&true)
+                && in_lanes.contains(&true)
+                && !in_axis.iter().zip(&in_lanes).any(|(outer, inner)| *outer && *inner)
+        });
+        axes.filter_map(|axis| Jam::find(self.variables, nest.axes, body, [axis, TOGETHER])).next()
+    }
+
+    /// For a loop that only reduces rows. No copy of a transposed view would be nearly as quick as a sweep.
+    pub(super) fn swaps(self, nest: &Nest<'_>) -> Option<Vec<(MemoryId, usize)>> {
+        let (body, columns) =
+            (nest.blocks[0], nest.axes.last().filter(|_| Self::is_plain_par(nest))?);
+        let Leading { position, reduce, axes: &[rows] } =
+            Leading::find(self.variables, nest.axes, body)?
+        else {
+            return None;
+        };
+        let terms = &reduce.elements.body;
+        let [across, down] = [columns, &rows]
+            .map(|it| Variability::along(self.variables, self.memories, it.counter, &[body]));
+        let mut swaps = Vec::new();
+        for (view, index, _) in
+            accesses(terms).into_iter().filter(|(_, index, _)| across.changes(index.vars()))
+        {
+            let axis = index.vars().iter().position(|it| across.changes(&[*it]))?;
+            let is_crosswise = matches!(index, Point::Axes(_))
+                && across.step(index.vars()[axis]) == Some(1)
+                && !across.changes(&index.vars()[axis + 1..])
+                && down.last_step(index.vars()) == Some(1)
+                && axis + 1 < index.vars().len();
+            let is_read = self.memories[view.0].origin == Origin::Argument
+                && !written_memories(body).contains(&view);
+            if !is_crosswise
+                || !is_read
+                || swaps.iter().any(|(it, other)| *it == view && *other != axis)
+            {
+                return None;
+            }
+            swaps.extend((!swaps.contains(&(view, axis))).then_some((view, axis)));
+        }
+        let is_sole = !has_loops(terms)
+            && !has_loops(&body[position + 1..])
+            && trips(self.variables, &rows) > FEW_ROWS;
+        is_sole.then_some(swaps)
+    }
+
+    pub(super) fn sweep(self, nest: &Nest<'_>, lane: usize, lanes: &Variability) -> Option<Sweep> {
+        let body = nest.blocks[0];
+        let Leading { position, reduce, axes: &[rows] } =
+            Leading::find(self.variables, &nest.axes[lane..=lane], body)
+                .filter(|_| nest.combiner.is_none())?
+        else {
+            return None;
+        };
+        let down = Variability::along(
+            self.variables,
+            self.memories,
+            rows.counter,
+            &[&reduce.elements.body],
+        );
+        let goes_down = accesses(&reduce.elements.body).into_iter().any(|(view, index, _)| {
+            self.memories[view.0].origin == Origin::Argument
+                && lanes.last_step(index.vars()) == Some(1)
+                && down.last_step(index.vars()).is_none()
+        });
+        let is_followed = has_loops(&body[position + 1..]);
+        (goes_down && trips(self.variables, &rows) > FEW_ROWS).then_some(Sweep {
+            position,
+            rows,
+            is_followed,
+        })
+    }
+}
