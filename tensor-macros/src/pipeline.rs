@@ -25,13 +25,7 @@ pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
 pub fn kernel(item: &ItemFn, signature: &Signature, function: &Function) -> Result<KernelForms> {
     let (expected, comparisons) = parse::contracts(item, signature)?;
     let [expected, reference] = [&expected, function].map(reference);
-    Ok(KernelForms {
-        reference,
-        cpu: cpu(function),
-        gpu: gpu(tiled(simplified(function), Target::Gpu)),
-        expected,
-        comparisons,
-    })
+    Ok(KernelForms { reference, cpu: cpu(function), gpu: gpu(function), expected, comparisons })
 }
 
 pub fn helper(signature: &Signature, function: &Function) -> HelperForms {
@@ -42,7 +36,7 @@ pub fn helper(signature: &Signature, function: &Function) -> HelperForms {
         reference: reference(function),
         cpu: cpu(function),
         within_lanes: (!goes_lane_by_lane).then(|| within_lanes(function)),
-        gpu: gpu(function.clone()),
+        gpu: fused(function.clone()),
         has_long_loops: schedule::has_long_loops(function),
     }
 }
@@ -72,8 +66,10 @@ fn within_lanes(function: &Function) -> Function {
 }
 
 /// The parallel constructs stay, since the run time maps them when it knows the device.
-fn gpu(function: Function) -> Function {
-    fused(function)
+///
+/// Only a kernel's products get tiles, since a helper may be called from a single unit.
+pub fn gpu(function: &Function) -> Function {
+    fused(tiled(simplified(function), Target::Gpu))
 }
 
 fn simplified(function: &Function) -> Function {

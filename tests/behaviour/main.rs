@@ -20,4 +20,5 @@ mod support;
 mod threads;
 mod tiles;
 mod values;
+mod versions;
 mod windows;

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
+use super::lanes::Lanes;
 use super::watch::Detector;
 use crate::element::{Integer, zeroed};
 use crate::fault::{Cause, Fault, Problem, Site};
@@ -151,6 +152,17 @@ impl Context {
     #[inline(always)]
     pub fn constant<T>(&self, value: T) -> T {
         value
+    }
+
+    /// Keeps LLVM from unrolling or vectorising a loop that is short or seldom runs, which would take
+    /// longer than building its lanes. Where there are no lanes, it is the only loop.
+    #[inline(always)]
+    pub fn leave_as_written<L: Lanes>(&self) {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if const { L::RUNS_KERNELS } {
+            // SAFETY: there is no instruction.
+            unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
+        }
     }
 
     #[inline(always)]

@@ -11,6 +11,20 @@ use crate::optimisations::Optimisation;
 use crate::program::Atomic;
 use crate::{Element, Value};
 
+/// Runs `$body` for each `$axis` below `$rank`. A loop would cost LLVM an unrolling at every access.
+macro_rules! for_axes {
+    ($axis:ident < $rank:ident, $body:expr) => {
+        for_axes!(@each $axis $rank $body; 0 1 2 3 4 5 6 7)
+    };
+    (@each $axis:ident $rank:ident $body:expr; $($each:literal)*) => {$(
+        if const { $each < $rank } {
+            // Not a constant, which rustc would refuse as an index for a lower rank.
+            let $axis = std::convert::identity::<usize>($each);
+            $body;
+        }
+    )*};
+}
+
 /// A view with no lifetime, which every thread of a launch may copy.
 #[derive(Clone, Copy)]
 pub struct HostView<T, const R: usize> {
@@ -43,11 +57,11 @@ impl<T: Value, const R: usize> HostView<T, R> {
     /// Any index gives some address, since that of an inactive lane may be out of bounds.
     #[inline(always)]
     pub fn pointer(self, index: [usize; R]) -> *mut T {
-        let (mut offset, mut axis) = (0isize, 0);
-        while axis < R {
-            offset = offset.wrapping_add(self.strides[axis].wrapping_mul(index[axis] as isize));
-            axis += 1;
-        }
+        let mut offset = 0isize;
+        for_axes!(
+            axis < R,
+            offset = offset.wrapping_add(self.strides[axis].wrapping_mul(index[axis] as isize))
+        );
         self.origin.wrapping_offset(offset)
     }
 
@@ -69,13 +83,13 @@ impl<T: Value, const R: usize> HostView<T, R> {
     /// Whether the last `N + 1` axes have no gaps, given the `extents` of the last `N`.
     #[inline(always)]
     pub fn is_packed<const N: usize>(self, extents: [usize; N]) -> bool {
-        let (packed, mut is_packed, mut axis) =
-            (self.packed(extents), true, R.saturating_sub(N + 1));
-        while axis < R {
-            is_packed &= packed.strides[axis] == self.strides[axis] || self.shape[axis] <= 1;
-            axis += 1;
+        let is_as_packed =
+            |axis: usize, stride| self.strides[axis] == stride || self.shape[axis] <= 1;
+        if const { N == 0 } {
+            return R == 0 || is_as_packed(R.wrapping_sub(1), 1);
         }
-        is_packed
+        let packed = self.packed(extents);
+        (R - 1 - N..R).all(|axis| is_as_packed(axis, packed.strides[axis]))
     }
 
     /// The same view, if it [is packed](Self::is_packed), with those strides as constants.
@@ -83,12 +97,11 @@ impl<T: Value, const R: usize> HostView<T, R> {
     #[must_use]
     pub fn packed<const N: usize>(mut self, extents: [usize; N]) -> Self {
         self = self.with_unit_stride();
-        let mut done = 0;
-        while const { N > 0 } && done < N {
-            done += 1;
+        for_axes!(before < N, {
+            let done = before + 1;
             self.strides[R - 1 - done] =
                 self.strides[R - done].wrapping_mul(extents[N - done] as isize);
-        }
+        });
         self
     }
 
@@ -143,6 +156,7 @@ pub struct Updater {
     is_shared: bool,
 }
 
+#[expect(clippy::missing_safety_doc, reason = "the module states the contract")]
 impl Updater {
     pub const ALONE: Self = Self { is_shared: false };
 
@@ -295,16 +309,7 @@ impl<L: Lanes> Vector<'_, L> {
         step: isize,
     ) -> Addresses<T, L> {
         let mut addresses = self.addresses(view.origin, step);
-        // Written out, since LLVM would not unroll a loop that is so large before it is folded.
-        macro_rules! axes {
-            ($($axis:literal)*) => {$(
-                if const { $axis < R } {
-                    let axis = std::convert::identity::<usize>($axis);
-                    addresses = self.advance(addresses, index.0[axis], view.strides[axis]);
-                }
-            )*};
-        }
-        axes!(0 1 2 3 4 5 6 7);
+        for_axes!(axis < R, addresses = self.advance(addresses, index.0[axis], view.strides[axis]));
         addresses
     }
 

@@ -24,13 +24,20 @@ impl Context {
 }
 
 impl<L: Lanes> Vector<'_, L> {
-    /// Asks for a vector at `first`, or further along its row for a loop that goes on that way.
+    /// Asks for a vector at `first`, or further along its row for a loop that goes on that way in
+    /// this many `streams`.
     #[inline(always)]
-    pub fn prefetch<T>(self, first: Option<*mut T>, is_along: bool) {
+    pub fn prefetch<T>(self, first: Option<*mut T>, streams: usize) {
         let Some(first) = first else { return };
-        let ahead = if is_along { BYTES_AHEAD } else { 0 };
-        for line in 0..(L::WIDTH * size_of::<T>()).div_ceil(LINE) {
-            self.context.prefetch(first.wrapping_byte_add(ahead + line * LINE));
+        let ahead = BYTES_AHEAD.checked_div(streams).unwrap_or(0);
+        // Written out, since LLVM would have to unroll a loop in each kernel.
+        macro_rules! lines {
+            ($($line:literal)*) => {$(
+                if const { $line * LINE < L::WIDTH * size_of::<T>() } {
+                    self.context.prefetch(first.wrapping_byte_add(ahead + $line * LINE));
+                }
+            )*};
         }
+        lines!(0 1 2 3 4 5 6 7);
     }
 }

@@ -16,9 +16,9 @@ const BLOCK: usize = 1 << 15;
 /// A block of a transposed view is at least as high as a cache line is long, and better higher.
 const LOWEST: usize = 16;
 pub const HIGHEST: usize = 128;
-/// Shorter rows would not fill a vector, and longer ones may be divided among threads.
+/// Shorter rows would not fill a vector, and longer ones would take too much memory.
 const SHORTEST_ROW: usize = 8;
-const LONGEST_ROW: usize = (1 << 16) - 1;
+const LONGEST_ROW: usize = 1 << 18;
 
 /// A view of any type and rank, and how a loop goes through it.
 #[derive(Clone, Copy)]
@@ -63,13 +63,9 @@ impl<const N: usize> Blocks<'_, N> {
     /// The loop reaches each view only as it was described, and no other thread writes what it reads.
     #[inline(always)]
     pub unsafe fn next_block(&mut self) -> Option<Ranges<N>> {
-        match &mut self.copies {
-            None => self.whole.take(),
-            // SAFETY: the caller's promise.
-            Some(copies) => {
-                unsafe { copies.advance() }.then(|| std::array::from_fn(|axis| copies.block[axis]))
-            }
-        }
+        let Some(copies) = &mut self.copies else { return self.whole.take() };
+        // SAFETY: the caller's promise.
+        unsafe { copies.advance() }.then(|| std::array::from_fn(|axis| copies.block[axis]))
     }
 
     /// What stands for the view at `position` in this block.
@@ -181,11 +177,12 @@ impl<'a> Copies<'a> {
             gapped().any(|it| it.row_axis(rows).is_some_and(|axis| it.place.1[axis] == 1));
         let width = columns
             .map_or(gapped().map(|it| it.shape[it.rank - 1]).max()?, |axis| len(whole, axis));
-        // Writing a block back must touch nothing of another's.
+        // Writing a block back must touch nothing of another's, and a long row is not worth copying for a part of it.
         let is_own = |view: &Relaid| {
             let reaches =
                 |axis| Some(axis) == columns || view.cuts.is_none_or(|cuts| cuts.contains(&axis));
-            !view.is_written || (0..whole.len()).all(|axis| reaches(axis) || len(whole, axis) <= 1)
+            (!view.is_written && (columns.is_some() || width <= BLOCK))
+                || (0..whole.len()).all(|axis| reaches(axis) || len(whole, axis) <= 1)
         };
         let is_worth = is_transposed || is_heavy || gapped().all(|it| it.place.1[it.rank - 1] == 0);
         if !is_worth

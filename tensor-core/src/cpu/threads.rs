@@ -259,3 +259,51 @@ impl Context {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LANES: Grain = Grain { is_lanes: true, preferred: 0, inner_parts: 0, is_relaid: false };
+
+    /// The blocks of a square product, as the compiler sizes them.
+    fn blocks_of_product(len: usize, threads: usize) -> usize {
+        let across = len.div_ceil(128);
+        len.div_ceil(block_rows([len, across, 128 * len, 516], threads)) * across
+    }
+
+    #[test]
+    fn a_product_has_a_block_for_each_thread() {
+        assert_eq!([1, 2, 16, 64].map(|threads| blocks_of_product(512, threads)), [4, 4, 16, 60]);
+        assert_eq!([2, 64, 128].map(|threads| blocks_of_product(2048, threads)), [64, 64, 128]);
+    }
+
+    #[test]
+    fn a_small_product_stays_whole() {
+        assert_eq!(blocks_of_product(96, 64), 1);
+    }
+
+    #[test]
+    fn boxes_keep_64_threads_busy_whatever_the_shape() {
+        for (whole, grain) in [
+            ([(0, 2), (0, 1 << 23)], LANES),
+            ([(0, 1 << 20), (0, 16)], LANES),
+            ([(0, 4096), (0, 4096)], Grain { is_relaid: true, ..LANES }),
+            ([(0, 1), (0, 1 << 24)], Grain { preferred: 1 << 22, ..LANES }),
+        ] {
+            let boxes = Boxes::new(whole, total_work(whole, 8), grain, 64);
+            let works: Vec<_> = (0..boxes.len()).map(|it| total_work(boxes.get(it), 1)).collect();
+            assert_eq!(works.iter().sum::<usize>(), 1 << 24);
+            assert!(works.iter().all(|work| *work <= (1 << 24) / 64), "{whole:?}");
+        }
+    }
+
+    #[test]
+    fn a_loop_inside_gets_the_threads_that_boxes_would_leave_idle() {
+        let is_inside = |threads| {
+            let grain = Grain { preferred: 2048, inner_parts: 1024, ..LANES };
+            Boxes::new([(0, 256)], 1 << 30, grain, threads).leaves_threads_inside
+        };
+        assert_eq!([2, 64].map(is_inside), [false, true]);
+    }
+}

@@ -96,7 +96,7 @@ unsafe fn copy_rows<L: Lanes, T: Element>(
     let rest = Vector { mask: Mask::first(on.lanes, columns - whole), ..on };
     for row in 0..rows {
         for column in (0..whole).step_by(L::WIDTH) {
-            on.prefetch(Some(from.pointer([row + ROWS_AHEAD, column])), false);
+            on.prefetch(Some(from.pointer([row + ROWS_AHEAD, column])), 0);
             // SAFETY: the caller's promise, for consecutive elements below `columns`.
             unsafe {
                 on.store_run(to.pointer([row, column]), on.load_run(from.pointer([row, column])))

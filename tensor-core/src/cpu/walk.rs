@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::lanes::{Lanes, Mask};
 use super::{Context, Vector};
 
+/// A page of `f32`.
+const SHORTEST_STREAM: usize = 1024;
+
 pub struct Walk {
     /// What is left of the whole loop.
     rest: Range<usize>,
@@ -61,6 +64,25 @@ impl Walk {
             self.rest.start = self.interior.end;
         }
         (start, self.rest.start)
+    }
+
+    /// Deals `start..stop` out as streams, since memory serves several quicker than one. Gives the step
+    /// from each vector to the next, and the end of those that a round starts from.
+    #[inline(always)]
+    pub fn streams(
+        &self,
+        is_large: bool,
+        start: usize,
+        stop: usize,
+        width: usize,
+        streams: usize,
+    ) -> (usize, usize) {
+        let is_long =
+            is_large && stop - start >= streams * SHORTEST_STREAM && stop <= usize::MAX / 2;
+        // An odd number of vectors, so that the streams fall in different cache sets.
+        let step =
+            if is_long { (((stop - start) / width).div_ceil(streams) | 1) * width } else { width };
+        (step, start.saturating_add(step).min(stop))
     }
 
     /// Makes the next iterations outside the interior the active lanes, and gives the first.

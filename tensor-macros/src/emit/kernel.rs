@@ -10,7 +10,7 @@ use super::cpu::{self, Form};
 use super::names::{self, code};
 use super::sites::Sites;
 use super::{generic_arguments, launcher, no_lints, record, written};
-use crate::ir::{Function, MemoryId};
+use crate::ir::{Action, Block, Expr, Function, MemoryId, Op};
 use crate::signature::contract::{Comparison, Expected};
 use crate::signature::{Role, Signature, ViewType};
 
@@ -35,6 +35,12 @@ pub fn emit(
     };
     let (parameters, reference) = host(&lowered.reference, Form::Reference);
     let (_, fast) = host(&lowered.cpu, Form::Cpu);
+    let inline = names::inline();
+    let fast = if computes_alone(&lowered.cpu, &lowered.cpu.body) {
+        code!(__rt::Lanes::enter(l, #inline move || #fast))
+    } else {
+        fast
+    };
     let all_generics = launcher::generics(signature);
     let (generics, _, clause) = all_generics.split_for_impl();
     let expected = expected_type(signature, &lowered.comparisons).map(|ty| {
@@ -44,8 +50,7 @@ pub fn emit(
     let recorded = recorder(signature, &lowered.gpu, &mut sites);
     let explanation = sites.explanation(function.helpers.len(), true);
     let (own_generics, arguments) = (&all_generics.params, generic_arguments(&all_generics));
-    let (output, inline, no_lints, sites) =
-        (&signature.output, names::inline(), no_lints(), sites.table());
+    let (output, no_lints, sites) = (&signature.output, no_lints(), sites.table());
     let passed = host_arguments(signature, function);
     let (expected, values) = (expected.into_iter(), value_types(signature));
     let launch = launcher::body(item, signature, &lowered.comparisons);
@@ -57,7 +62,7 @@ pub fn emit(
         #no_lints
         #[inline]
         unsafe fn __in_lanes<__L: __rt::Lanes, #own_generics>(cx: &__Context, l: __L, #parameters) -> __rt::Option<#output> #clause {
-            __rt::Lanes::enter(l, #inline move || #fast)
+            #fast
         }
         #no_lints
         unsafe fn __cpu #generics(cx: &__Context, #parameters) -> __rt::Option<#output> #clause {
@@ -74,6 +79,21 @@ pub fn emit(
         written::around(item, signature, function, &forms),
     );
     code!(#head { #body })
+}
+
+/// Whether it does more than count outside its shared loops, which switch the instruction set on themselves.
+fn computes_alone(function: &Function, block: &Block) -> bool {
+    block.iter().any(|statement| match &statement.action {
+        Action::Spread(it) => it.merge.iter().any(|(it, ..)| it.built_in.is_none()),
+        Action::Let { value: Expr::Op { op, operands, .. }, .. } => {
+            !function.variables[operands[0]].kind.is_index()
+                && !matches!(op, Op::And | Op::Or | Op::Not)
+        }
+        Action::Let { value: Expr::Call { .. }, .. } | Action::Lanes(_) | Action::Tiles { .. } => {
+            true
+        }
+        other => other.blocks().into_iter().any(|it| computes_alone(function, it)),
+    })
 }
 
 /// Stands for a kernel that has a mistake, so that its callers add no errors of their own.

@@ -6,8 +6,8 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{
-    Action, Applied, Axis, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Problem, Safety,
-    Statement, Step, Var, Variables,
+    Action, Applied, Axis, Block, Expr, Kind, Memory, MemoryId, Needs, Op, Origin, Place, Problem,
+    Safety, Statement, Step, Var, Variables, Versions,
 };
 use crate::source::literal_len;
 
@@ -159,6 +159,10 @@ impl<'a> Builder<'a> {
     pub fn when(&mut self, condition: Var, fill: impl FnOnce(&mut Self)) {
         let then = self.nested(fill);
         self.push(Action::If { condition, then, otherwise: Block::new() });
+    }
+
+    pub fn versions(&mut self, needs: Needs, then: Block, otherwise: Block) {
+        self.push(Action::Versions(Box::new(Versions { needs, then, otherwise })));
     }
 
     pub fn require(&mut self, condition: Var, problem: Problem, message: String) {

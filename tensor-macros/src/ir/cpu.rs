@@ -49,13 +49,28 @@ pub struct Cut {
 /// Two ways to run the same iterations. A launch takes the first if all that it needs holds.
 #[derive(Clone)]
 pub struct Versions {
-    /// Whether it needs an instruction set for which lane loops are compiled.
-    pub needs_lanes: bool,
+    pub needs: Needs,
+    pub then: Block,
+    pub otherwise: Block,
+}
+
+#[derive(Clone, Default)]
+pub struct Needs {
+    /// An instruction set for which lane loops are compiled.
+    pub lanes: bool,
     pub condition: Option<Var>,
     /// Views whose last axes, one more than those with these constant extents, must have no gaps.
     pub packed: Vec<(MemoryId, Vec<Var>)>,
-    pub then: Block,
-    pub otherwise: Block,
+}
+
+impl Needs {
+    pub fn lanes(condition: Option<Var>, dense: Vec<MemoryId>) -> Self {
+        Self {
+            lanes: true,
+            condition,
+            packed: dense.into_iter().map(|it| (it, Vec::new())).collect(),
+        }
+    }
 }
 
 /// A loop whose iterations run in vector lanes. It holds no parallel construct.
@@ -66,6 +81,8 @@ pub struct LaneLoop {
     pub flow: Flow,
     /// 1, 2 or 4 independent vectors.
     pub in_flight: usize,
+    /// How many parts of a long interior take turns.
+    pub streams: usize,
     /// Whether the iterations outside the interior have as many.
     pub has_wide_edges: bool,
     /// The iterations for which all of these hold are the interior.

@@ -24,7 +24,7 @@ use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
 pub use copy::Renaming;
-pub use cpu::{Cut, Flow, Grain, LaneLoop, Relaid, Requirement, Spread, Versions};
+pub use cpu::{Cut, Flow, Grain, LaneLoop, Needs, Relaid, Requirement, Spread, Versions};
 pub use ops::{Op, Typing};
 pub use parts::Part;
 #[cfg(test)]
@@ -283,8 +283,8 @@ pub enum Expr {
         extents: Var,
         memories: Vec<MemoryId>,
     },
-    /// Declares `swapped`, which is `view` with `axis` and the last one swapped. Gives whether that has
-    /// made the last axis dense.
+    /// Declares `swapped`, which is `view` with `axis` and the last one swapped. Gives whether the
+    /// last axis of `view` has gaps.
     SwapAxes {
         view: MemoryId,
         axis: usize,

@@ -262,7 +262,7 @@ macro_rules! parts {
                     }
                     Action::Lanes(it) => self.lanes(it),
                     Action::Versions(it) => {
-                        let Versions { condition, packed, then, otherwise, .. } = &$($mutable)? **it;
+                        let Versions { needs: super::Needs { condition, packed, .. }, then, otherwise } = &$($mutable)? **it;
                         self.uses(condition.into_iter().chain(packed.into_iter().flat_map(|(_, extents)| extents)));
                         [then, otherwise].into_iter().for_each(|it| self.scope([], it, []));
                     }

@@ -78,7 +78,12 @@ impl Printer<'_> {
                 self.line(if is_choice { "else" } else { "and" });
             }
             self.depth += 1;
-            self.block(block);
+            let has_lanes = any_statement(block, |it| matches!(it, Action::Lanes(_)));
+            if self.is_outline && matches!(action, Action::Versions(_)) && !has_lanes {
+                self.line("in order");
+            } else {
+                self.block(block);
+            }
             self.depth -= 1;
         }
     }
@@ -153,12 +158,14 @@ impl Printer<'_> {
                     Flow::Prefix { .. } => "scanning lanes",
                 };
                 let interior = if it.interior.is_empty() { "" } else { ", with an interior," };
-                format!("{flow} x{}{interior}", it.in_flight)
+                let streams = if it.streams > 1 { " in streams" } else { "" };
+                format!("{flow} x{}{streams}{interior}", it.in_flight)
             }
             Action::Versions(it) => {
-                let views = it.packed.iter().map(|(view, _)| format!(" {}", self.memory(*view)));
-                let when = if it.condition.is_some() { " by length" } else { "" };
-                let packed = if it.packed.is_empty() { "" } else { ", packed" };
+                let views =
+                    it.needs.packed.iter().map(|(view, _)| format!(" {}", self.memory(*view)));
+                let when = if it.needs.condition.is_some() { " by length" } else { "" };
+                let packed = if it.needs.packed.is_empty() { "" } else { ", packed" };
                 format!("version{when}{packed}{}", String::from_iter(views))
             }
             Action::Fail { message, .. } => format!("fail {message:?}"),

@@ -4,7 +4,7 @@
 //! has the same counters of the loop as its leading coordinates, since a block of iterations then
 //! reaches only the same block of the view.
 //!
-//! A view that is only read can also have two axes swapped, with every index.
+//! A view can also have two axes swapped, with every index, where nothing but loads and stores reach it.
 
 use crate::ir::{
     Action, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Point, Relaid, Var, Write,
@@ -46,17 +46,18 @@ pub fn in_blocks(
     })
 }
 
-/// Appends a view that is `view` with `axis` and the last one swapped, and makes `body` read that.
-/// Gives whether its last axis is dense, and that of `view` is not.
+/// Appends a view that is `view` with `axis` and the last one swapped, and makes `body` use that.
+/// Gives whether the last axis of `view` has gaps, and the new view.
 pub fn swap_axes(
     b: &mut Builder<'_>,
     memories: &mut Vec<Memory>,
     body: &mut Block,
     (view, axis): (MemoryId, usize),
-) -> Var {
+) -> (Var, MemoryId) {
     fn redirect(block: &mut Block, [view, swapped]: [MemoryId; 2], axis: usize) {
         for statement in block {
-            if let Action::Let { value: Expr::Load { memory, index }, .. } = &mut statement.action
+            if let Action::Let { value: Expr::Load { memory, index }, .. }
+            | Action::Store { memory, index, .. } = &mut statement.action
                 && *memory == view
             {
                 *memory = swapped;
@@ -74,7 +75,7 @@ pub fn swap_axes(
     swap(&mut memory.extents, axis);
     memories.push(memory);
     redirect(body, [view, swapped], axis);
-    b.define(Kind::Unknown, Expr::SwapAxes { view, axis, swapped })
+    (b.define(Kind::Unknown, Expr::SwapAxes { view, axis, swapped }), swapped)
 }
 
 fn swap(point: &mut Point, axis: usize) {

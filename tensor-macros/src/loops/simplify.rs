@@ -7,7 +7,9 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
-use crate::ir::{Action, Block, Builder, Expr, Memory, Part, Point, Var, assigned_variables};
+use crate::ir::{
+    Action, Block, Builder, Expr, Kind, Memory, Op, Part, Point, Var, assigned_variables,
+};
 
 /// `body` is a whole function's, which returns `result`.
 pub fn simplify(b: &mut Builder<'_>, memories: &mut [Memory], body: Block, result: Var) -> Block {
@@ -75,6 +77,11 @@ impl Simplifier {
             b.variables[var].mutable &= !becomes_values;
             match value {
                 Expr::Read(place) if place.path.is_empty() => _ = self.copy(b, var, place.var),
+                Expr::Op { op: Op::Signed, operands, .. }
+                    if b.variables[operands[0]].kind == Kind::Usize =>
+                {
+                    _ = self.copy(b, var, operands[0]);
+                }
                 value => b.push(Action::Let { var, value }),
             }
             if becomes_values && assigned.contains(&var) {

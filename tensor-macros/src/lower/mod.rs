@@ -2,7 +2,9 @@
 //!
 //! Afterwards there is no `Par`, `Reduce` or `Scan`: only `Spread`, `Versions`, `Lanes` and serial loops.
 
+mod iterations;
 mod nest;
+mod outer;
 mod prefetch;
 mod scan;
 mod sweep;
@@ -13,7 +15,8 @@ use std::mem;
 
 use crate::ir::helpers::any_has_long_loops;
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Flow, Kind, LaneLoop, Memory, Renaming, for_each_statement,
+    Action, Axis, Block, Builder, Expr, Flow, Kind, LaneLoop, Memory, Op, Renaming, Var,
+    for_each_statement,
 };
 use crate::loops::operands;
 use crate::loops::serial::{Purpose, serialise, serialise_for_lanes};
@@ -24,7 +27,8 @@ use crate::source::literal_len;
 pub use prefetch::ask_ahead;
 
 pub fn lower(b: &mut Builder<'_>, memories: &mut Vec<Memory>, body: Block) -> Block {
-    Lowerer { memories, is_outermost: true, has_short_version: false }.block(b, body)
+    Lowerer { memories, is_outermost: true, has_short_version: false, is_swapped: false }
+        .block(b, body)
 }
 
 struct Lowerer<'a> {
@@ -32,6 +36,8 @@ struct Lowerer<'a> {
     is_outermost: bool,
     /// Whether the loop round this one has a version of its own for short inner loops.
     has_short_version: bool,
+    /// Whether this is the version for transposed views, which needs no others of its own.
+    is_swapped: bool,
 }
 
 impl Lowerer<'_> {
@@ -112,9 +118,19 @@ impl Lowerer<'_> {
 
     fn lane_loop(&self, b: &mut Builder<'_>, axis: Axis, body: Block, flow: Flow) {
         let body = serialise_for_lanes(b, self.memories, body);
-        let Flight { in_flight, has_wide_edges } =
+        let Flight { in_flight, streams, has_wide_edges } =
             flight::choose(b.variables, self.memories, &axis, &body, &flow);
-        let lanes = LaneLoop { axis, body, flow, in_flight, has_wide_edges, interior: Vec::new() };
+        let lanes =
+            LaneLoop { axis, body, flow, in_flight, streams, has_wide_edges, interior: Vec::new() };
         b.push(Action::Lanes(Box::new(lanes)));
     }
+}
+
+/// Whether `axis` has `fewest` iterations, unless that is no question.
+fn is_long(b: &mut Builder<'_>, axis: Axis, fewest: usize) -> Option<Var> {
+    (fewest > 1 && axis.literal_count(b.variables).is_none()).then(|| {
+        b.note("ShortLoops");
+        let operands = [b.count(axis.start, axis.end), b.index(fewest)];
+        b.op(Op::Ge, &operands)
+    })
 }

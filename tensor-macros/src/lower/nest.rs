@@ -3,125 +3,18 @@
 //! The iterations of a `par` are independent, so any of its axes may be innermost. An ordered
 //! reduction keeps the order of its own.
 
-use std::mem;
-
-use super::threads::Sharing;
-use super::{Lowerer, sweep, work};
-use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Domain, Expr, Flow, Grain, Kind, MemoryId, Op, Reduce,
-    Relaid, Renaming, Var, Versions, Write, accesses, assigned_variables, written_memories,
-};
-use crate::loops::accumulate::{accumulate, combine_into, in_blocks};
+use super::iterations::Loops;
+use super::threads::Shape;
+use super::{Lowerer, is_long, sweep};
+use crate::ir::{Action, Block, Builder, Domain, Expr, Flow, Kind, Needs, Reduce, Var};
+use crate::loops::accumulate::{combine_into, in_blocks};
 use crate::loops::hoist::hoist_loads;
-use crate::loops::keep::{self, Repeated};
-use crate::loops::relay;
-use crate::loops::serial::{Purpose, nest, serialise, unless_empty};
+use crate::loops::serial::{Purpose, serialise};
 use crate::loops::whole::{Rows, elementwise_views};
-use crate::schedule::{Lanes, Lines, Nest, Outer, Schedule, cost};
+use crate::schedule::{Lanes, Nest, SHORT, Schedule};
 
 /// The terms of a sum that the lanes add before they are brought together.
 const LANE_BLOCK: usize = 1 << 14;
-/// Enough iterations to dwarf the merging of a private copy of what they add to.
-const PRIVATE_LEN: usize = 1 << 22;
-/// An inner loop this short is not worth blocks, or a cut between threads.
-const SHORT: usize = 16;
-
-/// Fewer columns than this leave most of a vector idle.
-const FEWEST_COLUMNS: usize = 4;
-
-/// The iterations of a construct, over axes that are written out.
-#[derive(Clone)]
-struct Loops {
-    axes: Vec<Axis>,
-    /// Runs inside all but the last axis.
-    setup: Block,
-    body: Block,
-    ordered: bool,
-    /// What a reduction combines, and the value of each iteration.
-    fold: Option<(Combiner, Var)>,
-    /// The views of generic rank that have the loop's shape, and that only its point reaches.
-    fused: Vec<MemoryId>,
-}
-
-/// What threads must know of a loop, beyond its axes and its body.
-#[derive(Default)]
-struct Shape {
-    /// The views that lanes want dense.
-    dense: Vec<MemoryId>,
-    ends_in_lanes: bool,
-    grain: Grain,
-    /// How many iterations share the work that the body shows.
-    parts: Option<Var>,
-}
-
-impl Loops {
-    fn copy(&self, b: &mut Builder<'_>) -> Self {
-        let names = &mut Renaming::default();
-        let axes = self
-            .axes
-            .iter()
-            .map(|it| Axis { counter: names.fresh(b.variables, it.counter), ..*it });
-        let (axes, setup) = (axes.collect(), b.copy(&self.setup, names));
-        let body = b.copy(&self.body, names);
-        let fold = self.fold.clone().map(|(combiner, value)| (combiner, names.of(value)));
-        Self { axes, setup, body, fold, ordered: self.ordered, fused: self.fused.clone() }
-    }
-
-    /// Writes the loops round the last axis, and leaves that one to `inner`, with the total to add to.
-    fn around(
-        self,
-        b: &mut Builder<'_>,
-        total: Option<Var>,
-        inner: impl FnOnce(&mut Builder<'_>, Option<Axis>, Block, Option<Var>),
-    ) {
-        let Self { axes, setup, body, fold, .. } = self;
-        let outer = &axes[..axes.len().saturating_sub(1)];
-        let mut rest = Some(|b: &mut Builder<'_>, total| {
-            b.extend(setup);
-            inner(b, axes.last().copied(), body, total);
-        });
-        let mut step = |b: &mut Builder<'_>, totals: &[Var]| {
-            rest.take().expect("it runs once")(b, totals.first().copied())
-        };
-        unless_empty(b, &axes, |b| match fold.zip(total) {
-            Some(((combiner, _), total)) => accumulate(b, outer, &combiner, &[total], &mut step),
-            None => {
-                let body = b.nested(|b| step(b, &[]));
-                nest(b, outer, body);
-            }
-        });
-    }
-
-    /// Runs them one at a time. Its body must have been lowered.
-    fn in_order(self, b: &mut Builder<'_>, total: Option<Var>) {
-        let fold = self.fold.clone();
-        self.around(b, total, |b, last, mut body, total| match fold.zip(total) {
-            Some(((combiner, value), total)) => {
-                accumulate(b, last.as_slice(), &combiner, &[total], &mut |b, totals| {
-                    b.extend(mem::take(&mut body));
-                    combine_into(b, &combiner, totals[0], value);
-                })
-            }
-            None => nest(b, last.as_slice(), body),
-        });
-    }
-
-    fn serially(mut self, b: &mut Builder<'_>, total: Option<Var>, purpose: Purpose) {
-        self.body = serialise(b, self.body, purpose);
-        self.in_order(b, total);
-    }
-
-    /// For a sole axis that is too short for a sum to drift.
-    fn briefly(self, b: &mut Builder<'_>, total: Option<Var>) {
-        let body = serialise(b, self.body, Purpose::Speed);
-        b.repeat(self.axes[0], |b| {
-            b.extend(body);
-            if let Some(((combiner, value), total)) = self.fold.zip(total) {
-                combine_into(b, &combiner, total, value);
-            }
-        });
-    }
-}
 
 impl Lowerer<'_> {
     /// A reduction leaves its result in `total`, which holds its identity.
@@ -175,7 +68,7 @@ impl Lowerer<'_> {
         b.push(Action::Labelled { label, body });
     }
 
-    fn apply(
+    pub(super) fn apply(
         &mut self,
         b: &mut Builder<'_>,
         mut loops: Loops,
@@ -191,33 +84,12 @@ impl Lowerer<'_> {
                 (loops.axes, loops.body) = staging.apply(b, self.memories, loops.axes, loops.body);
                 self.apply(b, loops, total, false, false);
             }
-            Schedule::Outer(mut outer) => {
-                let swaps = mem::take(&mut outer.swaps);
-                if swaps.is_empty() || !self.is_outermost {
-                    return self.outer(b, loops, total, outer);
-                }
-                b.note("SwappedAxes");
-                let mut copy = loops.copy(b);
-                let mut tests: Vec<_> = swaps
-                    .into_iter()
-                    .map(|it| relay::swap_axes(b, self.memories, &mut copy.body, it))
-                    .collect();
-                tests.extend(is_long(b, loops.axes[loops.axes.len() - 1], FEWEST_COLUMNS));
-                let condition = tests.into_iter().reduce(|all, it| b.op(Op::And, &[all, it]));
-                let then = b.nested(|b| self.apply(b, copy, total, true, false));
-                let otherwise = b.nested(|b| self.outer(b, loops, total, outer));
-                b.push(Action::Versions(Box::new(Versions {
-                    needs_lanes: true,
-                    condition,
-                    packed: Vec::new(),
-                    then,
-                    otherwise,
-                })));
-            }
+            Schedule::Outer(outer) => self.outer(b, loops, total, outer),
             Schedule::Scalar { packed } => {
                 self.unless_short(b, loops, total, SHORT, |it, b, loops| {
+                    let needs = Needs { packed, ..Needs::default() };
                     it.share(b, loops, total, Shape::default(), |it, b, loops, total| {
-                        it.scalar(b, loops, total, packed)
+                        it.scalar(b, loops, total, needs)
                     });
                 })
             }
@@ -225,102 +97,14 @@ impl Lowerer<'_> {
         }
     }
 
-    fn outer(
-        &mut self,
-        b: &mut Builder<'_>,
-        mut loops: Loops,
-        total: Option<Var>,
-        Outer { keep, mut lines, dense, .. }: Outer,
-    ) {
-        let division =
-            lines.as_mut().and_then(|it| it.division.take()).filter(|_| self.is_outermost);
-        let Some(division) = division else {
-            return self.share(
-                b,
-                loops,
-                total,
-                Shape { dense, ..Shape::default() },
-                |it, b, loops, total| {
-                    it.iterations(b, loops, total, keep, lines, |_, body| body);
-                },
-            );
-        };
-        let (outer, phases) =
-            (loops.axes.clone(), division.decide(b, self.memories, &loops.axes, &loops.body));
-        b.repeat(phases.axis, |b| {
-            let (parts, lens) = phases.begin(b);
-            loops.axes.insert(0, parts);
-            self.share(
-                b,
-                loops,
-                None,
-                Shape { dense, parts: Some(phases.parts), ..Shape::default() },
-                |it, b, loops, _| {
-                    it.iterations(b, loops, None, keep, lines, |b, body| {
-                        phases.apply(b, &outer, parts.counter, &lens, body)
-                    });
-                },
-            );
-        });
-    }
-
-    /// One thread's share of an outer loop. `change` rewrites the version whose inner loops are not short.
-    fn iterations(
-        &mut self,
-        b: &mut Builder<'_>,
-        mut loops: Loops,
-        total: Option<Var>,
-        keep: Option<Repeated>,
-        lines: Option<Lines>,
-        change: impl FnOnce(&mut Builder<'_>, Block) -> Block,
-    ) {
-        if let Some(repeated) = keep {
-            loops.body = keep::apply(b, self.memories, loops.body, repeated);
-        }
-        let short = lines.and_then(|Lines { axes, fewest, packed, .. }| {
-            let are_long: Vec<_> =
-                axes.into_iter().filter_map(|axis| is_long(b, axis, fewest)).collect();
-            let any_is_long = are_long.into_iter().reduce(|any, it| b.op(Op::Or, &[any, it]))?;
-            Some((Some(b.op(Op::Not, &[any_is_long])), packed, loops.copy(b)))
-        });
-        let outer = mem::replace(&mut self.has_short_version, short.is_some());
-        let otherwise = b.nested(|b| {
-            let body = change(b, loops.body);
-            loops.body = self.block(b, body);
-            loops.in_order(b, total);
-        });
-        self.has_short_version = outer;
-        let Some((condition, packed, copy)) = short else { return b.extend(otherwise) };
-        let then = b.nested(|b| copy.serially(b, total, Purpose::Short));
-        b.push(Action::Versions(Box::new(Versions {
-            needs_lanes: false,
-            condition,
-            packed,
-            then,
-            otherwise,
-        })));
-    }
-
-    fn scalar(
-        &self,
-        b: &mut Builder<'_>,
-        loops: Loops,
-        total: Option<Var>,
-        packed: Vec<(MemoryId, Vec<Var>)>,
-    ) {
-        let copy = (!packed.is_empty()).then(|| loops.copy(b));
+    fn scalar(&self, b: &mut Builder<'_>, loops: Loops, total: Option<Var>, needs: Needs) {
+        let copy = (!needs.packed.is_empty()).then(|| loops.copy(b));
         let then = b.nested(|b| loops.serially(b, total, Purpose::Scalar));
         let then = hoist_loads(b, self.memories, then);
         let Some(copy) = copy else { return b.extend(then) };
         b.note("ConstantStrides");
         let otherwise = b.nested(|b| copy.serially(b, total, Purpose::Speed));
-        b.push(Action::Versions(Box::new(Versions {
-            needs_lanes: false,
-            condition: None,
-            packed,
-            then,
-            otherwise,
-        })));
+        b.versions(needs, then, otherwise);
     }
 
     fn in_lanes(
@@ -331,49 +115,37 @@ impl Lowerer<'_> {
         lanes: Lanes,
     ) {
         let Lanes { axis, fewest, dense, jam, sweep } = lanes;
-        if let Some(jam) = jam {
-            jam.apply(b, &mut loops.axes, &mut loops.body);
-        }
-        loops.axes[axis..].rotate_left(1);
+        jam.into_iter().for_each(|it| it.apply(b, &mut loops.axes, &mut loops.body));
+        // The groups of a jam read the same memory, so they come next to the lanes.
+        let inner =
+            [jam.map(|it| it.axis), Some(axis)].map(|it| it.map(|it| loops.axes[it].counter));
+        loops.axes.sort_by_key(|axis| inner.iter().position(|it| *it == Some(axis.counter)));
         let (columns, is_outermost) = (loops.axes[loops.axes.len() - 1], self.is_outermost);
-        let grain = sweep.map_or(Grain::default(), |it| sweep::grain(b, it, &loops.axes));
+        let shape = match sweep {
+            Some(sweep) => Shape {
+                grain: sweep::grain(b, sweep, &loops.axes),
+                ends_in_lanes: true,
+                ..Shape::default()
+            },
+            None => Shape { dense: dense.clone(), ends_in_lanes: true, ..Shape::default() },
+        };
         // The whole count decides, so that no result depends on how threads have cut it.
-        let is_tested = !self.may_be_brief(&loops);
-        let condition = is_tested.then(|| is_long(b, columns, fewest)).flatten();
+        let is_tested = !self.may_be_brief(&loops) && !self.is_swapped;
+        let needs = Needs::lanes(is_tested.then(|| is_long(b, columns, fewest)).flatten(), dense);
+        let fill = |it: &mut Self, b: &mut Builder<'_>, mut loops: Loops, total| {
+            let copy = (!it.is_swapped).then(|| loops.copy(b));
+            let then = b.nested(|b| {
+                let Some(sweep) = sweep else { return it.along_last_axis(b, loops, total) };
+                let strip = loops.axes[loops.axes.len() - 1];
+                loops.body = it.by_rows(b, [columns, strip], loops.body, sweep, is_outermost);
+                loops.around(b, None, |b, _, body, _| b.extend(body));
+            });
+            let Some(copy) = copy else { return b.extend(then) };
+            let otherwise = b.nested(|b| copy.serially(b, total, Purpose::Speed));
+            b.versions(needs, then, otherwise);
+        };
         self.unless_short(b, loops, total, fewest, |it, b, loops| {
-            it.share(
-                b,
-                loops,
-                total,
-                Shape {
-                    dense: dense.iter().copied().filter(|_| sweep.is_none()).collect(),
-                    ends_in_lanes: true,
-                    grain,
-                    parts: None,
-                },
-                |it, b, loops, total| {
-                    let copy = loops.copy(b);
-                    let then = b.nested(|b| match sweep {
-                        Some(sweep) => {
-                            let mut loops = loops;
-                            let strip = loops.axes[loops.axes.len() - 1];
-                            loops.body =
-                                it.by_rows(b, [columns, strip], loops.body, sweep, is_outermost);
-                            loops.around(b, None, |b, _, body, _| b.extend(body));
-                        }
-                        None => it.along_last_axis(b, loops, total),
-                    });
-                    let otherwise = b.nested(|b| copy.serially(b, total, Purpose::Speed));
-                    let packed = dense.into_iter().map(|view| (view, Vec::new())).collect();
-                    b.push(Action::Versions(Box::new(Versions {
-                        needs_lanes: true,
-                        condition,
-                        packed,
-                        then,
-                        otherwise,
-                    })));
-                },
-            );
+            it.share(b, loops, total, shape, fill)
         });
     }
 
@@ -421,102 +193,12 @@ impl Lowerer<'_> {
     ) {
         let condition =
             self.may_be_brief(&loops).then(|| is_long(b, loops.axes[0], fewest)).flatten();
-        let Some(condition) = condition else { return long(self, b, loops) };
+        if condition.is_none() {
+            return long(self, b, loops);
+        }
         let copy = loops.copy(b);
         let (then, otherwise) =
             (b.nested(|b| long(self, b, loops)), b.nested(|b| copy.briefly(b, total)));
-        let versions = Versions {
-            needs_lanes: false,
-            condition: Some(condition),
-            packed: Vec::new(),
-            then,
-            otherwise,
-        };
-        b.push(Action::Versions(Box::new(versions)));
+        b.versions(Needs { condition, ..Needs::default() }, then, otherwise);
     }
-
-    /// Gives `fill` each thread's share of the iterations, or all of them, and the total to add to.
-    fn share(
-        &mut self,
-        b: &mut Builder<'_>,
-        loops: Loops,
-        total: Option<Var>,
-        Shape { dense, ends_in_lanes, mut grain, parts }: Shape,
-        fill: impl FnOnce(&mut Self, &mut Builder<'_>, Loops, Option<Var>),
-    ) {
-        // A local array is on one thread's stack.
-        if !self.is_outermost
-            || loops.axes.is_empty()
-            || !assigned_variables(&loops.body).is_empty()
-        {
-            return self.inside(|it| fill(it, b, loops, total));
-        }
-        let counters: Vec<_> = loops.axes.iter().map(|axis| axis.counter).collect();
-        let mut work = work::estimate(b, &counters, &[&loops.body], ends_in_lanes);
-        parts.into_iter().for_each(|parts| work = b.exact(Op::Div, &[work, parts]));
-        // A cut would hide the length of a short axis from LLVM.
-        let is_short =
-            |axis: &Axis| axis.literal_count(b.variables).is_some_and(|it| it <= SHORT as i128);
-        let cuts = loops
-            .axes
-            .iter()
-            .rposition(|axis| !is_short(axis))
-            .map_or(loops.axes.len(), |last| last + 1);
-        let (cut, whole) = (loops.axes[..cuts].to_vec(), loops.axes[cuts..].to_vec());
-        for axis in &whole {
-            let count = b.count(axis.start, axis.end);
-            work = b.op(Op::SaturatingMul, &[work, count]);
-        }
-        let ends_in_lanes = ends_in_lanes && whole.is_empty();
-        if loops.fold.is_none()
-            && accesses(&loops.body).iter().any(|(.., how)| *how == Some(Write::Add))
-        {
-            grain.preferred_len = grain.preferred_len.max(PRIVATE_LEN);
-        }
-        let relaid = dense
-            .into_iter()
-            .filter(|_| loops.fold.is_none() && whole.is_empty())
-            .filter_map(|view| {
-                let is_written = written_memories(&loops.body).contains(&view);
-                let is_plain = accesses(&loops.body)
-                    .iter()
-                    .all(|(.., how)| matches!(how, None | Some(Write::Plain)));
-                let fused = (loops.fused.contains(&view) && ends_in_lanes).then_some(Relaid {
-                    view,
-                    cuts: None,
-                    is_written,
-                });
-                fused
-                    .or_else(|| {
-                        relay::in_blocks(self.memories, &loops.body, view, &counters, ends_in_lanes)
-                            .filter(|_| loops.setup.is_empty())
-                    })
-                    .filter(|_| is_plain)
-            });
-        let (relaid, is_heavy) = (relaid.collect(), cost::is_heavy(&loops.body));
-        let [of_part, merged] = [(); 2].map(|()| b.fresh(Kind::Unknown));
-        let merge =
-            loops.fold.as_ref().map(|(combiner, _)| (b.copy_combiner(combiner), of_part, merged));
-        self.spread(
-            b,
-            cut,
-            Sharing { work, ends_in_lanes, grain, relaid, is_heavy, merge },
-            |it, b, part| {
-                let axes = [part, whole].concat();
-                let own = loops.fold.as_ref().map(|(combiner, _)| b.mutable(combiner.identity));
-                it.inside(|it| fill(it, b, Loops { axes, ..loops }, own));
-                own.into_iter().for_each(|own| b.alias(of_part, own));
-            },
-        );
-        total.into_iter().for_each(|total| b.assign(total, merged));
-    }
-}
-
-/// Whether `axis` has `fewest` iterations, unless that is no question.
-pub fn is_long(b: &mut Builder<'_>, axis: Axis, fewest: usize) -> Option<Var> {
-    (fewest > 1 && axis.literal_count(b.variables).is_none()).then(|| {
-        b.note("ShortLoops");
-        let operands = [b.count(axis.start, axis.end), b.index(fewest)];
-        b.op(Op::Ge, &operands)
-    })
 }

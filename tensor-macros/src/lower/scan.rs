@@ -3,12 +3,10 @@
 //! The elements are computed twice, each time with their checks. That is legal because the race proof
 //! lets an iteration write only what no other one reads, and all the totals come before any write.
 
-use super::nest::is_long;
-use super::threads::Sharing;
-use super::{Lowerer, work};
+use super::{Lowerer, is_long, work};
 use crate::ir::{
-    Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Flow, Kind, MemoryId, Op,
-    Point, Reduce, Renaming, Scan, Var, Versions, Write, assigned_variables,
+    Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Flow, Kind, Needs, Op, Point,
+    Reduce, Renaming, Scan, Var, Write, assigned_variables,
 };
 use crate::loops::accumulate::{combine_into, is_rounded_sum, scan_in_blocks};
 use crate::loops::serial::{self, Purpose, serialise, serialise_for_lanes};
@@ -20,13 +18,6 @@ const CHUNK: usize = 1 << 16;
 /// The terms of a running sum in lanes that go on from one base.
 const BLOCK: usize = 1 << 12;
 
-/// What a launch needs to scan in lanes. Both passes ask the same, so that they group a sum alike.
-#[derive(Clone)]
-struct Needs {
-    is_long: Option<Var>,
-    dense: Vec<MemoryId>,
-}
-
 impl Lowerer<'_> {
     pub(super) fn scan(&mut self, b: &mut Builder<'_>, mut scan: Scan) {
         scan.combiner.combine.body = serialise(b, scan.combiner.combine.body, Purpose::Speed);
@@ -37,7 +28,7 @@ impl Lowerer<'_> {
             true,
         ) {
             Schedule::Lanes(Lanes { fewest, dense, .. }) => {
-                Some(Needs { is_long: is_long(b, scan.axis, fewest), dense })
+                Some(Needs::lanes(is_long(b, scan.axis, fewest), dense))
             }
             _ => None,
         };
@@ -53,7 +44,7 @@ impl Lowerer<'_> {
 
     /// Gives the last prefix.
     fn in_one_pass(&mut self, b: &mut Builder<'_>, mut scan: Scan, needs: Option<Needs>) -> Var {
-        let Some(Needs { is_long, dense }) = needs else {
+        let Some(needs) = needs else {
             scan.elements.body = self.block(b, scan.elements.body);
             scan.body = self.block(b, scan.body);
             return serial::scan(b, scan, Purpose::Speed);
@@ -92,17 +83,11 @@ impl Lowerer<'_> {
             let prefix = serial::scan(b, *copy, Purpose::Speed);
             b.assign(last, prefix);
         });
-        let packed = dense.into_iter().map(|view| (view, Vec::new())).collect();
-        b.push(Action::Versions(Box::new(Versions {
-            needs_lanes: true,
-            condition: is_long,
-            packed,
-            then,
-            otherwise,
-        })));
+        b.versions(needs, then, otherwise);
         b.read(last)
     }
 
+    /// Both passes have the same `needs`, so that they group a sum alike.
     fn in_two_passes(&mut self, b: &mut Builder<'_>, mut scan: Scan, needs: Option<Needs>) {
         b.note("TwoPassScan");
         let (count, len, one) =
@@ -185,9 +170,7 @@ impl Lowerer<'_> {
         fill: impl FnOnce(&mut Self, &mut Builder<'_>, Var),
     ) {
         let axis = b.axis_below(count);
-        self.spread(b, vec![axis], Sharing::by(work), |it, b, part| {
-            b.repeat(part[0], |b| fill(it, b, axis.counter))
-        });
+        self.share_each(b, axis, work, |it, b| fill(it, b, axis.counter));
     }
 }
 

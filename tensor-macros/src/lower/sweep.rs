@@ -6,7 +6,6 @@
 //!
 //! That is legal for a leading reduction. What precedes it is repeated, and what follows it runs once.
 
-use super::threads::Sharing;
 use super::{Lowerer, work};
 use crate::ir::{
     Action, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, MemoryId, Op, Point, Var,
@@ -132,9 +131,7 @@ impl Lowerer<'_> {
         fill: impl FnOnce(&mut Self, &mut Builder<'_>),
     ) {
         match work {
-            Some(work) => self.spread(b, vec![blocks], Sharing::by(work), |it, b, part| {
-                b.repeat(part[0], |b| fill(it, b))
-            }),
+            Some(work) => self.share_each(b, blocks, work, fill),
             None => b.repeat(blocks, |b| fill(self, b)),
         }
     }

@@ -4,7 +4,7 @@ use super::Nest;
 use super::cost::{Model, WIDTH, size, trips};
 use crate::analyse::Variability;
 use crate::ir::{
-    Action, Axis, MemoryId, Origin, Point, accesses, any_statement, has_loops, written_memories,
+    Action, Axis, MemoryId, Origin, Statement, Write, accesses, any_statement, has_loops,
 };
 use crate::loops::jam::Jam;
 use crate::loops::leading::Leading;
@@ -80,42 +80,40 @@ impl Model<'_> {
         axes.filter_map(|axis| Jam::find(self.variables, nest.axes, body, [axis, TOGETHER])).next()
     }
 
-    /// For a loop that only reduces rows. No copy of a transposed view would be nearly as quick as a sweep.
-    pub(super) fn swaps(self, nest: &Nest<'_>) -> Option<Vec<(MemoryId, usize)>> {
+    /// For a loop whose iterations each run along a row of `views`: the axis of each that this loop goes along.
+    pub(super) fn swaps(
+        self,
+        nest: &Nest<'_>,
+        views: &[MemoryId],
+    ) -> Option<Vec<(MemoryId, usize)>> {
         let (body, columns) =
-            (nest.blocks[0], nest.axes.last().filter(|_| Self::is_plain_par(nest))?);
-        let Leading { position, reduce, axes: &[rows] } =
-            Leading::find(self.variables, nest.axes, body)?
-        else {
-            return None;
+            (nest.blocks[0], nest.axes.len().checked_sub(1).filter(|_| Self::is_plain_par(nest))?);
+        let is_line = |one: &[Statement]| {
+            Nest::of(&one[0].action)
+                .is_some_and(|it| it.axes.len() == 1 && !it.blocks.iter().any(|it| has_loops(it)))
         };
-        let terms = &reduce.elements.body;
-        let [across, down] = [columns, &rows]
-            .map(|it| Variability::along(self.variables, self.memories, it.counter, &[body]));
-        let mut swaps = Vec::new();
-        for (view, index, _) in
-            accesses(terms).into_iter().filter(|(_, index, _)| across.changes(index.vars()))
+        let has_scratch = any_statement(body, |it| matches!(it, Action::Scratch { .. }));
+        if has_scratch || !body.chunks(1).filter(|it| has_loops(it)).all(is_line) {
+            return None;
+        }
+        let (across, mut swaps) = (self.along(nest, columns), Vec::new());
+        for (view, index, how) in
+            accesses(body).into_iter().filter(|(view, ..)| views.contains(view))
         {
-            let axis = index.vars().iter().position(|it| across.changes(&[*it]))?;
-            let is_crosswise = matches!(index, Point::Axes(_))
-                && across.step(index.vars()[axis]) == Some(1)
+            let Some(axis) = index.vars().iter().position(|it| across.changes(&[*it])) else {
+                continue;
+            };
+            let is_crosswise = across.step(index.vars()[axis]) == Some(1)
+                && axis + 1 < index.vars().len()
                 && !across.changes(&index.vars()[axis + 1..])
-                && down.last_step(index.vars()) == Some(1)
-                && axis + 1 < index.vars().len();
-            let is_read = self.memories[view.0].origin == Origin::Argument
-                && !written_memories(body).contains(&view);
-            if !is_crosswise
-                || !is_read
-                || swaps.iter().any(|(it, other)| *it == view && *other != axis)
-            {
+                && self.memories[view.0].origin == Origin::Argument
+                && matches!(how, None | Some(Write::Plain));
+            if !is_crosswise || swaps.iter().any(|(it, other)| *it == view && *other != axis) {
                 return None;
             }
             swaps.extend((!swaps.contains(&(view, axis))).then_some((view, axis)));
         }
-        let is_sole = !has_loops(terms)
-            && !has_loops(&body[position + 1..])
-            && trips(self.variables, &rows) > FEW_ROWS;
-        is_sole.then_some(swaps)
+        Some(swaps)
     }
 
     pub(super) fn sweep(self, nest: &Nest<'_>, lane: usize, lanes: &Variability) -> Option<Sweep> {

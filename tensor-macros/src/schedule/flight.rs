@@ -5,13 +5,18 @@
 
 use super::cost::own;
 use crate::ir::{
-    Action, Axis, Block, Expr, Flow, Memory, Origin, Safety, Variables, accesses,
+    Action, Axis, Block, Expr, Flow, Memory, Origin, Safety, Variables, accesses, any_statement,
     assigned_variables, for_each_statement, has_loops,
 };
 use crate::source::literal_len;
 
+/// A loop with so little arithmetic waits for memory, which serves this many streams quicker than one.
+const LIGHT: usize = 4;
+const STREAMS: usize = 4;
+
 pub struct Flight {
     pub in_flight: usize,
+    pub streams: usize,
     pub has_wide_edges: bool,
 }
 
@@ -75,5 +80,14 @@ pub fn choose(
     // A border may take most of a row, and a tile's row may be shorter than the vectors.
     let has_wide_edges =
         (has_border || loads_tile) && in_flight > 1 && matches!(flow, Flow::Nothing);
-    Flight { in_flight, has_wide_edges }
+    // The order of the iterations would decide which index a fault names.
+    let waits_for_memory = size <= LIGHT
+        && !matches!(flow, Flow::Prefix { .. })
+        && axis.literal_count(variables).is_none()
+        && origins.iter().all(|it| *it == Origin::Argument)
+        && (1..=3).contains(&origins.len())
+        && !any_statement(body, |it| {
+            !it.blocks().is_empty() || matches!(it, Action::CheckIndex { .. }) && !it.is_remark()
+        });
+    Flight { in_flight, streams: if waits_for_memory { STREAMS } else { 1 }, has_wide_edges }
 }

@@ -23,6 +23,8 @@ pub use products::{Target, tile_products};
 const BY_LLVM: f64 = 8.0;
 /// LLVM takes vectors apart with shuffles up to this step.
 const WIDEST_STEP: i128 = 4;
+/// A loop this short is not worth blocks, or a cut between threads.
+pub const SHORT: usize = 16;
 /// From this count, lanes pay for any loop that has them.
 const LONG: usize = 32;
 
@@ -52,7 +54,7 @@ pub enum Schedule {
 pub struct Outer {
     pub keep: Option<Repeated>,
     pub lines: Option<Lines>,
-    /// The views whose whole rows an inner loop runs along.
+    /// The views whose rows an inner loop runs along.
     pub dense: Vec<MemoryId>,
     /// Views, each with an axis. If those axes are the dense ones, the lanes run along this loop instead.
     pub swaps: Vec<(MemoryId, usize)>,
@@ -113,13 +115,17 @@ impl Model<'_> {
             Choice::Single if may_take_lanes && self.is_scalar(nest) => {
                 Schedule::Scalar { packed: self.packed(nest) }
             }
-            Choice::Single => Schedule::Outer(Outer {
-                keep: keep::find(self.variables, nest.blocks[0])
-                    .filter(|_| nest.combiner.is_none()),
-                lines: self.lines(nest),
-                dense: self.rows_in_lanes(nest),
-                swaps: self.swaps(nest).filter(|_| may_take_lanes).unwrap_or_default(),
-            }),
+            Choice::Single => {
+                let (keep, dense) =
+                    (keep::find(self.variables, nest.blocks[0]), self.rows_in_lanes(nest));
+                let swaps = self.swaps(nest, &dense).filter(|_| may_take_lanes).unwrap_or_default();
+                Schedule::Outer(Outer {
+                    keep: keep.filter(|_| nest.combiner.is_none()),
+                    lines: self.lines(nest),
+                    dense,
+                    swaps,
+                })
+            }
         }
     }
 
@@ -184,11 +190,16 @@ impl Model<'_> {
 
     fn rows_in_lanes(self, nest: &Nest<'_>) -> Vec<MemoryId> {
         let mut views = Vec::new();
-        for inner in nest.blocks[0].iter().filter_map(|it| Nest::of(&it.action)) {
+        for inner in nest.blocks[0]
+            .iter()
+            .filter_map(|it| Nest::of(&it.action))
+            .filter(|it| !it.axes.is_empty())
+        {
+            let along = self.along(&inner, inner.axes.len() - 1);
             for (view, index, _) in inner.blocks.iter().flat_map(|it| accesses(it)) {
-                let row = index.vars().last().zip(self.memories[view.0].extents.vars().last());
-                let is_row = |axis: &Axis| row == Some((&axis.counter, &axis.end));
-                if inner.axes.iter().any(is_row) && !views.contains(&view) {
+                let is_run =
+                    matches!(index, Point::Axes(_)) && along.last_step(index.vars()) == Some(1);
+                if is_run && !views.contains(&view) {
                     views.push(view);
                 }
             }

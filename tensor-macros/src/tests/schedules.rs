@@ -23,9 +23,9 @@ fn an_elementwise_loop_takes_threads_and_lanes() {
         expect![[r#"
             threads over 1 axes, relaying x, relaying y
               version by length, packed x y
-                lanes x2 i
+                lanes x2 in streams i
               else
-                for i
+                in order
             with ShortLoops
         "#]],
     );
@@ -41,10 +41,9 @@ fn a_long_sum_is_kept_in_blocks() {
             threads over 1 axes
               version by length, packed x
                 for
-                  folding lanes x4 i
+                  folding lanes x4 in streams i
               else
-                for
-                  for i
+                in order
             with ShortLoops
         "#]],
     );
@@ -57,31 +56,23 @@ fn row_sums_fold_along_the_rows() {
             for i in par(m) { out[[i]] = par(n).map(|j| x[[i, j]]).sum(); }
         }",
         expect![[r#"
-            version by length
+            version by length, packed x
               threads over 1 axes
-                version, packed x out
-                  if
+                if
+                  for
                     for
-                      for
-                        threads over 1 axes
+                      threads over 1 axes
+                        for
                           for
-                            for
-                              lanes x4 i
-                                for j
-                        lanes x4 i
-                          for
-                else
-                  for i
-                    for
-                      for j
+                            lanes x4 i
+                              for j
+                      lanes x4 i
+                        for
             else
               for
                 threads over 2 axes, relaying x
                   version by length, packed x out
-                    if
-                      for
-                        for i
-                          for j
+                    in order
                   else
                     if
                       for
@@ -89,10 +80,9 @@ fn row_sums_fold_along_the_rows() {
                           block
                             version by length, packed x
                               for
-                                folding lanes x4 j
+                                folding lanes x4 in streams j
                             else
-                              for
-                                for j
+                              in order
                             if
                               for
             with DividedLines
@@ -123,9 +113,7 @@ fn column_sums_sweep_the_rows() {
                       lanes x4 j
                         for
               else
-                for j
-                  for
-                    for i
+                in order
             with SweptRows
         "#]],
     );
@@ -148,9 +136,7 @@ fn a_transpose_goes_through_a_tile() {
                         for j
                           lanes x2 i
                     else
-                      if
-                        for j
-                          for i
+                      in order
             with ShortLoops
         "#]],
     );
@@ -167,35 +153,47 @@ fn a_softmax_keeps_its_exponentials() {
             }
         }",
         expect![[r#"
-            for
-              threads over 2 axes, relaying y, relaying x
-                version by length, packed x y
-                  if
+            version by length, packed y x
+              threads over 1 axes
+                if
+                  for
                     for
-                      for i
-                        for j
-                        for j
-                else
-                  if
-                    for
-                      for i
-                        block
-                          version by length, packed y
-                            for
-                              folding lanes x2 j
-                          else
-                            for
+                      threads over 1 axes
+                        for
+                          for
+                            lanes x2 i
                               for j
-                          if
-                            for
-                          version by length, packed y x
-                            lanes x2 j
-                          else
-                            for j
+                      lanes x2 i
+                        for
+                        if
+                          for j
+            else
+              for
+                threads over 2 axes, relaying y, relaying x
+                  version by length, packed x y
+                    in order
+                  else
+                    if
+                      for
+                        for i
+                          block
+                            version by length, packed y
+                              for
+                                folding lanes x2 j
+                            else
+                              in order
+                            if
+                              for
+                            version by length, packed y x
+                              lanes x2 j
+                            else
+                              in order
             with DividedLines
             with KeptValues
             with PrefetchedRows
             with ShortLoops
+            with SwappedAxes
+            with SweptRows
         "#]],
     );
 }
@@ -211,14 +209,14 @@ fn a_padded_stencil_has_an_interior() {
               version by length, packed x out
                 lanes x2, with an interior, i
               else
-                for i
+                in order
             with ShortLoops
         "#]],
     );
 }
 
 #[test]
-fn a_plain_product_shares_its_loads() {
+fn a_plain_product_gets_tiles_or_shares_its_loads() {
     assert_schedule(
         "fn k(#[shape(m, k)] a: Slice<f32, 2>, #[shape(k, n)] b: Slice<f32, 2>,
               #[shape(m, n)] mut c: SliceMut<f32, 2>) {
@@ -235,12 +233,7 @@ fn a_plain_product_shares_its_loads() {
                           for p
                         for
                 else
-                  if
-                    for
-                      for j
-                        for
-                          for p
-                        for
+                  in order
             else
               threads over 2 axes
                 if
@@ -254,9 +247,7 @@ fn a_plain_product_shares_its_loads() {
                               for
                                 lanes x2
                           else
-                            if
-                              for
-                                for
+                            in order
                         multiply 516usize x 128usize x 256usize, left in place
                           fill
                             version by length, packed a
@@ -264,17 +255,13 @@ fn a_plain_product_shares_its_loads() {
                                 for
                                   lanes x2
                             else
-                              if
-                                for
-                                  for
+                              in order
                       version by length, packed c
                         if
                           for
                             lanes x2
                       else
-                        if
-                          for
-                            for
+                        in order
             with SharedLoads
             with ShortLoops
             with TiledProduct
@@ -303,9 +290,7 @@ fn a_tiled_product_reads_its_left_operand_in_place() {
                       for
                         lanes x2
                   else
-                    if
-                      for
-                        for
+                    in order
                 multiply 64 x 64 x 64, left in place
                   fill
                     version by length, packed a
@@ -313,17 +298,13 @@ fn a_tiled_product_reads_its_left_operand_in_place() {
                         for
                           lanes x2
                     else
-                      if
-                        for
-                          for
+                      in order
                 version by length, packed c
                   if
                     for
                       lanes x2
                 else
-                  if
-                    for
-                      for
+                  in order
             with ShortLoops
         "#]],
     );
@@ -340,18 +321,18 @@ fn an_outermost_scan_takes_two_passes() {
               for
                 version by length
                   version, packed x
-                    folding lanes x4 i
+                    folding lanes x4 in streams i
                   else
-                    for i
+                    in order
                 else
-                  for i
+                  in order
             for
             threads over 1 axes
               for
                 version by length, packed x out
                   scanning lanes x1 i
                 else
-                  for i
+                  in order
             with ShortLoops
             with TwoPassScan
         "#]],
@@ -367,9 +348,9 @@ fn a_histogram_stays_scalar() {
         expect![[r#"
             threads over 1 axes
               version, packed x bins
-                for i
+                in order
               else
-                for i
+                in order
             with ConstantStrides
         "#]],
     );
@@ -392,8 +373,7 @@ fn a_serial_loop_in_lanes_loads_once() {
                   if
                     for j
               else
-                for i
-                  for j
+                in order
             with HoistedLoads
             with ShortLoops
         "#]],
@@ -414,13 +394,87 @@ fn a_generic_rank_runs_as_rows() {
                   if
                     for
                       for
-                      lanes x2
+                      lanes x2 in streams
                 else
-                  if
-                    for
-                      for
-                      for
+                  in order
             with ShortLoops
         "#]],
     );
+}
+
+#[test]
+fn a_constant_stride_is_left_to_llvm() {
+    assert_schedule(
+        "fn k(#[shape(n, 2)] z: Slice<f32, 2>, #[shape(n)] mut out: SliceMut<f32, 1>) {
+            for i in par(n) { out[[i]] = z[[i, 0]] * z[[i, 1]]; }
+        }",
+        expect![[r#"
+            threads over 1 axes
+              version, packed z out
+                in order
+              else
+                in order
+            with ConstantStrides
+        "#]],
+    );
+}
+
+#[test]
+fn a_light_gather_stays_scalar() {
+    assert_schedule(
+        "fn k(x: Slice<f32, 1>, #[shape(n)] at: Slice<u32, 1>, #[shape(n)] mut out: SliceMut<f32, 1>) {
+            for i in par(n) { out[[i]] = x[[at[[i]] as usize]]; }
+        }",
+        expect![[r#"
+            threads over 1 axes
+              version, packed x at out
+                in order
+              else
+                in order
+            with ConstantStrides
+        "#]],
+    );
+}
+
+const MATRICES: &str =
+    "#[shape(m, n)] mut c: SliceMut<f32, 2>, #[shape(m + 1, n + 1)] a: Slice<f32, 2>,
+    #[shape(n + 1, m + 1)] b: Slice<f32, 2>, #[shape(n, n)] s: Slice<f32, 2>";
+
+#[test]
+fn a_plain_product_gets_tiles_on_a_gpu() {
+    let body =
+        "for [i, j] in par([m, n]) { c[[i, j]] = par(n).map(|p| a[[i, p]] * s[[p, j]]).sum(); }";
+    let function = crate::pipeline::gpu(&checked(&format!("fn k({MATRICES}) {{ {body} }}")));
+    expect![[r#"
+        if
+        else
+          par
+            fill
+            for
+              fill
+              fill
+              multiply 64usize x 64usize x 16usize
+    "#]]
+    .assert_eq(&outline(&function));
+}
+
+#[test]
+fn a_spelling_changes_no_schedule() {
+    for spellings in [
+        [
+            "for [i, j] in par([m, n]) { c[[i, j]] = par(n).map(|p| a[[i, p]] * s[[p, j]]).sum(); }",
+            "for i in par(m) { for j in par(n) { let mut t = 1.0; t += par(n).map(|p| a[[i, p]] * s[[p, j]]).sum(); c[[i, j]] = t; } }",
+            "for [i, j] in par([m, n]) { c[[i, j]] = par(n).map(|p| { let u = a[[i + 1, p + 1]]; let v = s[[p, j]]; u * v }).sum(); }",
+        ],
+        [
+            "for [i, j] in par([m, n]) { c[[i, j]] = b[[j, i]]; }",
+            "for i in par(m) { let row = i + 1; for j in par(n) { c[[i, j]] = b[[j, row]]; } }",
+            "for [i, j] in par([m, n]) { let mut v = b[[j + 1, i]]; v *= 2.0; c[[i, j]] = v; }",
+        ],
+    ] {
+        let outlines = spellings.map(|body| {
+            outline(&crate::pipeline::cpu(&checked(&format!("fn k({MATRICES}) {{ {body} }}"))))
+        });
+        assert_eq!([&outlines[1], &outlines[2]], [&outlines[0]; 2], "for `{}`", spellings[0]);
+    }
 }

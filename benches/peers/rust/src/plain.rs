@@ -2,9 +2,7 @@
 
 use tensor_core::prelude::*;
 
-use crate::examples::{
-    attention, bias_gelu, column_sum, conv3x3, cumsum, histogram, matmul, softmax,
-};
+use crate::examples::{bias_gelu, column_sum, conv3x3, cumsum, histogram, softmax};
 use crate::{A, EPSILON, MAX_ITERATIONS, SOFTENING, workloads};
 
 workloads! {
@@ -22,7 +20,7 @@ workloads! {
     "cumsum" => |x: (f32, 2); out: (f32, 2)| cumsum(x, out),
     "gemv" => |a: (f32, 2), x: (f32, 1); y: (f32, 1)| gemv(a, x, y),
     "matmul" => |a: (f32, 2), b: (f32, 2); c: (f32, 2)| matmul(a, b, c),
-    "attention" => |q: (f32, 4), k: (f32, 4), v: (f32, 4); out: (f32, 4)| attention::<f32, 64>(q.at(0), k.at(0), v.at(0), out.at_mut(0)),
+    "attention" => |q: (f32, 4), k: (f32, 4), v: (f32, 4); out: (f32, 4)| attention(q.at(0), k.at(0), v.at(0), out.at_mut(0)),
     "conv2d" => |x: (f32, 4), w: (f32, 4); out: (f32, 4)| conv3x3(x, w, out),
 }
 
@@ -120,5 +118,37 @@ fn gemv(
 ) {
     for i in par(m) {
         y[[i]] = par(n).map(|j| a[[i, j]] * x[[j]]).sum();
+    }
+}
+
+#[kernel]
+fn matmul(
+    #[shape(m, k)] a: Slice<f32, 2>,
+    #[shape(k, n)] b: Slice<f32, 2>,
+    #[shape(m, n)] mut c: SliceMut<f32, 2>,
+) {
+    for [i, j] in par([m, n]) {
+        c[[i, j]] = par(k).map(|p| a[[i, p]] * b[[p, j]]).sum();
+    }
+}
+
+#[kernel]
+fn attention(
+    #[shape(heads, len, d)] q: Slice<f32, 3>,
+    #[shape(heads, len, d)] k: Slice<f32, 3>,
+    #[shape(heads, len, d)] v: Slice<f32, 3>,
+    #[shape(heads, len, d)] mut out: SliceMut<f32, 3>,
+) {
+    let scale = 1.0 / (d as f32).sqrt();
+    for [h, i] in par([heads, len]) {
+        let dot = |j| par(d).map(|c| q[[h, i, c]] * k[[h, j, c]]).sum();
+        let score =
+            par(len).map(|j| if j <= i { scale * dot(j) } else { f32::NEG_INFINITY }).collect();
+        let peak = score.max();
+        let weight = score.map(|it| (it - peak).exp()).collect();
+        let total = weight.sum();
+        for c in par(d) {
+            out[[h, i, c]] = par(i + 1).map(|j| weight.read(j) * v[[h, j, c]]).sum() / total;
+        }
     }
 }

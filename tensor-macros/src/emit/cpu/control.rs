@@ -6,7 +6,9 @@ use proc_macro2::TokenStream;
 
 use super::{Emitter, Uniform, Varying};
 use crate::emit::names::{self, code};
-use crate::ir::{Action, Axis, Block, Expr, Label, Origin, Var, for_each_statement, jumps_out};
+use crate::ir::{
+    Action, Axis, Block, Expr, Label, Origin, Var, for_each_statement, has_loops, jumps_out,
+};
 
 /// A branch with more operations than this is skipped when no lane takes it.
 const SHORT_BRANCH: usize = 8;
@@ -159,11 +161,14 @@ impl Emitter<'_> {
         body: &Block,
     ) -> TokenStream {
         if self.are_uniform([start, end]) {
+            let is_open = self.function.variables[end].constant.is_none();
+            let as_written = (self.is_fallback && is_open && !has_loops(body))
+                .then(|| code!(cx.leave_as_written::<__L>();));
             let (define, body) = (self.define(counter, code!(counter), Uniform), self.block(body));
             let (start, end) = (self.name(start), self.name(end));
             let is_index = self.function.variables[counter].kind.is_index();
             let range = if is_index { code!(#start..#end) } else { code!(cx.range(#start, #end)) };
-            return code!(for counter in #range { #define #body });
+            return code!(for counter in #range { #as_written #define #body });
         }
         let [entered, done, next] =
             ["entered", "done", "next"].map(|name| names::local(name, self.number()));

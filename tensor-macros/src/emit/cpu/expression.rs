@@ -93,9 +93,9 @@ impl Emitter<'_> {
                     (self.name(*extents), memories.iter().map(|it| names::memory(*it)));
                 code!(cx.fuse_axes(#extents, &mut [#(__rt::HostView::axes_mut(&mut #views)),*]))
             }
-            Expr::SwapAxes { view, swapped, .. } => {
-                let [view, swapped] = [*view, *swapped].map(names::memory);
-                code!(cx.constant(#swapped.has_unit_stride() && !#view.is_packed([])))
+            Expr::SwapAxes { view, .. } => {
+                let view = names::memory(*view);
+                code!(cx.constant(!#view.is_packed([])))
             }
             Expr::Extent { memory, axis } => {
                 let view = names::memory(*memory);

@@ -19,7 +19,7 @@ use crate::ir::{
 
 impl Emitter<'_> {
     pub(super) fn lane_loop(&mut self, lanes: &LaneLoop) -> TokenStream {
-        let LaneLoop { axis, flow, in_flight, has_wide_edges, interior, .. } = lanes;
+        let LaneLoop { axis, flow, in_flight, streams, has_wide_edges, interior, .. } = lanes;
         let name = self.function.variables[axis.counter]
             .name
             .as_ref()
@@ -61,6 +61,23 @@ impl Emitter<'_> {
         };
         let (start, end) = (self.name(axis.start), self.name(axis.end));
         let doublings = (0..in_flight.ilog2()).map(|_| code!(.twice()));
+        let vectors = |step| code!(while first < stop { let mut on = group; #unit_strides #inner first += #step; });
+        let whole_vectors = if *streams == 1 {
+            vectors(code!(group.width()))
+        } else {
+            let round = vectors(code!(step));
+            code! {
+                let (step, end) = (&*walk).streams(is_large, first, stop, group.width(), #streams);
+                while first < end { { let mut first = first; #round } first += group.width(); }
+            }
+        };
+        let whole_vectors = code!(let (mut first, stop) = walk.take_interior(); #whole_vectors);
+        // With no requirement, nothing comes before the interior.
+        let loops = if interior.is_empty() {
+            code!(#whole_vectors loop { #rest })
+        } else {
+            code!(loop { #whole_vectors #rest })
+        };
         let walk = code! {
             let (walk, is_large) = (&mut cx.walk(#start, #end), cx.is_large());
             let is_dense = true #(&& #dense.has_unit_stride())*;
@@ -68,16 +85,7 @@ impl Emitter<'_> {
             #(#requirements)*
             let group = cx.vector(l) #(#doublings)*;
             walk.trim_interior(group.width());
-            loop {
-                let (mut first, stop) = walk.take_interior();
-                while first < stop {
-                    let mut on = group;
-                    #unit_strides
-                    #inner
-                    first += group.width();
-                }
-                #rest
-            }
+            #loops
         };
         let (Flow::Fold { combiner, result, .. } | Flow::Prefix { combiner, result, .. }) = flow
         else {
@@ -132,9 +140,9 @@ impl Emitter<'_> {
 
     fn iteration(
         &mut self,
-        LaneLoop { axis, body, flow, in_flight, .. }: &LaneLoop,
+        LaneLoop { axis, body, flow, in_flight, streams, .. }: &LaneLoop,
     ) -> TokenStream {
-        self.region.iter_mut().for_each(|region| region.is_loop = true);
+        self.region.iter_mut().for_each(|region| region.streams = *streams);
         let (counter, body) = (self.define(axis.counter, code!(first), Unit), self.block(body));
         let pass_on = match flow {
             Flow::Nothing => code!(),

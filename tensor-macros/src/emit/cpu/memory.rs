@@ -91,7 +91,8 @@ impl Emitter<'_> {
             return code!();
         }
         let first = self.location(memory, &self.point(index, false));
-        code!(if is_large { on.prefetch(#first, #is_along); })
+        let streams = self.region.as_ref().filter(|_| is_along).map_or(0, |it| it.streams);
+        code!(if is_large { on.prefetch(#first, #streams); })
     }
 
     pub(super) fn explain_access(&mut self, memory: MemoryId, index: &Point) {
@@ -146,7 +147,8 @@ impl Emitter<'_> {
             code!(at self.span => on.store_run(#pointer, #value))
         } else if how == Write::Plain && self.is_masked_run(memory, index) {
             let pointer = self.pointer(memory, index);
-            let is_tail = self.depth() == 0 && self.region.as_ref().is_some_and(|it| it.is_loop);
+            let is_tail =
+                self.depth() == 0 && self.region.as_ref().is_some_and(|it| it.streams > 0);
             code!(at self.span => on.store_part::<_, #is_tail>(#pointer, #value))
         } else {
             let to =

@@ -53,7 +53,7 @@ struct Emitter<'a> {
     private: Option<MemoryId>,
     /// The views whose last stride the enclosing version has found to be one.
     packed: Vec<MemoryId>,
-    /// Whether this is a second version, which `TENSOR_EXPLAIN` leaves out.
+    /// Whether this is a version for the unusual case, which `TENSOR_EXPLAIN` leaves out.
     is_fallback: bool,
     span: Span,
     next_number: usize,
@@ -64,8 +64,8 @@ struct Region {
     known: Variability,
     /// Which of the functions that a helper is given fit these lanes.
     width: Width,
-    /// Whether it is a lane loop's body, which starts with the lowest lanes active, and not a closure's.
-    is_loop: bool,
+    /// Those of the lane loop whose body it is, which starts with the lowest lanes active. A closure has none.
+    streams: usize,
     /// One for each divergent construct that is open: where to go once no lane is active.
     rejoins: Vec<Lifetime>,
 }
@@ -114,8 +114,7 @@ impl Emitter<'_> {
         width: Width,
         emit: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let outer =
-            self.region.replace(Region { known, width, is_loop: false, rejoins: Vec::new() });
+        let outer = self.region.replace(Region { known, width, streams: 0, rejoins: Vec::new() });
         let emitted = emit(self);
         self.region = outer;
         emitted

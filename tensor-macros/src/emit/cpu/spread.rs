@@ -22,7 +22,9 @@ impl Emitter<'_> {
         let (work, body) = (self.name(*work), self.in_closure(|e| e.block(body)));
         self.private = outer;
         let value = merge.as_ref().map_or(code!(()), |(_, value, _)| self.name(*value));
-        let inline = names::inline();
+        let (inline, packed) = (names::inline(), self.packed.iter().map(|it| names::memory(*it)));
+        // A closure's copy of a view does not know its constant stride.
+        let body = code!(#(let #packed = #packed.with_unit_stride();)* #body);
         let mut run = code!(__rt::Lanes::enter(l, #inline move || { let updater = cx.updater(); #body __rt::Some(#value) }));
         if let Some(view) = private.map(names::memory) {
             run = code!(cx.with_private_sums(#view, [#(#part),*], #work, &|cx, #view| #run));
@@ -51,8 +53,7 @@ impl Emitter<'_> {
         let (preferred, inner_parts) =
             (grain.preferred_len, grain.inner_parts.map_or(code!(0), |it| self.name(it)));
         let grain = code!(__rt::Grain { is_lanes: #ends_in_lanes, preferred: #preferred, inner_parts: #inner_parts, is_relaid: !(#are_dense) });
-        // What a closure borrows, LLVM loads again after each store of the code round it.
-        let arguments = code!([#(#whole),*], #work, #grain, &move |cx, [#(#part),*]| #run);
+        let arguments = code!([#(#whole),*], #work, #grain, &|cx, [#(#part),*]| #run);
         let Some((combiner, _, merged)) = merge else {
             return code!(cx.spread(#arguments)?;);
         };

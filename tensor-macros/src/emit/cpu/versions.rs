@@ -4,12 +4,12 @@ use proc_macro2::TokenStream;
 
 use super::Emitter;
 use crate::emit::names::{self, code};
-use crate::ir::{Action, Versions, any_statement};
+use crate::ir::{Action, Needs, Versions, any_statement};
 
 impl Emitter<'_> {
     pub(super) fn versions(
         &mut self,
-        Versions { needs_lanes, condition, packed, then, otherwise }: &Versions,
+        Versions { needs: Needs { lanes: needs_lanes, condition, packed }, then, otherwise }: &Versions,
     ) -> TokenStream {
         let views: Vec<_> = packed.iter().map(|(view, _)| names::memory(*view)).collect();
         let extents = packed.iter().map(|(_, extents)| self.values(extents, false));
