@@ -66,11 +66,11 @@ impl Launch {
                 None | Some(1) => continue,
                 Some(0) => "repeats one element",
                 Some(-1) => "runs backwards",
-                Some(_) => "is strided, which takes gathers",
+                Some(_) => "is strided",
             };
             let _ = writeln!(
                 text,
-                "  the last axis of `{}` {access}; lanes along it go one vector at a time",
+                "  the last axis of `{}` {access}; a loop along it copies blocks, swaps axes or goes without lanes",
                 view.name
             );
         }
