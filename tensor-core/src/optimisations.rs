@@ -39,8 +39,10 @@ optimisations! {
         Interior: "checks are left out in the iterations where they are sure to pass",
         HoistedLoads: "loads that do not change are moved out of a serial loop",
         CollapsedLoops: "two loops that nest run as one with the axes of both",
+        SplitBorders: "the ends of the last axis run apart, so that no index wraps or is clamped between them",
+        SingleValues: "this loop runs without lanes, since they would be slower",
         ShortLoops: "a loop that is too short for its setup runs in order",
-        ConstantStrides: "this loop runs without lanes, and has a version for views that have no gaps",
+        ConstantStrides: "it has a version for views that have no gaps",
         TiledProduct: "a sum of products goes through tiles, if it is large and its type has 32 bits or more",
         DividedLines: "threads share the inner loops, if those are long and this one has few iterations",
         SwappedAxes: "lanes run across the rows instead, if the views are transposed",
@@ -56,7 +58,7 @@ optimisations! {
         Threads: "several threads share a loop",
         RelaidViews: "a view that is not dense is copied block by block",
         PrivateSums: "a thread adds to its own copy of a small view",
-        FusedAxes: "the axes of a loop of generic rank are merged or reordered",
+        FusedAxes: "the axes of an elementwise loop are merged or reordered",
     }
     Gpu {
         SplitReduction: "a reduction or a scan at the top level is cut into chunks",

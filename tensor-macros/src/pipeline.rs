@@ -51,6 +51,9 @@ pub fn cpu(function: &Function) -> Function {
     let function = tiled(simplified(function), Target::Cpu);
     let function =
         pass("collapse", function, |b, memories, body| collapse::collapse_nests(b, memories, body));
+    let function = pass("split borders", function, |b, memories, body| {
+        schedule::split_borders(b, memories, body)
+    });
     // Only lowering writes out the additions of a sum.
     let mut function = fused(pass("lower", function, lower::lower));
     analyse::find_interiors(&mut function);

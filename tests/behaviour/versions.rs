@@ -127,6 +127,72 @@ fn a_copied_view_that_is_too_small_still_faults() {
 }
 
 #[test]
+fn a_view_may_be_read_by_rows_and_by_columns() {
+    #[kernel]
+    fn both(#[shape(n, n)] a: Slice<f32, 2>, #[shape(n, n, n)] mut out: SliceMut<f32, 3>) {
+        for [b, i, j] in par([n, n, n]) {
+            out[[b, i, j]] = (a[[j, i]] + a[[b, j]]).exp();
+        }
+    }
+
+    on_the_host(|device| {
+        for n in [9, 40] {
+            let (a, mut out) = (random([n, n], 1).to(device)?, poisoned([n; 3], device)?);
+            both(a.view().transpose(0, 1)?, &mut out)?;
+            assert_close(&out, 1e-5, |[b, i, j]| f64::from(a[[i, j]] + a[[j, b]]).exp());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn neighbours_wrap_and_clamp_at_every_length() {
+    #[kernel]
+    fn neighbours(
+        #[shape(n)] x: Slice<i32, 1>,
+        reach: isize,
+        #[shape(6, n)] mut out: SliceMut<i32, 2>,
+    ) {
+        for j in par(1..n) {
+            out[[0, j]] = x[[(j + n - 2) % n]];
+            out[[1, j]] = x[[(j + 3) % n]];
+            out[[2, j]] = x[[(j + 2).saturating_sub(4).min(n - 1)]];
+            out[[3, j]] = x[[if j + 1 == n { 0 } else { j + 1 }]];
+            (out[[4, j]], out[[5, j]]) = (0, 0);
+            for by in -reach..=reach {
+                out[[4, j]] += x[[(j as isize + by).clamp(0, n as isize - 1) as usize]];
+                out[[5, j]] += x[[(j as isize - by).rem_euclid(n as isize) as usize]];
+            }
+        }
+    }
+
+    on_the_host(|device| {
+        for (n, reach) in (0..40).chain([300]).flat_map(|n| [-1, 0, 5, 50].map(|it| (n, it))) {
+            let mut out = Tensor::zeros([6, n], device)?;
+            neighbours(&iota([n], device)?, reach, &mut out)?;
+            assert_each(&out, |[row, j]| {
+                let (j, n) = (j as isize, n as isize);
+                let window = || (-reach..=reach).map(|by| j + by);
+                let sums = [
+                    window().map(|at| at.clamp(0, n - 1)).sum(),
+                    window().map(|at| at.rem_euclid(n)).sum(),
+                ];
+                let all = [
+                    (j - 2).rem_euclid(n),
+                    (j + 3) % n,
+                    (j - 2).max(0),
+                    (j + 1) % n,
+                    sums[0],
+                    sums[1],
+                ];
+                if j == 0 { 0 } else { all[row] as i32 }
+            });
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn constant_extents_need_not_be_packed() {
     #[kernel]
     fn turned(#[shape(n, 2)] z: Slice<i32, 2>, #[shape(n, 2)] mut out: SliceMut<i32, 2>) {
@@ -161,6 +227,49 @@ fn a_few_long_rows_have_the_same_bits_on_any_number_of_threads() {
             (0..shape[0]).map(|i| (0..cols).map(|j| weight(i, j)).sum()).collect();
         assert_close(&one, 1e-5, |[i, j]| weight(i, j) / totals[i]);
     }
+}
+
+#[test]
+fn a_helper_has_the_same_bits_whichever_loop_has_the_threads() {
+    #[kernel(inline)]
+    fn harmonic(terms: usize) -> f32 {
+        par(terms).map(|i| 1.0 / (i + 1) as f32).sum()
+    }
+
+    #[kernel(inline)]
+    fn total(x: Slice<f32, 1>) -> f32 {
+        par(x.dim(0)).map(|i| x[[i]]).sum()
+    }
+
+    #[kernel]
+    fn columns(
+        #[shape(m, n)] x: Slice<f32, 2>,
+        line: Slice<f32, 1>,
+        #[shape(2, n)] mut out: SliceMut<f32, 2>,
+    ) {
+        for j in par(n) {
+            let sum = par(m).map(|i| x[[i, j]]).sum();
+            (out[[0, j]], out[[1, j]]) = (harmonic(300_000), sum + total(line));
+        }
+    }
+
+    #[kernel]
+    fn swept(#[shape(m, n)] x: Slice<f32, 2>, #[shape(2, n)] mut out: SliceMut<f32, 2>) {
+        for j in par(n) {
+            let sum = par(m).map(|i| x[[i, j]]).sum();
+            (out[[0, j]], out[[1, j]]) = (harmonic(300_000), sum);
+        }
+    }
+
+    let (x, line) = (random([131_072, 5], 1), random([20_000], 2));
+    let [one, two, many] = [1, 2, 64].map(|threads| {
+        let mut outs = [3, 4].map(|seed| random([2, 5], seed));
+        rayon_core::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            columns(&x, &line, &mut outs[0]).and_then(|()| swept(&x, &mut outs[1])).unwrap();
+        });
+        outs
+    });
+    assert!(one == two && one == many);
 }
 
 #[test]

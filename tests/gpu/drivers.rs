@@ -83,6 +83,9 @@ fn look_up(table: Slice<f32, 1>, #[shape(n)] mut row: SliceMut<f32, 1>) {
     for j in par(n) {
         row[[j]] = table[[row[[j]] as usize]];
     }
+    for j in par(n) {
+        row[[j]] = table[[row[[j]] as usize]].exp().sin().tanh();
+    }
 }
 
 #[test]
@@ -98,8 +101,9 @@ fn the_cpu_explains_a_kernel_and_its_helpers_once() {
         for part in [
             "kernel `each_row`",
             "threads share",
-            "lanes run along `j`",
+            "runs without lanes",
             "a bounds check on `table` remains",
+            "lanes run along `j`",
             "reaches `table` on its own",
         ] {
             assert!(stderr.contains(part), "`{part}` is missing from: {stderr}");

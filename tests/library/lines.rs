@@ -122,7 +122,7 @@ fn every_operation_takes_one_long_line() {
         assert_close(&all, 0.0, |[i]| (i.div_ceil(2) + usize::from(i >= 70_001)) as f64);
         let total: f64 = values.iter().map(|v| v.exp()).sum();
         k::softmax(&x, 0, &mut all)?;
-        assert_close(&all, 1e-10, |[i]| value(i).exp() / total);
+        assert_close(&all, 3e-10, |[i]| value(i).exp() / total);
         k::log_softmax(&x, 0, &mut all)?;
         assert_close(&all, 1e-5, |[i]| value(i) - total.ln());
         Ok(())

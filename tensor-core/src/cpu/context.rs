@@ -18,7 +18,7 @@ pub struct Context {
     pub(super) mode: Cell<Mode>,
     /// The stack that the large values of the running functions may take.
     pub(super) stack_bytes: Cell<usize>,
-    is_large: bool,
+    pub(super) is_large: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl Context {
             detector: RefCell::default(),
             mode: Cell::new(mode),
             stack_bytes: Cell::new(0),
-            is_large: false,
+            is_large: Cell::new(false),
         }
     }
 
@@ -90,13 +90,13 @@ impl Context {
 
     /// For a part of a loop with enough work for several threads.
     pub(super) fn for_part(mode: Mode, stack_bytes: usize) -> Self {
-        Self { stack_bytes: Cell::new(stack_bytes), is_large: true, ..Self::new(mode) }
+        Self { stack_bytes: Cell::new(stack_bytes), is_large: Cell::new(true), ..Self::new(mode) }
     }
 
     /// Whether the data is likely to come from memory rather than from a cache.
     #[inline(always)]
     pub fn is_large(&self) -> bool {
-        self.is_large
+        self.is_large.get()
     }
 
     #[inline]

@@ -19,6 +19,8 @@ pub const HIGHEST: usize = 128;
 /// Shorter rows would not fill a vector, and longer ones would take too much memory.
 const SHORTEST_ROW: usize = 8;
 const LONGEST_ROW: usize = 1 << 18;
+/// An iteration with less work for each element of its row reads only a part of it.
+const WORK_PER_COPY: usize = 2;
 
 /// A view of any type and rank, and how a loop goes through it.
 #[derive(Clone, Copy)]
@@ -87,16 +89,18 @@ impl<const N: usize> Blocks<'_, N> {
 
 impl Context {
     /// `views` describes those of the loop over `whole`, if any is not dense. `is_heavy` says that its
-    /// lanes are worth even a copy that goes one element at a time.
+    /// lanes are worth even a copy that goes one element at a time. One iteration takes about `work`.
     #[inline(always)]
     pub fn blocks<const N: usize>(
         &self,
         [whole, part]: [Ranges<N>; 2],
         [ends_in_lanes, is_heavy]: [bool; 2],
+        work: usize,
         views: Option<&[Relaid]>,
     ) -> Blocks<'_, N> {
-        let copies = views
-            .and_then(|views| Copies::new(self, [&whole, &part], ends_in_lanes, is_heavy, views));
+        let copies = views.and_then(|views| {
+            Copies::new(self, [&whole, &part], [ends_in_lanes, is_heavy], work, views)
+        });
         Blocks { whole: Some(part), copies }
     }
 }
@@ -164,8 +168,8 @@ impl<'a> Copies<'a> {
     fn new(
         context: &'a Context,
         [whole, part]: [&[(usize, usize)]; 2],
-        ends_in_lanes: bool,
-        is_heavy: bool,
+        [ends_in_lanes, is_heavy]: [bool; 2],
+        work: usize,
         views: &[Relaid],
     ) -> Option<Box<Self>> {
         let columns = ends_in_lanes.then(|| part.len() - 1);
@@ -187,7 +191,7 @@ impl<'a> Copies<'a> {
         let is_worth = is_transposed || is_heavy || gapped().all(|it| it.place.1[it.rank - 1] == 0);
         if !is_worth
             || width < SHORTEST_ROW
-            || (columns.is_none() && width > LONGEST_ROW)
+            || (columns.is_none() && width > LONGEST_ROW.min(work / WORK_PER_COPY))
             || !gapped().all(is_own)
         {
             return None;

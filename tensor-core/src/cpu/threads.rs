@@ -1,7 +1,7 @@
 //! Spreads the outermost parallel loop over threads.
 //!
 //! A reduction prefers no length of box, so it is cut by the number and cost of its iterations alone,
-//! and groups its values alike whatever the number of threads.
+//! and groups its values alike whatever the number of threads, even where they are all busy elsewhere.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -157,7 +157,10 @@ impl Context {
     ) -> Option<()> {
         let boxes = Boxes::new(whole, work, grain, rayon_core::current_num_threads());
         if boxes.leaves_threads_inside {
-            return part(self, whole);
+            let was_large = self.is_large.replace(true);
+            let outcome = part(self, whole);
+            self.is_large.set(was_large);
+            return outcome;
         }
         self.share(boxes.len(), &|context, position| part(context, boxes.get(position)))
     }
@@ -177,7 +180,7 @@ impl Context {
             return Some(identity);
         }
         let work = total_work(whole, work);
-        if work < WORTH_SHARING || self.mode.get() != Mode::TopLevel {
+        if work < WORTH_SHARING {
             return self.alone(whole, part);
         }
         self.merge(identity, whole, work, grain, part, &combine)
@@ -208,9 +211,11 @@ impl Context {
     /// The rows of each block of a product: at `most` that many, and fewer if threads would be idle.
     /// Each row of a block takes `work`, and `others` blocks lie beside it.
     pub fn block_rows(&self, rows: usize, others: usize, work: usize, most: usize) -> usize {
-        let threads =
-            if self.mode.get() == Mode::TopLevel { rayon_core::current_num_threads() } else { 1 };
-        block_rows([rows, others, work, most], threads)
+        block_rows([rows, others, work, most], self.free_threads())
+    }
+
+    fn free_threads(&self) -> usize {
+        if self.mode.get() == Mode::TopLevel { rayon_core::current_num_threads() } else { 1 }
     }
 
     #[inline(always)]
@@ -228,8 +233,9 @@ impl Context {
 
     /// Runs `count` jobs on this thread and on rayon's. Of several faults it keeps the earliest.
     fn share(&self, count: usize, job: &(dyn Fn(&Self, usize) -> Option<()> + Sync)) -> Option<()> {
-        let threads = rayon_core::current_num_threads().min(count);
-        let mode = if threads > 1 { Mode::Shared } else { Mode::Alone };
+        let threads = self.free_threads().min(count);
+        let is_shared = threads > 1 || self.mode.get() == Mode::Shared;
+        let mode = if is_shared { Mode::Shared } else { Mode::Alone };
         let (next, faults) = (AtomicUsize::new(0), Mutex::new(Vec::<(usize, Fault)>::new()));
         let stack_bytes = self.stack_bytes.get();
         let claim = || {

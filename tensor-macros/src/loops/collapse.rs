@@ -30,6 +30,24 @@ pub fn collapse_nests(b: &mut Builder<'_>, memories: &[Memory], block: Block) ->
     })
 }
 
+/// Replaces each `Par` that no other parallel construct holds by what `replace` pushes for it.
+pub fn each_outermost(
+    b: &mut Builder<'_>,
+    block: Block,
+    replace: &mut impl FnMut(&mut Builder<'_>, Action),
+) -> Block {
+    b.rewrite(block, |b, mut action| match action {
+        Action::Par { .. } => replace(b, action),
+        Action::If { .. } | Action::For { .. } | Action::Loop(_) | Action::Labelled { .. } => {
+            for inner in action.blocks_mut() {
+                *inner = each_outermost(b, mem::take(inner), replace);
+            }
+            b.push(action);
+        }
+        _ => b.push(action),
+    })
+}
+
 fn collapse(
     b: &mut Builder<'_>,
     memories: &[Memory],

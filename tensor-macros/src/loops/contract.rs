@@ -30,8 +30,9 @@ pub struct Blocks {
     pub sizes: [usize; 3],
     /// Whether a launch may take fewer rows, so that each thread has a block.
     pub fits_threads: bool,
-    /// A product that is shorter on any axis stays as it was written.
-    pub least: [usize; 3],
+    /// A product that is shorter on any axis, or has fewer terms, stays as it was written.
+    pub least: usize,
+    pub fewest_terms: usize,
 }
 
 impl Contraction {
@@ -123,8 +124,11 @@ impl Contraction {
         let mut is_worth =
             b.define(Kind::Unknown, Expr::Ask(Question::MultipliesPlainly, vec![of_factor]));
         let whole = [axes[self.axes[0]], axes[self.axes[1]], self.depth];
-        for (axis, least) in whole.into_iter().zip(blocks.least) {
-            let operands = [b.count(axis.start, axis.end), b.index(least)];
+        let lens = whole.map(|axis| b.count(axis.start, axis.end));
+        let all = lens.into_iter().reduce(|all, it| b.op(Op::SaturatingMul, &[all, it]));
+        let terms_too = all.zip(Some(blocks.fewest_terms).filter(|it| *it > 0));
+        for (len, least) in lens.map(|it| (it, blocks.least)).into_iter().chain(terms_too) {
+            let operands = [len, b.index(least)];
             let is_long = b.op(Op::Ge, &operands);
             is_worth = b.op(Op::And, &[is_worth, is_long]);
         }

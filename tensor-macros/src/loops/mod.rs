@@ -3,6 +3,7 @@
 //! One that needs a decision has a `find`, which gives plain data, and an `apply`.
 
 pub mod accumulate;
+pub mod border;
 pub mod collapse;
 pub mod contract;
 pub mod divide;

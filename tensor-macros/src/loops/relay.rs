@@ -2,13 +2,13 @@
 //!
 //! A block of such a view can be copied, and the copy can stand for it. That is legal if each access
 //! has the same counters of the loop as its leading coordinates, since a block of iterations then
-//! reaches only the same block of the view.
+//! reaches only the same block of the view. A transposed tile reads other rows, with no access that shows it.
 //!
 //! A view can also have two axes swapped, with every index, where nothing but loads and stores reach it.
 
 use crate::ir::{
-    Action, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Point, Relaid, Var, Write,
-    accesses,
+    Action, Block, Builder, Expr, Kind, Memory, MemoryId, Origin, Point, Relaid, TileOp, Var,
+    Write, accesses, any_statement,
 };
 
 /// `counters` are those of the axes that threads cut. With `ends_in_lanes`, the last is the last coordinate.
@@ -35,7 +35,12 @@ pub fn in_blocks(
         reaches && matches!(how, None | Some(Write::Plain))
     };
     let are_distinct = (1..cuts.len()).all(|axis| !cuts[..axis].contains(&cuts[axis]));
+    let is_staged = any_statement(
+        body,
+        |it| matches!(it, Action::Tiles { op: TileOp::Transpose { window, .. }, .. } if window.source == view),
+    );
     (memories[view.0].origin == Origin::Argument
+        && !is_staged
         && columns.is_none_or(|it| it == last)
         && are_distinct
         && all.iter().all(is_alike))

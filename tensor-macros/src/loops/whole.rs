@@ -1,8 +1,10 @@
-//! Loops whose rank is generic. They run as two axes: the rows, and the last axis.
+//! Loops whose rank is generic, or does not matter. They run as two axes: the rows, and the last axis.
+
+use std::collections::HashMap;
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point, Safety,
-    Statement, Step, Var, for_each_statement,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Origin, Place, Point,
+    Safety, Statement, Step, Var, any_statement, for_each_statement, has_loops, used_variables,
 };
 
 pub struct Rows {
@@ -51,6 +53,68 @@ impl Rows {
         let value = Expr::WithLast { array, last: axes[1].counter };
         let each_point = b.nested(|b| b.push(Action::Let { var: point, value }));
         Self { axes, each_row, each_point }
+    }
+}
+
+/// The same loop with one point for all its counters, if they only index arguments, unchecked and
+/// in their own order. Nothing else may reach those views, since their axes may then be fused.
+pub fn by_points(
+    b: &mut Builder<'_>,
+    memories: &[Memory],
+    domain: Domain,
+    body: Block,
+) -> (Domain, Block) {
+    let axes = match &domain {
+        Domain::Axes(axes) if axes.len() > 1 && !has_loops(&body) => axes,
+        _ => return (domain, body),
+    };
+    let (by, point, mut fused) =
+        (Point::Axes(domain.counters()), b.fresh(Kind::Unknown), Vec::new());
+    let mut whole = body.clone();
+    reindex(&mut whole, &used_variables(&body), [&by, &Point::Whole(point)], &mut fused);
+    let has_other_use = any_statement(&whole, |action| {
+        let reached = match action {
+            Action::Let { value: Expr::Extent { memory, .. }, .. } => Some(*memory),
+            _ => action.access().filter(|(_, at, _)| at.vars() != [point]).map(|(view, ..)| view),
+        };
+        action.lends_view()
+            || reached.is_some_and(|it| fused.contains(&it))
+            || action.operands().iter().any(|it| by.vars().contains(it))
+    });
+    if has_other_use
+        || fused.is_empty()
+        || fused.iter().any(|it| memories[it.0].origin != Origin::Argument)
+        || axes.iter().any(|it| !b.is_zero(it.start) || b.variables[it.end].kind != Kind::Usize)
+    {
+        return (domain, body);
+    }
+    let extents = b.define(Kind::Unknown, Expr::Array(axes.iter().map(|it| it.end).collect()));
+    (Domain::Whole { point, extents }, whole)
+}
+
+/// Also drops the mentions of the old index that do nothing.
+fn reindex(
+    block: &mut Block,
+    uses: &HashMap<Var, usize>,
+    [old, new]: [&Point; 2],
+    views: &mut Vec<MemoryId>,
+) {
+    block.retain(|it| match &it.action {
+        Action::CheckIndex { safety, .. } => *safety != Safety::Proved,
+        Action::Let { var, value: Expr::Array(index) } => {
+            index != old.vars() || uses.contains_key(var)
+        }
+        _ => true,
+    });
+    for Statement { action, .. } in block {
+        if let Action::Let { value: Expr::Load { memory, index }, .. }
+        | Action::Store { memory, index, .. } = action
+            && index == old
+        {
+            *index = new.clone();
+            views.push(*memory);
+        }
+        action.blocks_mut().into_iter().for_each(|it| reindex(it, uses, [old, new], views));
     }
 }
 

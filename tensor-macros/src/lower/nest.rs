@@ -10,7 +10,7 @@ use crate::ir::{Action, Block, Builder, Domain, Expr, Flow, Kind, Needs, Reduce,
 use crate::loops::accumulate::{combine_into, in_blocks};
 use crate::loops::hoist::hoist_loads;
 use crate::loops::serial::{Purpose, serialise};
-use crate::loops::whole::{Rows, elementwise_views};
+use crate::loops::whole::{Rows, by_points, elementwise_views};
 use crate::schedule::{Lanes, Nest, SHORT, Schedule};
 
 /// The terms of a sum that the lanes add before they are brought together.
@@ -26,6 +26,10 @@ impl Lowerer<'_> {
         may_take_lanes: bool,
     ) {
         let (domain, body, ordered, fold) = match construct {
+            Action::Par { domain, body, .. } if self.is_outermost => {
+                let (domain, body) = by_points(b, self.memories, domain, body);
+                (domain, body, false, None)
+            }
             Action::Par { domain, body, .. } => (domain, body, false, None),
             Action::Reduce(it) => {
                 let Reduce { domain, elements, mut combiner, ordered, .. } = *it;
@@ -86,6 +90,7 @@ impl Lowerer<'_> {
             }
             Schedule::Outer(outer) => self.outer(b, loops, total, outer),
             Schedule::Scalar { packed } => {
+                b.note("SingleValues");
                 self.unless_short(b, loops, total, SHORT, |it, b, loops| {
                     let needs = Needs { packed, ..Needs::default() };
                     it.share(b, loops, total, Shape::default(), |it, b, loops, total| {
@@ -131,7 +136,11 @@ impl Lowerer<'_> {
         };
         // The whole count decides, so that no result depends on how threads have cut it.
         let is_tested = !self.may_be_brief(&loops) && !self.is_swapped;
-        let needs = Needs::lanes(is_tested.then(|| is_long(b, columns, fewest)).flatten(), dense);
+        let condition = match sweep {
+            Some(sweep) if !self.is_swapped => Some(self.has_no_dense_columns(b, sweep)),
+            _ => is_tested.then(|| is_long(b, columns, fewest)).flatten(),
+        };
+        let needs = Needs::lanes(condition, dense);
         let fill = |it: &mut Self, b: &mut Builder<'_>, mut loops: Loops, total| {
             let copy = (!it.is_swapped).then(|| loops.copy(b));
             let then = b.nested(|b| {

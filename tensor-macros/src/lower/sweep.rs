@@ -13,6 +13,7 @@ use crate::ir::{
 };
 use crate::loops::accumulate::combine_into;
 use crate::loops::leading::around;
+use crate::loops::relay::swap_axes;
 use crate::loops::slice::with_shared_types;
 use crate::loops::split::{self, part_of};
 use crate::schedule::Sweep;
@@ -42,6 +43,15 @@ pub fn grain(b: &mut Builder<'_>, Sweep { rows, is_followed, .. }: Sweep, axes: 
 }
 
 impl Lowerer<'_> {
+    /// A dense column is quicker to walk down alone.
+    pub(super) fn has_no_dense_columns(&mut self, b: &mut Builder<'_>, sweep: Sweep) -> Var {
+        let (in_rows, swapped) = swap_axes(b, self.memories, &mut Block::new(), sweep.down);
+        let (in_columns, _) =
+            swap_axes(b, self.memories, &mut Block::new(), (swapped, sweep.down.1));
+        let has_dense_rows = b.op(Op::Not, &[in_rows]);
+        b.op(Op::Or, &[has_dense_rows, in_columns])
+    }
+
     /// The loops that run `body` along `lane`, which is one thread's share of `columns`. Those alone
     /// decide how sums are grouped. The scratch memory is declared at once.
     pub(super) fn by_rows(

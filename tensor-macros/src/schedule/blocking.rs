@@ -24,6 +24,8 @@ pub struct Sweep {
     pub rows: Axis,
     /// Whether another loop follows, which one thread would run if the others had only shared rows.
     pub is_followed: bool,
+    /// A view that it goes down, and along which axis.
+    pub down: (MemoryId, usize),
 }
 
 impl Model<'_> {
@@ -130,16 +132,19 @@ impl Model<'_> {
             rows.counter,
             &[&reduce.elements.body],
         );
-        let goes_down = accesses(&reduce.elements.body).into_iter().any(|(view, index, _)| {
-            self.memories[view.0].origin == Origin::Argument
+        let down = accesses(&reduce.elements.body).into_iter().find_map(|(view, index, _)| {
+            let axis = index.vars().iter().position(|it| down.changes(&[*it]))?;
+            let goes_down = self.memories[view.0].origin == Origin::Argument
                 && lanes.last_step(index.vars()) == Some(1)
-                && down.last_step(index.vars()).is_none()
-        });
+                && down.last_step(index.vars()).is_none();
+            goes_down.then_some((view, axis))
+        })?;
         let is_followed = has_loops(&body[position + 1..]);
-        (goes_down && trips(self.variables, &rows) > FEW_ROWS).then_some(Sweep {
+        (trips(self.variables, &rows) > FEW_ROWS).then_some(Sweep {
             position,
             rows,
             is_followed,
+            down,
         })
     }
 }

@@ -3,8 +3,8 @@
 use super::Nest;
 use crate::analyse::Variability;
 use crate::ir::{
-    Action, Axis, Block, Expr, Memory, Origin, Place, Statement, Typing, Var, Variables, Write,
-    any_statement, for_each_statement,
+    Action, Axis, Block, Expr, Kind, Memory, Origin, Place, Statement, Typing, Var, Variables,
+    Write, any_statement, for_each_statement,
 };
 
 /// The lanes of the usual vector.
@@ -153,8 +153,15 @@ impl Model<'_> {
             Action::Let { value: Expr::Read(place), .. } | Action::Assign { place, .. } => {
                 self.place(place, reach)
             }
-            Action::Let { value: Expr::Op { op, operands, .. }, .. }
-                if op.typing() != Typing::Unrelated && operands.iter().any(is_irregular) =>
+            Action::Let { var, value: Expr::Op { op, .. } }
+                if op.is_division() && is_irregular(var) =>
+            {
+                GATHER
+            }
+            Action::Let { var, value: Expr::Op { op, operands, .. } }
+                if (op.typing() != Typing::Unrelated
+                    || self.variables[*var].kind == Kind::Float)
+                    && operands.iter().any(is_irregular) =>
             {
                 single + WIDE_INDEX
             }

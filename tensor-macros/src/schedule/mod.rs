@@ -1,6 +1,7 @@
 //! Decides how the CPU runs each parallel construct, and gives that as plain data. It changes nothing.
 
 mod blocking;
+mod borders;
 pub mod cost;
 pub mod flight;
 mod products;
@@ -15,6 +16,7 @@ use crate::loops::jam::Jam;
 use crate::loops::keep::{self, Repeated};
 use crate::loops::stage::Staging;
 pub use blocking::Sweep;
+pub use borders::split_borders;
 pub use cost::Model;
 use cost::{Reach, WIDTH, trips};
 pub use products::{Target, tile_products};
@@ -174,7 +176,9 @@ impl Model<'_> {
         }
         let jam = self.jam(nest, axis, &along);
         let sweep = self.sweep(nest, axis, &along).filter(|_| jam.is_none());
-        Lanes { axis, fewest: if sweep.is_some() { 0 } else { fewest }, dense, jam, sweep }
+        // In order, a column with gaps would miss the cache at every row, which is worse than any gather.
+        let (fewest, dense) = if sweep.is_some() { (0, Vec::new()) } else { (fewest, dense) };
+        Lanes { axis, fewest, dense, jam, sweep }
     }
 
     /// Whether nothing in it would take lanes or threads, or needs more than serial loops.

@@ -101,7 +101,7 @@ fn column_sums_sweep_the_rows() {
         }",
         expect![[r#"
             threads over 1 axes
-              version, packed x out
+              version by length
                 if
                   for
                     for
@@ -352,6 +352,7 @@ fn a_histogram_stays_scalar() {
               else
                 in order
             with ConstantStrides
+            with SingleValues
         "#]],
     );
 }
@@ -415,6 +416,7 @@ fn a_constant_stride_is_left_to_llvm() {
               else
                 in order
             with ConstantStrides
+            with SingleValues
         "#]],
     );
 }
@@ -432,6 +434,7 @@ fn a_light_gather_stays_scalar() {
               else
                 in order
             with ConstantStrides
+            with SingleValues
         "#]],
     );
 }
@@ -477,4 +480,52 @@ fn a_spelling_changes_no_schedule() {
         });
         assert_eq!([&outlines[1], &outlines[2]], [&outlines[0]; 2], "for `{}`", spellings[0]);
     }
+}
+
+#[test]
+fn an_index_that_wraps_round_leaves_lanes_between_the_ends() {
+    assert_schedule(
+        "fn k(#[shape(n)] x: Slice<f32, 1>, #[shape(n)] mut y: SliceMut<f32, 1>) {
+            for i in par(n) { y[[i]] = x[[(i + 1) % n]] - x[[i.saturating_sub(1)]]; }
+        }",
+        expect![[r#"
+            threads over 1 axes, relaying y
+              version by length, packed x y
+                lanes x2 in streams i
+              else
+                in order
+            for
+              threads over 1 axes
+                version, packed x y
+                  in order
+                else
+                  in order
+            with ConstantStrides
+            with ShortLoops
+            with SingleValues
+            with SplitBorders
+        "#]],
+    );
+}
+
+#[test]
+fn an_elementwise_loop_of_two_axes_may_fuse_them() {
+    assert_schedule(
+        "fn k(#[shape(m, n)] x: Slice<f32, 2>, #[shape(m, n)] mut y: SliceMut<f32, 2>) {
+            for [i, j] in par([m, n]) { y[[i, j]] += x[[i, j]]; }
+        }",
+        expect![[r#"
+            block
+              for
+              threads over 2 axes, relaying x, relaying y
+                version by length, packed x y
+                  if
+                    for
+                      for
+                      lanes x2 in streams
+                else
+                  in order
+            with ShortLoops
+        "#]],
+    );
 }

@@ -95,6 +95,9 @@ fn to_single<T: Element, L: Lanes>(l: L, a: Wide<T, L>) -> L::Word {
                 #[inline(always)]
                 move || {
                     let (long, mut single) = (a.long(l), l.splat32(0));
+                    if l.flags_all(l.i32_eq(l.high_halves(long), single)) {
+                        return l.u32_to_f32(l.low_halves(long));
+                    }
                     let pairs = lanes32_mut::<L>(&mut single).iter_mut().zip(lanes64::<L>(&long));
                     for (to, &from) in pairs {
                         let signed = const { T::TYPE.is_signed_integer() };

@@ -42,7 +42,7 @@ impl Emitter<'_> {
                 });
             run = code!({
                 let views = if #are_dense { __rt::None } else { __rt::Some(&[#(#described),*] as &[_]) };
-                let blocks = &mut cx.blocks([[#(#whole),*], [#(#part),*]], [#ends_in_lanes, #is_heavy], views);
+                let blocks = &mut cx.blocks([[#(#whole),*], [#(#part),*]], [#ends_in_lanes, #is_heavy], #work, views);
                 while let __rt::Some([#(#part),*]) = blocks.next_block() {
                     #(let #views = (&*blocks).view(#positions, #views);)*
                     #run?;
