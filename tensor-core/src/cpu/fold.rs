@@ -15,7 +15,7 @@ impl<T: Value, L: Lanes, F> Combine<T, L> for F where
 {
 }
 
-/// Keeps a running result for each vector in flight, so that none waits for another.
+/// Keeps a running result for each vector in flight, or each of several reductions, so that none waits for another.
 pub struct Fold<'a, T: Value, L: Lanes, F> {
     vector: Vector<'a, L>,
     identity: T,
@@ -35,7 +35,7 @@ impl<'a, L: Lanes> Vector<'a, L> {
 
 impl<T: Value, L: Lanes, F: Combine<T, L>> Fold<'_, T, L, F> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn add_to(&mut self, total: usize, values: Wide<T, L>) -> Option<()> {
+    pub fn add1(&mut self, total: usize, values: Wide<T, L>) -> Option<()> {
         self.totals[total] = (self.combine)(self.vector, (self.totals[total], values))?;
         Some(())
     }
@@ -46,40 +46,38 @@ impl<T: Value, L: Lanes, F: Combine<T, L>> Fold<'_, T, L, F> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn add_partial(&mut self, active: Vector<'_, L>, values: Wide<T, L>) -> Option<()> {
-        self.add_to(0, self.or_identity(active, values))
+    pub fn add_partial(
+        &mut self,
+        total: usize,
+        active: Vector<'_, L>,
+        values: Wide<T, L>,
+    ) -> Option<()> {
+        self.add1(total, self.or_identity(active, values))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn add1(&mut self, values: Wide<T, L>) -> Option<()> {
-        self.add_to(0, values)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn add2(&mut self, values: Wide<T, Twice<L>>) -> Option<()> {
+    pub fn add2(&mut self, first: usize, values: Wide<T, Twice<L>>) -> Option<()> {
         let [low, high] = T::__split(self.vector.lanes, values);
-        self.add_to(0, low)?;
-        self.add_to(1, high)
+        self.add1(first, low)?;
+        self.add1(first + 1, high)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn add4(&mut self, values: Wide<T, Twice<Twice<L>>>) -> Option<()> {
+    pub fn add4(&mut self, first: usize, values: Wide<T, Twice<Twice<L>>>) -> Option<()> {
         let [lower, upper] = T::__split(Twice(self.vector.lanes), values);
-        self.add2(lower)?;
-        let [low, high] = T::__split(self.vector.lanes, upper);
-        self.add_to(2, low)?;
-        self.add_to(3, high)
+        self.add2(first, lower)?;
+        self.add2(first + 2, upper)
     }
 
     /// Brings the running results of the vectors in flight into the first.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn merge<const IN_FLIGHT: usize>(&mut self) -> Option<()> {
         if const { IN_FLIGHT > 2 } {
-            self.add_to(0, self.totals[2])?;
-            self.add_to(1, self.totals[3])?;
+            self.add1(0, self.totals[2])?;
+            self.add1(1, self.totals[3])?;
         }
         if const { IN_FLIGHT > 1 } {
-            self.add_to(0, self.totals[1])?;
+            self.add1(0, self.totals[1])?;
         }
         Some(())
     }
@@ -103,8 +101,8 @@ impl<T: Value, L: Lanes, F: Combine<T, L>> Fold<'_, T, L, F> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn total(&self) -> Option<T> {
-        Some(self.vector.lane(&self.prefixes(self.totals[0])?, L::WIDTH - 1))
+    pub fn total(&self, position: usize) -> Option<T> {
+        Some(self.vector.lane(&self.prefixes(self.totals[position])?, L::WIDTH - 1))
     }
 
     /// Gives the prefix at each lane, and moves `carry` past this vector.

@@ -13,6 +13,7 @@ mod memory;
 mod prefetch;
 mod private;
 mod product;
+mod queue;
 mod relay;
 mod scratch;
 mod stack;

@@ -3,12 +3,11 @@
 //! A reduction prefers no length of box, so it is cut by the number and cost of its iterations alone,
 //! and groups its values alike whatever the number of threads, even where they are all busy elsewhere.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::context::{Context, Mode};
 use super::crew::run_together;
+use super::queue::Queue;
 use super::relay::HIGHEST;
 use super::{STRIP, with_stack};
 use crate::Value;
@@ -236,18 +235,17 @@ impl Context {
         let threads = self.free_threads().min(count);
         let is_shared = threads > 1 || self.mode.get() == Mode::Shared;
         let mode = if is_shared { Mode::Shared } else { Mode::Alone };
-        let (next, faults) = (AtomicUsize::new(0), Mutex::new(Vec::<(usize, Fault)>::new()));
+        let (queue, faults) =
+            (Queue::new(count, threads), Mutex::new(Vec::<(usize, Fault)>::new()));
         let stack_bytes = self.stack_bytes.get();
         let claim = || {
-            let context = Self::for_part(mode, stack_bytes);
-            let mut claimed =
-                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&it| it < count);
-            if let Some(failed) = claimed.find(|&position| job(&context, position).is_none()) {
-                next.store(count, Relaxed);
-                faults
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push((failed, context.take_fault()));
+            for position in queue.claims() {
+                let context = Self::for_part(mode, stack_bytes);
+                if job(&context, position).is_none() {
+                    queue.end_at(position);
+                    let mut faults = faults.lock().unwrap_or_else(PoisonError::into_inner);
+                    faults.push((position, context.take_fault()));
+                }
             }
         };
         let work = || if stack_bytes == 0 { claim() } else { *with_stack(stack_bytes, claim) };

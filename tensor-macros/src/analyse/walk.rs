@@ -431,12 +431,10 @@ impl Walker<'_> {
             }
         });
         let before = self.close_interior(&mut lanes.interior, span);
-        if let Flow::Fold { combiner, result, .. } | Flow::Prefix { combiner, result, .. } =
-            &mut lanes.flow
-        {
+        if let Flow::Fold { combiner, .. } | Flow::Prefix { combiner, .. } = &mut lanes.flow {
             self.repeated(changing, |w| w.lambda(&mut combiner.combine));
-            self.declare_unknown(*result);
         }
+        lanes.flow.results().iter().for_each(|result| self.declare_unknown(*result));
         before
     }
 }

@@ -93,11 +93,12 @@ pub struct LaneLoop {
 #[derive(Clone)]
 pub enum Flow {
     Nothing,
-    /// Defines `result` as the combination, in any order, of each iteration's `value`.
+    /// Defines each result as the combination, in any order, of each iteration's value. There are up
+    /// to four of those, or as many vectors in flight.
     Fold {
         combiner: Combiner,
-        value: Var,
-        result: Var,
+        values: Vec<Var>,
+        results: Vec<Var>,
     },
     /// Runs `rest` with the prefix as `total`, and defines `result` as the last prefix.
     Prefix {
@@ -108,6 +109,16 @@ pub enum Flow {
         rest: Block,
         result: Var,
     },
+}
+
+impl Flow {
+    pub fn results(&self) -> &[Var] {
+        match self {
+            Self::Nothing => &[],
+            Self::Fold { results, .. } => results,
+            Self::Prefix { result, .. } => std::slice::from_ref(result),
+        }
+    }
 }
 
 /// `slope * counter + plus - minus >= 0`. `plus` and `minus` are sums that saturate.

@@ -163,10 +163,10 @@ macro_rules! parts {
                 interior.into_iter().for_each(|it| self.uses([&$($mutable)? it.plus, &$($mutable)? it.minus]));
                 match flow {
                     Flow::Nothing => self.scope([counter], body, []),
-                    Flow::Fold { combiner, value, result } => {
-                        self.scope([counter], body, [value]);
+                    Flow::Fold { combiner, values, results } => {
+                        self.scope([counter], body, values);
                         self.combiner(combiner);
-                        self.defines([result]);
+                        self.defines(results);
                     }
                     Flow::Prefix { combiner, value, initial, total, rest, result } => {
                         self.prefixes([initial, counter, value, total], [body, rest], combiner);

@@ -16,7 +16,7 @@ use crate::ir::{
 };
 
 /// More iterations than this keep most machines busy.
-const FEW: usize = 32;
+pub const FEW: usize = 32;
 /// The least that a part holds. Two are more than `keep` holds, so no kept value must outlast a phase.
 const PART: usize = 1 << 15;
 const MOST_PARTS: usize = 256;

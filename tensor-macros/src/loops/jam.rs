@@ -1,6 +1,7 @@
-//! Runs a few iterations of an outer axis together, where their reductions load the same vectors.
+//! Runs a few iterations of an outer axis together, so that their reductions overlap.
 //!
-//! The filters of a convolution are such an axis, and so are the rows of a product that has no tiles.
+//! The filters of a convolution are such an axis, and so are the rows of a product that has no tiles,
+//! or of a matrix times a vector.
 //! LLVM merges the loads that the copies of the terms repeat.
 //!
 //! That is legal for a leading reduction if no variable is assigned. What precedes it is repeated
@@ -17,6 +18,9 @@ use crate::ir::{
     Action, Axis, Block, Builder, Combiner, Domain, Expr, Kind, Op, Place, Renaming, Step, Var,
     Variables, assigned_variables,
 };
+
+/// Appends what computes the term of the member at a position.
+pub type Term<'a> = &'a dyn Fn(&mut Builder<'_>, usize) -> Var;
 
 #[derive(Clone, Copy)]
 pub struct Jam {
@@ -37,7 +41,14 @@ impl Jam {
         assigned_variables(body).is_empty().then_some(Self { position, axis, together })
     }
 
-    pub fn apply(self, b: &mut Builder<'_>, axes: &mut [Axis], body: &mut Block) {
+    /// `sum` writes the loops of the reductions, as `in_order` does.
+    pub fn apply(
+        self,
+        b: &mut Builder<'_>,
+        axes: &mut [Axis],
+        body: &mut Block,
+        sum: impl FnOnce(&mut Builder<'_>, &[Axis], &Combiner, &[Var], Term<'_>),
+    ) {
         b.note("SharedLoads");
         let (before, mut reduce, after) = around(mem::take(body), self.position);
         let before = with_shared_types(b, before);
@@ -66,15 +77,10 @@ impl Jam {
             let identity = names.of(reduce.combiner.identity);
             let combiner = Combiner { identity, ..reduce.combiner.clone() };
             let totals: Vec<_> = (0..self.together).map(|_| b.mutable(identity)).collect();
-            unless_empty(b, inner, |b| {
-                accumulate(b, inner, &combiner, &totals, &mut |b, totals| {
-                    for (member, total) in totals.iter().enumerate() {
-                        let member = b.index(member);
-                        let mut names = enter(b, member);
-                        let term = b.evaluate(&reduce.elements, &mut names);
-                        combine_into(b, &combiner, *total, term);
-                    }
-                });
+            sum(b, inner, &combiner, &totals, &|b, member| {
+                let member = b.index(member);
+                let mut names = enter(b, member);
+                b.evaluate(&reduce.elements, &mut names)
             });
             let (totals, member) =
                 (b.define(Kind::Unknown, Expr::Array(totals)), b.axis_below(members));
@@ -86,4 +92,21 @@ impl Jam {
             });
         });
     }
+}
+
+pub fn in_order(
+    b: &mut Builder<'_>,
+    axes: &[Axis],
+    combiner: &Combiner,
+    totals: &[Var],
+    term: Term<'_>,
+) {
+    unless_empty(b, axes, |b| {
+        accumulate(b, axes, combiner, totals, &mut |b, totals| {
+            for (member, total) in totals.iter().enumerate() {
+                let term = term(b, member);
+                combine_into(b, combiner, *total, term);
+            }
+        });
+    });
 }

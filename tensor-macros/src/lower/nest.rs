@@ -9,12 +9,13 @@ use super::{Lowerer, is_long, sweep};
 use crate::ir::{Action, Block, Builder, Domain, Expr, Flow, Kind, Needs, Reduce, Var};
 use crate::loops::accumulate::{combine_into, in_blocks};
 use crate::loops::hoist::hoist_loads;
+use crate::loops::jam;
 use crate::loops::serial::{Purpose, serialise};
 use crate::loops::whole::{Rows, by_points, elementwise_views};
 use crate::schedule::{Lanes, Nest, SHORT, Schedule};
 
 /// The terms of a sum that the lanes add before they are brought together.
-const LANE_BLOCK: usize = 1 << 14;
+pub const LANE_BLOCK: usize = 1 << 14;
 
 impl Lowerer<'_> {
     /// A reduction leaves its result in `total`, which holds its identity.
@@ -120,7 +121,7 @@ impl Lowerer<'_> {
         lanes: Lanes,
     ) {
         let Lanes { axis, fewest, dense, jam, sweep } = lanes;
-        jam.into_iter().for_each(|it| it.apply(b, &mut loops.axes, &mut loops.body));
+        jam.into_iter().for_each(|it| it.apply(b, &mut loops.axes, &mut loops.body, jam::in_order));
         // The groups of a jam read the same memory, so they come next to the lanes.
         let inner =
             [jam.map(|it| it.axis), Some(axis)].map(|it| it.map(|it| loops.axes[it].counter));
@@ -179,7 +180,7 @@ impl Lowerer<'_> {
                         result,
                     }
                 } else {
-                    Flow::Fold { combiner: own, value, result }
+                    Flow::Fold { combiner: own, values: vec![value], results: vec![result] }
                 };
                 self.lane_loop(b, axis, [bounds, body].concat(), flow);
                 combine_into(b, &combiner, totals[0], result);

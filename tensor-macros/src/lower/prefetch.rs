@@ -46,6 +46,8 @@ fn block(b: &mut Builder<'_>, memories: &[Memory], statements: Block, reach: Rea
             _ => None,
         };
         let inside = match (&mut action, reach) {
+            // The hardware follows several rows better without requests.
+            (Action::Lanes(lanes), _) if lanes.flow.results().len() > 1 => return b.push(action),
             (Action::Lanes(lanes), _) => {
                 lane_loop(b, memories, lanes, reach);
                 return b.push(action);

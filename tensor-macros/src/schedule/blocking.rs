@@ -14,6 +14,8 @@ use crate::loops::stage::Staging;
 const TOGETHER: usize = 4;
 /// Terms with more work than this are not limited by their loads.
 const MOST_WORK: usize = 28;
+/// The same for the terms of a row, of which only one is shared.
+const ROW_WORK: usize = 14;
 /// So few rows are streams that the hardware follows.
 const FEW_ROWS: f64 = 32.0;
 
@@ -80,6 +82,33 @@ impl Model<'_> {
                 && !in_axis.iter().zip(&in_lanes).any(|(outer, inner)| *outer && *inner)
         });
         axes.filter_map(|axis| Jam::find(self.variables, nest.axes, body, [axis, TOGETHER])).next()
+    }
+
+    /// For a loop whose iterations each reduce a row with little arithmetic, and have no other loop.
+    /// Memory serves several rows quicker than one, and their ends overlap.
+    pub(super) fn jam_of_rows(self, nest: &Nest<'_>) -> Option<Jam> {
+        let (body, axis) = (nest.blocks[0], nest.axes.len().checked_sub(1)?);
+        let Leading { position, reduce, axes: &[columns] } =
+            Leading::find(self.variables, nest.axes, body)?
+        else {
+            return None;
+        };
+        let (terms, down) = (&reduce.elements.body, self.along(nest, axis));
+        let along = Variability::along(self.variables, self.memories, columns.counter, &[terms]);
+        let loads = accesses(terms);
+        let reads_rows = loads.iter().any(|(_, index, _)| down.changes(index.vars()))
+            && loads.iter().all(|(view, index, _)| {
+                self.memories[view.0].origin == Origin::Argument
+                    && matches!(along.last_step(index.vars()), Some(0 | 1))
+            });
+        let is_light = size(&body[..=position]) <= ROW_WORK
+            && accesses(&body[..position]).is_empty()
+            && !any_statement(terms, |it| !it.blocks().is_empty())
+            && !has_loops(&body[position + 1..]);
+        let is_large = trips(self.variables, &nest.axes[axis]) > FEW_ROWS
+            && trips(self.variables, &columns) >= WIDTH;
+        Jam::find(self.variables, nest.axes, body, [axis, TOGETHER])
+            .filter(|_| Self::is_plain_par(nest) && reads_rows && is_light && is_large)
     }
 
     /// For a loop whose iterations each run along a row of `views`: the axis of each that this loop goes along.

@@ -58,6 +58,8 @@ pub fn choose(
         _ => {}
     });
 
+    // A scan has one chain, and several reductions have one each.
+    let is_sole = !matches!(flow, Flow::Prefix { .. }) && flow.results().len() <= 1;
     let loads_tile = origins == [Origin::Passed, Origin::Tile];
     let wanted = match size {
         ..45 if has_chain && !is_heavy => 4,
@@ -67,7 +69,7 @@ pub fn choose(
         _ => 1,
     };
     let room = match axis.literal_count(variables) {
-        _ if has_long_array || matches!(flow, Flow::Prefix { .. }) => 1,
+        _ if has_long_array || !is_sole => 1,
         Some(..32) => 1,
         Some(..64) => 2,
         _ => 4,
@@ -82,7 +84,7 @@ pub fn choose(
         (has_border || loads_tile) && in_flight > 1 && matches!(flow, Flow::Nothing);
     // The order of the iterations would decide which index a fault names.
     let waits_for_memory = size <= LIGHT
-        && !matches!(flow, Flow::Prefix { .. })
+        && is_sole
         && axis.literal_count(variables).is_none()
         && origins.iter().all(|it| *it == Origin::Argument)
         && (1..=3).contains(&origins.len())

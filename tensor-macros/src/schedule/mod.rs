@@ -56,6 +56,8 @@ pub enum Schedule {
 pub struct Outer {
     pub keep: Option<Repeated>,
     pub lines: Option<Lines>,
+    /// For many rows that are dense.
+    pub jam: Option<Jam>,
     /// The views whose rows an inner loop runs along.
     pub dense: Vec<MemoryId>,
     /// Views, each with an axis. If those axes are the dense ones, the lanes run along this loop instead.
@@ -124,6 +126,7 @@ impl Model<'_> {
                 Schedule::Outer(Outer {
                     keep: keep.filter(|_| nest.combiner.is_none()),
                     lines: self.lines(nest),
+                    jam: self.jam_of_rows(nest).filter(|_| may_take_lanes),
                     dense,
                     swaps,
                 })

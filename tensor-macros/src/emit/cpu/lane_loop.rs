@@ -87,8 +87,7 @@ impl Emitter<'_> {
             walk.trim_interior(group.width());
             #loops
         };
-        let (Flow::Fold { combiner, result, .. } | Flow::Prefix { combiner, result, .. }) = flow
-        else {
+        let (Flow::Fold { combiner, .. } | Flow::Prefix { combiner, .. }) = flow else {
             return code!({ #walk });
         };
         let (identity, combine) =
@@ -96,17 +95,26 @@ impl Emitter<'_> {
         let (setup, outcome) = match flow {
             Flow::Prefix { initial, .. } => {
                 let initial = self.name(*initial);
-                (code!(let mut carry = #initial;), code!(carry))
+                (code!(let mut carry = #initial;), code!((carry,)))
             }
-            _ => (code!(), code!(fold.merge::<#in_flight>()?; (&*fold).total()?)),
+            _ => {
+                let positions = 0..flow.results().len();
+                (code!(), code!(fold.merge::<#in_flight>()?; (#((&*fold).total(#positions)?,)*)))
+            }
         };
-        let value = code!({
-            let fold = &mut cx.vector(l).fold(#identity, #combine);
-            #setup
-            #walk
-            #outcome
-        });
-        self.define(*result, value, Uniform)
+        let mut code = code! {
+            let folded = {
+                let fold = &mut cx.vector(l).fold(#identity, #combine);
+                #setup
+                #walk
+                #outcome
+            };
+        };
+        for (position, result) in flow.results().iter().enumerate() {
+            let position = syn::Index::from(position);
+            code.extend(self.define(*result, code!(folded.#position), Uniform));
+        }
+        code
     }
 
     fn variability(&self, lanes: &LaneLoop, is_interior: bool, is_dense: bool) -> Variability {
@@ -146,12 +154,13 @@ impl Emitter<'_> {
         let (counter, body) = (self.define(axis.counter, code!(first), Unit), self.block(body));
         let pass_on = match flow {
             Flow::Nothing => code!(),
-            Flow::Fold { value, .. } => {
-                let (value, add) = (self.wide(*value), format_ident!("add{in_flight}"));
+            Flow::Fold { values, .. } => {
+                let values: Vec<_> = values.iter().map(|it| self.wide(*it)).collect();
+                let (add, positions) = (format_ident!("add{in_flight}"), 0..values.len());
                 if self.is_interior() {
-                    code!(fold.#add(#value)?;)
+                    code!(#(fold.#add(#positions, #values)?;)*)
                 } else {
-                    code!(fold.add_partial(on, #value)?;)
+                    code!(#(fold.add_partial(#positions, on, #values)?;)*)
                 }
             }
             Flow::Prefix { value, total, rest, .. } => {
