@@ -9,7 +9,7 @@ use crate::emit::helper::HelperForms;
 use crate::emit::kernel::KernelForms;
 use crate::ir::{Block, Builder, Function, Memory};
 use crate::loops::serial::{Purpose, serialise, serialise_for_lanes};
-use crate::loops::{collapse, fuse, simplify};
+use crate::loops::{collapse, fuse, simplify, sink};
 use crate::schedule::{self, Target, cost};
 use crate::signature::{Role, Signature};
 use crate::{analyse, lower, parse};
@@ -55,7 +55,7 @@ pub fn cpu(function: &Function) -> Function {
         schedule::split_borders(b, memories, body)
     });
     // Only lowering writes out the additions of a sum.
-    let mut function = fused(pass("lower", function, lower::lower));
+    let mut function = fused(pass("lower", sunk(function), lower::lower));
     analyse::find_interiors(&mut function);
     after("find interiors", &function);
     pass("prefetch", function, |b, memories, body| lower::ask_ahead(b, memories, body))
@@ -63,7 +63,7 @@ pub fn cpu(function: &Function) -> Function {
 
 /// A helper's form for a caller that has already taken the lanes.
 fn within_lanes(function: &Function) -> Function {
-    fused(pass("serialise for lanes", function.clone(), |b, memories, body| {
+    fused(pass("serialise for lanes", sunk(function.clone()), |b, memories, body| {
         serialise_for_lanes(b, memories, body)
     }))
 }
@@ -79,6 +79,11 @@ fn simplified(function: &Function) -> Function {
     pass("simplify", function.clone(), |b, memories, body| {
         simplify::simplify(b, memories, body, function.result)
     })
+}
+
+fn sunk(function: Function) -> Function {
+    let result = function.result;
+    pass("sink", function, |b, _, body| sink::sink_variables(b.variables, body, result))
 }
 
 fn tiled(function: Function, target: Target) -> Function {

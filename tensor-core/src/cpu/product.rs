@@ -290,18 +290,26 @@ unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
             step!(p);
         }
         let one = on.splat(A::ONE);
-        // The last vector may reach into the padding, which must add nothing.
-        let live = Mask::first(on.lanes, n - (VECTORS - 1) * L::WIDTH);
-        for row in 0..ROWS {
-            for vector in 0..VECTORS {
-                let at = total.at(row, vector * L::WIDTH);
-                let old = on.load_run(at);
-                let new = on.op3(op::accumulate, old, sums[row][vector], one);
-                on.store_run(
-                    at,
-                    if vector + 1 < VECTORS { new } else { A::__select(on.lanes, live, new, old) },
-                );
-            }
+        macro_rules! add_sums {
+            ($live:expr) => {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        let at = total.at(row, vector * L::WIDTH);
+                        let old = on.load_run(at);
+                        let mut new = on.op3(op::accumulate, old, sums[row][vector], one);
+                        if let (Some(live), true) = ($live, vector + 1 == VECTORS) {
+                            new = A::__select(on.lanes, live, new, old);
+                        }
+                        on.store_run(at, new);
+                    }
+                }
+            };
+        }
+        if n >= VECTORS * L::WIDTH {
+            add_sums!(None::<Mask<L>>);
+        } else {
+            // The last vector reaches into the padding, which must add nothing. A masked store is slow.
+            add_sums!(Some(Mask::first(on.lanes, n - (VECTORS - 1) * L::WIDTH)));
         }
     }
 }

@@ -16,6 +16,7 @@ pub mod operands;
 pub mod relay;
 pub mod serial;
 pub mod simplify;
+pub mod sink;
 pub mod slice;
 pub mod split;
 pub mod stage;

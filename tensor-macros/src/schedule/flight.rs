@@ -62,7 +62,7 @@ pub fn choose(
     let is_sole = !matches!(flow, Flow::Prefix { .. }) && flow.results().len() <= 1;
     let loads_tile = origins == [Origin::Passed, Origin::Tile];
     let wanted = match size {
-        ..45 if has_chain && !is_heavy => 4,
+        ..45 if has_chain && (!is_heavy || matches!(flow, Flow::Fold { .. })) => 4,
         // A caller's view works out its row again at each call, which more vectors share.
         ..=100 if origins.contains(&Origin::Passed) => 4,
         ..=100 => 2,

@@ -14,7 +14,7 @@ workloads! {
     "column_sum" => |x: (f32, 2); out: (f32, 1)| k::sum(x, 0, out.insert_axis(0)?),
     "transpose" => |x: (f32, 2); out: (f32, 2)| k::transpose(x, 0, 1, out),
     "jacobi" => |x: (f32, 2); out: (f32, 2)| plain::jacobi(x, out),
-    "mandelbrot" => |re: (f32, 1), im: (f32, 1); out: (u32, 2)| plain::mandelbrot(re, im, MAX_ITERATIONS, out),
+    "mandelbrot" => |re: (f32, 1), im: (f32, 1); out: (u32, 2)| mandelbrot(re, im, MAX_ITERATIONS, out),
     "nbody" => |position: (f32, 2), mass: (f32, 1); out: (f32, 2)| nbody(position, mass, out),
     "histogram" => |x: (u32, 1); bins: (u32, 1)| bins.fill(0).and_then(|()| k::histogram(x, bins)),
     "cumsum" => |x: (f32, 2); out: (f32, 2)| k::cumsum(x, 1, out),
@@ -34,6 +34,28 @@ fn bias_gelu(
     for [i, j] in par([rows, cols]) {
         let v = x[[i, j]] + bias[[j]];
         out[[i, j]] = v / (1.0 + (v * (-1.595_769 - 0.071_354_82 * v * v)).exp());
+    }
+}
+
+#[kernel(fma)]
+fn mandelbrot(
+    #[shape(w)] re: Slice<f32, 1>,
+    #[shape(h)] im: Slice<f32, 1>,
+    limit: u32,
+    #[shape(h, w)] mut out: SliceMut<u32, 2>,
+) {
+    for [i, j] in par([h, w]) {
+        let (re, im) = (re[[j]], im[[i]]);
+        let (mut x, mut y, mut n) = (0.0, 0.0, 0);
+        for _ in 0..limit {
+            let square = y * y;
+            if x * x + square > 4.0 {
+                break;
+            }
+            (x, y) = (x * x + (re - square), (x + x) * y + im);
+            n += 1;
+        }
+        out[[i, j]] = n;
     }
 }
 

@@ -70,7 +70,7 @@ pub fn jacobi(#[shape(h, w)] x: Slice<f32, 2>, #[shape(h - 2, w - 2)] mut out: S
 }
 
 #[kernel]
-pub fn mandelbrot(
+fn mandelbrot(
     #[shape(w)] re: Slice<f32, 1>,
     #[shape(h)] im: Slice<f32, 1>,
     limit: u32,
