@@ -46,7 +46,7 @@ optimisations! {
         TiledProduct: "a sum of products goes through tiles, if it is large and its type has 32 bits or more",
         DividedLines: "threads share the inner loops, if those are long and this one has few iterations",
         SwappedAxes: "lanes run across the rows instead, if the views are transposed",
-        SharedLoads: "four iterations run together, and share what their reductions load",
+        SharedLoads: "four iterations run together, so that their reductions overlap and share loads",
         StagedTranspose: "an input is transposed block by block, so that no lane gathers it",
         SweptRows: "a reduction down the columns takes a few rows at a time",
         KeptValues: "a costly value is kept for a later loop, if the row is short enough",

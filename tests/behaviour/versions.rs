@@ -230,6 +230,33 @@ fn a_few_long_rows_have_the_same_bits_on_any_number_of_threads() {
 }
 
 #[test]
+fn rows_in_groups_have_the_same_bits_on_any_number_of_threads() {
+    #[kernel]
+    fn dots(
+        #[shape(m, n)] a: Slice<f32, 2>,
+        #[shape(n)] x: Slice<f32, 1>,
+        #[shape(m)] mut y: SliceMut<f32, 1>,
+    ) {
+        for i in par(1..m) {
+            y[[i]] += par(n).map(|j| a[[i, j]] * x[[j]]).sum();
+        }
+    }
+
+    for shape @ [m, n] in [[33, 20], [34, 13], [35, 12], [131, 4099], [1003, 301]] {
+        let (a, x, start) = (random(shape, 1), random([n], 2), random([m], 3));
+        let [one, two, many] = [1, 2, 64].map(|threads| {
+            let (pool, mut y) =
+                (rayon_core::ThreadPoolBuilder::new().num_threads(threads), random([m], 3));
+            pool.build().unwrap().install(|| dots(&a, &x, &mut y)).unwrap();
+            y
+        });
+        assert!(one == two && one == many);
+        let dot = |i| (0..n).map(|j| f64::from(a[[i, j]]) * f64::from(x[[j]])).sum::<f64>();
+        assert_close(&one, 1e-4, |[i]| f64::from(start[[i]]) + if i == 0 { 0.0 } else { dot(i) });
+    }
+}
+
+#[test]
 fn a_helper_has_the_same_bits_whichever_loop_has_the_threads() {
     #[kernel(inline)]
     fn harmonic(terms: usize) -> f32 {

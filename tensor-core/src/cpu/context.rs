@@ -155,11 +155,12 @@ impl Context {
     }
 
     /// Keeps LLVM from unrolling or vectorising a loop that is short or seldom runs, which would take
-    /// longer than building its lanes. Where there are no lanes, it is the only loop.
+    /// longer than building its lanes. Where there are no lanes it is the only loop, and may gain
+    /// unless it has a costly function.
     #[inline(always)]
-    pub fn leave_as_written<L: Lanes>(&self) {
+    pub fn leave_as_written<L: Lanes, const IS_COSTLY: bool>(&self) {
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        if const { L::RUNS_KERNELS } {
+        if const { L::RUNS_KERNELS || IS_COSTLY } {
             // SAFETY: there is no instruction.
             unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
         }

@@ -54,17 +54,20 @@ pub fn emit(
     let passed = host_arguments(signature, function);
     let (expected, values) = (expected.into_iter(), value_types(signature));
     let launch = launcher::body(item, signature, &lowered.comparisons);
+    // LLVM would optimise a form again in each function that it was inlined into.
     let forms = code! {
         #sites
         #(#no_lints #[inline] #expected)*
         #no_lints
+        #[inline(never)]
         unsafe fn __reference #generics(cx: &__Context, #parameters) -> __rt::Option<#output> #clause { #reference }
         #no_lints
-        #[inline]
+        #[inline(never)]
         unsafe fn __in_lanes<__L: __rt::Lanes, #own_generics>(cx: &__Context, l: __L, #parameters) -> __rt::Option<#output> #clause {
             #fast
         }
         #no_lints
+        #[inline]
         unsafe fn __cpu #generics(cx: &__Context, #parameters) -> __rt::Option<#output> #clause {
             __rt::with_lanes!(l => unsafe { __in_lanes::<_, #(#arguments),*>(cx, l, #passed) })
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use expect_test::{Expect, expect};
 
 use super::checked;
-use crate::ir::outline;
+use crate::ir::{Action, defined_variables, for_each_statement, outline};
 
 fn assert_schedule(kernel: &str, expected: Expect) {
     let function = crate::pipeline::cpu(&checked(kernel));
@@ -69,23 +69,31 @@ fn row_sums_fold_along_the_rows() {
                       lanes x4 i
                         for
             else
-              for
-                threads over 2 axes, relaying x
-                  version by length, packed x out
-                    in order
-                  else
-                    if
-                      for
-                        for i
-                          block
-                            version by length, packed x
-                              for
-                                folding lanes x4 in streams j
-                            else
-                              in order
-                            if
-                              for
+              version by length, packed x
+                threads over 1 axes
+                  for
+                    for
+                      folding lanes x1 j
+                    for
+              else
+                for
+                  threads over 2 axes, relaying x
+                    version by length, packed x out
+                      in order
+                    else
+                      if
+                        for
+                          for i
+                            block
+                              version by length, packed x
+                                for
+                                  folding lanes x4 in streams j
+                              else
+                                in order
+                              if
+                                for
             with DividedLines
+            with SharedLoads
             with ShortLoops
             with SwappedAxes
             with SweptRows
@@ -179,7 +187,7 @@ fn a_softmax_keeps_its_exponentials() {
                           block
                             version by length, packed y
                               for
-                                folding lanes x2 j
+                                folding lanes x4 j
                             else
                               in order
                             if
@@ -528,4 +536,25 @@ fn an_elementwise_loop_of_two_axes_may_fuse_them() {
             with ShortLoops
         "#]],
     );
+}
+
+#[test]
+fn a_loop_keeps_the_variables_that_nothing_else_reads() {
+    let function = crate::pipeline::cpu(&checked(
+        "fn k(#[shape(n)] x: Slice<f32, 1>, #[shape(n)] mut y: SliceMut<u32, 1>) {
+            for i in par(n) {
+                let (mut inner, mut outer) = (x[[i]], 0);
+                while inner < 9.0 { inner = inner * inner + 1.0; outer += 1; }
+                y[[i]] = outer;
+            }
+        }",
+    ));
+    let mut declared = BTreeSet::new();
+    for_each_statement(&function.body, &mut |statement| {
+        if let Action::Labelled { body, .. } = &statement.action {
+            let names = defined_variables(body).into_iter().map(|it| &function.variables[it].name);
+            declared.extend(names.flatten().cloned());
+        }
+    });
+    assert_eq!(declared, ["inner".to_owned()].into());
 }

@@ -7,7 +7,8 @@ use proc_macro2::TokenStream;
 use super::{Emitter, Uniform, Varying};
 use crate::emit::names::{self, code};
 use crate::ir::{
-    Action, Axis, Block, Expr, Label, Origin, Var, for_each_statement, has_loops, jumps_out,
+    Action, Axis, Block, Expr, Label, Origin, Var, any_statement, for_each_statement, has_loops,
+    jumps_out,
 };
 
 /// A branch with more operations than this is skipped when no lane takes it.
@@ -163,7 +164,10 @@ impl Emitter<'_> {
         if self.are_uniform([start, end]) {
             let is_open = self.function.variables[end].constant.is_none();
             let as_written = (self.is_fallback && is_open && !has_loops(body))
-                .then(|| code!(cx.leave_as_written::<__L>();));
+                .then(|| {
+                    let is_costly = any_statement(body, |it| matches!(it, Action::Let { value: Expr::Op { op, .. }, .. } if op.is_costly()));
+                    code!(cx.leave_as_written::<__L, #is_costly>();)
+                });
             let (define, body) = (self.define(counter, code!(counter), Uniform), self.block(body));
             let (start, end) = (self.name(start), self.name(end));
             let is_index = self.function.variables[counter].kind.is_index();

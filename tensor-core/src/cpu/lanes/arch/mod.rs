@@ -14,8 +14,8 @@ macro_rules! entries {
 
         #[inline(always)]
         fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+            // Without `inline`, rustc gives each instruction set a unit of its own, and builds them at once.
             $(#[$features])?
-            #[inline]
             unsafe fn entered<R>(body: impl FnOnce() -> R) -> R {
                 body()
             }
