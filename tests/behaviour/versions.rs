@@ -193,6 +193,24 @@ fn neighbours_wrap_and_clamp_at_every_length() {
 }
 
 #[test]
+fn a_branch_that_only_the_ends_take_still_decides_types() {
+    #[kernel]
+    fn typed(#[shape(n)] x: Slice<i32, 1>, first: u8, #[shape(n)] mut out: SliceMut<i32, 1>) {
+        for j in par(n) {
+            let byte = if j > 0 { 200 } else { first };
+            out[[j]] = x[[(j + 1) % n]] + (byte + 100) as i32;
+        }
+    }
+
+    everywhere(|device| {
+        let mut out = poisoned([20], device)?;
+        typed(&iota([20], device)?, 1, &mut out)?;
+        assert_each(&out, |[j]| (j as i32 + 1) % 20 + if j > 0 { 44 } else { 101 });
+        Ok(())
+    });
+}
+
+#[test]
 fn constant_extents_need_not_be_packed() {
     #[kernel]
     fn turned(#[shape(n, 2)] z: Slice<i32, 2>, #[shape(n, 2)] mut out: SliceMut<i32, 2>) {

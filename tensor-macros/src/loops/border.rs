@@ -10,6 +10,7 @@ use super::simplify::simplify;
 use super::split::assume_inside;
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Safety, Var, defined_variables,
+    used_variables,
 };
 
 /// With no more than this, and variables below a 64th of `usize::MAX`, no sum can wrap.
@@ -167,11 +168,15 @@ impl Finder {
                     Vec::new()
                 }
                 Action::If { condition, then, otherwise }
-                    if self.truths.contains_key(condition) =>
+                    if let Some(&truth) = self.truths.get(condition) =>
                 {
-                    let taken = mem::take(if self.truths[condition] { then } else { otherwise });
-                    let taken = self.block(b, taken);
-                    return b.extend(taken);
+                    let (taken, left) = if truth { (then, otherwise) } else { (otherwise, then) };
+                    // rustc may infer any other type from the branch that is left, so that must stay.
+                    if used_variables(left).keys().all(|it| b.variables[*it].kind.is_index()) {
+                        let taken = self.block(b, mem::take(taken));
+                        return b.extend(taken);
+                    }
+                    Vec::new()
                 }
                 Action::For { axis, .. } => vec![*axis],
                 Action::Par { domain: Domain::Axes(axes), .. } => axes.clone(),
