@@ -161,7 +161,7 @@ fn neighbours_wrap_and_clamp_at_every_length() {
             (out[[4, j]], out[[5, j]]) = (0, 0);
             for by in -reach..=reach {
                 out[[4, j]] += x[[(j as isize + by).clamp(0, n as isize - 1) as usize]];
-                out[[5, j]] += x[[(j as isize - by).rem_euclid(n as isize) as usize]];
+                out[[5, j]] += x[[(j as i32 - by as i32).rem_euclid(n as i32) as usize]];
             }
         }
     }
@@ -188,6 +188,26 @@ fn neighbours_wrap_and_clamp_at_every_length() {
                 if j == 0 { 0 } else { all[row] as i32 }
             });
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_coordinate_wraps_as_the_type_that_its_name_means() {
+    #[expect(non_camel_case_types, reason = "it shadows the primitive")]
+    type i64 = i8;
+
+    #[kernel]
+    fn next(#[shape(n)] x: Slice<i32, 1>, #[shape(n)] mut out: SliceMut<i32, 1>) {
+        for j in par(n) {
+            out[[j]] = x[[(j as i64 + 1).max(0) as usize]];
+        }
+    }
+
+    everywhere(|device| {
+        let mut out = poisoned([300], device)?;
+        next(&iota([300], device)?, &mut out)?;
+        assert_each(&out, |[j]| (j as i8).wrapping_add(1).max(0).into());
         Ok(())
     });
 }

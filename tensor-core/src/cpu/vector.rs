@@ -5,10 +5,10 @@ use std::hint::cold_path;
 use std::marker::PhantomData;
 
 use super::Context;
-use super::lanes::{Active, Lanes, Mask, Twice, Wide};
+use super::lanes::{Active, Lanes, Mask, Twice, Wide, by_constant};
 use crate::element::{Integer, convert, for_tuples, zeroed};
 use crate::fault::Site;
-use crate::ops::{Binary, Machine, Ternary, Unary};
+use crate::ops::{Binary, Machine, Ternary, Unary, op};
 use crate::{Element, Number, Value};
 
 /// The iterations that run together. Only the lanes in `mask` fault or access memory.
@@ -66,6 +66,23 @@ impl<'a, L: Lanes> Vector<'a, L> {
         op3 try3: Ternary(a: A, b: B, c: C);
     }
 
+    /// `a / b`, or `a % b`, where LLVM can see the value of `b`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn by_constant<T: Number, const IS_REM: bool>(
+        self,
+        a: Wide<T, L>,
+        b: T,
+        site: &'static Site,
+    ) -> Option<Wide<T, L>> {
+        if const { !T::TYPE.is_float() } && b > T::ZERO {
+            Some(by_constant::<T, L, IS_REM>(self.lanes, a, convert(b)))
+        } else if IS_REM {
+            self.try2(op::rem, a, self.splat(b), site)
+        } else {
+            self.try2(op::div, a, self.splat(b), site)
+        }
+    }
+
     /// Runs primitives that cannot fault.
     #[inline(always)]
     pub(super) fn with<R>(self, compute: impl FnOnce(Active<'_, L>) -> R) -> R {
@@ -84,7 +101,7 @@ impl<'a, L: Lanes> Vector<'a, L> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn successor<T: Integer>(self, counter: Wide<T, L>) -> Wide<T, L> {
-        self.op2(crate::ops::op::wrapping_add, counter, self.splat(T::ONE))
+        self.op2(op::wrapping_add, counter, self.splat(T::ONE))
     }
 
     #[inline(always)]
@@ -156,7 +173,7 @@ impl<'a, L: Lanes> Vector<'a, L> {
     ) -> Mask<L> {
         let mut inside = Mask::all(self.lanes);
         for axis in 0..R {
-            inside = inside & self.op2(crate::ops::op::lt, index.0[axis], extents.0[axis]);
+            inside = inside & self.op2(op::lt, index.0[axis], extents.0[axis]);
         }
         inside
     }

@@ -13,6 +13,7 @@ use half::{bf16, f16};
 
 pub(crate) use convert::{EXCESS_OF_DOUBLE, concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
+pub(crate) use number::unless_nan;
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
 pub use scalar::Scalar;
 pub use value::{Field, Structure, Value};

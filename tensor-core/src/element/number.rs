@@ -82,14 +82,14 @@ pub trait Ordered: Copy + PartialOrd {
     #[inline(always)]
     #[must_use]
     fn min(self, other: Self) -> Self {
-        if self < other || other.partial_cmp(&other).is_none() { self } else { other }
+        unless_nan(other, if self < other { self } else { other }, self)
     }
 
     /// The larger of the two. A NaN loses to a number.
     #[inline(always)]
     #[must_use]
     fn max(self, other: Self) -> Self {
-        if self > other || other.partial_cmp(&other).is_none() { self } else { other }
+        unless_nan(other, if self > other { self } else { other }, self)
     }
 
     /// The nearest value in `min..=max`. NaN stays NaN.
@@ -103,6 +103,16 @@ pub trait Ordered: Copy + PartialOrd {
         let raised = if self < min { min } else { self };
         if raised > max { max } else { raised }
     }
+}
+
+/// A branch that is seldom taken, so that LLVM leaves the comparison before it one instruction.
+#[inline(always)]
+pub(crate) fn unless_nan<T: PartialOrd>(tested: T, usual: T, for_nan: T) -> T {
+    if tested.partial_cmp(&tested).is_none() {
+        std::hint::cold_path();
+        return for_nan;
+    }
+    usual
 }
 
 /// [`Ordered`] for `T::Acc` in a kernel's body: a bound puts methods in scope only for `T` itself.

@@ -3,7 +3,7 @@
 use super::define::operations;
 use super::op;
 use crate::Number;
-use crate::element::{Integer, convert};
+use crate::element::{Integer, convert, unless_nan};
 
 /// The identity of `nan_max`.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -20,13 +20,13 @@ pub fn highest<T: Number>() -> T {
 operations! {
     /// The larger, or NaN if either is.
     fn nan_max<T: Number>(a: T, b: T) -> T {
-        scalar: Ok(if a < b || b.partial_cmp(&b).is_none() { b } else { a }),
+        scalar: Ok(unless_nan(b, if a < b { b } else { a }, b)),
         on: if const { T::TYPE.is_float() } { a.unless(a.lt(b) | b.is_nan(), b) } else { a.max(b) },
     }
 
     /// The smaller, or NaN if either is.
     fn nan_min<T: Number>(a: T, b: T) -> T {
-        scalar: Ok(if b < a || b.partial_cmp(&b).is_none() { b } else { a }),
+        scalar: Ok(unless_nan(b, if b < a { b } else { a }, b)),
         on: if const { T::TYPE.is_float() } { a.unless(b.lt(a) | b.is_nan(), b) } else { a.min(b) },
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Each is defined by the unit struct of the same name in `tensor_core::__private::op`.
 
-use super::Kind;
+use super::variables::Variable;
+use super::{Kind, Var, Variables};
 
 /// How the types of an operation's operands and its result are related.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,6 +160,14 @@ impl Op {
 
     pub fn is_division(self) -> bool {
         matches!(self, Self::Div | Self::Rem | Self::DivEuclid | Self::RemEuclid | Self::DivCeil)
+    }
+
+    /// Whether it is `/` or `%` by a constant that is known to be an integer.
+    pub fn divides_by_constant(self, variables: &Variables, operands: &[Var]) -> bool {
+        let is_such = |it: &Variable| {
+            it.constant.is_some() && !it.mutable && (it.literal.is_some() || it.kind > Kind::Float)
+        };
+        matches!(self, Self::Div | Self::Rem) && is_such(&variables[operands[1]])
     }
 
     /// The same operation, for operands on which it does not wrap.

@@ -44,8 +44,11 @@ impl Division {
                 && accesses(one).iter().all(|(memory, ..)| !written.contains(memory))
                 && !any_statement(one, |it| matches!(it, Action::Let { .. }) && !it.only_computes())
         };
-        (assigned_variables(body).is_empty() && between.all(|at| can_repeat(&body[at..=at])))
-            .then_some(Self(loops))
+        let has_scan = loops.iter().any(|(at, _)| matches!(body[*at].action, Action::Scan(_)));
+        (!has_scan
+            && assigned_variables(body).is_empty()
+            && between.all(|at| can_repeat(&body[at..=at])))
+        .then_some(Self(loops))
     }
 
     /// Appends what decides, before the loop over `outer`.

@@ -152,7 +152,7 @@ fn reduce(b: &mut Builder<'_>, reduce: Reduce, purpose: Purpose) {
 
 /// Gives the last prefix.
 pub fn scan(b: &mut Builder<'_>, scan: Scan, purpose: Purpose) -> Var {
-    scan_in_blocks(b, scan, BLOCK, |b, Scan { axis, elements, combiner, initial, total, body }| {
+    let run = |b: &mut Builder<'_>, Scan { axis, elements, combiner, initial, total, body }| {
         let history = History::new(b, &combiner, purpose);
         let running = b.mutable(initial);
         b.repeat(axis, |b| {
@@ -163,7 +163,8 @@ pub fn scan(b: &mut Builder<'_>, scan: Scan, purpose: Purpose) -> Var {
             b.extend(body);
         });
         b.read(running)
-    })
+    };
+    if purpose == Purpose::Short { run(b, scan) } else { scan_in_blocks(b, scan, BLOCK, run) }
 }
 
 /// The operands of the last step, with which the reference form tests a user's operator.

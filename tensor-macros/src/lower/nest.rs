@@ -82,8 +82,9 @@ impl Lowerer<'_> {
         keeps_order: bool,
     ) {
         let combiner = loops.fold.as_ref().map(|(combiner, _)| combiner);
-        let nest =
-            Nest { axes: &loops.axes, blocks: vec![&loops.body], ordered: keeps_order, combiner };
+        let own = combiner.filter(|it| it.built_in.is_none()).map(|it| &it.combine.body);
+        let blocks = [&loops.body].into_iter().chain(own).collect();
+        let nest = Nest { axes: &loops.axes, blocks, ordered: keeps_order, combiner };
         match self.schedule(b, &nest, may_take_lanes) {
             Schedule::Staged(staging) => {
                 (loops.axes, loops.body) = staging.apply(b, self.memories, loops.axes, loops.body);

@@ -11,17 +11,19 @@ use crate::ir::{
 pub const WIDTH: f64 = 8.0;
 const UNKNOWN_TRIPS: f64 = 96.0;
 const ACCESS: usize = 3;
+/// Some are mispredicted.
+const BRANCH: f64 = 4.0;
 /// Only rustc can see into a helper.
 const CALL: usize = 8;
 /// Each of these is a call, and all that is in registers is saved round it.
 const GATHER: f64 = 130.0;
 const REVERSAL: f64 = 40.0;
 const WIDE_INDEX: f64 = 40.0;
-/// What a mask adds to a store, on the CPUs where that is most.
-const MASKED_STORE: f64 = 36.0;
+/// What storing only the first lanes adds, on the CPUs where that is most.
+const MASKED_STORE: f64 = 12.0;
 /// To transpose a vector through a tile.
 const STAGING: f64 = 12.0;
-/// To set up a lane loop, and as much again to bring a reduction's lanes together.
+/// To set up a lane loop, and twice as much to bring a reduction's lanes together.
 const LOOP_ENTRY: f64 = 30.0;
 /// A longer local array would take too much stack with a copy for each lane.
 pub const LONGEST_ARRAY: usize = 256;
@@ -96,7 +98,10 @@ impl Model<'_> {
             blocks.iter().flat_map(|block| *block).map(|Statement { action, .. }| {
                 let best = Nest::of(action).and_then(|nest| inner(&nest));
                 best.unwrap_or_else(|| {
-                    own(action) as f64 + self.repeats(action) * self.single(&action.blocks(), inner)
+                    let branch = if matches!(action, Action::If { .. }) { BRANCH } else { 0.0 };
+                    own(action) as f64
+                        + branch
+                        + self.repeats(action) * self.single(&action.blocks(), inner)
                 })
             });
         statements.sum()
@@ -110,7 +115,7 @@ impl Model<'_> {
     pub fn lanes_by_count(self, nest: &Nest<'_>, reach: Reach<'_>) -> impl Fn(f64) -> f64 + use<> {
         let [whole, part] =
             [false, true].map(|is_masked| self.vector(&nest.blocks, Reach { is_masked, ..reach }));
-        let entry = if nest.combiner.is_some() { 2.0 * LOOP_ENTRY } else { LOOP_ENTRY };
+        let entry = if nest.combiner.is_some() { 3.0 * LOOP_ENTRY } else { LOOP_ENTRY };
         move |count| {
             let rest = if count % WIDTH > 0.0 { part } else { 0.0 };
             entry + rest + if count < WIDTH { 0.0 } else { (count / WIDTH).floor() * whole }
@@ -153,10 +158,10 @@ impl Model<'_> {
             Action::Let { value: Expr::Read(place), .. } | Action::Assign { place, .. } => {
                 self.place(place, reach)
             }
-            Action::Let { var, value: Expr::Op { op, .. } }
+            Action::Let { var, value: Expr::Op { op, operands, .. } }
                 if op.is_division() && is_irregular(var) =>
             {
-                GATHER
+                if op.divides_by_constant(self.variables, operands) { WIDE_INDEX } else { GATHER }
             }
             Action::Let { var, value: Expr::Op { op, operands, .. } }
                 if (op.typing() != Typing::Unrelated
@@ -180,7 +185,7 @@ impl Model<'_> {
                     (Some(Write::Plain | Write::Forwarded), Some(1)) if !is_strided => {
                         single + if reach.is_masked { MASKED_STORE } else { 0.0 }
                     }
-                    (Some(Write::Plain | Write::Forwarded), Some(-1)) => REVERSAL + MASKED_STORE,
+                    (Some(Write::Plain | Write::Forwarded), Some(-1)) => 2.0 * REVERSAL,
                     (Some(_), _) => GATHER + WIDTH,
                     (None, Some(0)) => single,
                     (None, Some(1)) if !is_strided => single,

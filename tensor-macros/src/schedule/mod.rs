@@ -283,15 +283,14 @@ impl Model<'_> {
             && (has_gaps || are_narrow && nest.any_statement(|it| it.access().is_some()))
     }
 
-    /// Its loops, if each is a `Par` or a `Reduce` at the top of its body, with one axis whose bounds come from outside.
+    /// Its loops, if each is a parallel construct at the top of its body, with one axis whose bounds come from outside.
     fn lines(self, nest: &Nest<'_>) -> Option<Lines> {
         let body = nest.blocks[0];
         let mut own = defined_variables(body);
         own.extend(nest.axes.iter().map(|axis| axis.counter));
         let (mut loops, mut costs, mut are_innermost) = (Vec::new(), Vec::new(), true);
         for (position, one) in body.chunks(1).enumerate().filter(|(_, it)| has_loops(it)) {
-            let inner =
-                Nest::of(&one[0].action).filter(|_| !matches!(one[0].action, Action::Scan(_)))?;
+            let inner = Nest::of(&one[0].action)?;
             let &[axis] = inner.axes else { return None };
             let is_known = |it: Var| !own.contains(&it) && !self.variables[it].mutable;
             if !is_known(axis.start) || !is_known(axis.end) || !assigned_variables(one).is_empty() {

@@ -6,7 +6,7 @@ use super::emulated::{u32_lt, u64_lt};
 use super::index::{Index, Line};
 use super::mask::Mask;
 use super::primitives::{Lanes, Long};
-use super::register::{lanes64, lanes64_mut, out_of_line};
+use super::register::{lanes32_mut, lanes64, lanes64_mut, out_of_line};
 use super::twice::Twice;
 use super::wide::Wide;
 use crate::Element;
@@ -85,6 +85,37 @@ pub fn quotient<T: Element, L: Lanes>(l: L, a: Wide<T, L>, b: Wide<T, L>) -> Wid
             _ => Wide::from_long(long_quotient::<T, L>(l, a.long(l), b.long(l))),
         },
     )
+}
+
+/// The quotient or the remainder by a positive constant. LLVM turns these loops into multiplications.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn by_constant<T: Element, L: Lanes, const IS_REM: bool>(
+    l: L,
+    a: Wide<T, L>,
+    b: u64,
+) -> Wide<T, L> {
+    macro_rules! each {
+        ($lanes:expr, $signed:ty) => {
+            for lane in $lanes {
+                let (a, b) = (lane.cast_signed(), b as $signed);
+                *lane = match const { (T::TYPE.is_signed_integer(), IS_REM) } {
+                    (true, true) => (a % b).cast_unsigned(),
+                    (true, false) => (a / b).cast_unsigned(),
+                    (false, true) => *lane % b.cast_unsigned(),
+                    (false, false) => *lane / b.cast_unsigned(),
+                };
+            }
+        };
+    }
+    if const { kind_of::<T>() == SHORT } {
+        let mut word = a.word();
+        each!(lanes32_mut::<L>(&mut word), i32);
+        Wide::from_word(word)
+    } else {
+        let mut long = a.long(l);
+        each!(lanes64_mut::<L>(&mut long), i64);
+        Wide::from_long(long)
+    }
 }
 
 /// Floats with more than the integers' bits cannot round a quotient up to the next whole number.

@@ -29,6 +29,7 @@ mod wide;
 
 pub use active::Active;
 pub use arch::Detected;
+pub use arithmetic::by_constant;
 pub use element::split;
 pub use level::Level;
 pub use mask::Mask;

@@ -136,6 +136,11 @@ impl Emitter<'_> {
         in_lanes: bool,
     ) -> TokenStream {
         let kind = self.function.variables[operands[0]].kind;
+        if in_lanes && op.divides_by_constant(&self.function.variables, operands) {
+            let (a, b) = (self.wide(operands[0]), self.name(operands[1]));
+            let (is_rem, site) = (op == Op::Rem, self.site(""));
+            return code!(at self.span => on.by_constant::<_, #is_rem>(#a, #b, #site)?);
+        }
         let checked = op.can_fault(kind) && self.must_check(safety);
         let (method, op) = names::operation((op, target), kind, operands.len(), checked, self.span);
         let (machine, operands) = (machine(in_lanes), self.values(operands, in_lanes));

@@ -28,7 +28,10 @@ impl Emitter<'_> {
         self.packed.extend(packed.iter().map(|(view, _)| *view));
         let (was_fallback, is_second_main) =
             (self.is_fallback, any_statement(otherwise, |it| matches!(it, Action::Lanes(_))));
-        self.is_fallback = was_fallback || is_second_main;
+        // The version for short rows has constant strides, and so gains from LLVM's vectors.
+        let is_short =
+            !packed.is_empty() && !any_statement(then, |it| matches!(it, Action::Lanes(_)));
+        self.is_fallback = was_fallback || is_second_main && !is_short;
         let then = self.block(then);
         self.packed.truncate(outer);
         self.is_fallback = was_fallback || !is_second_main;

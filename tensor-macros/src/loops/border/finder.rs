@@ -1,131 +1,22 @@
-//! Splits off the ends of a loop's last axis, where an index wraps round, is clamped or is tested.
-//!
-//! Between them, each such operation has a plain outcome, which takes its place. That is legal in the
-//! iterations that meet all the conditions found for it. The others run as they were written.
+//! Follows the indices that are sums of a loop's counter and bounded terms, and gives each operation
+//! that would wrap, clamp or test one its plain outcome. It collects the conditions for that.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 
-use super::simplify::simplify;
-use super::split::assume_inside;
+use super::signed::Signed;
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Safety, Var, defined_variables,
-    used_variables,
+    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Safety, Var, used_variables,
 };
 
-/// With no more than this, and variables below a 64th of `usize::MAX`, no sum can wrap.
+/// With no more than this, and variables below a 64th of their types' range, no sum can wrap.
 const MOST_TERMS: i128 = 16;
 const LARGEST_LITERAL: i128 = 1 << 20;
 
 /// Multiples of the counter, of variables from outside the loop, and of one, whose key is `None`.
-type Sum = BTreeMap<Option<Var>, i128>;
+pub type Sum = BTreeMap<Option<Var>, i128>;
 /// The least and the greatest sum to which an index may be equal, modulo its type's range.
 type Bounds = [Sum; 2];
-
-pub struct Border {
-    /// The last axis with a counter of its own, and what its iterations between the ends do.
-    pub axis: Axis,
-    pub body: Block,
-    /// Each is non-negative there.
-    conditions: Vec<Sum>,
-    outside: Vec<Var>,
-}
-
-impl Border {
-    /// An operation stays if a literal would leave fewer than `fewest` iterations between the ends.
-    pub fn find(b: &mut Builder<'_>, axes: &[Axis], body: &Block, fewest: usize) -> Option<Self> {
-        let last = axes.last().filter(|it| b.variables[it.counter].kind == Kind::Usize)?;
-        let (axis, body) = b.copy_loop(*last, body);
-        let mut inside = defined_variables(&body);
-        inside.extend(axes.iter().map(|it| it.counter));
-        let mut finder = Finder {
-            counter: axis.counter,
-            fewest: fewest as i128,
-            inside,
-            bounds: HashMap::new(),
-            truths: HashMap::new(),
-            conditions: Vec::new(),
-            outside: Vec::new(),
-        };
-        let body = finder.block(b, body);
-        let Finder { conditions, outside, .. } = finder;
-        conditions.iter().any(|it| it.contains_key(&Some(axis.counter))).then(|| Self {
-            axis,
-            body: simplify(b, &mut [], body, axis.counter),
-            conditions,
-            outside,
-        })
-    }
-
-    /// Appends the loop between the ends, unless it has `fewest` iterations, and one for each end.
-    pub fn apply(self, b: &mut Builder<'_>, axes: Vec<Axis>, body: Block, fewest: usize) {
-        b.note("SplitBorders");
-        let (whole, leading) = axes.split_last().expect("it was found");
-        let [start, end] = self.range(b, fewest);
-        let par = |b: &mut Builder<'_>, last: Axis, body: Block| {
-            let inside = b.nested(|b| assume_inside(b, last.counter, *whole));
-            let domain = Domain::Axes([leading, &[last]].concat());
-            Action::Par { domain, body: [inside, body].concat(), proved: true }
-        };
-        let between = par(b, Axis { start, end, ..self.axis }, self.body);
-        let between = b.copy_action(between, &mut <_>::default());
-        b.push(between);
-        let two = b.index(2);
-        let sides = b.axis_below(two);
-        b.repeat(sides, |b| {
-            let is_last = b.op(Op::Gt, &[sides.counter, sides.start]);
-            let [start, end] =
-                [[end, whole.start], [whole.end, start]].map(|it| choose(b, is_last, it));
-            let side = par(b, Axis { start, end, ..*whole }, body);
-            b.push(side);
-        });
-    }
-
-    fn range(&self, b: &mut Builder<'_>, fewest: usize) -> [Var; 2] {
-        let (Axis { counter, mut start, mut end }, mut tests) = (self.axis, Vec::new());
-        let limit = b.constant(Kind::Usize, quote::quote!({ __rt::Usize::MAX / 64 }));
-        let mut values = HashMap::from([(None, b.index(1))]);
-        for &var in self.outside.iter().chain([&end]) {
-            let mut value = var;
-            if b.variables[var].kind != Kind::Usize {
-                value = b.op(Op::CastUnsigned, &[var]);
-                b.variables[value].kind = Kind::Usize;
-            }
-            values.insert(Some(var), value);
-            tests.push(b.op(Op::Le, &[value, limit]));
-        }
-        for condition in &self.conditions {
-            let slope = condition.get(&Some(counter)).copied().unwrap_or(0);
-            let mut sides = [b.index(usize::from(slope < 0)), b.index(0)];
-            for (key, times) in condition.iter().filter(|(key, _)| **key != Some(counter)) {
-                let (side, times) =
-                    (usize::from(*times < 0), b.index(times.unsigned_abs() as usize));
-                let term = b.op(Op::WrappingMul, &[values[key], times]);
-                sides[side] = b.op(Op::WrappingAdd, &[sides[side], term]);
-            }
-            let [plus, minus] = sides;
-            if slope > 0 {
-                let first = b.op(Op::SaturatingSub, &[minus, plus]);
-                start = b.op(Op::Max, &[start, first]);
-            } else if slope < 0 {
-                let last = b.op(Op::SaturatingSub, &[plus, minus]);
-                end = b.op(Op::Min, &[end, last]);
-            } else {
-                tests.push(b.op(Op::Ge, &[plus, minus]));
-            }
-        }
-        let operands = [b.count(start, end), b.index(fewest)];
-        let is_long = b.op(Op::Ge, &operands);
-        let holds = tests.into_iter().fold(is_long, |all, it| b.op(Op::And, &[all, it]));
-        [start, end].map(|it| choose(b, holds, [it, self.axis.end]))
-    }
-}
-
-fn choose(b: &mut Builder<'_>, condition: Var, [then, otherwise]: [Var; 2]) -> Var {
-    let chosen = b.mutable(otherwise);
-    b.when(condition, |b| b.assign(chosen, then));
-    b.read(chosen)
-}
 
 fn number(value: i128) -> Bounds {
     [(); 2].map(|()| Sum::from_iter((value != 0).then_some((None, value))))
@@ -149,18 +40,43 @@ fn add(a: &Bounds, times: i128, b: &Bounds) -> Option<Bounds> {
     Some(bounds)
 }
 
-struct Finder {
+/// rustc must still know that the operands have one type.
+fn replace(b: &mut Builder<'_>, value: &mut Expr, plain: Expr) {
+    let operands = mem::replace(value, plain).operands();
+    if !b.variables[operands[0]].kind.is_index() {
+        let witness = b.witness();
+        operands.into_iter().for_each(|it| b.same_type(witness, it));
+    }
+}
+
+pub struct Finder {
     counter: Var,
     fewest: i128,
     inside: HashSet<Var>,
     bounds: HashMap<Var, Bounds>,
     truths: HashMap<Var, bool>,
-    conditions: Vec<Sum>,
-    outside: Vec<Var>,
+    pub conditions: Vec<Sum>,
+    pub outside: Vec<Var>,
+    pub signed: Signed,
 }
 
 impl Finder {
-    fn block(&mut self, b: &mut Builder<'_>, block: Block) -> Block {
+    /// `inside` are the variables that the loop defines.
+    pub fn new(counter: Var, fewest: usize, inside: HashSet<Var>, signed: Signed) -> Self {
+        let (bounds, truths, conditions, outside) = <_>::default();
+        Self {
+            counter,
+            fewest: fewest as i128,
+            inside,
+            bounds,
+            truths,
+            conditions,
+            outside,
+            signed,
+        }
+    }
+
+    pub fn block(&mut self, b: &mut Builder<'_>, block: Block) -> Block {
         b.rewrite(block, |b, mut action| {
             let axes = match &mut action {
                 Action::Let { var, value } if !b.variables[*var].mutable => {
@@ -192,7 +108,8 @@ impl Finder {
     }
 
     fn of(&mut self, b: &Builder<'_>, var: Var) -> Option<Bounds> {
-        let variable = Some(&b.variables[var]).filter(|it| it.kind.is_index() && !it.mutable)?;
+        let variable =
+            Some(&b.variables[var]).filter(|it| self.signed.covers(it.kind, var) && !it.mutable)?;
         if let Some(literal) = variable.literal {
             return add(&number(0), 1, &number(literal));
         }
@@ -288,11 +205,15 @@ impl Finder {
             }
             _ => return None,
         };
-        b.variables[var].kind.is_index().then_some(())?;
-        if !gaps.is_empty() {
+        let kind = b.variables[var].kind;
+        self.signed.covers(kind, var).then_some(())?;
+        if !gaps.is_empty() || op == Op::Cast && !kind.is_index() {
             self.require(b, &operands, &gaps)?;
         }
-        plain.into_iter().for_each(|plain| *value = plain);
+        plain.into_iter().for_each(|plain| replace(b, value, plain));
+        if self.slope(&bounds) != 0 {
+            self.signed.mirror(b, var, value);
+        }
         self.bounds.insert(var, bounds);
         Some(())
     }
@@ -318,7 +239,8 @@ impl Finder {
         )?;
         let truth = op == Op::Ne || op != Op::Eq && matches!(op, Op::Gt | Op::Ge) == is_greater;
         self.truths.insert(var, truth);
-        *value = Expr::Read(b.boolean(truth).into());
+        let plain = Expr::Read(b.boolean(truth).into());
+        replace(b, value, plain);
         Some(())
     }
 }
