@@ -41,6 +41,7 @@ optimisations! {
         CollapsedLoops: "two loops that nest run as one with the axes of both",
         SplitBorders: "the ends of the last axis run apart, so that no index wraps or is clamped between them",
         SingleValues: "this loop runs without lanes, since they would be slower",
+        DelayedStores: "a short loop makes all its loads before its stores",
         ShortLoops: "a loop that is too short for its setup runs in order",
         ConstantStrides: "it has a version for views that have no gaps",
         TiledProduct: "a sum of products goes through tiles, if it is large and its type has 32 bits or more",

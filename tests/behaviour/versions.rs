@@ -231,6 +231,26 @@ fn a_branch_that_only_the_ends_take_still_decides_types() {
 }
 
 #[test]
+fn small_matrices_add_their_products_in_place() {
+    #[kernel]
+    fn squares(#[shape(n, 3, 3)] a: Slice<i32, 3>, #[shape(n, 3, 3)] mut c: SliceMut<i32, 3>) {
+        for [m, i, j] in par([n, 3, 3]) {
+            c[[m, i, j]] += par(3).map(|k| a[[m, i, k]] * a[[m, k, j]]).sum();
+        }
+    }
+
+    everywhere(|device| {
+        let mut c = iota([20, 3, 3], device)?;
+        squares(&iota([20, 3, 3], device)?, &mut c)?;
+        let at = |m, i, j| (9 * m + 3 * i + j) as i32;
+        assert_each(&c, |[m, i, j]| {
+            (0..3).fold(at(m, i, j), |sum, k| sum + at(m, i, k) * at(m, k, j))
+        });
+        Ok(())
+    });
+}
+
+#[test]
 fn constant_extents_need_not_be_packed() {
     #[kernel]
     fn turned(#[shape(n, 2)] z: Slice<i32, 2>, #[shape(n, 2)] mut out: SliceMut<i32, 2>) {

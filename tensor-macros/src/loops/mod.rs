@@ -6,6 +6,7 @@ pub mod accumulate;
 pub mod border;
 pub mod collapse;
 pub mod contract;
+pub mod delay;
 pub mod divide;
 pub mod fuse;
 pub mod hoist;

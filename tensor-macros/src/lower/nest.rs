@@ -8,6 +8,7 @@ use super::threads::Shape;
 use super::{Lowerer, is_long, sweep};
 use crate::ir::{Action, Block, Builder, Domain, Expr, Flow, Kind, Needs, Reduce, Var};
 use crate::loops::accumulate::{combine_into, in_blocks};
+use crate::loops::delay::delay_stores;
 use crate::loops::hoist::hoist_loads;
 use crate::loops::jam;
 use crate::loops::serial::{Purpose, serialise};
@@ -104,8 +105,13 @@ impl Lowerer<'_> {
         }
     }
 
-    fn scalar(&self, b: &mut Builder<'_>, loops: Loops, total: Option<Var>, needs: Needs) {
+    fn scalar(&self, b: &mut Builder<'_>, mut loops: Loops, total: Option<Var>, needs: Needs) {
         let copy = (!needs.packed.is_empty()).then(|| loops.copy(b));
+        if let (Some(&last), None) = (loops.axes.last(), total)
+            && delay_stores(b, last, &mut loops.body)
+        {
+            loops.axes.pop();
+        }
         let then = b.nested(|b| loops.serially(b, total, Purpose::Scalar));
         let then = hoist_loads(b, self.memories, then);
         let Some(copy) = copy else { return b.extend(then) };

@@ -25,6 +25,8 @@ pub use products::{Target, tile_products};
 const BY_LLVM: f64 = 8.0;
 /// LLVM takes vectors apart with shuffles up to this step.
 const WIDEST_STEP: i128 = 4;
+/// An iteration that costs less has no long loop.
+const BRIEF: f64 = 64.0;
 /// A loop this short is not worth blocks, or a cut between threads.
 pub const SHORT: usize = 16;
 /// From this count, lanes pay for any loop that has them.
@@ -152,6 +154,13 @@ impl Model<'_> {
         let eligible = if nest.ordered { nest.axes.len().saturating_sub(1) } else { 0 };
         for (axis, lanes) in along.iter().enumerate().skip(eligible) {
             let count = trips(self.variables, &nest.axes[axis]).max(1.0);
+            // LLVM has narrower vectors for so few, which need no masks.
+            if count <= WIDEST_STEP as f64
+                && each < BRIEF
+                && !nest.blocks.iter().any(|it| cost::is_heavy(it))
+            {
+                continue;
+            }
             let staging = self.staging(nest, &along, axis);
             let staged = staging.as_ref().map_or(&[][..], |it| &it.loads);
             let cost =

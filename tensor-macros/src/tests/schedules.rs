@@ -558,3 +558,23 @@ fn a_loop_keeps_the_variables_that_nothing_else_reads() {
     });
     assert_eq!(declared, ["inner".to_owned()].into());
 }
+
+#[test]
+fn a_short_last_axis_stores_after_it_has_loaded() {
+    assert_schedule(
+        "fn k(#[shape(n, 4)] x: Slice<f32, 2>, #[shape(n, 4)] mut y: SliceMut<f32, 2>) {
+            for [i, j] in par([n, 4]) { y[[i, j]] = x[[i, j]] * x[[i, 0]]; }
+        }",
+        expect![[r#"
+            threads over 1 axes
+              version, packed x y
+                in order
+              else
+                in order
+            with ConstantStrides
+            with DelayedStores
+            with HoistedLoads
+            with SingleValues
+        "#]],
+    );
+}
