@@ -197,6 +197,20 @@ fn a_coordinate_wraps_as_the_type_that_its_name_means() {
     #[expect(non_camel_case_types, reason = "it shadows the primitive")]
     type i64 = i8;
 
+    mod unsigned {
+        use tensor_core::prelude::*;
+
+        #[expect(non_camel_case_types, reason = "it shadows the primitive")]
+        type i64 = u64;
+
+        #[kernel]
+        pub fn last(#[shape(n)] x: Slice<i32, 1>, #[shape(n)] mut out: SliceMut<i32, 1>) {
+            for j in par(n) {
+                out[[j]] = x[[(j as i64 - 1).min(n as i64 - 1) as usize]];
+            }
+        }
+    }
+
     #[kernel]
     fn next(#[shape(n)] x: Slice<i32, 1>, #[shape(n)] mut out: SliceMut<i32, 1>) {
         for j in par(n) {
@@ -208,6 +222,8 @@ fn a_coordinate_wraps_as_the_type_that_its_name_means() {
         let mut out = poisoned([300], device)?;
         next(&iota([300], device)?, &mut out)?;
         assert_each(&out, |[j]| (j as i8).wrapping_add(1).max(0).into());
+        unsigned::last(&iota([300], device)?, &mut out)?;
+        assert_each(&out, |[j]| (j as i32 + 299) % 300);
         Ok(())
     });
 }

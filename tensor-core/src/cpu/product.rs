@@ -232,7 +232,6 @@ const fn registers<L: Lanes>() -> usize {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-#[expect(clippy::needless_range_loop, reason = "plain loops are sure to unroll")]
 unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
     on: Vector<'_, L>,
     [total, left, right]: [Matrix<A>; 3],

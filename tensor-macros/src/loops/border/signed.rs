@@ -56,16 +56,14 @@ impl Signed {
 
     /// The most that a variable of a sum may be, and the tests of the types.
     pub fn limit(&self, b: &mut Builder<'_>) -> (Var, Vec<Var>) {
-        let [all_ones, small] =
-            [quote::quote!({ __rt::Usize::MAX }), quote::quote!({ 32 * #LIMIT + 1 })]
-                .map(|it| b.constant(Kind::Usize, it));
-        let survives = |(ty, value): (&syn::Type, Var)| {
-            let narrowed = b.convert(Op::Cast, ty.clone(), value);
-            let operands = [as_usize(b, narrowed), value];
-            b.op(Op::Eq, &operands)
-        };
-        let tests =
-            self.types.iter().flat_map(|ty| [(ty, all_ones), (ty, small)]).map(survives).collect();
+        let all_ones = b.constant(Kind::Usize, quote::quote!({ __rt::Usize::MAX }));
+        let (large, mut tests) = (b.index(32 * LIMIT + 1), Vec::new());
+        for ty in &self.types {
+            let [minus_one, narrowed] =
+                [all_ones, large].map(|it| b.convert(Op::Cast, ty.clone(), it));
+            let widened = as_usize(b, narrowed);
+            tests.extend([b.op(Op::Lt, &[minus_one, narrowed]), b.op(Op::Eq, &[widened, large])]);
+        }
         let limit = if self.types.is_empty() {
             quote::quote!({ __rt::Usize::MAX / 64 })
         } else {
