@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 
 use super::Emitter;
 use crate::emit::names::{self, code};
-use crate::ir::{Action, Needs, Versions, any_statement};
+use crate::ir::{Action, Kind, Needs, Versions, any_statement};
 
 impl Emitter<'_> {
     pub(super) fn versions(
@@ -28,9 +28,14 @@ impl Emitter<'_> {
         self.packed.extend(packed.iter().map(|(view, _)| *view));
         let (was_fallback, is_second_main) =
             (self.is_fallback, any_statement(otherwise, |it| matches!(it, Action::Lanes(_))));
-        // The version for short rows has constant strides, and so gains from LLVM's vectors.
-        let is_short =
-            !packed.is_empty() && !any_statement(then, |it| matches!(it, Action::Lanes(_)));
+        // The version for short rows has constant strides, and so gains from LLVM's vectors unless it adds floats.
+        let is_short = !packed.is_empty()
+            && !any_statement(then, |it| match it {
+                Action::Assign { place, .. } => {
+                    self.function.variables[place.var].kind == Kind::Float
+                }
+                other => matches!(other, Action::Lanes(_)),
+            });
         self.is_fallback = was_fallback || is_second_main && !is_short;
         let then = self.block(then);
         self.packed.truncate(outer);
