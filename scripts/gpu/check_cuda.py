@@ -30,12 +30,14 @@ INSTRUCTIONS = {
 }
 WIDE = ["16-byte loads", "16-byte stores"]
 # For each workload of benches/gpu_report.rs, the kernel that it launches and what that must use.
+# The library never launches these on a GPU.
+CPU_ONLY = {"plain"}
 EXPECTED = {
     "copy": ("copy", WIDE),
     "axpy": ("axpy", WIDE),
     "bias_gelu": ("bias_gelu", WIDE),
     "transpose": ("copy", ["shared memory"]),
-    "softmax": ("rows", [*WIDE, "shuffles"]),
+    "softmax": ("lines", [*WIDE, "shuffles"]),
     "layer_norm": ("layer_norm", [*WIDE, "shuffles"]),
     "cumsum": ("cumsum", [*WIDE, "shuffles"]),
     "column_sum": ("column_sum", []),
@@ -123,7 +125,7 @@ def main() -> int:
     for name in EXPECTED:
         export(name, "--bench=gpu_report", "--", name)
 
-    missing = (kernel for kernel in kernel_names() if not sources("tests", kernel))
+    missing = (it for it in kernel_names() if it not in CPU_ONLY and not sources("tests", it))
     misses = [f"no test launches `{kernel}` on a GPU" for kernel in missing]
     kernels = ["*"] if options.all else kernel_names()
     files = [file for kernel in kernels for file in sources("tests", kernel)]
