@@ -29,9 +29,9 @@ INSTRUCTIONS = {
     "TMA": r"cp\.async\.bulk\.tensor",
 }
 WIDE = ["16-byte loads", "16-byte stores"]
-# For each workload of benches/gpu_report.rs, the kernel that it launches and what that must use.
 # The library never launches these on a GPU.
 CPU_ONLY = {"plain"}
+# For each workload of benches/gpu_report.rs, the kernel that it launches and what that must use.
 EXPECTED = {
     "copy": ("copy", WIDE),
     "axpy": ("axpy", WIDE),
