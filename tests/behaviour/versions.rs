@@ -48,6 +48,16 @@ fn in_every_order(
     });
 }
 
+/// What `run` gives, which must be the same on 1, 2 and 64 threads.
+fn alike_on_any_threads<T: PartialEq + Send>(run: impl Fn() -> Result<T, Error> + Sync) -> T {
+    let [one, two, many] = [1, 2, 64].map(|threads| {
+        let pool = rayon_core::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(&run).unwrap()
+    });
+    assert!(one == two && one == many);
+    one
+}
+
 #[test]
 fn elements_are_right_at_any_strides() {
     #[kernel]
@@ -289,17 +299,14 @@ fn constant_extents_need_not_be_packed() {
 fn a_few_long_rows_have_the_same_bits_on_any_number_of_threads() {
     for shape @ [_, cols] in [[1, 70_001], [3, 140_000]] {
         let x = random(shape, 1);
-        let [one, two, many] = [1, 2, 64].map(|threads| {
-            let (pool, mut out) =
-                (rayon_core::ThreadPoolBuilder::new().num_threads(threads), random(shape, 2));
-            pool.build().unwrap().install(|| softmax(&x, &mut out)).unwrap();
-            out
+        let out = alike_on_any_threads(|| {
+            let mut out = random(shape, 2);
+            softmax(&x, &mut out).map(|()| out)
         });
-        assert!(one == two && one == many);
         let weight = |i, j| f64::from(x[[i, j]]).exp();
         let totals: Vec<f64> =
             (0..shape[0]).map(|i| (0..cols).map(|j| weight(i, j)).sum()).collect();
-        assert_close(&one, 1e-5, |[i, j]| weight(i, j) / totals[i]);
+        assert_close(&out, 1e-5, |[i, j]| weight(i, j) / totals[i]);
     }
 }
 
@@ -318,15 +325,12 @@ fn rows_in_groups_have_the_same_bits_on_any_number_of_threads() {
 
     for shape @ [m, n] in [[33, 20], [34, 13], [35, 12], [131, 4099], [1003, 301]] {
         let (a, x, start) = (random(shape, 1), random([n], 2), random([m], 3));
-        let [one, two, many] = [1, 2, 64].map(|threads| {
-            let (pool, mut y) =
-                (rayon_core::ThreadPoolBuilder::new().num_threads(threads), random([m], 3));
-            pool.build().unwrap().install(|| dots(&a, &x, &mut y)).unwrap();
-            y
+        let y = alike_on_any_threads(|| {
+            let mut y = random([m], 3);
+            dots(&a, &x, &mut y).map(|()| y)
         });
-        assert!(one == two && one == many);
         let dot = |i| (0..n).map(|j| f64::from(a[[i, j]]) * f64::from(x[[j]])).sum::<f64>();
-        assert_close(&one, 1e-4, |[i]| f64::from(start[[i]]) + if i == 0 { 0.0 } else { dot(i) });
+        assert_close(&y, 1e-4, |[i]| f64::from(start[[i]]) + if i == 0 { 0.0 } else { dot(i) });
     }
 }
 
@@ -363,14 +367,11 @@ fn a_helper_has_the_same_bits_whichever_loop_has_the_threads() {
     }
 
     let (x, line) = (random([131_072, 5], 1), random([20_000], 2));
-    let [one, two, many] = [1, 2, 64].map(|threads| {
+    alike_on_any_threads(|| {
         let mut outs = [3, 4].map(|seed| random([2, 5], seed));
-        rayon_core::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            columns(&x, &line, &mut outs[0]).and_then(|()| swept(&x, &mut outs[1])).unwrap();
-        });
-        outs
+        columns(&x, &line, &mut outs[0])?;
+        swept(&x, &mut outs[1]).map(|()| outs)
     });
-    assert!(one == two && one == many);
 }
 
 #[test]

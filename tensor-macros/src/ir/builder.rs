@@ -161,6 +161,12 @@ impl<'a> Builder<'a> {
         self.push(Action::If { condition, then, otherwise: Block::new() });
     }
 
+    pub fn choose(&mut self, condition: Var, [then, otherwise]: [Var; 2]) -> Var {
+        let chosen = self.mutable(otherwise);
+        self.when(condition, |b| b.assign(chosen, then));
+        self.read(chosen)
+    }
+
     pub fn versions(&mut self, needs: Needs, then: Block, otherwise: Block) {
         self.push(Action::Versions(Box::new(Versions { needs, then, otherwise })));
     }

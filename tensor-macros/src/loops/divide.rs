@@ -75,7 +75,7 @@ impl Division {
         let is_divided = b.op(Op::And, &tests);
         let slots = b.op(Op::SaturatingMul, &[points, parts]);
         let [parts, slots, start] =
-            [[parts, one], [slots, zero], [zero, last]].map(|it| either(b, is_divided, it));
+            [[parts, one], [slots, zero], [zero, last]].map(|it| b.choose(is_divided, it));
         let loops = self.0.into_iter().map(|(position, axis)| {
             let reduces = matches!(body[position].action, Action::Reduce(_));
             (position, axis, reduces.then(|| b.scratch(memories, "parts", slots)))
@@ -98,11 +98,11 @@ impl Phases {
             let len = b.exact(Op::DivCeil, &[len, grain]);
             let (len, runs) =
                 (b.op(Op::SaturatingMul, &[len, grain]), b.op(Op::Eq, &[self.axis.counter, phase]));
-            let len = either(b, runs, [len, zero]);
-            either(b, self.is_divided, [len, count])
+            let len = b.choose(runs, [len, zero]);
+            b.choose(self.is_divided, [len, count])
         });
         let lens = lens.collect();
-        let parts = either(b, is_last, [one, self.parts]);
+        let parts = b.choose(is_last, [one, self.parts]);
         (b.axis_below(parts), lens)
     }
 
@@ -184,10 +184,4 @@ impl Phases {
         });
         Point::Axes(vec![slot])
     }
-}
-
-fn either(b: &mut Builder<'_>, condition: Var, [yes, no]: [Var; 2]) -> Var {
-    let chosen = b.mutable(no);
-    b.when(condition, |b| b.assign(chosen, yes));
-    b.read(chosen)
 }

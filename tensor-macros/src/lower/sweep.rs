@@ -67,10 +67,10 @@ impl Lowerer<'_> {
         let (before, combiner) = (with_shared_types(b, before), &reduce.combiner);
         let [widest, narrow, few, block_len, batch_len] =
             [STRIP, NARROW, TOGETHER, BLOCK, BATCH * BLOCK].map(|it| b.index(it));
-        let (together, count) = (b.mutable(few), b.count(columns.start, columns.end));
+        let count = b.count(columns.start, columns.end);
         let is_narrow = b.op(Op::Le, &[count, narrow]);
-        b.when(is_narrow, |b| b.assign(together, block_len));
-        let (together, width) = (b.read(together), b.op(Op::Min, &[count, widest]));
+        let together = b.choose(is_narrow, [block_len, few]);
+        let width = b.op(Op::Min, &[count, widest]);
         let has_columns = b.op(Op::Lt, &[lane.start, lane.end]);
         let room = b.index(BATCH * STRIP);
         let [partials, totals] = [room, widest].map(|len| b.scratch(self.memories, "results", len));

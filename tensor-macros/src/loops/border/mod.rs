@@ -44,7 +44,7 @@ impl Border {
         })
     }
 
-    /// Appends the loop between the ends, unless it has `fewest` iterations, and one for each end.
+    /// Appends the loop between the ends, which is empty or has at least `fewest` iterations, and one for each end.
     pub fn apply(self, b: &mut Builder<'_>, axes: Vec<Axis>, body: Block, fewest: usize) {
         b.note("SplitBorders");
         let (whole, leading) = axes.split_last().expect("it was found");
@@ -62,7 +62,7 @@ impl Border {
         b.repeat(sides, |b| {
             let is_last = b.op(Op::Gt, &[sides.counter, sides.start]);
             let [start, end] =
-                [[end, whole.start], [whole.end, start]].map(|it| choose(b, is_last, it));
+                [[end, whole.start], [whole.end, start]].map(|it| b.choose(is_last, it));
             let side = par(b, Axis { start, end, ..*whole }, body);
             b.push(side);
         });
@@ -100,12 +100,6 @@ impl Border {
         let operands = [b.count(start, end), b.index(fewest)];
         let is_long = b.op(Op::Ge, &operands);
         let holds = tests.into_iter().fold(is_long, |all, it| b.op(Op::And, &[all, it]));
-        [start, end].map(|it| choose(b, holds, [it, self.axis.end]))
+        [start, end].map(|it| b.choose(holds, [it, self.axis.end]))
     }
-}
-
-fn choose(b: &mut Builder<'_>, condition: Var, [then, otherwise]: [Var; 2]) -> Var {
-    let chosen = b.mutable(otherwise);
-    b.when(condition, |b| b.assign(chosen, then));
-    b.read(chosen)
 }
