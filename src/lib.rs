@@ -19,6 +19,8 @@ mod manual {
     struct Sharing;
     #[doc = include_str!("../docs/tutorial.md")]
     struct Tutorial;
+    #[doc = include_str!("../docs/types.md")]
+    struct Types;
     #[doc = include_str!("../docs/views.md")]
     struct Views;
 }

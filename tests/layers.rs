@@ -9,10 +9,10 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 fn tensor_core() {
     let layers = "error fault scoped switch optimisations geometry
         element allocation ops par tile
-        program cpu record
+        program cpu record dispatch
         gpu_compiler gpu_driver gpu
         device view tensor
-        launch layout interop convert";
+        launch standard layout interop convert";
     // The supertrait of `Value` gives each value its form in SIMD lanes.
     let expected = ["element::value imports cpu::lanes"];
     assert_eq!(upward_imports("tensor-core/src/lib.rs", layers), expected);
@@ -27,7 +27,8 @@ fn the_gpu_compiler() {
 #[test]
 fn tensor_macros() {
     let layers =
-        "errors source attributes ir signature parse analyse loops schedule lower emit pipeline";
+        "errors source attributes items ir signature parse analyse loops schedule lower emit
+        pipeline methods derive";
     assert_eq!(upward_imports("tensor-macros/src/lib.rs", layers), [""; 0]);
 }
 

@@ -16,7 +16,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # Each test binary, and what the names of its GPU tests start with.
-TESTS = {"behaviour": "", "soundness": "", "library": "", "gpu": "", "lowering": "gpu::tests"}
+TESTS = dict.fromkeys(["behaviour", "everyday", "soundness", "library", "gpu"], "")
+TESTS["lowering"] = "gpu::tests"
 TESTS_SHARE_OF_TIME = 0.5
 # Each process holds a context and pools of its own on the device.
 MOST_PROCESSES = 12

@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
-use crate::{Element, ElementType, Error, ErrorKind};
+use crate::{ElementType, Error, ErrorKind, Value};
 
 /// Of the storage that we allocate: two cache lines, and more than any vector needs.
 pub const ALIGNMENT: usize = 128;
@@ -64,9 +64,12 @@ impl Drop for Allocation {
 }
 
 /// An empty vector with room for `len` elements. `Vec::with_capacity` would abort on failure.
-pub fn try_with_capacity<T: Element>(len: usize) -> Result<Vec<T>, Error> {
+pub fn try_with_capacity<T: Value>(len: usize) -> Result<Vec<T>, Error> {
     let mut elements = Vec::new();
-    elements.try_reserve_exact(len).map_err(|_| out_of_memory(T::TYPE, len))?;
+    elements.try_reserve_exact(len).map_err(|_| {
+        let packing = T::__PACKING;
+        out_of_memory(packing.unit(), len.saturating_mul(packing.units()))
+    })?;
     Ok(elements)
 }
 

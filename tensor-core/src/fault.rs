@@ -24,8 +24,11 @@ pub enum Problem {
     BadArgument,
     /// The site's subject says what did not hold.
     Assertion,
+    /// The site's subject says which extent of an argument is wrong.
+    Shape,
     /// The site's subject says which condition of the race proof did not hold.
     Race,
+    Recursion,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,7 +94,12 @@ impl Fault {
             Cause::Problem(Problem::BadArgument) => {
                 (ErrorKind::Assertion, "a method was given an argument outside its domain".into())
             }
+            Cause::Problem(Problem::Recursion) => (
+                ErrorKind::Unsupported,
+                "this method calls itself, which a GPU cannot; write a loop".into(),
+            ),
             Cause::Problem(Problem::Assertion) => (ErrorKind::Assertion, (*subject).into()),
+            Cause::Problem(Problem::Shape) => (ErrorKind::Shape, (*subject).into()),
             Cause::Problem(Problem::Race) => (ErrorKind::Race, (*subject).into()),
         };
         Error::new(kind, format!("kernel `{kernel}` at {file}:{line}: {what}"))

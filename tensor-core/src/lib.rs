@@ -28,6 +28,7 @@
 //! | Feature | What it adds |
 //! | --- | --- |
 //! | `wgpu`, `cuda` (both default), `vulkan`, `hip` | GPU back ends; with none, kernels run on the CPU |
+//! | `num-complex` | `num_complex::Complex` in kernels and views |
 //! | `ndarray`, `dlpack`, `safetensors`, `npy` | conversions |
 //! | `unstable-cube` | with `wgpu` or `hip`, passes views to hand-written CubeCL kernels; unlike the rest, it changes when CubeCL does |
 //!
@@ -43,6 +44,8 @@ mod convert;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
 mod device;
+#[allow(missing_docs, reason = "only generated code uses it")]
+mod dispatch;
 mod element;
 mod error;
 #[allow(missing_docs, reason = "only generated code uses it")]
@@ -67,6 +70,8 @@ mod program;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod record;
 mod scoped;
+#[allow(missing_docs, reason = "only generated code uses it")]
+mod standard;
 mod switch;
 mod tensor;
 mod tile;
@@ -87,7 +92,7 @@ pub use launch::{Input, Output};
 pub use layout::input::LayoutInput;
 pub use layout::{Injective, Layout};
 pub use ops::Coordinate;
-pub use par::{Computed, Domain, Par, Point, Points, Prefixes, par, par_unchecked};
+pub use par::{Computed, Domain, Filtered, Par, Point, Points, Prefixes, par, par_unchecked};
 pub use scoped::reference;
 pub use tensor::{DynTensor, Tensor};
 pub use tensor_macros::{Value, kernel};
@@ -111,9 +116,13 @@ pub mod prelude {
 /// messages show their paths. They change without notice.
 #[doc(hidden)]
 pub mod rules {
+    pub use crate::dispatch::{
+        Applied, Assigning, Changes, Checked, Comparing, Compiled, Method, Missing, OnlyReads,
+        Unmarked, Variant,
+    };
     pub use crate::launch::{
-        AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, built_in, check_element,
-        check_helper, check_value, operand, tile, updated, value,
+        Array, AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, Total, array, binary,
+        built_in, check_helper, check_value, operand, tile, total, unary, updated, value,
     };
 }
 
@@ -128,23 +137,33 @@ pub mod __private {
     pub type Group<L> = Twice<Twice<L>>;
 
     pub use crate::__with_lanes as with_lanes;
-    pub use crate::Dyn;
-    pub use crate::cpu::lanes::{self, Lanes, Mask, Twice, Wide, Widen};
+    pub use crate::cpu::lanes::{self, Lanes, Leaves, Mask, Twice, Wide, Widen};
     pub use crate::cpu::{
         Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, with_room_for,
     };
-    pub use crate::element::{Field, Ordered, Scalar, Structure};
+    pub use crate::dispatch::*;
+    pub use crate::element::{Field, NotArray, Ordered, Packing, Scalar, Structure, zeroed};
     pub use crate::fault::{Problem, Site};
     pub use crate::gpu::{Candidate, with_candidate};
     pub use crate::launch::{
-        Explanation, Form, Gated, Launch, MAX_EXTENT, StaticShape, TileType, accessors, any,
+        Explanation, FieldOf, Form, Gated, Launch, MAX_EXTENT, StaticShape, TileType, accessors,
+        any, bind_optional,
     };
-    pub use crate::layout::forms::{Forms, IsStored, Locate, LocateInjectively, ShapeOf};
+    pub use crate::layout::forms::{is_stored, locate, locate_injectively, shape_of};
     pub use crate::ops::{Coordinate, op};
     pub use crate::optimisations::{Hardware, Optimisation};
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;
+    pub use crate::{Dyn, Element, Value};
+    pub use tensor_macros::{impl_marked, impl_unmarked};
+
+    /// The methods of `std`'s types that are helpers.
+    pub mod methods {
+        pub use crate::Layout as _;
+        pub use crate::dispatch::{Checked as _, TypeOf as _};
+        pub use crate::standard::*;
+    }
 
     /// Gives a kernel's body every number method, whatever its module imports.
     pub mod traits {

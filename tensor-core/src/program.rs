@@ -106,6 +106,7 @@ pub enum Statement {
         op: Atomic,
         to: Address,
         value: Operand,
+        expected: Option<Operand>,
         old: Option<Var>,
     },
     /// Faults unless each `usize` coordinate is below its extent.
@@ -253,6 +254,10 @@ pub enum Atomic {
     Add,
     Min,
     Max,
+    Or,
+    And,
+    /// Writes the value if the element holds the expected one.
+    Exchange,
     /// One of the competing values wins, whole.
     Scatter,
 }

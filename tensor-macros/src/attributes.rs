@@ -21,17 +21,6 @@ pub fn check_function(item: &ItemFn) -> Vec<Error> {
     errors
 }
 
-/// Those on the methods of a layout. Each body is checked as a helper's.
-pub fn check_methods(item: &syn::ItemImpl) -> Vec<Error> {
-    let mut errors = Vec::new();
-    for member in &item.items {
-        if let syn::ImplItem::Fn(method) = member {
-            method.attrs.iter().for_each(|it| check(it.to_token_stream(), &[], &mut errors));
-        }
-    }
-    errors
-}
-
 /// It goes by tokens, to reach every place where an attribute can stand, inside macros too.
 fn check(tokens: TokenStream, own: &[&str], errors: &mut Vec<Error>) {
     let mut follows_pound = false;

@@ -4,11 +4,14 @@
 
 mod analyse;
 mod attributes;
+mod derive;
 mod emit;
 mod errors;
 mod ir;
+mod items;
 mod loops;
 mod lower;
+mod methods;
 mod parse;
 mod pipeline;
 mod schedule;
@@ -18,8 +21,9 @@ mod source;
 mod tests;
 
 use proc_macro2::TokenStream;
-use syn::{Error, Item, ItemFn, Result};
+use syn::{Error, Item, Result};
 
+use methods::Route;
 use signature::Signature;
 
 /// Compiles a function for SIMD threads and for GPUs.
@@ -31,7 +35,7 @@ use signature::Signature;
 /// | `#[kernel]` | a kernel |
 /// | `#[kernel(cpu(B = 64), gpu(B = 16))]` | a kernel whose constant `B` depends on the device |
 /// | `#[kernel(fma)]` | a kernel or helper in which `a * b + c` may round once, for speed |
-/// | `#[kernel(inline)]` | a helper that kernels call, or the `impl` of a `Layout` |
+/// | `#[kernel(inline)]` | a helper that kernels call, or an `impl` or a trait whose methods they call |
 /// | `#[shape(m, n)]` on a view | names its extents for the body; a name used twice must agree |
 #[proc_macro_attribute]
 pub fn kernel(
@@ -41,37 +45,61 @@ pub fn kernel(
     expand(arguments.into(), item.into()).unwrap_or_else(Error::into_compile_error).into()
 }
 
-/// Lets kernels take, hold and return a `Copy` struct whose fields are values.
+/// Lets kernels and views hold a `Copy` struct or enum whose fields are values.
+///
+/// A struct that has views among its fields can then be a kernel's parameter.
 #[proc_macro_derive(Value)]
 pub fn derive_value(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(item);
-    emit::derive::value(&input).unwrap_or_else(Error::into_compile_error).into()
+    derive::value(&input).unwrap_or_else(Error::into_compile_error).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn impl_marked(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    methods::resume(input.into(), Route::Marked).unwrap_or_else(Error::into_compile_error).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn impl_unmarked(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    methods::resume(input.into(), Route::Unmarked).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Gives only the hidden items, for structs and impls of operators that another crate defines.
+#[doc(hidden)]
+#[proc_macro]
+pub fn foreign(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let syn::File { items, .. } = syn::parse_macro_input!(input);
+    let expanded = items.into_iter().map(|item| match item {
+        Item::Struct(item) => derive::value(&item.into()),
+        Item::Impl(item) => methods::foreign(item),
+        other => Err(Error::new_spanned(other, "expected a struct or an `impl`")),
+    });
+    expanded.collect::<Result<TokenStream>>().unwrap_or_else(Error::into_compile_error).into()
 }
 
 fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let item = match syn::parse2(item)? {
+    let item = syn::parse2(item)?;
+    if let Some(request) = signature::groups::ask_for_definition(&arguments, &item) {
+        return Ok(request);
+    }
+    let mut item = match item {
         Item::Fn(function) => function,
-        Item::Impl(layout) => return emit::layout::emit(&arguments, layout),
-        other => return Err(Error::new_spanned(other, "`#[kernel]` goes on a function")),
+        item @ (Item::Impl(_) | Item::Trait(_)) => return Ok(methods::expand(&arguments, item)),
+        other => {
+            let message = "`#[kernel]` goes on a function, and `#[kernel(inline)]` also on an `impl` or a trait";
+            let error = Error::new_spanned(&other, message).into_compile_error();
+            return Ok(quote::quote!(#error #other));
+        }
     };
+    if let Some(refusal) = methods::on_one_method(&item) {
+        return Ok(refusal);
+    }
     let is_helper = source::mention(&arguments, &syn::parse_quote!(inline)).is_some();
-    let signature = match Signature::parse(arguments, &item) {
-        Ok(signature) => signature,
-        Err(error) => return Ok(emit::refused(&item, is_helper, error)),
-    };
-    Ok(compile(&item, &signature).unwrap_or_else(|error| {
-        let placeholder =
-            if is_helper { emit::helper::placeholder } else { emit::kernel::placeholder };
-        [error.into_compile_error(), placeholder(&item, &signature)].into_iter().collect()
-    }))
-}
-
-fn compile(item: &ItemFn, signature: &Signature) -> Result<TokenStream> {
-    let function = pipeline::checked(item, signature)?;
-    Ok(if signature.is_helper {
-        emit::helper::emit(item, signature, &function, &pipeline::helper(signature, &function))
-    } else {
-        let forms = pipeline::kernel(item, signature, &function)?;
-        emit::kernel::emit(item, signature, &function, &forms)
+    signature::operators::add_implied_bounds(&mut item.sig.generics);
+    Ok(match items::hoist(&mut item).and_then(|()| Signature::parse(arguments, &item)) {
+        Ok(signature) => pipeline::compile(&item, &signature),
+        Err(error) => emit::refused(&item, is_helper, error),
     })
 }

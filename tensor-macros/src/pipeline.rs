@@ -2,28 +2,87 @@
 
 use std::mem;
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use syn::{ItemFn, Result};
 
+use crate::analyse::Claims;
 use crate::emit::helper::HelperForms;
 use crate::emit::kernel::KernelForms;
 use crate::ir::{Block, Builder, Function, Memory};
 use crate::loops::serial::{Purpose, serialise, serialise_for_lanes};
 use crate::loops::{collapse, fuse, simplify, sink};
+use crate::parse::Hints;
 use crate::schedule::{self, Target, cost};
 use crate::signature::{Role, Signature};
-use crate::{analyse, lower, parse};
+use crate::source::spot;
+use crate::{analyse, emit, lower, parse};
 
+/// A function's items, or its errors and what stands in for it.
+pub fn compile(item: &ItemFn, signature: &Signature) -> TokenStream {
+    let compiled = checked(item, signature).and_then(|function| {
+        Ok(if signature.is_helper {
+            emit::helper::emit(item, signature, &function, &helper(signature, &function))
+        } else {
+            emit::kernel::emit(item, signature, &function, &kernel(item, signature, &function)?)
+        })
+    });
+    compiled.unwrap_or_else(|error| {
+        let placeholder =
+            if signature.is_helper { emit::helper::placeholder } else { emit::kernel::placeholder };
+        [error.into_compile_error(), placeholder(item, signature)].into_iter().collect()
+    })
+}
+
+/// What a method call means may show only after the analysis, and the source is then read again.
 pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
-    let mut function = parse::parse(item, signature)?;
-    after("parse", &function);
-    analyse::analyse(&mut function)?;
-    after("analyse", &function);
-    Ok(function)
+    let mut hints = Hints::default();
+    loop {
+        let mut function =
+            typed(&mut hints, Claims::Likely, |hints| parse::parse(item, signature, hints))?;
+        let Err(errors) = analysed(&mut function) else { return Ok(function) };
+        let receivers: Vec<_> = function.receivers.iter().map(|it| spot(*it)).collect();
+        let known = hints.only_read.len();
+        hints.only_read.extend(
+            (&errors).into_iter().map(|it| spot(it.span())).filter(|it| receivers.contains(it)),
+        );
+        if hints.only_read.len() == known {
+            let mut bolder =
+                typed(&mut hints, Claims::Possible, |hints| parse::parse(item, signature, hints))?;
+            let is_proved =
+                bolder.claimed.len() > function.claimed.len() && analysed(&mut bolder).is_ok();
+            return if is_proved { Ok(bolder) } else { Err(errors) };
+        }
+    }
+}
+
+pub fn typed(
+    hints: &mut Hints,
+    claims: Claims,
+    mut parse: impl FnMut(&Hints) -> Result<Function>,
+) -> Result<Function> {
+    loop {
+        let (mut function, known) = (parse(hints)?, hints.not_built_in.len());
+        after("parse", &function);
+        hints.not_built_in.extend(analyse::infer(&mut function, claims));
+        if hints.not_built_in.len() == known {
+            return Ok(function);
+        }
+    }
+}
+
+fn analysed(function: &mut Function) -> Result<()> {
+    analyse::analyse(function)?;
+    after("analyse", function);
+    Ok(())
 }
 
 pub fn kernel(item: &ItemFn, signature: &Signature, function: &Function) -> Result<KernelForms> {
-    let (expected, comparisons) = parse::contracts(item, signature)?;
+    let mut comparisons = Vec::new();
+    let expected = typed(&mut Hints::default(), Claims::Likely, |hints| {
+        let function;
+        (function, comparisons) = parse::contracts(item, signature, hints)?;
+        Ok(function)
+    })?;
     let [expected, reference] = [&expected, function].map(reference);
     Ok(KernelForms { reference, cpu: cpu(function), gpu: gpu(function), expected, comparisons })
 }

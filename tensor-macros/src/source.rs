@@ -1,6 +1,7 @@
 //! Small questions about the user's tokens.
 
-use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::{Delimiter, Group, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
@@ -13,11 +14,6 @@ pub fn ungrouped(expr: &Expr) -> &Expr {
         Expr::Paren(inner) => ungrouped(&inner.expr),
         _ => expr,
     }
-}
-
-/// Whether it is a tuple or an array whose parts are listed.
-pub fn is_written_out(expr: &Expr) -> bool {
-    matches!(ungrouped(expr), Expr::Tuple(_) | Expr::Array(_))
 }
 
 pub fn is_compound_assignment(op: BinOp) -> bool {
@@ -80,7 +76,7 @@ fn append(tokens: TokenStream, text: &mut String) {
             append(group.stream(), text);
             text.push_str(close);
         } else {
-            text.push_str(&token.to_string());
+            text.push_str(&token.to_string().replace(RECEIVER, "self"));
         }
         previous = Some(token);
     }
@@ -123,4 +119,90 @@ pub fn may_be_same(a: &Ident, b: &Ident) -> bool {
         name.span().source_text().is_some_and(|text| *name == text.trim_start_matches('\''))
     };
     a.unraw() == b.unraw() && (same_hygiene(a, b) || !is_written(a) || !is_written(b))
+}
+
+/// The path of `tensor-core`, under the name that the user's manifest gives it.
+pub fn runtime() -> TokenStream {
+    let name = match crate_name("tensor-core") {
+        Ok(FoundCrate::Name(name)) => name,
+        Ok(FoundCrate::Itself) | Err(_) => "tensor_core".into(),
+    };
+    let name = syn::Ident::new(&name, Span::call_site());
+    quote::quote!(::#name)
+}
+
+/// The same path, as if the user had written it at `span`, where rustc then points its errors.
+pub fn runtime_at(span: Span) -> TokenStream {
+    let moved = runtime().into_iter().map(|mut token| {
+        token.set_span(span);
+        token
+    });
+    moved.collect()
+}
+
+/// What `self` is called once a method is a free function.
+pub const RECEIVER: &str = "__self";
+
+/// The line and the column at which a token starts, by which two readings of the source agree.
+pub type Spot = (usize, usize);
+
+pub fn spot(span: Span) -> Spot {
+    (span.start().line, span.start().column)
+}
+
+/// A name as a generic argument. The run time has the same function.
+pub fn name_of(name: &str) -> u64 {
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
+}
+
+/// Whether it is spelled as `Type::Variant` is, and not as a constant.
+pub fn is_variant_path(path: &syn::Path) -> bool {
+    let mut names = path.segments.iter().rev().map(|it| &it.ident);
+    names.next().is_some_and(|it| it.to_string().contains(char::is_lowercase))
+        && names.next().is_some_and(is_constant_name)
+}
+
+/// That of the struct or the variant that a path ends in.
+pub fn variant_of(path: &syn::Path) -> u64 {
+    path.segments.last().map_or(0, |last| name_of(&last.ident.unraw().to_string()))
+}
+
+pub fn replace_names(
+    tokens: TokenStream,
+    replace: &dyn Fn(&Ident) -> Option<TokenStream>,
+) -> TokenStream {
+    let tokens = tokens.into_iter().map(|token| match token {
+        TokenTree::Ident(name) => replace(&name).unwrap_or_else(|| name.into_token_stream()),
+        TokenTree::Group(group) => {
+            let mut inner = Group::new(group.delimiter(), replace_names(group.stream(), replace));
+            inner.set_span(group.span());
+            inner.into_token_stream()
+        }
+        other => other.into(),
+    });
+    tokens.collect()
+}
+
+pub fn first_type_argument(segment: &syn::PathSegment) -> Option<syn::Type> {
+    let syn::PathArguments::AngleBracketed(list) = &segment.arguments else { return None };
+    syn::parse2(list.args.first()?.to_token_stream()).ok()
+}
+
+/// `ty` without named lifetimes, which generated functions do not declare.
+pub fn elided(ty: &syn::Type) -> syn::Type {
+    struct Eliding;
+
+    impl syn::visit_mut::VisitMut for Eliding {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+            if lifetime.ident != "static" {
+                *lifetime = syn::Lifetime::new("'_", lifetime.span());
+            }
+        }
+    }
+
+    let mut ty = ty.clone();
+    syn::visit_mut::VisitMut::visit_type_mut(&mut Eliding, &mut ty);
+    ty
 }

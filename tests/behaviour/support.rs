@@ -56,7 +56,7 @@ pub fn random<const R: usize>(shape: [usize; R], seed: u64) -> Tensor<f32, R> {
     Tensor::from_fn(shape, |_| generator.f32() * 2.0 - 1.0).unwrap()
 }
 
-pub fn vector<T: Element>(
+pub fn vector<T: Value>(
     values: impl IntoIterator<Item = T>,
     device: &Device,
 ) -> Result<Tensor<T, 1>, Error> {
@@ -95,7 +95,7 @@ pub fn assert_close<T: Number, const R: usize>(
 }
 
 #[track_caller]
-pub fn assert_each<T: Element, const R: usize>(
+pub fn assert_each<T: Value + PartialEq + Debug, const R: usize>(
     actual: &Tensor<T, R>,
     expected: impl Fn([usize; R]) -> T,
 ) {

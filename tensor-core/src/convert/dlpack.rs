@@ -118,7 +118,7 @@ unsafe fn import<M: ManagedTensorBase + 'static>(
                 let message = format!("the DLPack tensor is on the host, not on {device}");
                 return Err(Error::new(ErrorKind::Device, message));
             }
-            let (base, offset) = axes.locate(origin, ty.size())?;
+            let (base, offset) = axes.locate(origin, ty.layout())?;
             if ty == ElementType::Bool {
                 // SAFETY: the caller promises readable elements (invariants 2 and 4), and any byte
                 // is a `u8`.

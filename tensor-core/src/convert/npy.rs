@@ -8,7 +8,7 @@ use ndarray_npy::npy::header::{Header, Layout};
 use py_literal::Value;
 
 use super::decode::{format_error, io_error, naming, read_dense};
-use crate::tensor::bytes_of;
+use crate::tensor::encode;
 use crate::tensor::with_type;
 use crate::{
     DynTensor, Element, ElementType, Error, ErrorKind, Order, Slice, SliceMut, Spec, Tensor,
@@ -166,9 +166,12 @@ fn write<T: Element, const R: usize, W: Write>(
         let write_all = || {
             let mut writer = BufWriter::new(open()?);
             writer.write_all(&header)?;
+            let mut write = |elements: &[T]| {
+                writer.write_all(&encode(elements).map_err(std::io::Error::other)?)
+            };
             match view.as_slice() {
-                Some(elements) => writer.write_all(bytes_of(elements))?,
-                None => view.iter().try_for_each(|&x| writer.write_all(bytes_of(&[x])))?,
+                Some(elements) => write(elements)?,
+                None => view.iter().try_for_each(|&x| write(&[x]))?,
             }
             writer.flush()
         };

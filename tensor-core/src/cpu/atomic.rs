@@ -8,6 +8,24 @@ use half::{bf16, f16};
 use crate::element::{Element, ElementType};
 use crate::program::Atomic;
 
+/// Evaluates `$body` on the atomic at `$at`, with a function that gives an element's bits.
+macro_rules! with_cell {
+    ($T:ty, $at:ident, |$cell:ident, $raw:ident| $body:expr) => {
+        <$T>::__from_raw(match const { size_of::<$T>() } {
+            1 => with_cell!(@as AtomicU8 u8, $T, $at, $cell, $raw, $body),
+            2 => with_cell!(@as AtomicU16 u16, $T, $at, $cell, $raw, $body),
+            4 => with_cell!(@as AtomicU32 u32, $T, $at, $cell, $raw, $body),
+            _ => with_cell!(@as AtomicU64 u64, $T, $at, $cell, $raw, $body),
+        })
+    };
+    (@as $atomic:ident $bits:ty, $T:ty, $at:ident, $cell:ident, $raw:ident, $body:expr) => {{
+        // SAFETY: the promise of the function that this is in. On 64-bit targets an element has the
+        // alignment of the atomic of its size.
+        let ($cell, $raw) = (unsafe { $atomic::from_ptr($at.cast()) }, |value: $T| value.__to_raw() as $bits);
+        u64::from($body)
+    }};
+}
+
 /// Applies `op` to the element at `at` with relaxed ordering, and returns what it held before.
 ///
 /// For `bool`, `Add` and `Max` are `|`, and `Min` is `&`.
@@ -18,34 +36,34 @@ use crate::program::Atomic;
 /// time does so through this function.
 #[inline(always)]
 pub unsafe fn update<T: Element>(op: Atomic, at: *mut T, value: T) -> T {
-    macro_rules! update_as {
-        ($atomic:ident, $raw:ty) => {{
-            // SAFETY: the caller's promise. On 64-bit targets an element has the alignment of the
-            // atomic of its size, and every branch below leaves a valid `T`.
-            let cell = unsafe { $atomic::from_ptr(at.cast()) };
-            let bits = value.__to_raw() as $raw;
-            let wraps = !T::TYPE.is_float() && T::TYPE != ElementType::Bool;
-            u64::from(match op {
-                Atomic::Scatter => cell.swap(bits, Relaxed),
-                Atomic::Add if wraps => cell.fetch_add(bits, Relaxed),
-                _ => {
-                    let replace = |old: $raw| {
-                        let new = combine(op, T::__from_raw(old.into()), value).__to_raw() as $raw;
-                        // Leaving an element unwritten keeps its cache line shared.
-                        (new != old).then_some(new)
-                    };
-                    let (Ok(old) | Err(old)) = cell.fetch_update(Relaxed, Relaxed, replace);
-                    old
-                }
-            })
-        }};
-    }
+    let wraps = !T::TYPE.is_float() && T::TYPE != ElementType::Bool;
+    with_cell!(T, at, |cell, raw| match op {
+        Atomic::Scatter => cell.swap(raw(value), Relaxed),
+        Atomic::Add if wraps => cell.fetch_add(raw(value), Relaxed),
+        _ => {
+            let replace = |old| {
+                #[allow(clippy::useless_conversion, reason = "the cell may be narrower")]
+                let new = raw(combine(op, T::__from_raw(u64::from(old)), value));
+                // Leaving an element unwritten keeps its cache line shared.
+                (new != old).then_some(new)
+            };
+            let (Ok(old) | Err(old)) = cell.fetch_update(Relaxed, Relaxed, replace);
+            old
+        }
+    })
+}
 
-    T::__from_raw(match const { size_of::<T>() } {
-        1 => update_as!(AtomicU8, u8),
-        2 => update_as!(AtomicU16, u16),
-        4 => update_as!(AtomicU32, u32),
-        _ => update_as!(AtomicU64, u64),
+/// Writes `value` if the element holds `expected`, and returns what it held before.
+///
+/// # Safety
+///
+/// As for [`update`].
+#[inline(always)]
+pub unsafe fn exchange<T: Element>(at: *mut T, expected: T, value: T) -> T {
+    with_cell!(T, at, |cell, raw| {
+        let (Ok(old) | Err(old)) =
+            cell.compare_exchange(raw(expected), raw(value), Relaxed, Relaxed);
+        old
     })
 }
 
@@ -58,7 +76,9 @@ pub fn combine<T: Element>(op: Atomic, old: T, value: T) -> T {
         Atomic::Min if value < old || old_is_nan => value,
         Atomic::Max if value > old || old_is_nan => value,
         Atomic::Min | Atomic::Max => old,
-        Atomic::Scatter => value,
+        Atomic::Or => T::__from_raw(old.__to_raw() | value.__to_raw()),
+        Atomic::And => T::__from_raw(old.__to_raw() & value.__to_raw()),
+        Atomic::Scatter | Atomic::Exchange => value,
     }
 }
 

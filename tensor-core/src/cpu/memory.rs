@@ -3,13 +3,17 @@
 //! Each `unsafe fn` here needs what the macro checks or proves before an access: every active
 //! index is in bounds, and no other thread uses the element except through the same atomic update.
 
+use std::marker::PhantomData;
+use std::mem::transmute_copy;
+
 use super::context::{Context, Mode};
-use super::lanes::{Lanes, Wide, Widen};
+use super::lanes::{Lanes, Wide, Widen, is_plain};
 use super::{Vector, atomic};
+use crate::Value;
+use crate::element::Field;
 use crate::ops::Machine;
 use crate::optimisations::Optimisation;
 use crate::program::Atomic;
-use crate::{Element, Value};
 
 /// Runs `$body` for each `$axis` below `$rank`. A loop would cost LLVM an unrolling at every access.
 macro_rules! for_axes {
@@ -42,6 +46,11 @@ impl<T: Value, const R: usize> HostView<T, R> {
     #[inline(always)]
     pub fn shape(self) -> [usize; R] {
         self.shape
+    }
+
+    #[inline(always)]
+    pub fn element_type(self) -> PhantomData<T> {
+        PhantomData
     }
 
     #[inline(always)]
@@ -133,7 +142,12 @@ pub enum Write {
     Add,
     Min,
     Max,
+    Or,
+    And,
     FetchAdd,
+    FetchOr,
+    FetchAnd,
+    Exchange,
     Scatter,
 }
 
@@ -145,8 +159,16 @@ impl Write {
             Self::Add | Self::FetchAdd => Some(Atomic::Add),
             Self::Min => Some(Atomic::Min),
             Self::Max => Some(Atomic::Max),
+            Self::Or | Self::FetchOr => Some(Atomic::Or),
+            Self::And | Self::FetchAnd => Some(Atomic::And),
+            Self::Exchange => Some(Atomic::Exchange),
             Self::Scatter => Some(Atomic::Scatter),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn gives_old(self) -> bool {
+        matches!(self, Self::FetchAdd | Self::FetchOr | Self::FetchAnd | Self::Exchange)
     }
 }
 
@@ -165,15 +187,22 @@ impl Updater {
         !self.is_shared
     }
 
-    /// Gives the old value for `FetchAdd`.
+    /// Gives the old value, if `how` does.
     #[inline(always)]
-    pub unsafe fn update<T: Element>(self, how: Write, at: *mut T, value: T) -> T {
-        // SAFETY: the caller's promise. Only a shared loop has other threads.
+    pub unsafe fn update<T: Value>(self, how: Write, at: *mut T, value: T) -> T {
+        // SAFETY: the caller's promise. Only a shared loop has other threads. A scalar is its own
+        // `__Number`, but for a `bool`, which is only ever scattered.
         unsafe {
             match how.atomic() {
-                Some(op) if self.is_shared => atomic::update(op, at, value),
-                Some(op) => at.replace(atomic::combine(op, at.read(), value)),
-                None => {
+                Some(op) if const { T::__PACKING.is_scalar } => {
+                    let (at, value) = (at.cast::<T::__Number>(), transmute_copy(&value));
+                    transmute_copy(&if self.is_shared {
+                        atomic::update(op, at, value)
+                    } else {
+                        at.replace(atomic::combine(op, at.read(), value))
+                    })
+                }
+                _ => {
                     at.write(value);
                     value
                 }
@@ -191,6 +220,29 @@ impl Context {
     }
 
     #[inline(always)]
+    pub fn fields<T: Value>(&self, _: *mut T) -> T::__Fields {
+        T::__FIELDS
+    }
+
+    #[inline(always)]
+    pub fn field<T, F>(&self, of: *mut T, field: Field<F>) -> *mut F {
+        of.wrapping_byte_add(field.1).cast()
+    }
+
+    /// For a part of an element, which may be packed.
+    #[inline(always)]
+    pub unsafe fn load_field<T: Value>(&self, from: *mut T) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { from.read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub unsafe fn store_field<T: Value>(&self, to: *mut T, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { to.write_unaligned(value) }
+    }
+
+    #[inline(always)]
     pub unsafe fn load<T: Value>(&self, from: *mut T) -> T {
         // SAFETY: the caller's promise.
         unsafe { from.read() }
@@ -202,11 +254,27 @@ impl Context {
         unsafe { to.write(value) }
     }
 
-    /// Gives the old value for `FetchAdd`.
+    /// Gives the old value, if `how` does.
     #[inline(always)]
-    pub unsafe fn update<T: Element>(&self, how: Write, at: *mut T, value: T) -> T {
+    pub unsafe fn update<T: Value>(&self, how: Write, at: *mut T, value: T) -> T {
         // SAFETY: the caller's promise.
         unsafe { self.updater().update(how, at, value) }
+    }
+
+    /// As `update`, for a write that may be an `Exchange`.
+    #[inline(always)]
+    pub unsafe fn exchange<T: Value>(&self, how: Write, at: *mut T, value: T, expected: T) -> T {
+        // SAFETY: the caller's promise. Only integers are exchanged, and each is its own `__Number`.
+        unsafe {
+            if const { !T::__PACKING.is_scalar } || how != Write::Exchange {
+                return self.update(how, at, value);
+            }
+            transmute_copy(&atomic::exchange::<T::__Number>(
+                at.cast(),
+                transmute_copy(&expected),
+                transmute_copy(&value),
+            ))
+        }
     }
 
     /// A loop that keeps one need not look at the context again after each store.
@@ -329,7 +397,7 @@ impl<L: Lanes> Vector<'_, L> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn load<T: Value>(self, from: Addresses<T, L>) -> Wide<T, L> {
-        // SAFETY: the caller's promise. With no lane active, generated code loads only runs of elements.
+        // SAFETY: the caller's promise. With no lane active, generated code loads only runs.
         unsafe { T::__load_at(self.lanes, self.mask, from.base, from.offsets) }
     }
 
@@ -346,6 +414,13 @@ impl<L: Lanes> Vector<'_, L> {
         unsafe { T::__load(self.lanes, first) }
     }
 
+    /// As `load_run`, if that is quick even for one field.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn load_plain_run<T: Value>(self, first: *mut T) -> Option<Wide<T, L>> {
+        // SAFETY: the caller's promise.
+        if const { is_plain::<T>() } { Some(unsafe { self.load_run(first) }) } else { None }
+    }
+
     /// Stores consecutive elements. Every lane is active.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn store_run<T: Value>(self, first: *mut T, value: Wide<T, L>) {
@@ -356,7 +431,7 @@ impl<L: Lanes> Vector<'_, L> {
     /// Loads consecutive elements in the active lanes.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn load_part<T: Value>(self, first: *mut T) -> Wide<T, L> {
-        // SAFETY: the caller's promise. With no lane active, generated code loads only elements.
+        // SAFETY: the caller's promise.
         unsafe { T::__load_part(self.lanes, self.mask, first) }
     }
 
@@ -371,13 +446,26 @@ impl<L: Lanes> Vector<'_, L> {
         unsafe { T::__store_part::<L, IS_TAIL>(self.lanes, self.mask, first, value) }
     }
 
-    /// Gives the old values for `FetchAdd`.
+    /// Gives the old values, if `how` does.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn update<T: Element>(
+    pub unsafe fn update<T: Value>(
+        self,
+        how: Write,
+        at: Addresses<T, L>,
+        value: Wide<T, L>,
+    ) -> Wide<T, L> {
+        // SAFETY: the caller's promise.
+        unsafe { self.exchange(how, at, value, value) }
+    }
+
+    /// As `update`, for a write that may be an `Exchange`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn exchange<T: Value>(
         self,
         how: Write,
         at: Addresses<T, L>,
         mut value: Wide<T, L>,
+        expected: Wide<T, L>,
     ) -> Wide<T, L> {
         if how == Write::Plain {
             // SAFETY: the caller's promise.
@@ -387,9 +475,17 @@ impl<L: Lanes> Vector<'_, L> {
         let (given, updater) = (value, self.context.updater());
         for lane in self.active_lanes() {
             let element = at.base.wrapping_offset(isize::__lane(self.lanes, &at.offsets, lane));
+            let own = self.lane(&given, lane);
             // SAFETY: the caller's promise.
-            let old = unsafe { updater.update(how, element, self.lane(&given, lane)) };
-            if how == Write::FetchAdd {
+            let old = unsafe {
+                match how {
+                    Write::Exchange => {
+                        self.context.exchange(how, element, own, self.lane(&expected, lane))
+                    }
+                    _ => updater.update(how, element, own),
+                }
+            };
+            if how.gives_old() {
                 self.set_lane(&mut value, lane, old);
             }
         }

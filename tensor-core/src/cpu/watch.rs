@@ -62,7 +62,7 @@ impl Context {
 
     /// Notes a read or a write of an element that the innermost `loops` watched loops share.
     #[inline]
-    pub fn watch<T>(
+    pub fn watch<T: crate::Value>(
         &self,
         element: *const T,
         write: Option<Write>,
@@ -72,6 +72,9 @@ impl Context {
     ) -> Option<()> {
         if self.detector.borrow().0.is_empty() || size_of::<T>() == 0 {
             return Some(());
+        }
+        if !T::__PACKING.is_scalar {
+            return self.watch_local(element, write, loops, index, site);
         }
         self.note(element.addr(), write, loops, index, site)
     }

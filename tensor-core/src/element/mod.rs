@@ -1,8 +1,10 @@
-//! The types that a view can hold, and the values that a kernel makes of them.
+//! Numbers and `bool`, and the values that are made of them.
 
 mod convert;
 mod float;
 mod number;
+#[allow(missing_docs, reason = "only generated code uses it")]
+mod packing;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
 mod value;
@@ -15,16 +17,17 @@ pub(crate) use convert::{EXCESS_OF_DOUBLE, concretely, convert, retype};
 pub use float::{Float, OrderedFloat, Real};
 pub(crate) use number::unless_nan;
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
+pub use packing::Packing;
 pub use scalar::Scalar;
-pub use value::{Field, Structure, Value};
-pub(crate) use value::{for_tuples, zeroed};
+pub(crate) use value::for_tuples;
+pub use value::{Field, NotArray, Structure, Value, zeroed};
 
-/// A type that a view can hold: a primitive number, [`struct@f16`], [`bf16`] or `bool`. Sealed.
+/// A [`Value`] that has no parts: a primitive number, [`struct@f16`], [`bf16`] or `bool`. Sealed.
 #[diagnostic::on_unimplemented(
-    message = "a view cannot hold `{Self}`",
+    message = "`{Self}` is not a number or a `bool`",
     note = "the element types are the primitive numbers up to 64 bits, `f16`, `bf16` and `bool`"
 )]
-pub trait Element: Bits + Value + Default + PartialOrd + Debug + Display {
+pub trait Element: Bits + NotArray + Default + PartialOrd + Debug + Display {
     /// This type as a value.
     const TYPE: ElementType;
 }
@@ -116,6 +119,22 @@ impl ElementType {
 
     pub(crate) const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+    }
+
+    /// What its elements need in another library's memory.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn layout(self) -> std::alloc::Layout {
+        std::alloc::Layout::from_size_align(self.size(), self.size()).expect("it is a power of two")
+    }
+
+    /// The unsigned integer of its size.
+    pub(crate) const fn unsigned(self) -> Self {
+        match self.size() {
+            1 => Self::U8,
+            2 => Self::U16,
+            4 => Self::U32,
+            _ => Self::U64,
+        }
     }
 
     /// Whether overflow is a fault. Other integers wrap.

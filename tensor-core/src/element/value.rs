@@ -1,14 +1,15 @@
 //! The types that a kernel can hold in a variable.
 
 use std::marker::PhantomData;
+use std::mem::offset_of;
 
 use half::{bf16, f16};
 
-use super::{Element, ElementType, Scalar};
+use super::{Element, ElementType, Number, Scalar};
 use crate::cpu::lanes::{self, Lanes, Twice, Wide, Widen};
 
-/// A type that a kernel can take, return or hold in a variable: an [`Element`], or a tuple, an
-/// array or a `#[derive(Value)]` struct of such types.
+/// A type that a view can hold, and a kernel can take, return or keep in a variable: an [`Element`], or
+/// a tuple, an array, an `Option`, or a `#[derive(Value)]` struct or enum of such types.
 ///
 /// ```
 /// use tensor_core::prelude::*;
@@ -34,12 +35,12 @@ use crate::cpu::lanes::{self, Lanes, Twice, Wide, Widen};
 ///
 /// # Safety
 ///
-/// Only the derive macro may implement it. Kernels rely on its hidden items, and on all-zero bytes
-/// being a valid value.
+/// Only the derive macro may implement it. Kernels rely on its hidden items.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot hold `{Self}`",
-    label = "expected a number, a `bool`, or a tuple, an array or a struct of them",
-    note = "a struct needs `#[derive(Clone, Copy, Value)]`"
+    label = "expected a number, a `bool`, or a tuple, an array, a struct or an enum of them",
+    note = "a struct or an enum needs `#[derive(Clone, Copy, Value)]`",
+    note = "write a struct of views with its lifetime, as in `Csr<'_>`"
 )]
 pub unsafe trait Value: Widen + Send + Sync {
     /// A [`Field`] under each field's own name.
@@ -47,6 +48,9 @@ pub unsafe trait Value: Widen + Send + Sync {
     type __Fields;
     #[doc(hidden)]
     const __FIELDS: Self::__Fields;
+    /// Itself if it is a number, and otherwise `u8`.
+    #[doc(hidden)]
+    type __Number: Number;
 
     #[doc(hidden)]
     fn __structure() -> Structure;
@@ -54,6 +58,8 @@ pub unsafe trait Value: Widen + Send + Sync {
     fn __flatten(value: &Self, into: &mut Vec<Scalar>);
     #[doc(hidden)]
     fn __unflatten(from: &mut std::vec::IntoIter<Scalar>) -> Self;
+    #[doc(hidden)]
+    fn __equals(a: &Self, b: &Self) -> bool;
     #[doc(hidden)]
     fn __split<L: Lanes>(l: L, wide: Wide<Self, Twice<L>>) -> [Wide<Self, L>; 2];
 }
@@ -67,22 +73,47 @@ pub enum Structure {
     Array(Box<Structure>, usize),
 }
 
-/// The position and the type of a field.
-pub struct Field<T>(pub usize, pub PhantomData<T>);
+impl Structure {
+    /// What a device takes to store it.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Scalar(ty) => ty.size(),
+            Self::Fields(fields) => fields.iter().map(Self::bytes).sum(),
+            Self::Array(element, len) => element.bytes() * len,
+        }
+    }
+}
 
+/// An array of these has rank 1 as a view, where an array of arrays has rank 2.
+pub trait NotArray: Value {}
+
+/// A field's position, its offset in bytes on the host, and its type.
+pub struct Field<T>(pub usize, pub usize, pub PhantomData<T>);
+
+/// Each number is zero, and each enum is its first variant.
 #[inline(always)]
+#[must_use]
 pub fn zeroed<T: Value>() -> T {
-    // SAFETY: `Value` promises that this is valid.
-    unsafe { std::mem::zeroed() }
+    T::__zero()
 }
 
 macro_rules! elements {
-    ($($type:ty)*) => {$(
+    (@first $first:ty $(, $rest:ty)?) => { $first };
+    ($($type:ty $(as $number:ty)?),*) => {$(
         #[diagnostic::do_not_recommend]
-        // SAFETY: zero is a valid number and a valid `bool`.
+        impl NotArray for $type {}
+
+        #[diagnostic::do_not_recommend]
+        // SAFETY: it is one scalar.
         unsafe impl Value for $type {
             type __Fields = ();
             const __FIELDS: () = ();
+            type __Number = elements!(@first $($number,)? $type);
+
+            #[inline(always)]
+            fn __equals(a: &Self, b: &Self) -> bool {
+                a == b
+            }
 
             fn __structure() -> Structure {
                 Structure::Scalar(Self::TYPE)
@@ -104,7 +135,7 @@ macro_rules! elements {
     )*};
 }
 
-elements!(f16 bf16 f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize bool);
+elements!(f16, bf16, f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool as u8);
 
 /// Calls `$each!` with the fields of every tuple that is a [`Value`].
 macro_rules! for_tuples {
@@ -128,12 +159,21 @@ pub(crate) use for_tuples;
 
 macro_rules! tuple {
     ($($type:ident $field:tt)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($type: Value),*> NotArray for ($($type,)*) {}
+
         #[allow(unused_variables, clippy::unused_unit, reason = "`()` has no fields")]
         #[diagnostic::do_not_recommend]
         // SAFETY: each field is a `Value`.
         unsafe impl<$($type: Value),*> Value for ($($type,)*) {
             type __Fields = ($(Field<$type>,)*);
-            const __FIELDS: Self::__Fields = ($(Field($field, PhantomData),)*);
+            const __FIELDS: Self::__Fields = ($(Field($field, offset_of!(Self, $field), PhantomData),)*);
+            type __Number = u8;
+
+            #[inline(always)]
+            fn __equals(a: &Self, b: &Self) -> bool {
+                true $(& $type::__equals(&a.$field, &b.$field))*
+            }
 
             fn __structure() -> Structure {
                 Structure::Fields(vec![$($type::__structure()),*])
@@ -163,6 +203,12 @@ for_tuples!(tuple);
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
     type __Fields = ();
     const __FIELDS: () = ();
+    type __Number = u8;
+
+    #[inline(always)]
+    fn __equals(a: &Self, b: &Self) -> bool {
+        a.iter().zip(b).all(|(a, b)| T::__equals(a, b))
+    }
 
     fn __structure() -> Structure {
         Structure::Array(Box::new(T::__structure()), N)

@@ -150,7 +150,7 @@ impl Axes<'_> {
     #[inline]
     pub fn footprint(self, element_size: usize) -> Result<(usize, usize), Error> {
         let Range { start, end } = self.reach();
-        if end - start > (isize::MAX.cast_unsigned() / element_size) as i128 {
+        if end - start > (isize::MAX.cast_unsigned() / element_size.max(1)) as i128 {
             let Self { shape, strides } = self;
             let message = format!(
                 "shape {shape:?} with strides {strides:?} spans {} elements of {element_size} \
@@ -167,17 +167,18 @@ impl Axes<'_> {
     pub fn locate(
         self,
         origin: *mut u8,
-        element_size: usize,
+        element: std::alloc::Layout,
     ) -> Result<(NonNull<u8>, usize), Error> {
+        let (element_size, alignment) = (element.size(), element.align());
         let (offset, span) = self.footprint(element_size)?;
         if span == 0 {
-            return Ok((NonNull::<u64>::dangling().cast(), 0));
+            return Ok((element.dangling_ptr(), 0));
         }
-        let usable = !origin.is_null() && origin.addr().is_multiple_of(element_size);
+        let usable = !origin.is_null() && origin.addr().is_multiple_of(alignment);
         match NonNull::new(origin.wrapping_sub(offset * element_size)) {
             Some(base) if usable => Ok((base, offset)),
             _ => Err(shape_error!(
-                "the pointer {origin:p} is null or not aligned to {element_size} bytes"
+                "the pointer {origin:p} is null or not aligned to {alignment} bytes"
             )),
         }
     }

@@ -54,6 +54,8 @@ pub use {
     tune::{launch, with_candidate},
 };
 
+use crate::element::Packing;
+use crate::geometry::MAX_RANK;
 use crate::program::Program;
 use crate::record::Recorder;
 use crate::{Error, ErrorKind};
@@ -113,11 +115,39 @@ impl Candidate {
 
 /// A view of device memory. Every index below `shape` reaches an element of `buffer`.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "_gpu"), expect(dead_code, reason = "only a back end reads it"))]
 pub struct Binding<'a> {
     pub buffer: &'a Buffer,
     /// Of index `[0, 0, ..]`, in elements, as the strides are.
     pub offset: usize,
     pub shape: &'a [usize],
     pub strides: &'a [isize],
+}
+
+/// A view as one of its buffer's units. Elements that have parts get a last axis for those.
+pub struct Units<'a> {
+    buffer: &'a Buffer,
+    offset: usize,
+    rank: usize,
+    shape: [usize; MAX_RANK + 1],
+    strides: [isize; MAX_RANK + 1],
+}
+
+impl<'a> Units<'a> {
+    /// `elements` counts whole values.
+    pub fn new(elements: Binding<'a>, packing: Packing) -> Self {
+        let (units, rank) = (packing.units(), elements.shape.len());
+        let (mut shape, mut strides) = ([units; MAX_RANK + 1], [1; MAX_RANK + 1]);
+        shape[..rank].copy_from_slice(elements.shape);
+        for (stride, own) in strides.iter_mut().zip(elements.strides) {
+            // Only a stride that is never taken can overflow.
+            *stride = own.wrapping_mul(units.cast_signed());
+        }
+        let (buffer, offset) = (elements.buffer, elements.offset * units);
+        Self { buffer, offset, rank: rank + usize::from(!packing.is_scalar), shape, strides }
+    }
+
+    pub fn binding(&self) -> Binding<'_> {
+        let (shape, strides) = (&self.shape[..self.rank], &self.strides[..self.rank]);
+        Binding { buffer: self.buffer, offset: self.offset, shape, strides }
+    }
 }

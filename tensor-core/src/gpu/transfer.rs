@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use super::host::{self, Key};
 use super::{Binding, routines};
 use crate::Error;
-use crate::element::{ElementType, Scalar};
+use crate::element::Scalar;
 
 /// Filling a whole tensor clears its error.
 pub fn fill(to: Binding<'_>, value: Scalar) -> Result<(), Error> {
-    let ty = bits_of(value.ty);
+    let ty = value.ty.unsigned();
     transfer([to], Some(Scalar { ty, ..value }))?;
     if replaces_all(to) {
         to.buffer.take_taint();
@@ -33,16 +33,6 @@ fn replaces_all(view: Binding<'_>) -> bool {
         && view.buffer.gpu().context().is_ok_and(|context| !context.driver.is_capturing())
 }
 
-/// Elements move as integers, which keeps every NaN and needs fewer shaders.
-fn bits_of(ty: ElementType) -> ElementType {
-    match ty.size() {
-        1 => ElementType::U8,
-        2 => ElementType::U16,
-        4 => ElementType::U32,
-        _ => ElementType::U64,
-    }
-}
-
 /// Writes the first view with `value`, or else with the second view.
 fn transfer<const N: usize>(views: [Binding<'_>; N], value: Option<Scalar>) -> Result<(), Error> {
     if views[0].shape.contains(&0) {
@@ -53,7 +43,7 @@ fn transfer<const N: usize>(views: [Binding<'_>; N], value: Option<Scalar>) -> R
         std::array::from_fn(|at| Binding { shape: &shape, strides: &strides[at], ..views[at] });
     let scalars: Vec<Scalar> =
         shape.iter().map(|&extent| Scalar::new(extent)).chain(value).collect();
-    let (ty, rank, copies) = (bits_of(views[0].buffer.ty), shape.len(), value.is_none());
+    let (ty, rank, copies) = (views[0].buffer.ty.unsigned(), shape.len(), value.is_none());
     let record = || routines::transfer(ty, rank, copies);
     host::run(
         views[0].buffer.gpu(),

@@ -46,7 +46,8 @@ pub(crate) fn locate(
     origin: u64,
     size: usize,
 ) -> Result<(std::ops::Range<usize>, usize), Error> {
-    let (base, offset) = axes.locate(std::ptr::without_provenance_mut(origin as usize), size)?;
+    let element = std::alloc::Layout::from_size_align(size, size).expect("it is a power of two");
+    let (base, offset) = axes.locate(std::ptr::without_provenance_mut(origin as usize), element)?;
     if axes.is_empty() {
         return Ok((0..0, 0));
     }

@@ -1,10 +1,14 @@
 //! What a caller may pass for a view.
 
+use std::ptr::NonNull;
+
 use super::StaticShape;
 use crate::cpu::HostView;
-use crate::gpu::{Binding, Buffer, Gpu};
+use crate::element::Packing;
+use crate::geometry::Geometry;
+use crate::gpu::{Binding, Buffer, Gpu, Units};
 use crate::view::Raw;
-use crate::{Device, Element, Shape, Slice, SliceMut, Tensor};
+use crate::{Device, Shape, Slice, SliceMut, Tensor, Value};
 
 /// What a kernel takes for a [`Slice`]: `&tensor`, or any view or reference to one. Sealed.
 #[diagnostic::on_unimplemented(
@@ -55,7 +59,7 @@ pub trait Sealed<T, const R: usize> {}
 macro_rules! outputs {
     ($($type:ty => $method:ident),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<T: Element, const R: usize, S: Shape<R>> Output<T, R> for $type {
+        impl<T: Value, const R: usize, S: Shape<R>> Output<T, R> for $type {
             type Shape = S;
 
             #[inline(always)]
@@ -65,7 +69,7 @@ macro_rules! outputs {
 
             #[inline(always)]
             fn __bind(&mut self, name: &'static str) -> Bound<'_, T, R> {
-                Bound { name, raw: self.raw() }
+                Bound::new(name, self.raw())
             }
         }
     )*};
@@ -73,10 +77,10 @@ macro_rules! outputs {
 
 macro_rules! inputs {
     ($($type:ty),*) => {
-        $(impl<T: Element, const R: usize, S> Sealed<T, R> for $type {})*
+        $(impl<T: Value, const R: usize, S> Sealed<T, R> for $type {})*
         $(
             #[diagnostic::do_not_recommend]
-            impl<T: Element, const R: usize, S: Shape<R>> Input<T, R> for $type {
+            impl<T: Value, const R: usize, S: Shape<R>> Input<T, R> for $type {
                 type Shape = S;
 
                 #[inline(always)]
@@ -86,7 +90,7 @@ macro_rules! inputs {
 
                 #[inline(always)]
                 fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
-                    Bound { name, raw: self.raw() }
+                    Bound::new(name, self.raw())
                 }
             }
         )*
@@ -108,9 +112,28 @@ outputs! {
 pub struct Bound<'a, T, const R: usize> {
     pub(crate) name: &'static str,
     pub(crate) raw: Raw<'a, T, R>,
+    /// Otherwise every extent is zero, and the kernel knows not to use it.
+    is_given: bool,
 }
 
-impl<T: Element, const R: usize> Bound<'_, T, R> {
+/// Binds an empty view in the place of `None`.
+#[inline(always)]
+pub fn bind_optional<'a, T: Value, const R: usize>(
+    view: &'a Option<impl Input<T, R>>,
+    name: &'static str,
+) -> Bound<'a, T, R> {
+    let raw = Raw::host(NonNull::dangling(), 0, Geometry { shape: [0; R], strides: [1; R] });
+    view.as_ref().map_or(Bound { name, raw, is_given: false }, |view| view.__bind(name))
+}
+
+impl<'a, T, const R: usize> Bound<'a, T, R> {
+    #[inline(always)]
+    pub(crate) fn new(name: &'static str, raw: Raw<'a, T, R>) -> Self {
+        Self { name, raw, is_given: true }
+    }
+}
+
+impl<T: Value, const R: usize> Bound<'_, T, R> {
     /// On device memory only its shape means anything.
     #[inline(always)]
     pub fn host(&self) -> HostView<T, R> {
@@ -122,7 +145,16 @@ impl<T: Element, const R: usize> Bound<'_, T, R> {
     pub fn argument(&self) -> Argument<'_> {
         let Raw { home, offset, geometry, .. } = &self.raw;
         let (shape, strides) = (&geometry.shape, &geometry.strides);
-        Argument { name: self.name, buffer: home.buffer(), offset: *offset, shape, strides }
+        let (buffer, packing) = (home.buffer(), &const { T::__PACKING });
+        Argument {
+            name: self.name,
+            buffer,
+            offset: *offset,
+            shape,
+            strides,
+            packing,
+            is_given: self.is_given,
+        }
     }
 }
 
@@ -134,6 +166,8 @@ pub struct Argument<'a> {
     offset: usize,
     pub(super) shape: &'a [usize],
     pub(super) strides: &'a [isize],
+    pub(super) packing: &'static Packing,
+    pub(super) is_given: bool,
 }
 
 impl<'a> Argument<'a> {
@@ -146,8 +180,10 @@ impl<'a> Argument<'a> {
         self.gpu().map_or(Device::cpu(), Device::from_gpu)
     }
 
-    pub(super) fn binding(&self) -> Option<Binding<'a>> {
+    pub(super) fn units(&self, or_else: impl FnOnce() -> Option<&'a Buffer>) -> Option<Units<'a>> {
         let Self { offset, shape, strides, .. } = *self;
-        self.buffer.map(|buffer| Binding { buffer, offset, shape, strides })
+        self.buffer
+            .or_else(or_else)
+            .map(|buffer| Units::new(Binding { buffer, offset, shape, strides }, *self.packing))
     }
 }

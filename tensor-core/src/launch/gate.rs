@@ -1,5 +1,6 @@
 //! Turns mistakes in a kernel into one error each.
 
+use crate::dispatch::Method;
 use crate::{Element, Tile, Value};
 
 /// `T`, once the kernel as written has been checked and `CHECKED` has its value. If that failed,
@@ -24,7 +25,8 @@ impl Pass for Gate<true> {
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot call this function",
     label = "it is not marked `#[kernel(inline)]`",
-    note = "a kernel calls helpers, which that attribute compiles for every device"
+    note = "a kernel calls helpers, which that attribute compiles for every device",
+    note = "call a function of `std` with its module, as in `mem::swap`, `cmp::max` or `array::from_fn`"
 )]
 pub unsafe trait Helper {}
 
@@ -35,31 +37,100 @@ pub const fn check_helper<H: Helper>() {}
 
 pub const fn check_value<T: Value>() {}
 
-pub const fn check_element<T: Element>() {}
+/// A value, or a reference to one. `DEPTH` keeps the impls apart.
+#[diagnostic::on_unimplemented(message = "a kernel cannot hold `{Self}`")]
+pub trait Referent<const DEPTH: u8> {
+    type Value: Value;
+}
 
-/// What operators and number methods take. `BORROWED` keeps the two impls apart.
+macro_rules! referents {
+    ($($depth:literal $type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Value> Referent<$depth> for $type {
+            type Value = T;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: Element> Operand<$depth> for $type {}
+    )*};
+}
+
+referents!(0 T, 1 &T, 2 &mut T, 3 &&T);
+
+/// What the proofs have taken for a number.
 #[diagnostic::on_unimplemented(
-    message = "in a kernel, operators and number methods work on numbers, not on `{Self}`",
-    label = "expected a number or a `bool`",
-    note = "use its parts one by one, or call a `#[kernel(inline)]` helper that does"
+    message = "this must be a number, but it is `{Self}`",
+    label = "what it gives is used as an index or as a number",
+    note = "the proofs cannot follow an overloaded operator, so compute an index from numbers, as in `i + by.0`",
+    note = "`sum` takes numbers; for other values, write `reduce(zero, |a, b| a + b)` or `fold`",
+    note = "otherwise name this value's type, as in `let by: Offset = ..`"
 )]
-pub trait Operand<const BORROWED: bool> {}
+pub trait Operand<const DEPTH: u8> {}
 
-#[diagnostic::do_not_recommend]
-impl<T: Element> Operand<false> for T {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Element> Operand<true> for &T {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Element> Operand<true> for &mut T {}
-
-pub fn operand<T: Operand<BORROWED>, const BORROWED: bool>(value: T) -> T {
+pub fn operand<T: Operand<DEPTH>, const DEPTH: u8>(value: T) -> T {
     value
 }
 
-pub fn updated<T: Operand<false>>(place: &mut T) -> &mut T {
+pub fn updated<T: Operand<0>>(place: &mut T) -> &mut T {
     place
+}
+
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, `sum` and `product` work on numbers, not on `{Self}`",
+    note = "write `fold(zero, |total, item| total + item)`"
+)]
+pub trait Total {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Total for T {}
+
+pub fn total<T: Total>(value: T) -> T {
+    value
+}
+
+/// Asks that the operator which gave `result` is compiled. If Rust has refused it, nothing is asked.
+pub fn unary<Name, A: Referent<DEPTH>, R, Out: Value, const DEPTH: u8>(
+    _: Name,
+    _: A,
+    result: R,
+) -> R
+where
+    A::Value: Method<(), Name, (A::Value,), Out>,
+{
+    result
+}
+
+pub fn binary<Name, A, B, R, Out: Value, const LEFT: u8, const RIGHT: u8>(
+    _: Name,
+    _: A,
+    _: B,
+    result: R,
+) -> R
+where
+    A: Referent<LEFT, Value: Method<B::Value, Name, (A::Value, B::Value), Out>>,
+    B: Referent<RIGHT>,
+{
+    result
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel indexes only arrays and views, and not `{Self}`",
+    note = "in the place of `Index`, write a method that gives the element, or index a field"
+)]
+pub trait Array {}
+
+#[diagnostic::do_not_recommend]
+impl<T, const N: usize> Array for [T; N] {}
+#[diagnostic::do_not_recommend]
+impl<T: Array> Array for &T {}
+#[diagnostic::do_not_recommend]
+impl<T: Array> Array for &mut T {}
+
+pub fn array<T: Array + ?Sized>(_: &T) {}
+
+/// The type of a value in a struct of views, or of a view's elements.
+pub trait FieldOf<const POSITION: usize> {
+    type Type;
 }
 
 pub fn value<T: Value>(value: T) -> T {

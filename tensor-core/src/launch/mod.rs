@@ -11,11 +11,11 @@ mod static_shape;
 
 use std::fmt::Display;
 
-pub use argument::{Argument, Bound, Input, Output, Sealed};
+pub use argument::{Argument, Bound, Input, Output, Sealed, bind_optional};
 pub use explain::Explanation;
 pub use gate::{
-    Gated, Helper, NotAHelper, Operand, TileType, any, built_in, check_element, check_helper,
-    check_value, operand, tile, updated, value,
+    Array, FieldOf, Gated, Helper, NotAHelper, Operand, TileType, Total, any, array, binary,
+    built_in, check_helper, check_value, operand, tile, total, unary, updated, value,
 };
 pub use plain_call::accessors;
 pub use static_shape::{AxisOf, SameDim, SameShape, StaticShape};
@@ -49,10 +49,11 @@ impl Launch {
     /// Where the kernel runs. `named` is its `&Device` parameter, if it has one.
     #[inline(always)]
     pub fn form(self, named: Option<&Device>, views: &[Argument<'_>]) -> Result<Form, Error> {
-        let gpu = named.map_or_else(|| views.first().and_then(Argument::gpu), Device::gpu);
-        for view in views {
+        let given = || views.iter().filter(|view| view.is_given);
+        let gpu = named.map_or_else(|| given().next().and_then(Argument::gpu), Device::gpu);
+        for view in given() {
             if view.gpu() != gpu {
-                return Err(self.on_two_devices(named, &views[0], view));
+                return Err(self.on_two_devices(named, given().next().unwrap_or(view), view));
             }
             if view.shape.iter().any(|extent| *extent > MAX_EXTENT) {
                 return Err(self.too_long(view));
@@ -167,6 +168,16 @@ impl Launch {
         Err(self.wrong_shape(view, "it", name, &value))
     }
 
+    /// For a contract that the kernel's own code has checked, which knows no extents to tell.
+    #[cold]
+    #[must_use]
+    pub fn with_shapes(self, error: Error, views: &[Argument<'_>]) -> Error {
+        let given = views.iter().filter(|view| view.is_given);
+        let shapes: Vec<_> =
+            given.map(|view| format!("`{}` is {:?}", view.name, view.shape)).collect();
+        Error::new(error.kind(), format!("{error}; {}", shapes.join(", ")))
+    }
+
     #[cold]
     fn wrong_shape(
         self,
@@ -211,7 +222,15 @@ impl Launch {
         views: &[Argument<'_>],
     ) -> Result<Vec<Scalar>, Error> {
         scalars.extend(views.iter().flat_map(|view| view.shape).map(|extent| Scalar::new(*extent)));
-        let bindings: Vec<_> = views.iter().filter_map(Argument::binding).collect();
+        // A shader binds something for a view that is not given.
+        let absent = views
+            .iter()
+            .filter(|view| !view.is_given)
+            .map(|view| gpu.upload(view.packing.unit(), &[]));
+        let empty = absent.collect::<Result<Vec<_>, _>>()?;
+        let mut empty = empty.iter();
+        let units: Vec<_> = views.iter().filter_map(|view| view.units(|| empty.next())).collect();
+        let bindings: Vec<_> = units.iter().map(gpu::Units::binding).collect();
         gpu::launch(gpu, self.0, candidates, &scalars, &bindings)
     }
 }

@@ -1,29 +1,32 @@
 //! How a helper reaches its views when ordinary Rust has called it.
 
 use crate::cpu::{Context, Write};
-use crate::{Element, SliceMut, View};
+use crate::{SliceMut, Value, View};
 
 pub trait Reader<T, const R: usize>: Fn(&Context, ([usize; R],)) -> Option<T> + Copy {}
 impl<T, const R: usize, F: Fn(&Context, ([usize; R],)) -> Option<T> + Copy> Reader<T, R> for F {}
 
 pub trait Writer<T, const R: usize>:
-    Fn(&Context, (Write, [usize; R], T)) -> Option<T> + Copy
+    Fn(&Context, (Write, [usize; R], T, T)) -> Option<T> + Copy
 {
 }
-impl<T, const R: usize, F: Fn(&Context, (Write, [usize; R], T)) -> Option<T> + Copy> Writer<T, R>
+impl<T, const R: usize, F: Fn(&Context, (Write, [usize; R], T, T)) -> Option<T> + Copy> Writer<T, R>
     for F
 {
 }
 
 /// For a view that the helper only reads.
 #[inline]
-pub fn accessors<T: Element, const R: usize>(
+pub fn accessors<T: Value, const R: usize>(
     view: &impl View<T, R>,
 ) -> (impl Reader<T, R>, impl Writer<T, R>) {
-    (move |_: &Context, (index,)| Some(view.read(index)), |_: &Context, (_, _, value)| Some(value))
+    (
+        move |_: &Context, (index,)| Some(view.read(index)),
+        |_: &Context, (_, _, value, _)| Some(value),
+    )
 }
 
-impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
+impl<T: Value, const R: usize, S> SliceMut<'_, T, R, S> {
     #[doc(hidden)]
     #[inline]
     pub fn __accessors(&mut self) -> (impl Reader<T, R>, impl Writer<T, R>) {
@@ -33,8 +36,8 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
         unsafe {
             (
                 move |context: &Context, (index,)| Some(context.load(raw.element(index))),
-                move |context: &Context, (how, index, value)| {
-                    Some(context.update(how, raw.element(index), value))
+                move |context: &Context, (how, index, value, expected)| {
+                    Some(context.exchange(how, raw.element(index), value, expected))
                 },
             )
         }

@@ -41,8 +41,8 @@ impl<const R: usize> Layout<R, 1> for Strided<R> {
 
     fn locate(self, index: [usize; R], _: [usize; 1]) -> [usize; 1] {
         let mut position = self.offset as isize;
-        for axis in 0..R {
-            position += index[axis] as isize * self.strides[axis];
+        for (at, stride) in index.into_iter().zip(self.strides) {
+            position += at as isize * stride;
         }
         [position as usize]
     }
@@ -140,15 +140,15 @@ pub struct Padded<const R: usize> {
 #[kernel(inline)]
 impl<const R: usize> Layout<R, R> for Padded<R> {
     fn shape(self, mut parent: [usize; R]) -> [usize; R] {
-        for axis in 0..R {
-            parent[axis] += self.before[axis] + self.after[axis];
+        for (axis, extent) in parent.iter_mut().enumerate() {
+            *extent += self.before[axis] + self.after[axis];
         }
         parent
     }
 
     fn locate(self, mut index: [usize; R], _: [usize; R]) -> [usize; R] {
-        for axis in 0..R {
-            index[axis] -= self.before[axis];
+        for (at, before) in index.iter_mut().zip(self.before) {
+            *at -= before;
         }
         index
     }

@@ -2,7 +2,7 @@
 
 use super::{Layout, Same, Through};
 use crate::launch::{Bound, Sealed};
-use crate::{Element, Slice, SliceMut, Tensor};
+use crate::{Slice, SliceMut, Tensor, Value};
 
 /// What a kernel takes for `impl View`: any [`Input`](crate::Input), or a view through a layout. Sealed.
 #[diagnostic::on_unimplemented(
@@ -10,7 +10,7 @@ use crate::{Element, Slice, SliceMut, Tensor};
     label = "found `{Self}`",
     note = "pass `&tensor`, a `Slice`, or `slice.through(layout)`"
 )]
-pub trait LayoutInput<T: Element, const R: usize, const PARENT: usize>: Sealed<T, R> {
+pub trait LayoutInput<T: Value, const R: usize, const PARENT: usize>: Sealed<T, R> {
     /// How the argument's indices reach its storage, which has rank `PARENT`.
     type Layout: Layout<R, PARENT>;
 
@@ -21,10 +21,10 @@ pub trait LayoutInput<T: Element, const R: usize, const PARENT: usize>: Sealed<T
     fn __bind(&self, name: &'static str) -> Bound<'_, T, PARENT>;
 }
 
-impl<T: Element, const R: usize, const P: usize, L> Sealed<T, R> for Through<'_, T, R, L, P> {}
+impl<T: Value, const R: usize, const P: usize, L> Sealed<T, R> for Through<'_, T, R, L, P> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Element, const R: usize, const P: usize, L: Layout<R, P>> LayoutInput<T, R, P>
+impl<T: Value, const R: usize, const P: usize, L: Layout<R, P>> LayoutInput<T, R, P>
     for Through<'_, T, R, L, P>
 {
     type Layout = L;
@@ -34,14 +34,14 @@ impl<T: Element, const R: usize, const P: usize, L: Layout<R, P>> LayoutInput<T,
     }
 
     fn __bind(&self, name: &'static str) -> Bound<'_, T, P> {
-        Bound { name, raw: self.parent.raw() }
+        Bound::new(name, self.parent.raw())
     }
 }
 
 macro_rules! inputs {
     ($($type:ty),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<T: Element, const R: usize, S> LayoutInput<T, R, R> for $type {
+        impl<T: Value, const R: usize, S> LayoutInput<T, R, R> for $type {
             type Layout = Same;
 
             fn __layout(&self) -> Same {
@@ -49,7 +49,7 @@ macro_rules! inputs {
             }
 
             fn __bind(&self, name: &'static str) -> Bound<'_, T, R> {
-                Bound { name, raw: self.raw() }
+                Bound::new(name, self.raw())
             }
         }
     )*};

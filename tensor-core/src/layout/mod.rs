@@ -9,8 +9,7 @@ mod view;
 pub use built_in::{Composed, Padded, Permuted, Same, Strided, Swizzled, Tiled};
 pub use view::{Through, ThroughMut};
 
-use crate::Value;
-use forms::{Forms, IsStored, Locate, ShapeOf};
+use crate::{Value, kernel};
 
 /// A rule that takes the indices of a view of rank `R` to those of a parent of rank `PARENT`.
 ///
@@ -46,13 +45,9 @@ use forms::{Forms, IsStored, Locate, ShapeOf};
 /// assert_eq!(total(table.view().through(Diagonal { above: 1 }))?, 2 + 6);
 /// # Ok::<(), Error>(())
 /// ```
+#[kernel(inline)]
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a layout over a view of rank {PARENT}")]
-pub trait Layout<const R: usize, const PARENT: usize>:
-    Value
-    + Forms<ShapeOf, (Self, [usize; PARENT]), [usize; R]>
-    + Forms<Locate, (Self, [usize; R], [usize; PARENT]), [usize; PARENT]>
-    + Forms<IsStored, (Self, [usize; R], [usize; PARENT]), bool>
-{
+pub trait Layout<const R: usize, const PARENT: usize>: Value {
     /// The view's shape, given its parent's.
     fn shape(self, parent: [usize; PARENT]) -> [usize; R];
 

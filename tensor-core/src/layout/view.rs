@@ -2,10 +2,11 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::forms;
 use super::{Composed, Injective, Layout};
 use crate::element::zeroed;
 use crate::view::SealedView;
-use crate::{Element, Slice, SliceMut, View};
+use crate::{Slice, SliceMut, Value, View};
 
 /// A view of rank `R` through the layout `L`. Kernels and helpers take it as `impl View<T, R>`.
 #[derive(Clone, Copy)]
@@ -25,7 +26,7 @@ pub struct ThroughMut<'a, T, const R: usize, L, const PARENT: usize> {
     discarded: T,
 }
 
-impl<'a, T: Element, const PARENT: usize, S> Slice<'a, T, PARENT, S> {
+impl<'a, T: Value, const PARENT: usize, S> Slice<'a, T, PARENT, S> {
     /// This view through a [`Layout`], with no copy.
     ///
     /// In a kernel, name the new rank, as in `through::<2, _>(layout)`, to take a `tile` of it.
@@ -37,7 +38,7 @@ impl<'a, T: Element, const PARENT: usize, S> Slice<'a, T, PARENT, S> {
     }
 }
 
-impl<T: Element, const PARENT: usize, S> SliceMut<'_, T, PARENT, S> {
+impl<T: Value, const PARENT: usize, S> SliceMut<'_, T, PARENT, S> {
     /// This view through a layout that may be written, with no copy.
     ///
     /// In a kernel, make it before the `par` that writes it. The race proof then goes by its indices.
@@ -54,7 +55,7 @@ impl<T: Element, const PARENT: usize, S> SliceMut<'_, T, PARENT, S> {
     }
 }
 
-impl<'a, T: Element, const R: usize, L: Layout<R, PARENT>, const PARENT: usize>
+impl<'a, T: Value, const R: usize, L: Layout<R, PARENT>, const PARENT: usize>
     Through<'a, T, R, L, PARENT>
 {
     /// This view through another layout.
@@ -66,7 +67,7 @@ impl<'a, T: Element, const R: usize, L: Layout<R, PARENT>, const PARENT: usize>
     }
 }
 
-impl<T: Element, const R: usize, L: Injective<R, PARENT>, const PARENT: usize>
+impl<T: Value, const R: usize, L: Injective<R, PARENT>, const PARENT: usize>
     ThroughMut<'_, T, R, L, PARENT>
 {
     /// This view through another layout that may be written.
@@ -79,17 +80,17 @@ impl<T: Element, const R: usize, L: Injective<R, PARENT>, const PARENT: usize>
 }
 
 #[track_caller]
-fn locate<const R: usize, const PARENT: usize>(
-    layout: impl Layout<R, PARENT>,
+fn locate<L: Layout<R, PARENT>, const R: usize, const PARENT: usize>(
+    layout: L,
     index: [usize; R],
     parent: [usize; PARENT],
 ) -> Option<[usize; PARENT]> {
-    let shape = layout.shape(parent);
+    let shape = forms::shape_of(layout, parent);
     assert!(
         index.iter().zip(shape).all(|(at, extent)| *at < extent),
         "index {index:?} is out of bounds for shape {shape:?}"
     );
-    layout.is_stored(index, parent).then(|| layout.locate(index, parent))
+    forms::is_stored(layout, index, parent).then(|| forms::locate(layout, index, parent))
 }
 
 macro_rules! reads {
@@ -97,11 +98,11 @@ macro_rules! reads {
         impl<T, const R: usize, L, const PARENT: usize> SealedView for $type<'_, T, R, L, PARENT> {}
 
         #[diagnostic::do_not_recommend]
-        impl<T: Element, const R: usize, L: Layout<R, PARENT>, const PARENT: usize> View<T, R>
+        impl<T: Value, const R: usize, L: Layout<R, PARENT>, const PARENT: usize> View<T, R>
             for $type<'_, T, R, L, PARENT>
         {
             fn shape(&self) -> [usize; R] {
-                self.layout.shape(self.parent.shape())
+                forms::shape_of(self.layout, self.parent.shape())
             }
 
             #[track_caller]
@@ -110,7 +111,7 @@ macro_rules! reads {
             }
         }
 
-        impl<T: Element, const R: usize, L: Layout<R, PARENT>, const PARENT: usize> Index<[usize; R]>
+        impl<T: Value, const R: usize, L: Layout<R, PARENT>, const PARENT: usize> Index<[usize; R]>
             for $type<'_, T, R, L, PARENT>
         {
             type Output = T;
@@ -128,7 +129,7 @@ macro_rules! reads {
 
 reads!(Through, ThroughMut);
 
-impl<T: Element, const R: usize, L: Injective<R, PARENT>, const PARENT: usize> IndexMut<[usize; R]>
+impl<T: Value, const R: usize, L: Injective<R, PARENT>, const PARENT: usize> IndexMut<[usize; R]>
     for ThroughMut<'_, T, R, L, PARENT>
 {
     #[track_caller]

@@ -42,8 +42,8 @@ macro_rules! conversions {
 conversions! {
     /// `a as U`.
     cast<T: Element, U: Number>(T) -> U: convert, cast;
-    /// `U::from(a)`, which agrees with `as` wherever it exists.
-    from<T: Element, U: Number>(T) -> U: convert, cast;
+    /// `a as U`, from the signed type of the same size.
+    unsign<U: Integer>(U::__Signed) -> U: convert, cast;
     /// `U::of(a)`.
     of<U: Number>(f64) -> U: convert, cast;
     /// `F::from_bits(a)`.

@@ -14,7 +14,7 @@ macro_rules! operations {
     )*) => {$(
         $(#[$doc])*
         #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy)]
+        #[derive(Clone, Copy, Default)]
         pub struct $name;
 
         operations!(@arity ($($operand)+) [$($T: $bound),*] $name<$($type),+> {

@@ -114,6 +114,35 @@ operations! {
         },
     }
 
+    fn add_overflows<T: Integer>(a: T, b: T) -> bool {
+        scalar: Ok(concretely!(T as integer, (a, b) => a.overflowing_add(b).1)),
+        on: if const { T::TYPE.is_signed_integer() } { ((a ^ (a + b)) & (b ^ (a + b))).lt(0) } else { (a + b).lt(a) },
+    }
+
+    fn sub_overflows<T: Integer>(a: T, b: T) -> bool {
+        scalar: Ok(concretely!(T as integer, (a, b) => a.overflowing_sub(b).1)),
+        on: if const { T::TYPE.is_signed_integer() } { ((a ^ b) & (a ^ (a - b))).lt(0) } else { a.lt(b) },
+    }
+
+    fn mul_overflows<T: Integer>(a: T, b: T) -> bool {
+        scalar: Ok(concretely!(T as integer, (a, b) => a.overflowing_mul(b).1)),
+        on: {
+            let (x, y, limit) = (magnitude(a), magnitude(b), limit_towards(a ^ b));
+            !(high_product(x, y).eq(0) & (x * y).le(limit.cast()))
+        },
+    }
+
+    /// The upper half of the whole product.
+    fn mul_high<T: Unsigned>(a: T, b: T) -> T {
+        scalar: Ok(concretely!(T as unsigned, (a, b) => retype(a.carrying_mul(b, 0).1))),
+        on: high_product(a, b),
+    }
+
+    fn zero_extend<T: Unsigned>(a: T) -> u64 {
+        scalar: Ok(a.cast()),
+        on: a.cast::<u64>(),
+    }
+
     fn pow<T: Integer>(a: T, exponent: u32) -> T {
         scalar: concretely!(T as integer, (a) => wrap_or_fault(a.overflowing_pow(exponent))),
         on: {

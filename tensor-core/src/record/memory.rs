@@ -1,12 +1,13 @@
 //! Records the accesses to views and to scratch memory.
 
 use super::node::Node;
+use super::packed::Spot;
 use super::{Recorder, Symbol, index_constant};
+use crate::Value;
 use crate::cpu::Write;
 use crate::element::{ElementType, Scalar};
 use crate::fault::Site;
 use crate::program::{Address, Operand, Primitive, Statement, View};
-use crate::{Element, Value};
 
 /// An argument, or scratch memory.
 pub struct RecordedView<T, const R: usize> {
@@ -29,6 +30,10 @@ impl<T, const R: usize> RecordedView<T, R> {
         }
     }
 
+    pub fn element_type(&self) -> std::marker::PhantomData<T> {
+        std::marker::PhantomData
+    }
+
     pub fn shape(&self) -> Symbol<[usize; R]> {
         self.shape
     }
@@ -36,16 +41,17 @@ impl<T, const R: usize> RecordedView<T, R> {
 
 impl Recorder {
     /// The launch's next view. Its extents are the next scalars.
-    pub fn view<T: Element, const R: usize>(
+    pub fn view<T: Value, const R: usize>(
         &self,
         name: &'static str,
         writable: bool,
     ) -> RecordedView<T, R> {
         let shape = self.parameter();
-        let extents = self.flatten(&self.node(shape));
+        let (mut extents, packing) = (self.flatten(&self.node(shape)), T::__PACKING);
+        extents.extend((!packing.is_scalar).then_some(index_constant(packing.units())));
         let views = &mut self.program.borrow_mut().views;
-        views.push(View { name, element: T::TYPE, extents, writable });
-        RecordedView { place: Place::Argument(views.len() - 1, T::TYPE), shape }
+        views.push(View { name, element: packing.unit(), extents, writable });
+        RecordedView { place: Place::Argument(views.len() - 1, packing.unit()), shape }
     }
 
     pub fn scratch<T: Value, const R: usize>(
@@ -69,56 +75,71 @@ impl Recorder {
         Address::View { view, index: self.flatten(index) }
     }
 
-    pub fn load<T: Value, const R: usize>(
+    /// An element as a place, which is read or assigned.
+    pub fn locate<T: Value, const R: usize>(
         &self,
         view: &RecordedView<T, R>,
         index: Symbol<[usize; R]>,
     ) -> Symbol<T> {
         let index = self.node(index);
+        self.symbol(match view.place {
+            Place::Argument(view, unit) => {
+                let (index, offset) = (self.flatten(&index).into(), (index_constant(0), 0));
+                Spot { view, index, unit, offset }.into_node(&T::__structure())
+            }
+            Place::Scratch(first) => {
+                self.scratch_element(&self.node(first), &self.node(view.shape), &index)
+            }
+        })
+    }
+
+    pub fn load<T: Value, const R: usize>(
+        &self,
+        view: &RecordedView<T, R>,
+        index: Symbol<[usize; R]>,
+    ) -> Symbol<T> {
         match view.place {
-            Place::Argument(view, ty) => {
-                let (to, from) = (self.variable(ty), self.address(view, &index));
+            Place::Argument(view, ty) if T::__PACKING.is_scalar => {
+                let (to, from) = (self.variable(ty), self.address(view, &self.node(index)));
                 self.push(Statement::Load { to, from });
                 self.symbol(Node::Operand(Operand::Var(to)))
             }
-            Place::Scratch(first) => {
-                let element =
-                    self.scratch_element(&self.node(first), &self.node(view.shape), &index);
-                self.read(self.symbol(element))
-            }
+            _ => self.read(self.locate(view, index)),
         }
     }
 
-    /// Gives the old value for `FetchAdd`.
+    /// Gives the old value, if `how` does.
     pub fn update<T: Value, const R: usize>(
         &self,
         how: Write,
         view: &RecordedView<T, R>,
         index: Symbol<[usize; R]>,
         value: Symbol<T>,
+        expected: Symbol<T>,
     ) -> Symbol<T> {
-        let index = self.node(index);
         match view.place {
-            Place::Argument(view, ty) => self.symbol(self.update_argument(
-                how,
-                self.address(view, &index),
-                ty,
-                &self.node(value),
-            )),
-            Place::Scratch(first) => {
-                let element =
-                    self.scratch_element(&self.node(first), &self.node(view.shape), &index);
-                self.assign(self.symbol(element), value);
+            Place::Argument(view, ty) if T::__PACKING.is_scalar => {
+                let to = self.address(view, &self.node(index));
+                self.symbol(self.update_argument(
+                    how,
+                    to,
+                    ty,
+                    [value, expected].map(|it| self.node(it)),
+                ))
+            }
+            _ => {
+                self.assign(self.locate(view, index), value);
                 value
             }
         }
     }
 
-    fn update_argument(&self, how: Write, to: Address, ty: ElementType, value: &Node) -> Node {
-        let value = self.scalar(value);
-        let old = (how == Write::FetchAdd).then(|| self.variable(ty));
+    fn update_argument(&self, how: Write, to: Address, ty: ElementType, values: [Node; 2]) -> Node {
+        let (value, expected) =
+            (self.scalar(&values[0]), (how == Write::Exchange).then(|| self.scalar(&values[1])));
+        let old = how.gives_old().then(|| self.variable(ty));
         self.push(match how.atomic() {
-            Some(op) => Statement::Atomic { op, to, value, old },
+            Some(op) => Statement::Atomic { op, to, value, expected, old },
             None => Statement::Store { to, value },
         });
         Node::Operand(old.map_or(value, Operand::Var))

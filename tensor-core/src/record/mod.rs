@@ -7,21 +7,24 @@ mod control;
 mod machine;
 mod memory;
 mod node;
+mod packed;
 mod tiles;
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
 use crate::element::{ElementType, Field, Scalar, for_tuples, zeroed};
-use crate::fault::{NOWHERE, Site};
-use crate::ops::{Binary, Ternary, Unary, highest, lowest};
-use crate::program::{Block, Operand, Program, Statement, Var};
+use crate::fault::{NOWHERE, Problem, Site};
+use crate::ops::{Binary, Ternary, Unary, highest, lowest, op};
+use crate::program::{Block, Operand, Primitive, Program, Statement, Var};
 use crate::{Element, Number, Value};
 use control::Open;
 use node::Node;
 
 /// A kernel's constants pass through the stack whole. This is far more than a shader can hold.
 const CONSTANTS_STACK: usize = 256 << 20;
+
+const DEEPEST_CALL: usize = 64;
 
 /// A value, or a place that can be assigned, while a kernel is recorded.
 pub struct Symbol<T>(usize, PhantomData<T>);
@@ -41,6 +44,8 @@ pub struct Recorder {
     blocks: RefCell<Vec<Block>>,
     open: RefCell<Vec<Open>>,
     labels: Cell<usize>,
+    /// How many methods are being recorded.
+    calls: Cell<usize>,
     /// Where the current operation would fault, unless it is known not to.
     site: Cell<Option<&'static Site>>,
 }
@@ -79,6 +84,7 @@ impl Recorder {
             blocks: RefCell::new(vec![Block::new()]),
             open: RefCell::default(),
             labels: Cell::new(0),
+            calls: Cell::new(0),
             site: Cell::new(None),
         };
         crate::cpu::with_stack(CONSTANTS_STACK, || kernel(&recorder));
@@ -165,6 +171,16 @@ impl Recorder {
         self.symbol(Node::List(elements.iter().map(|it| self.node(*it)).collect()))
     }
 
+    pub fn with_last<const R: usize>(
+        &self,
+        array: Symbol<[usize; R]>,
+        last: Symbol<usize>,
+    ) -> Symbol<[usize; R]> {
+        self.array(std::array::from_fn(|at| {
+            if at + 1 == R { last } else { self.index(array, self.constant(at)) }
+        }))
+    }
+
     /// `_len` has the type of the array.
     pub fn repeat<T, const N: usize>(&self, element: Symbol<T>, _len: [(); N]) -> Symbol<[T; N]> {
         self.symbol(Node::Repeat(Box::new(self.node(element)), N))
@@ -175,13 +191,71 @@ impl Recorder {
     }
 
     pub fn field<T, F>(&self, of: Symbol<T>, field: Field<F>) -> Symbol<F> {
-        self.symbol(self.node(of).into_fields().swap_remove(field.0))
+        self.part(of, &[field.0])
     }
 
     pub fn with_field<T, F>(&self, of: Symbol<T>, field: Field<F>, value: Symbol<F>) -> Symbol<T> {
-        let mut fields = self.node(of).into_fields();
-        fields[field.0] = self.node(value);
-        self.symbol(Node::Fields(fields))
+        self.with_part(of, &[field.0], value)
+    }
+
+    /// The part that these positions of fields lead to, which is a `P`.
+    pub(crate) fn part<T, P>(&self, of: Symbol<T>, path: &[usize]) -> Symbol<P> {
+        self.symbol(path.iter().fold(self.node(of), |node, &at| node.into_fields().swap_remove(at)))
+    }
+
+    pub(crate) fn with_part<T, P>(
+        &self,
+        of: Symbol<T>,
+        path: &[usize],
+        part: Symbol<P>,
+    ) -> Symbol<T> {
+        let mut whole = self.node(of);
+        *path.iter().fold(&mut whole, |node, &at| node.field_mut(at)) = self.node(part);
+        self.symbol(whole)
+    }
+
+    /// Whether the first is less, by the first of its scalars to differ, and whether they are equal.
+    pub(crate) fn order<T>(&self, sides: [Symbol<T>; 2]) -> [Symbol<bool>; 2] {
+        let [a, b] = sides.map(|side| self.flatten(&self.node(side)));
+        let (mut is_less, mut is_equal) = (self.constant(false), self.constant(true));
+        for (a, b) in a.into_iter().zip(b) {
+            let is_bool = self.type_of_operand(a) == ElementType::Bool;
+            let sides = [a, b].map(|it| {
+                if is_bool { self.primitive(Primitive::Cast, ElementType::U32, &[it]) } else { it }
+            });
+            let [less, equal] = [Primitive::Lt, Primitive::Eq].map(|op| {
+                self.symbol(Node::Operand(self.primitive(op, ElementType::Bool, &sides)))
+            });
+            is_less = self.op2(op::or, is_less, self.op2(op::and, is_equal, less));
+            is_equal = self.op2(op::and, is_equal, equal);
+        }
+        [is_less, is_equal]
+    }
+
+    fn type_of_operand(&self, operand: Operand) -> ElementType {
+        match operand {
+            Operand::Var(var) => self.program.borrow().variables[var.0],
+            Operand::Constant(scalar) => scalar.ty,
+        }
+    }
+
+    /// Records a method, unless calls nest so deeply that they must recurse, which no device can.
+    pub fn within<T: Value>(
+        &self,
+        site: &'static Site,
+        record: impl FnOnce() -> Symbol<T>,
+    ) -> Symbol<T> {
+        if self.calls.replace(self.calls.get() + 1) >= DEEPEST_CALL {
+            // The count stays up, so that the calls beside this one end at once too.
+            if self.calls.replace(usize::MAX / 2) == DEEPEST_CALL + 1 {
+                let refusal = Statement::Fail { problem: Problem::Recursion, site };
+                self.blocks.borrow_mut()[0].insert(0, refusal);
+            }
+            return self.blank();
+        }
+        let result = record();
+        self.calls.set(self.calls.get() - 1);
+        result
     }
 
     pub fn index<T: Value, const N: usize>(

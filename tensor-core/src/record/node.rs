@@ -1,5 +1,6 @@
 //! Takes tuples, structs and arrays apart into the scalars that a program has.
 
+use super::packed::Spot;
 use super::{NOWHERE, Recorder, index_constant};
 use crate::element::{ElementType, Scalar, Structure};
 use crate::fault::Site;
@@ -19,6 +20,10 @@ pub enum Node {
     /// An array in storage, with one [`Array`] for each scalar of an element. The indices inside
     /// count whole arrays of this length.
     Rows(Box<Node>, usize),
+    /// A scalar in an element of a view.
+    Packed(Spot, ElementType),
+    /// An array in one, with the structure of each of its elements.
+    PackedRows(Spot, Structure, usize),
 }
 
 impl Node {
@@ -52,6 +57,13 @@ impl Node {
     pub fn into_fields(self) -> Vec<Self> {
         match self {
             Self::Fields(fields) => fields,
+            _ => unreachable!("only a tuple or a struct has fields"),
+        }
+    }
+
+    pub fn field_mut(&mut self, position: usize) -> &mut Self {
+        match self {
+            Self::Fields(fields) => &mut fields[position],
             _ => unreachable!("only a tuple or a struct has fields"),
         }
     }
@@ -104,6 +116,7 @@ impl Recorder {
                 });
                 Operand::Var(to)
             }
+            Node::Packed(spot, ty) => self.load_packed(spot, *ty),
             _ => unreachable!("the type of a scalar has no parts"),
         }
     }
@@ -116,6 +129,11 @@ impl Recorder {
             Node::Repeat(element, len) => self.flatten(element).repeat(*len),
             Node::Rows(element, len) => (0..*len)
                 .flat_map(|at| self.flatten(&self.row(element, *len, index_constant(at))))
+                .collect(),
+            Node::PackedRows(first, element, len) => (0..*len)
+                .flat_map(|at| {
+                    self.flatten(&self.packed_element(first, element, index_constant(at)))
+                })
                 .collect(),
             _ => vec![self.scalar(node)],
         }
@@ -144,6 +162,7 @@ impl Recorder {
         match (array, known(at), structure) {
             (Node::Repeat(element, _), ..) => *element,
             (Node::Rows(element, len), ..) => self.row(&element, len, at),
+            (Node::PackedRows(first, ..), ..) => self.packed_element(&first, structure, at),
             (Node::List(elements), Some(at), _) => {
                 elements.into_iter().nth(at).unwrap_or_else(|| Node::zeros(structure))
             }
@@ -224,6 +243,10 @@ impl Recorder {
                 let parts = place.into_fields().into_iter().zip(fields);
                 Node::Fields(parts.map(|(part, it)| self.snapshot(part, it)).collect())
             }
+            // Nothing assigns it, and each use then loads only what it needs.
+            (_, Node::PackedRows(first, element, len)) if self.is_read_only(&first) => {
+                Node::PackedRows(first, element, len)
+            }
             (Structure::Array(element, len), place) if *len <= SHORT_ARRAY => {
                 let at = |at| self.element(place.clone(), element, index_constant(at));
                 Node::List((0..*len).map(|it| self.snapshot(at(it), element)).collect())
@@ -245,23 +268,25 @@ impl Recorder {
                     value,
                 });
             }
+            (Node::Packed(spot, ty), ..) => self.store_packed(spot, *ty, self.scalar(value)),
             (Node::Fields(places), Node::Fields(values), Structure::Fields(fields)) => {
                 for ((place, value), field) in places.iter().zip(values).zip(fields) {
                     self.write(place, value, field);
                 }
             }
-            (Node::Rows(row, len), Node::List(values), Structure::Array(element, _)) => {
+            (_, Node::List(values), Structure::Array(element, _)) => {
                 for (at, value) in values.iter().enumerate() {
-                    self.write(&self.row(row, *len, index_constant(at)), value, element);
+                    self.write(
+                        &self.element(place.clone(), element, index_constant(at)),
+                        value,
+                        element,
+                    );
                 }
             }
-            (Node::Rows(row, len), _, Structure::Array(element, _)) => {
+            (_, _, Structure::Array(element, len)) => {
                 let copy = |at| {
-                    self.write(
-                        &self.row(row, *len, at),
-                        &self.element(value.clone(), element, at),
-                        element,
-                    )
+                    let [to, from] = [place, value].map(|it| self.element(it.clone(), element, at));
+                    self.write(&to, &from, element);
                 };
                 if *len <= SHORT_ARRAY {
                     return (0..*len).map(index_constant).for_each(copy);

@@ -10,7 +10,7 @@ use crate::view::{
 };
 use crate::{
     Coordinate, Device, Element, ElementType, HasAxis, Iter, IterMut, Location, Order, Rank,
-    Region, Slice, SliceMut, Spec, View,
+    Region, Slice, SliceMut, Spec, Value, View,
 };
 
 reads!(Tensor<T, R, S>);
@@ -26,14 +26,14 @@ exclusive_iteration!(Tensor<T, R, S> => view_mut);
 shared_placement!(Tensor<T, R, S>);
 exclusive_placement!(Tensor<T, R, S>);
 
-impl<'a, T: Element, const R: usize, S> From<&'a Tensor<T, R, S>> for Slice<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> From<&'a Tensor<T, R, S>> for Slice<'a, T, R, S> {
     #[inline]
     fn from(tensor: &'a Tensor<T, R, S>) -> Self {
         tensor.view()
     }
 }
 
-impl<'a, T: Element, const R: usize, S> From<&'a mut Tensor<T, R, S>> for SliceMut<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> From<&'a mut Tensor<T, R, S>> for SliceMut<'a, T, R, S> {
     #[inline]
     fn from(tensor: &'a mut Tensor<T, R, S>) -> Self {
         tensor.view_mut()

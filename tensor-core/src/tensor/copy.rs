@@ -2,24 +2,24 @@
 
 use std::ptr::NonNull;
 
+use super::encoding::{decode, encode, room_for};
 use super::{Storage, Tensor};
 use crate::allocation::try_with_capacity;
-use crate::element::Scalar;
 use crate::geometry::{Geometry, Rows, shape_error};
 use crate::view::Raw;
-use crate::{Device, Dyn, Element, Error, Order, Slice, SliceMut, gpu};
+use crate::{Device, Dyn, Error, Order, Slice, SliceMut, Value, gpu};
 
 /// Writes every element of `to`, which may be uninitialised, from any device.
 ///
 /// # Safety
 /// `to` must be host memory of `from`'s shape, that keeps invariants 1, 2, 4 and 5 as a `SliceMut`
 /// does.
-unsafe fn copy_to_host<T: Element, const R: usize>(
+unsafe fn copy_to_host<T: Value, const R: usize>(
     to: Raw<'_, T, R>,
     from: Slice<'_, T, R>,
 ) -> Result<(), Error> {
     let (source, len) = (from.raw(), from.len());
-    let Some(binding) = source.binding() else {
+    let Some(units) = source.units() else {
         let [to_strides, from_strides] = [to.geometry.strides, source.geometry.strides];
         let axes = slowest_first(to_strides);
         let strides = [to_strides, from_strides].map(|strides| axes.map(|axis| strides[axis]));
@@ -45,6 +45,17 @@ unsafe fn copy_to_host<T: Element, const R: usize>(
         // SAFETY: the caller's promises, invariants 1, 2, 4 and 5, are passed on.
         return unsafe { copy_to_host(to, from.to(&Device::cpu())?.view()) };
     }
+    let binding = units.binding();
+    if !T::__PACKING.is_verbatim {
+        let mut bytes = room_for::<T>(len)?;
+        bytes.resize(len * T::__PACKING.bytes, 0);
+        binding.read(&mut bytes)?;
+        for (at, value) in decode(&bytes, len).enumerate() {
+            // SAFETY: `to` is dense, so by invariants 2 and 4 this element is ours.
+            unsafe { to.origin.add(at).write(value) };
+        }
+        return Ok(());
+    }
     // SAFETY: `to` is dense, so by invariants 2 and 4 these bytes are ours. They are initialised
     // first, and `read` writes only values that are valid for `T`.
     binding.read(unsafe {
@@ -60,7 +71,7 @@ fn slowest_first<const R: usize>(strides: [isize; R]) -> [usize; R] {
     axes
 }
 
-impl<T: Element, const R: usize, S> Slice<'_, T, R, S> {
+impl<T: Value, const R: usize, S> Slice<'_, T, R, S> {
     /// Calls `f` with these elements on the host, copying them there if need be.
     pub(crate) fn on_host<U>(self, f: impl FnOnce(Slice<'_, T, R>) -> U) -> Result<U, Error> {
         if self.raw().home.buffer().is_none() {
@@ -73,7 +84,7 @@ impl<T: Element, const R: usize, S> Slice<'_, T, R, S> {
         let from = self.without_shape();
         match (device.gpu(), from.as_slice()) {
             (Some(gpu), Some(elements)) => {
-                let storage = Storage::Device(gpu.upload(T::TYPE, bytes_of(elements))?);
+                let storage = Storage::Device(gpu.upload(T::__PACKING.unit(), &encode(elements)?)?);
                 let geometry = Geometry::dense(from.shape(), Order::RowMajor)?;
                 // SAFETY: the new buffer holds exactly this dense shape: invariants 2 and 5.
                 Ok(unsafe { Tensor::from_parts(storage, 0, geometry) })
@@ -90,14 +101,9 @@ impl<T: Element, const R: usize, S> Slice<'_, T, R, S> {
     }
 }
 
-pub(crate) fn bytes_of<T: Element>(elements: &[T]) -> &[u8] {
-    // SAFETY: no `Element` has padding, so valid elements (invariant 3) are initialised bytes.
-    unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) }
-}
-
 macro_rules! copies {
     ($($Type:ty),*) => {$(
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// Copies the elements into a new row-major tensor on `device`.
             ///
             /// # Errors
@@ -142,7 +148,7 @@ macro_rules! copies {
 
 copies!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>, Tensor<T, R, S>);
 
-fn to_vec<T: Element, const R: usize>(from: Slice<'_, T, R>) -> Result<Vec<T>, Error> {
+fn to_vec<T: Value, const R: usize>(from: Slice<'_, T, R>) -> Result<Vec<T>, Error> {
     let mut elements = try_with_capacity(from.len())?;
     let base = NonNull::from(elements.spare_capacity_mut()).cast();
     let to = Raw::host(base, 0, Geometry::dense(from.shape(), Order::RowMajor)?);
@@ -155,15 +161,21 @@ fn to_vec<T: Element, const R: usize>(from: Slice<'_, T, R>) -> Result<Vec<T>, E
     Ok(elements)
 }
 
-impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
+impl<T: Value, const R: usize, S> SliceMut<'_, T, R, S> {
     /// Sets every element. Filling a whole tensor clears its error.
     ///
     /// # Errors
     /// If the device fails.
     pub fn fill(&mut self, value: T) -> Result<(), Error> {
         let raw = self.raw();
-        if let Some(binding) = raw.binding() {
-            return gpu::fill(binding, Scalar::new(value));
+        if let Some(units) = raw.units() {
+            let mut scalars = Vec::new();
+            T::__flatten(&value, &mut scalars);
+            if T::__PACKING.is_scalar {
+                return gpu::fill(units.binding(), scalars[0]);
+            }
+            let one = Slice::new(std::slice::from_ref(&value), [1; R])?.to(&self.device())?;
+            return self.copy_from(one.view().broadcast_to(self.shape())?);
         }
         let Geometry { shape, strides } = raw.geometry;
         let axes = slowest_first(strides);
@@ -193,10 +205,12 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
         if to_shape != from_shape {
             return Err(shape_error!("cannot copy shape {from_shape:?} into shape {to_shape:?}"));
         }
-        match (self.raw().binding(), from.raw().binding()) {
+        match (self.raw().units(), from.raw().units()) {
             // SAFETY: `self` is on the host, has this shape, and keeps invariants 1 to 5.
             (None, _) => unsafe { copy_to_host(self.raw(), from) },
-            (Some(to), Some(source)) if self.device() == from.device() => gpu::copy(to, source),
+            (Some(to), Some(source)) if self.device() == from.device() => {
+                gpu::copy(to.binding(), source.binding())
+            }
             (Some(_), _) => {
                 let nearby = from.to(&self.device())?;
                 self.copy_from::<Dyn>(nearby.view())
@@ -205,7 +219,7 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
     }
 }
 
-impl<T: Element, const R: usize, S> Tensor<T, R, S> {
+impl<T: Value, const R: usize, S> Tensor<T, R, S> {
     /// Sets every element, and clears the tensor's error.
     ///
     /// # Errors

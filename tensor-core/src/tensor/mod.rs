@@ -4,20 +4,21 @@ mod as_view;
 mod compare;
 mod copy;
 mod dynamic;
+mod encoding;
 mod print;
 mod storage;
 
 use std::marker::PhantomData;
 
-#[cfg(feature = "npy")]
-pub(crate) use copy::bytes_of;
 pub use dynamic::DynTensor;
 pub(crate) use dynamic::with_type;
+#[cfg(feature = "npy")]
+pub(crate) use encoding::encode;
 pub(crate) use storage::Storage;
 
 use crate::geometry::{Geometry, indices};
 use crate::view::{Raw, check_static};
-use crate::{Device, Dyn, Element, Error, Order, Shape, Slice, SliceMut};
+use crate::{Device, Dyn, Error, Order, Shape, Slice, SliceMut, Value};
 
 /// An array of rank `R` that owns its storage on one [`Device`].
 ///
@@ -38,7 +39,7 @@ pub struct Tensor<T, const R: usize, S = Dyn> {
     marker: PhantomData<(T, fn() -> S)>,
 }
 
-impl<T: Element, const R: usize> Tensor<T, R> {
+impl<T: Value, const R: usize> Tensor<T, R> {
     /// # Safety
     /// `storage` must be writable, and keep invariants 2, 3 and 5 with this offset and geometry.
     pub(crate) unsafe fn from_parts(
@@ -46,7 +47,7 @@ impl<T: Element, const R: usize> Tensor<T, R> {
         offset: usize,
         geometry: Geometry<R>,
     ) -> Self {
-        storage.set_reached(geometry.axes().len());
+        storage.set_reached(geometry.axes().len() * T::__PACKING.units());
         Self { storage, offset, geometry, marker: PhantomData }
     }
 
@@ -80,7 +81,11 @@ impl<T: Element, const R: usize> Tensor<T, R> {
         strides: [isize; R],
         device: &Device,
     ) -> Result<Self, Error> {
-        Self::allocate(shape, strides, |span| Storage::zeros(T::TYPE, span, device))
+        Self::allocate(shape, strides, |span| {
+            Storage::zero_values::<T>(span, device.is_gpu(), |ty, len| {
+                Storage::zeros(ty, len, device)
+            })
+        })
     }
 
     /// As [`zeros_with_strides`](Self::zeros_with_strides), in [pinned](crate::Location::Pinned)
@@ -92,7 +97,9 @@ impl<T: Element, const R: usize> Tensor<T, R> {
         shape: [usize; R],
         strides: [isize; R],
     ) -> Result<Self, Error> {
-        Self::allocate(shape, strides, |span| Storage::pinned_zeros(T::TYPE, span))
+        Self::allocate(shape, strides, |span| {
+            Storage::zero_values::<T>(span, false, Storage::pinned_zeros)
+        })
     }
 
     fn allocate(
@@ -104,8 +111,8 @@ impl<T: Element, const R: usize> Tensor<T, R> {
         geometry.axes().check_distinct()?;
         let (offset, span) = geometry.axes().footprint(size_of::<T>())?;
         let storage = zeros(span)?;
-        // SAFETY: the storage covers the footprint (invariant 2), zero is valid for every element
-        // type (3), and 5 was checked.
+        // SAFETY: the storage covers the footprint (invariant 2), it holds
+        // valid zeros (3), and 5 was checked.
         Ok(unsafe { Self::from_parts(storage, offset, geometry) })
     }
 
@@ -146,7 +153,7 @@ impl<T: Element, const R: usize> Tensor<T, R> {
     }
 }
 
-impl<T: Element, const R: usize, S> Tensor<T, R, S> {
+impl<T: Value, const R: usize, S> Tensor<T, R, S> {
     #[inline(always)]
     pub(crate) fn raw(&self) -> Raw<'_, T, R> {
         self.storage.raw(self.offset, self.geometry)

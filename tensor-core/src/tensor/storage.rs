@@ -4,9 +4,10 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 
 use crate::allocation::{ALIGNMENT, Allocation};
+use crate::element::zeroed;
 use crate::geometry::Geometry;
 use crate::view::{Home, Raw};
-use crate::{Device, Element, ElementType, Error, ErrorKind, gpu};
+use crate::{Device, ElementType, Error, ErrorKind, Value, gpu};
 
 pub(crate) enum Storage {
     /// Dropping the owner frees the memory.
@@ -58,7 +59,25 @@ impl Storage {
         })
     }
 
-    pub fn from_vec<T: Element>(mut elements: Vec<T>) -> Self {
+    /// `len` zeros. `bytes` allocates zero bytes for that many numbers, on the host unless `is_packed`.
+    pub fn zero_values<T: Value>(
+        len: usize,
+        is_packed: bool,
+        bytes: impl FnOnce(ElementType, usize) -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
+        const { assert!(align_of::<T>() <= ALIGNMENT, "a tensor aligns to at most 128 bytes") };
+        let packing = T::__PACKING;
+        if is_packed || packing.is_verbatim {
+            return bytes(packing.unit(), len.saturating_mul(packing.units()));
+        }
+        let storage = bytes(ElementType::U8, len.saturating_mul(size_of::<T>()))?;
+        let base = storage.host_base().expect("it is on the host").cast::<T>();
+        // SAFETY: the storage is aligned, this long, and not yet part of a tensor.
+        (0..len).for_each(|at| unsafe { base.add(at).write(zeroed()) });
+        Ok(storage)
+    }
+
+    pub fn from_vec<T: Value>(mut elements: Vec<T>) -> Self {
         let base = NonNull::new(elements.as_mut_ptr().cast()).expect("a `Vec` is never null");
         Self::lent(base, elements, false)
     }

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::raw::out_of_bounds;
 use super::{Raw, Slice, SliceMut};
-use crate::Element;
+use crate::Value;
 use crate::ops::Coordinate;
 
 /// Sign-extends, so that by invariant 1 a negative coordinate is beyond every extent.
@@ -32,7 +32,7 @@ macro_rules! reads {
     ($($Type:ty),*) => {$(
         /// A `Coordinate` is a `usize`, an `isize` or an `i32`. Outside a kernel, the calls that use
         /// an element panic on device memory.
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// Whether each coordinate is at least 0 and below its extent. Works on any device.
             #[inline]
             #[must_use]
@@ -68,7 +68,7 @@ macro_rules! reads {
             #[must_use]
             #[track_caller]
             pub fn read_checked<C: Coordinate>(&self, index: [C; R]) -> T {
-                self.read_masked(index, T::default())
+                self.read_masked(index, $crate::element::zeroed())
             }
 
             /// An element, or `fallback` out of bounds.
@@ -125,7 +125,7 @@ macro_rules! reads {
             }
         }
 
-        impl<T: Element, const R: usize, S> Index<[usize; R]> for $Type {
+        impl<T: Value, const R: usize, S> Index<[usize; R]> for $Type {
             type Output = T;
 
             #[inline(always)]
@@ -145,7 +145,7 @@ macro_rules! writes {
     ($($Type:ty),*) => {$(
         /// A `Coordinate` is a `usize`, an `isize` or an `i32`. Outside a kernel, the calls that use
         /// an element panic on device memory.
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// A mutable reference to an element, or `None` out of bounds.
             #[inline]
             #[must_use]
@@ -201,7 +201,7 @@ macro_rules! writes {
             }
         }
 
-        impl<T: Element, const R: usize, S> IndexMut<[usize; R]> for $Type {
+        impl<T: Value, const R: usize, S> IndexMut<[usize; R]> for $Type {
             #[inline(always)]
             #[track_caller]
             fn index_mut(&mut self, index: [usize; R]) -> &mut T {

@@ -5,7 +5,7 @@ use super::tiles::within;
 use super::{Slice, SliceMut};
 use crate::element::zeroed;
 use crate::par::Elements;
-use crate::{Computed, Coordinate, Element, Tile};
+use crate::{Computed, Coordinate, Element, Tile, Value};
 
 /// Anything that can be read as a tensor of rank `R`: a view, a tensor or a computed tensor. Sealed.
 ///
@@ -16,7 +16,7 @@ use crate::{Computed, Coordinate, Element, Tile};
     label = "found `{Self}`",
     note = "pass a view or a computed tensor, with the helper's element type and rank"
 )]
-pub trait View<T: Element, const R: usize>: SealedView {
+pub trait View<T: Value, const R: usize>: SealedView {
     /// The extent of each axis.
     fn shape(&self) -> [usize; R];
 
@@ -48,7 +48,10 @@ pub trait View<T: Element, const R: usize>: SealedView {
     /// # Panics
     /// If `origin` is out of bounds on another axis, or on device memory.
     #[track_caller]
-    fn tile<const M: usize, const N: usize>(&self, origin: [usize; R]) -> Tile<T, M, N> {
+    fn tile<const M: usize, const N: usize>(&self, origin: [usize; R]) -> Tile<T, M, N>
+    where
+        T: Element,
+    {
         let room = |axis: usize| self.shape()[axis].saturating_sub(origin[axis]);
         Tile::from_fn([room(R - 2).min(M), room(R - 1).min(N)], |element| {
             within(self.shape(), origin, element).map_or_else(zeroed, |index| self.read(index))
@@ -63,7 +66,7 @@ macro_rules! stored {
         impl<T, const R: usize, S> SealedView for $type {}
 
         #[diagnostic::do_not_recommend]
-        impl<T: Element, const R: usize, S> View<T, R> for $type {
+        impl<T: Value, const R: usize, S> View<T, R> for $type {
             #[inline]
             fn shape(&self) -> [usize; R] {
                 Self::shape(self)
@@ -84,7 +87,7 @@ stored!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>);
 impl<V: SealedView> SealedView for &V {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Element, const R: usize, V: View<T, R>> View<T, R> for &V {
+impl<T: Value, const R: usize, V: View<T, R>> View<T, R> for &V {
     #[inline]
     fn shape(&self) -> [usize; R] {
         V::shape(self)
@@ -99,7 +102,7 @@ impl<T: Element, const R: usize, V: View<T, R>> View<T, R> for &V {
 
 impl<P, E> SealedView for Computed<P, E> {}
 
-impl<T: Element, E: Elements<usize, Item = T>> View<T, 1> for Computed<usize, E> {
+impl<T: Value, E: Elements<usize, Item = T>> View<T, 1> for Computed<usize, E> {
     fn shape(&self) -> [usize; 1] {
         Self::shape(self)
     }
@@ -109,7 +112,7 @@ impl<T: Element, E: Elements<usize, Item = T>> View<T, 1> for Computed<usize, E>
     }
 }
 
-impl<T: Element, const R: usize, E: Elements<[usize; R], Item = T>> View<T, R>
+impl<T: Value, const R: usize, E: Elements<[usize; R], Item = T>> View<T, R>
     for Computed<[usize; R], E>
 {
     fn shape(&self) -> [usize; R] {

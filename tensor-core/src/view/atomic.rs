@@ -2,7 +2,7 @@
 
 use super::SliceMut;
 use crate::ops::{Binary, op};
-use crate::{Element, Number};
+use crate::{Element, Integer, Number};
 
 impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
     /// Sets an element that other iterations of a `par` may set too: one of the values wins.
@@ -54,5 +54,58 @@ impl<T: Number, const R: usize, S> SliceMut<'_, T, R, S> {
         let element = &mut self[index];
         let new = Op::scalar(*element, value).expect("these operations accept every value");
         std::mem::replace(element, new)
+    }
+}
+
+impl<T: Integer, const R: usize, S> SliceMut<'_, T, R, S> {
+    /// Sets the bits of an element that `value` has.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds.
+    #[inline]
+    #[track_caller]
+    pub fn atomic_or(&mut self, index: [usize; R], value: T) {
+        self.fetch_or(index, value);
+    }
+
+    /// Clears the bits of an element that `value` lacks.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds.
+    #[inline]
+    #[track_caller]
+    pub fn atomic_and(&mut self, index: [usize; R], value: T) {
+        self.fetch_and(index, value);
+    }
+
+    /// As [`atomic_or`](Self::atomic_or), and gives the old value.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds.
+    #[inline]
+    #[track_caller]
+    pub fn fetch_or(&mut self, index: [usize; R], value: T) -> T {
+        self.update::<op::or>(index, value)
+    }
+
+    /// As [`atomic_and`](Self::atomic_and), and gives the old value.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds.
+    #[inline]
+    #[track_caller]
+    pub fn fetch_and(&mut self, index: [usize; R], value: T) -> T {
+        self.update::<op::and>(index, value)
+    }
+
+    /// Writes `new` if the element holds `current`. Gives the old value, which is `current` if it did.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds.
+    #[inline]
+    #[track_caller]
+    pub fn compare_exchange(&mut self, index: [usize; R], current: T, new: T) -> T {
+        let element = &mut self[index];
+        std::mem::replace(element, if *element == current { new } else { *element })
     }
 }

@@ -1,10 +1,12 @@
 //! Views of host memory that someone else owns.
 
+use std::alloc::Layout;
 use std::ptr::NonNull;
 
 use super::{Raw, Slice, SliceMut};
+use crate::element::NotArray;
 use crate::geometry::{Geometry, shape_error};
-use crate::{Element, Error, Order};
+use crate::{Error, Order, Value};
 
 impl<T, const R: usize> Raw<'_, T, R> {
     #[inline]
@@ -27,12 +29,12 @@ impl<T, const R: usize> Raw<'_, T, R> {
 
     /// Takes the lowest element that is reached as the allocation's base.
     pub(crate) fn foreign(origin: *mut T, geometry: Geometry<R>) -> Result<Self, Error> {
-        let (base, offset) = geometry.axes().locate(origin.cast(), size_of::<T>())?;
+        let (base, offset) = geometry.axes().locate(origin.cast(), Layout::new::<T>())?;
         Ok(Self::host(base.cast(), offset, geometry))
     }
 }
 
-impl<'a, T: Element, const R: usize> Slice<'a, T, R> {
+impl<'a, T: Value, const R: usize> Slice<'a, T, R> {
     /// Views all of `data` in row-major order.
     ///
     /// # Errors
@@ -100,7 +102,7 @@ impl<'a, T: Element, const R: usize> Slice<'a, T, R> {
     }
 }
 
-impl<'a, T: Element, const R: usize> SliceMut<'a, T, R> {
+impl<'a, T: Value, const R: usize> SliceMut<'a, T, R> {
     /// Views all of `data` in row-major order.
     ///
     /// # Errors
@@ -176,7 +178,7 @@ impl<'a, T: Element, const R: usize> SliceMut<'a, T, R> {
 
 macro_rules! from_sequences {
     ($View:ident $flatten:ident $($mut:tt)?) => {
-        impl<'a, T: Element> From<&'a $($mut)? [T]> for $View<'a, T, 1> {
+        impl<'a, T: Value> From<&'a $($mut)? [T]> for $View<'a, T, 1> {
             #[inline]
             fn from(data: &'a $($mut)? [T]) -> Self {
                 let len = data.len();
@@ -184,21 +186,21 @@ macro_rules! from_sequences {
             }
         }
 
-        impl<'a, T: Element> From<&'a $($mut)? Vec<T>> for $View<'a, T, 1> {
+        impl<'a, T: Value> From<&'a $($mut)? Vec<T>> for $View<'a, T, 1> {
             #[inline]
             fn from(data: &'a $($mut)? Vec<T>) -> Self {
                 Self::from(&$($mut)? data[..])
             }
         }
 
-        impl<'a, T: Element, const N: usize> From<&'a $($mut)? [T; N]> for $View<'a, T, 1> {
+        impl<'a, T: NotArray, const N: usize> From<&'a $($mut)? [T; N]> for $View<'a, T, 1> {
             #[inline]
             fn from(data: &'a $($mut)? [T; N]) -> Self {
                 Self::from(&$($mut)? data[..])
             }
         }
 
-        impl<'a, T: Element, const M: usize, const N: usize> From<&'a $($mut)? [[T; N]; M]>
+        impl<'a, T: NotArray, const M: usize, const N: usize> From<&'a $($mut)? [[T; N]; M]>
             for $View<'a, T, 2>
         {
             #[inline]
@@ -213,14 +215,14 @@ macro_rules! from_sequences {
 from_sequences!(Slice as_flattened);
 from_sequences!(SliceMut as_flattened_mut mut);
 
-impl<'a, T: Element, const R: usize, S> From<&'a SliceMut<'_, T, R, S>> for Slice<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> From<&'a SliceMut<'_, T, R, S>> for Slice<'a, T, R, S> {
     #[inline]
     fn from(view: &'a SliceMut<'_, T, R, S>) -> Self {
         view.view()
     }
 }
 
-impl<'a, T: Element, const R: usize, S> From<SliceMut<'a, T, R, S>> for Slice<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> From<SliceMut<'a, T, R, S>> for Slice<'a, T, R, S> {
     #[inline]
     fn from(view: SliceMut<'a, T, R, S>) -> Self {
         // SAFETY: the only view that could write is consumed, which keeps invariant 4.

@@ -1,7 +1,7 @@
 //! What every view and tensor tells about itself, on any device.
 
 use super::{Slice, SliceMut, Spec};
-use crate::{Device, Element, ElementType, HasAxis, Order, Rank};
+use crate::{Device, Element, ElementType, HasAxis, Order, Rank, Value};
 
 /// The kind of memory that holds a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,7 +17,7 @@ pub enum Location {
 
 macro_rules! inspection {
     ($($Type:ty),*) => {$(
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// The extent of each axis.
             #[inline(always)]
             #[must_use]
@@ -100,7 +100,7 @@ macro_rules! inspection {
             /// The element type and the shape, as a value.
             #[inline]
             #[must_use]
-            pub fn spec(&self) -> Spec {
+            pub fn spec(&self) -> Spec where T: Element {
                 Spec::new(T::TYPE, &self.shape()).expect("a view keeps invariant 1")
             }
 
@@ -114,7 +114,7 @@ macro_rules! inspection {
             /// `T` as a value.
             #[inline]
             #[must_use]
-            pub fn element_type(&self) -> ElementType {
+            pub fn element_type(&self) -> ElementType where T: Element {
                 T::TYPE
             }
 

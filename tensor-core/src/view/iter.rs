@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use super::{Raw, Slice, SliceMut};
 use crate::geometry::{OneAbove, Rank, Rows, check_axis, indices};
-use crate::{Element, Error, Order};
+use crate::{Error, Order, Value};
 
 /// The address of each element of a host view, in row-major order of the indices.
 #[derive(Clone)]
@@ -84,11 +84,11 @@ pub struct IterMut<'a, T, const R: usize>(Walk<T, R>, PhantomData<&'a mut T>);
 macro_rules! iterator {
     ($Iter:ident, $View:ident $(, $mut:tt)?) => {
         // SAFETY: it holds the claim of the view that it came from: invariant 4.
-        unsafe impl<T: Element, const R: usize> Send for $Iter<'_, T, R> {}
+        unsafe impl<T: Value, const R: usize> Send for $Iter<'_, T, R> {}
         // SAFETY: `&self` reaches no element for writing, which keeps invariant 4.
-        unsafe impl<T: Element, const R: usize> Sync for $Iter<'_, T, R> {}
+        unsafe impl<T: Value, const R: usize> Sync for $Iter<'_, T, R> {}
 
-        impl<'a, T: Element, const R: usize> Iterator for $Iter<'a, T, R> {
+        impl<'a, T: Value, const R: usize> Iterator for $Iter<'a, T, R> {
             type Item = &'a $($mut)? T;
 
             #[inline(always)]
@@ -109,8 +109,8 @@ macro_rules! iterator {
             }
         }
 
-        impl<T: Element, const R: usize> ExactSizeIterator for $Iter<'_, T, R> {}
-        impl<T: Element, const R: usize> FusedIterator for $Iter<'_, T, R> {}
+        impl<T: Value, const R: usize> ExactSizeIterator for $Iter<'_, T, R> {}
+        impl<T: Value, const R: usize> FusedIterator for $Iter<'_, T, R> {}
 
         impl<T, const R: usize> fmt::Debug for $Iter<'_, T, R> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -118,7 +118,7 @@ macro_rules! iterator {
             }
         }
 
-        impl<'a, T: Element, const R: usize, S> IntoIterator for $View<'a, T, R, S> {
+        impl<'a, T: Value, const R: usize, S> IntoIterator for $View<'a, T, R, S> {
             type Item = &'a $($mut)? T;
             type IntoIter = $Iter<'a, T, R>;
 
@@ -129,7 +129,7 @@ macro_rules! iterator {
             }
         }
 
-        impl<'a, T: Element, const R: usize, S> $View<'a, T, R, S> {
+        impl<'a, T: Value, const R: usize, S> $View<'a, T, R, S> {
             /// The views that [`index_axis`](Self::index_axis) gives for each index of one axis, on
             /// any device.
             ///
@@ -170,7 +170,7 @@ iterator!(IterMut, SliceMut, mut);
 
 macro_rules! borrowed_iteration {
     ($($Borrow:ty => $Iter:ident $iter:ident),*) => {$(
-        impl<'a, T: Element, const R: usize, S> IntoIterator for $Borrow {
+        impl<'a, T: Value, const R: usize, S> IntoIterator for $Borrow {
             type Item = <$Iter<'a, T, R> as Iterator>::Item;
             type IntoIter = $Iter<'a, T, R>;
 
@@ -192,7 +192,7 @@ borrowed_iteration! {
 
 macro_rules! shared_iteration {
     ($($Type:ty => $borrow:lifetime),*) => {$(
-        impl<'a, T: Element, const R: usize, S> $Type {
+        impl<'a, T: Value, const R: usize, S> $Type {
             /// The elements, in row-major order of their indices.
             ///
             /// # Panics
@@ -221,7 +221,7 @@ shared_iteration!(Slice<'a, T, R, S> => 'a, SliceMut<'a, T, R, S> => '_);
 
 macro_rules! exclusive_iteration {
     ($($Type:ty => $view:ident),*) => {$(
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// The elements for writing, in row-major order of their indices.
             ///
             /// # Panics

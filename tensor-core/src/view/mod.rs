@@ -22,6 +22,7 @@
 mod access;
 mod any;
 mod atomic;
+mod bytes;
 mod construct;
 mod inspect;
 mod iter;
@@ -48,7 +49,7 @@ pub(crate) use shape::check_static;
 pub use shape::{Const, Dyn, Extent, Shape};
 pub use spec::Spec;
 
-use crate::{Element, Error};
+use crate::{Error, Value};
 
 /// A read-only view of rank `R`, with signed strides, of host or device memory.
 ///
@@ -105,7 +106,7 @@ unsafe impl<T: Send, const R: usize, S> Send for SliceMut<'_, T, R, S> {}
 // SAFETY: by invariant 4, and since `&self` allows only reads.
 unsafe impl<T: Sync, const R: usize, S> Sync for SliceMut<'_, T, R, S> {}
 
-impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> Slice<'a, T, R, S> {
     /// # Safety
     /// `raw` must keep invariants 1 to 4 for `'a`, and 6.
     #[inline(always)]
@@ -126,7 +127,7 @@ impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
     }
 }
 
-impl<'a, T: Element, const R: usize, S> SliceMut<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> SliceMut<'a, T, R, S> {
     /// # Safety
     /// `raw` must keep invariants 1 to 6 for `'a`.
     #[inline(always)]
@@ -158,7 +159,7 @@ impl<'a, T: Element, const R: usize, S> SliceMut<'a, T, R, S> {
 
 macro_rules! static_shapes {
     ($($View:ident),*) => {$(
-        impl<'a, T: Element, const R: usize, S> $View<'a, T, R, S> {
+        impl<'a, T: Value, const R: usize, S> $View<'a, T, R, S> {
             /// Records extents in the type, so that kernel calls are checked as they compile.
             ///
             /// # Errors

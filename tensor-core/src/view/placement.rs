@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Home, Raw, Slice, SliceMut};
-use crate::Element;
+use crate::Value;
 use crate::allocation::ALIGNMENT;
 use crate::geometry::Axes;
 
@@ -91,14 +91,14 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
                 && self.placement().is_aligned(width * size_of::<T>())
                 && (0..last).all(|axis| shape[axis] == 1 || keeps_step(axis))
         };
-        let widest = (ALIGNMENT / size_of::<T>()).ilog2();
+        let widest = (ALIGNMENT / size_of::<T>().max(1)).max(1).ilog2();
         (1..=widest).map(|power| 1 << power).take_while(fits).last().unwrap_or(1)
     }
 }
 
 macro_rules! shared_placement {
     ($($Type:ty),*) => {$(
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// The elements between the base of the allocation and index `[0, 0, ..]`. For a view of
             /// a Rust slice, the base is the start of that slice. For CUDA memory that another
             /// library owns, it is address zero.
@@ -153,7 +153,7 @@ pub(crate) use shared_placement;
 
 shared_placement!(Slice<'_, T, R, S>, SliceMut<'_, T, R, S>);
 
-impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> Slice<'a, T, R, S> {
     /// The elements as one slice, if they are on the host and [contiguous](Self::is_contiguous).
     #[inline]
     #[must_use]
@@ -166,7 +166,7 @@ impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
 
 macro_rules! exclusive_placement {
     ($($Type:ty),*) => {$(
-        impl<T: Element, const R: usize, S> $Type {
+        impl<T: Value, const R: usize, S> $Type {
             /// The address of index `[0, 0, ..]` for writing, or `None` on a GPU.
             #[inline]
             #[must_use]

@@ -2,8 +2,9 @@
 
 use std::ptr::NonNull;
 
+use crate::Value;
 use crate::geometry::Geometry;
-use crate::gpu::{Binding, Buffer};
+use crate::gpu::{Binding, Buffer, Units};
 use crate::{Device, Location};
 
 /// The kind of memory that a view is in.
@@ -66,10 +67,23 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     }
 
     /// `None` on the host.
-    pub fn binding(&self) -> Option<Binding<'_>> {
-        let Home::Device(buffer) = self.home else { return None };
+    pub fn units(&self) -> Option<Units<'_>>
+    where
+        T: Value,
+    {
         let Geometry { shape, strides } = &self.geometry;
-        Some(Binding { buffer, offset: self.offset, shape, strides })
+        let elements = Binding { buffer: self.home.buffer()?, offset: self.offset, shape, strides };
+        Some(Units::new(elements, T::__PACKING))
+    }
+
+    /// `None` on the host.
+    #[cfg(feature = "_gpu")]
+    pub fn binding(&self) -> Option<Binding<'_>>
+    where
+        T: crate::Element,
+    {
+        let Geometry { shape, strides } = &self.geometry;
+        Some(Binding { buffer: self.home.buffer()?, offset: self.offset, shape, strides })
     }
 
     /// Another geometry, with its origin `distance` elements on. An empty view keeps the old

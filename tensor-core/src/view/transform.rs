@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Raw, Slice, SliceMut};
 use crate::geometry::{self, Geometry, OneAbove, Rank, check_axis, check_permutation, shape_error};
-use crate::{Element, Error, Selection};
+use crate::{Error, Selection, Value};
 
 /// Each result reaches some of the same elements, and none twice that was not reached twice before.
 /// A view may therefore hand its own claim on to it.
@@ -65,6 +65,21 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
         assert!(index < extent, "{}", no_such_index(0, index, extent));
         self.drop_axis(0, index)
     }
+
+    #[inline]
+    #[track_caller]
+    fn last_axes<const K: usize>(self, batch: &[usize]) -> Raw<'a, T, K> {
+        const { assert!(K <= R, "`last_axes` cannot keep more axes than the view has") };
+        let Geometry { shape, strides } = self.geometry;
+        let mut first = [0; R];
+        for (axis, &index) in batch[..R - K].iter().enumerate() {
+            assert!(index < shape[axis], "{}", no_such_index(axis, index, shape[axis]));
+            first[axis] = index;
+        }
+        let shape = std::array::from_fn(|axis| shape[R - K + axis]);
+        let strides = std::array::from_fn(|axis| strides[R - K + axis]);
+        self.moved(self.geometry.distance(first), Geometry { shape, strides })
+    }
 }
 
 #[cold]
@@ -74,7 +89,7 @@ fn no_such_index(axis: usize, index: usize, extent: usize) -> Error {
 
 macro_rules! transforms {
     ($($View:ident),*) => {$(
-        impl<'a, T: Element, const R: usize, S> $View<'a, T, R, S> {
+        impl<'a, T: Value, const R: usize, S> $View<'a, T, R, S> {
             /// Swaps two axes.
             ///
             /// # Errors
@@ -224,7 +239,7 @@ macro_rules! transforms {
 
 transforms!(Slice, SliceMut);
 
-impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
+impl<'a, T: Value, const R: usize, S> Slice<'a, T, R, S> {
     /// Keeps one index of the first axis, and drops that axis.
     ///
     /// # Panics
@@ -237,6 +252,18 @@ impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
         Rank<R>: OneAbove<Q>,
     {
         Slice { raw: self.raw.at(index), marker: PhantomData }
+    }
+
+    /// Keeps the last `K` axes, at one point of the others. Any later coordinates of `batch` are ignored,
+    /// so it may come from `par(batch)` under `#[shape(..batch, n)]` at any rank.
+    ///
+    /// # Panics
+    /// If `batch` is too short or out of bounds.
+    #[inline]
+    #[must_use]
+    #[track_caller]
+    pub fn last_axes<const K: usize>(self, batch: impl AsRef<[usize]>) -> Slice<'a, T, K> {
+        Slice { raw: self.raw.last_axes(batch.as_ref()), marker: PhantomData }
     }
 
     /// Repeats the view over `shape` by NumPy's rule: axes are matched from the last, an extent of
@@ -277,7 +304,7 @@ impl<'a, T: Element, const R: usize, S> Slice<'a, T, R, S> {
     }
 }
 
-impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
+impl<T: Value, const R: usize, S> SliceMut<'_, T, R, S> {
     /// Borrows one index of the first axis, and drops that axis.
     ///
     /// # Panics
@@ -290,6 +317,20 @@ impl<T: Element, const R: usize, S> SliceMut<'_, T, R, S> {
         Rank<R>: OneAbove<Q>,
     {
         SliceMut { raw: self.raw.at(index), marker: PhantomData }
+    }
+
+    /// As [`Slice::last_axes`], to write.
+    ///
+    /// # Panics
+    /// If `batch` is too short or out of bounds.
+    #[inline]
+    #[must_use]
+    #[track_caller]
+    pub fn last_axes_mut<const K: usize>(
+        &mut self,
+        batch: impl AsRef<[usize]>,
+    ) -> SliceMut<'_, T, K> {
+        SliceMut { raw: self.raw.last_axes(batch.as_ref()), marker: PhantomData }
     }
 
     /// Reads the block of `size` that starts at `position`, clamped to this view. It may be empty.

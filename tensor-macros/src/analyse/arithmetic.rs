@@ -59,6 +59,13 @@ impl Walker<'_> {
                 values[0] = -&values[0] - 1;
                 Rule::NonNegative
             }
+            Op::IsMultipleOf
+                if operands.iter().all(|it| self.kind(*it) == Kind::Usize)
+                    && self.prover.proves(&(values[1].clone() - 1)) =>
+            {
+                values = vec![self.floor_division(Kind::Usize, &values[0], &values[1], true)];
+                Rule::Zero
+            }
             Op::Div | Op::Rem
                 if self.variables[operands[1]].literal.is_some_and(is_small_divisor) =>
             {

@@ -27,6 +27,7 @@ pub enum Rule {
     Element,
     Record(Vec<syn::Member>),
     Field(syn::Member),
+    Payload(u64),
     NonNegative,
     Zero,
     /// A coordinate is below an extent, or a whole point is inside whole extents.

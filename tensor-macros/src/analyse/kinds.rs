@@ -2,136 +2,197 @@
 //!
 //! It assumes nothing. An index kind is only a claim, which the emitter has rustc confirm.
 
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
+use super::overloads::{Claims, Open};
+use super::types::{Doubt, Part, Type, Types};
 use crate::ir::{
-    Action, Argument, Axis, Combiner, Domain, Expr, Function, Kind, MemoryId, Op, Place, Point,
-    Step, Typing, Var, for_each_statement,
+    Action, Argument, Axis, Block, Combiner, Dispatch, Domain, Expr, Function, Guess, Kind,
+    MemoryId, Op, Origin, Place, Point, Statement, Step, Typing, Var, Variant, Write,
+    for_each_statement,
 };
 use crate::signature::bare;
+use crate::source::{Spot, name_of, spot};
 
-pub fn infer(function: &mut Function) {
-    let count = function.variables.next().0;
-    let variables = (0..count).map(|var| function.variables[Var(var)].kind);
-    let kinds = variables.chain(function.memories.iter().map(|memory| memory.element));
-    let mut types = Types { nodes: Vec::new(), first_memory: count, widenings: Vec::new() };
-    for kind in kinds {
-        types.add(kind);
+/// Gives the calls that the parser has wrongly taken for built-in methods.
+pub fn infer(function: &mut Function, claims: Claims) -> Vec<Spot> {
+    let mut known = Inference::of(function);
+    function.claimed.extend(known.close_operators(claims));
+    known.widen();
+    // Taking every operator for a number's gives a kind that is right for the cost of most kernels.
+    let mut likely = known.clone();
+    for Open { result, op, operands, .. } in mem::take(&mut likely.open) {
+        likely.operation(result, op, &operands);
     }
-    for_each_statement(&function.body, &mut |statement| types.statement(&statement.action));
-    types.widen();
-    for var in 0..count {
-        function.variables[Var(var)].kind = types.kind(var);
-    }
-}
-
-/// A position in `Types::nodes`. A variable's is its own number.
-type Type = usize;
-
-struct Node {
-    parent: Type,
-    kind: Kind,
-    /// The fields of a tuple or a struct, and under `None` the elements of an array.
-    parts: Vec<(Option<syn::Member>, Type)>,
-}
-
-struct Types {
-    nodes: Vec<Node>,
-    first_memory: Type,
-    /// Pairs whose types may differ, but whose kinds do not.
-    widenings: Vec<(Type, Type)>,
-}
-
-impl Types {
-    fn add(&mut self, kind: Kind) -> Type {
-        self.nodes.push(Node { parent: self.nodes.len(), kind, parts: Vec::new() });
-        self.nodes.len() - 1
-    }
-
-    fn root(&mut self, mut ty: Type) -> Type {
-        while self.nodes[ty].parent != ty {
-            let grandparent = self.nodes[self.nodes[ty].parent].parent;
-            self.nodes[ty].parent = grandparent;
-            ty = grandparent;
+    likely.widen();
+    for var in (0..function.variables.next().0).map(Var) {
+        let (variable, class) = (&mut function.variables[var], known.types.class(var.0));
+        (variable.kind, variable.is_number) = (class.kind, class.is_number);
+        let guess = likely.types.class(var.0).kind;
+        if !class.is_number && class.parts.is_empty() && !guess.is_index() {
+            variable.kind = guess;
         }
-        ty
     }
-
-    fn kind(&mut self, ty: Type) -> Kind {
-        let root = self.root(ty);
-        self.nodes[root].kind
+    for (position, memory) in function.memories.iter_mut().enumerate() {
+        memory.is_number = known.types.class(known.first_memory + position).is_number;
+        memory.has_arrays = known.has_arrays(known.first_memory + position, 4);
     }
+    let open = known.open.iter().map(|it| it.result).collect();
+    close(&mut function.body, &function.variables, &open);
+    let wrong = function.guesses.iter().filter(|(_, guess)| !known.bears_out(*guess));
+    wrong.map(|(span, _)| spot(*span)).collect()
+}
 
-    fn claim(&mut self, ty: Type, kind: Kind) {
-        let root = self.root(ty);
-        self.nodes[root].kind = kind.max(self.nodes[root].kind);
-    }
-
-    fn part(&mut self, ty: Type, member: Option<&syn::Member>) -> Type {
-        let root = self.root(ty);
-        let known = self.nodes[root].parts.iter().find(|(name, _)| name.as_ref() == member);
-        known.map(|(_, part)| *part).unwrap_or_else(|| {
-            let part = self.add(Kind::Unknown);
-            self.nodes[root].parts.push((member.cloned(), part));
-            part
-        })
-    }
-
-    fn unify(&mut self, a: Type, b: Type) {
-        let mut pending = vec![(a, b)];
-        while let Some((a, b)) = pending.pop() {
-            let (kept, merged) = (self.root(a), self.root(b));
-            if kept != merged {
-                self.nodes[merged].parent = kept;
-                self.claim(kept, self.nodes[merged].kind);
-                for (member, part) in mem::take(&mut self.nodes[merged].parts) {
-                    // It adds no node, so it ends even on a mistake such as `a = [a]`.
-                    let parts = &mut self.nodes[kept].parts;
-                    match parts.iter().find(|(name, _)| *name == member) {
-                        Some((_, known)) => pending.push((*known, part)),
-                        None => parts.push((member, part)),
-                    }
-                }
+fn close(block: &mut Block, variables: &crate::ir::Variables, open: &HashSet<Var>) {
+    for Statement { action, .. } in block {
+        if let Action::Let { var, value: Expr::Op { op, target, operands, dispatch, .. } } = action
+            && !open.contains(var)
+        {
+            *dispatch = Dispatch::Number;
+            // These are forms that the proofs know.
+            match (*op, variables[operands[0]].kind) {
+                (Op::SubOverflows, Kind::Usize) => *op = Op::Lt,
+                (Op::Unsign, Kind::Isize) => (*op, *target) = (Op::CastUnsigned, None),
+                _ => {}
             }
         }
+        action.blocks_mut().into_iter().for_each(|inner| close(inner, variables, open));
+    }
+}
+
+/// A variable's type is its own number.
+#[derive(Clone, Default)]
+pub struct Inference {
+    pub types: Types,
+    first_memory: Type,
+    /// The type that each name stands for.
+    named: HashMap<syn::Ident, Type>,
+    /// What each length is the length of.
+    measured: HashMap<Var, Type>,
+    pub open: Vec<Open>,
+    /// Each value that a pattern or a literal names a struct or a variant of, with its payload.
+    pub payloads: Vec<(Type, Type)>,
+    /// Pairs whose types may differ, but whose kinds do not.
+    widenings: Vec<(Type, Type)>,
+    /// Each signed offset, and the unsigned value that it is added to.
+    offsets: Vec<(Type, Type)>,
+}
+
+impl Inference {
+    fn of(function: &Function) -> Self {
+        let mut known = Self { first_memory: function.variables.next().0, ..Self::default() };
+        for var in (0..known.first_memory).map(Var) {
+            let (variable, ty) = (&function.variables[var], known.types.add(Kind::Unknown));
+            if variable.is_number || variable.kind != Kind::Unknown {
+                known.types.claim(ty, variable.kind);
+            }
+        }
+        for memory in &function.memories {
+            let ty = known.types.add(memory.element);
+            known.types.class(ty).is_number |= memory.origin == Origin::Tile;
+        }
+        for name in &function.number_types {
+            let ty = known.types.add(Kind::Unknown);
+            known.types.claim(ty, Kind::Unknown);
+            known.named.insert(name.clone(), ty);
+        }
+        for (position, memory) in function.memories.iter().enumerate() {
+            memory
+                .written_type
+                .iter()
+                .for_each(|ty| known.ascribe(known.first_memory + position, ty));
+        }
+        function.declared.iter().for_each(|(var, ty)| known.ascribe(var.0, ty));
+        for_each_statement(&function.body, &mut |statement| known.statement(statement));
+        known
+    }
+
+    fn bears_out(&mut self, guess: Guess) -> bool {
+        match guess {
+            Guess::Number(var) => self.types.class(var.0).is_number,
+            Guess::NoStruct(var) => self.types.doubt(var.0) < Doubt::Structured,
+            Guess::Length(var) => self
+                .measured
+                .get(&var)
+                .copied()
+                .is_none_or(|it| self.types.has(it, |it| *it == Part::Element)),
+            Guess::Option(var) => {
+                self.types.class(var.0).doubt == Doubt::None
+                    && !self.types.has(var.0, |it| {
+                        !["Some", "None"].map(name_of).map(Part::Variant).contains(it)
+                    })
+            }
+        }
+    }
+
+    /// Whether an array that is a field of it is indexed, up to this depth.
+    fn has_arrays(&mut self, ty: Type, depth: usize) -> bool {
+        let fields =
+            self.types.class(ty).parts.clone().into_iter().filter(|(way, _)| *way != Part::Element);
+        depth > 0
+            && fields.into_iter().any(|(_, field)| {
+                self.types.has(field, |it| *it == Part::Element)
+                    || self.has_arrays(field, depth - 1)
+            })
     }
 
     fn same(&mut self, vars: &[Var]) {
         for pair in vars.windows(2) {
-            self.unify(pair[0].0, pair[1].0);
+            self.types.unify(pair[0].0, pair[1].0);
         }
     }
 
-    fn holds(&mut self, whole: Var, member: Option<&syn::Member>, value: Var) {
-        let part = self.part(whole.0, member);
-        self.unify(part, value.0);
+    fn holds(&mut self, whole: Type, way: Part, value: Var) {
+        let part = self.types.part(whole, way);
+        self.types.unify(part, value.0);
     }
 
-    fn place(&mut self, place: &Place, value: Var) {
-        let ty = place.path.iter().fold(place.var.0, |ty, step| match step {
-            Step::Field(member) => self.part(ty, Some(member)),
+    fn payload(&mut self, whole: Var, name: u64) -> Type {
+        let payload = self.types.part(whole.0, Part::Variant(name));
+        self.payloads.push((whole.0, payload));
+        payload
+    }
+
+    fn follow(&mut self, whole: Type, path: &[Step]) -> Type {
+        path.iter().fold(whole, |ty, step| match step {
+            Step::Field(member) => self.types.part(ty, Part::Field(member.clone())),
             Step::Index(index) => {
-                self.claim(index.0, Kind::Usize);
-                self.part(ty, None)
+                self.types.claim(index.0, Kind::Usize);
+                self.types.part(ty, Part::Element)
             }
-        });
-        self.unify(ty, value.0);
+        })
+    }
+
+    fn measure(&mut self, len: Var, whole: Type, path: &[Step]) {
+        let array = self.follow(whole, path);
+        self.measured.insert(len, array);
+    }
+
+    fn reaches(&mut self, whole: Type, path: &[Step], value: Var) {
+        let ty = self.follow(whole, path);
+        self.types.unify(ty, value.0);
     }
 
     fn point(&mut self, point: &Point) {
         for var in point.vars() {
-            let ty = if matches!(point, Point::Whole(_)) { self.part(var.0, None) } else { var.0 };
-            self.claim(ty, Kind::Usize);
+            let ty = if matches!(point, Point::Whole(_)) {
+                self.types.part(var.0, Part::Element)
+            } else {
+                var.0
+            };
+            self.types.claim(ty, Kind::Usize);
         }
     }
 
-    fn access(&mut self, memory: MemoryId, index: &Point, value: Var) {
+    fn access(&mut self, memory: MemoryId, (index, path): (&Point, &[Step]), value: Var) {
         self.point(index);
-        self.unify(self.first_memory + memory.0, value.0);
+        self.reaches(self.first_memory + memory.0, path, value);
     }
 
     fn axis(&mut self, axis: &Axis) {
         self.same(&[axis.counter, axis.start, axis.end]);
+        self.types.claim(axis.counter.0, Kind::Unknown);
     }
 
     fn domain(&mut self, domain: &Domain) {
@@ -151,32 +212,65 @@ impl Types {
 
     fn ascribe(&mut self, ty: Type, written: &syn::Type) {
         match bare(written) {
+            syn::Type::Reference(reference) => self.ascribe(ty, &reference.elem),
             syn::Type::Array(array) => {
-                let element = self.part(ty, None);
+                let element = self.types.part(ty, Part::Element);
                 self.ascribe(element, &array.elem);
             }
             syn::Type::Tuple(tuple) => {
                 for (position, written) in tuple.elems.iter().enumerate() {
-                    let field = self.part(ty, Some(&position.into()));
+                    let field = self.types.part(ty, Part::Field(position.into()));
                     self.ascribe(field, written);
                 }
             }
-            syn::Type::Path(syn::TypePath { qself: None, path }) => {
-                let kind = path.get_ident().map(|name| Kind::of_name(&name.to_string()));
-                self.claim(ty, kind.unwrap_or(Kind::Unknown));
-            }
+            syn::Type::Path(syn::TypePath { qself: None, path }) => self.ascribe_path(ty, path),
             _ => {}
         }
     }
 
-    fn statement(&mut self, action: &Action) {
-        match action {
-            Action::Let { var, value } => self.expression(*var, value),
-            Action::Assign { place, value } => self.place(place, *value),
-            Action::Store { memory, index, value, old, .. } => {
-                self.access(*memory, index, *value);
-                self.same(&[*value, old.unwrap_or(*value)]);
+    fn ascribe_path(&mut self, ty: Type, path: &syn::Path) {
+        let Some(last) = path.segments.last() else { return };
+        let kind = Kind::of_name(&last.ident.to_string());
+        if last.ident == "bool" || (path.segments.len() > 1 && last.ident == "Acc") {
+            return self.types.claim(ty, Kind::Unknown);
+        }
+        if let Some(name) = path.get_ident() {
+            if kind != Kind::Unknown {
+                return self.types.claim(ty, kind);
             }
+            let same = *self.named.entry(name.clone()).or_insert(ty);
+            self.types.unify(same, ty);
+        }
+        if last.ident != "Option" {
+            let class = self.types.class(ty);
+            class.doubt = class.doubt.max(Doubt::Named);
+        }
+    }
+
+    fn statement(&mut self, Statement { action, span, .. }: &Statement) {
+        match action {
+            Action::Let { var, value: Expr::Op { op, operands, dispatch, .. } }
+                if *dispatch != Dispatch::Number =>
+            {
+                if op.is_comparison() || (*op == Op::Cast && *dispatch != Dispatch::Into) {
+                    self.types.claim(var.0, Kind::Unknown);
+                }
+                if *dispatch == Dispatch::Pattern {
+                    self.same(operands);
+                }
+                let (op, dispatch, operands) = (*op, *dispatch, operands.clone());
+                self.open.push(Open { result: *var, op, dispatch, operands, span: *span });
+            }
+            Action::Let { var, value } => self.expression(*var, value),
+            Action::Assign { place, value } => self.reaches(place.var.0, &place.path, *value),
+            Action::Store { memory, index, path, value, expected, old, how } => {
+                self.access(*memory, (index, path), *value);
+                self.same(&[*value, old.unwrap_or(*value), expected.unwrap_or(*value)]);
+                if !matches!(how, Write::Plain | Write::Forwarded) {
+                    self.types.claim(value.0, Kind::Unknown);
+                }
+            }
+            Action::If { condition, .. } => self.types.claim(condition.0, Kind::Unknown),
             Action::CheckIndex { index, extents, .. } => {
                 self.point(index);
                 self.point(extents);
@@ -201,29 +295,46 @@ impl Types {
 
     fn expression(&mut self, var: Var, value: &Expr) {
         match value {
-            Expr::Constant(tokens) => self.claim(var.0, kind_of_constant(&tokens.to_string())),
-            Expr::Read(place) => self.place(place, var),
+            Expr::Constant(tokens) => self.constant(var, tokens),
+            Expr::Read(place) => self.reaches(place.var.0, &place.path, var),
+            Expr::Len(Place { var: whole, path }) => self.measure(var, whole.0, path),
+            Expr::PartLen { memory, path } => self.measure(var, self.first_memory + memory.0, path),
             Expr::Op { op, operands, .. } => self.operation(var, *op, operands),
             Expr::Tuple(fields) => {
                 for (position, field) in fields.iter().enumerate() {
-                    self.holds(var, Some(&position.into()), *field);
+                    self.holds(var.0, Part::Field(position.into()), *field);
                 }
             }
-            Expr::Struct { fields, .. } => {
-                fields.iter().for_each(|(member, field)| self.holds(var, Some(member), *field));
+            Expr::Struct { path, fields } => {
+                let payload = self.payload(var, crate::source::variant_of(path));
+                for (member, field) in fields {
+                    self.holds(payload, Part::Field(member.clone()), *field);
+                }
             }
-            Expr::Array(elements) => elements.iter().for_each(|it| self.holds(var, None, *it)),
-            Expr::Repeat { value, .. } => self.holds(var, None, *value),
+            Expr::Variant(Variant::Is, ..) | Expr::Identity(_) => {
+                self.types.claim(var.0, Kind::Unknown)
+            }
+            Expr::Variant(how, name, operand) => {
+                let (whole, part) =
+                    if *how == Variant::Payload { (*operand, var) } else { (var, *operand) };
+                let payload = self.payload(whole, *name);
+                self.types.unify(payload, part.0);
+            }
+            Expr::Array(elements) => {
+                elements.iter().for_each(|it| self.holds(var.0, Part::Element, *it))
+            }
+            Expr::Repeat { value, .. } => self.holds(var.0, Part::Element, *value),
             Expr::WithLast { array, last } => {
                 self.same(&[var, *array]);
-                self.holds(var, None, *last);
+                self.holds(var.0, Part::Element, *last);
             }
             Expr::Extent { axis: None, .. } => self.point(&Point::Whole(var)),
             Expr::Contains { index, extents, .. } => {
+                self.types.claim(var.0, Kind::Unknown);
                 self.point(index);
                 self.point(extents);
             }
-            Expr::Load { memory, index } => self.access(*memory, index, var),
+            Expr::Load { memory, index, path } => self.access(*memory, (index, path), var),
             Expr::Call { arguments, .. } => {
                 for argument in arguments {
                     if let Argument::View { extents, .. } = argument {
@@ -235,12 +346,16 @@ impl Types {
         }
     }
 
-    fn operation(&mut self, result: Var, op: Op, operands: &[Var]) {
+    pub fn operation(&mut self, result: Var, op: Op, operands: &[Var]) {
         use Typing::{
             Alike, Bits, Distance, First, FirstFloat, Floats, OfFloat, Same, Step, Widened,
         };
 
         let (first, typing) = (operands[0], op.typing());
+        operands.iter().chain([&result]).for_each(|it| self.types.claim(it.0, Kind::Unknown));
+        if op == Op::Unsign {
+            self.offsets.push((first.0, result.0));
+        }
         if matches!(typing, Same | Floats | Alike | Distance) {
             self.same(operands);
         }
@@ -248,37 +363,54 @@ impl Types {
             self.same(&[first, result]);
         }
         match typing {
-            Floats | FirstFloat | OfFloat => self.claim(first.0, Kind::Float),
-            Step => self.claim(operands[1].0, Kind::Usize),
-            Bits => self.claim(result.0, Kind::Wrapping),
+            Floats | FirstFloat | OfFloat => self.types.claim(first.0, Kind::Float),
+            Step => self.types.claim(operands[1].0, Kind::Usize),
+            Bits => self.types.claim(result.0, Kind::Wrapping),
             Widened => self.widenings.push((first.0, result.0)),
             _ => {}
         }
     }
 
-    /// Kinds only rise, so this ends.
-    fn widen(&mut self) {
-        let widenings = mem::take(&mut self.widenings);
-        let mut changed = true;
-        while mem::take(&mut changed) {
-            for &(narrow, wide) in &widenings {
-                let kinds = [self.kind(narrow), self.kind(wide)];
-                changed |= kinds[0] != kinds[1];
-                self.claim(narrow, kinds[1]);
-                self.claim(wide, kinds[0]);
-            }
+    /// Knows a constant such as `usize::MAX`, `T::ZERO` or `std::f32::consts::PI`.
+    fn constant(&mut self, var: Var, tokens: &proc_macro2::TokenStream) {
+        let path = tokens.to_string();
+        let segments: Vec<_> = path.split("::").map(str::trim).collect();
+        let (owner, is_accumulator) = match segments[..] {
+            [.., owner @ ("f32" | "f64"), "consts", _] => (owner, false),
+            [
+                owner,
+                ref middle @ ..,
+                "MIN" | "MAX" | "INFINITY" | "NEG_INFINITY" | "NAN" | "EPSILON" | "MIN_POSITIVE"
+                | "ZERO" | "ONE",
+            ] if matches!(middle, [] | ["Acc"]) => (owner, !middle.is_empty()),
+            ["true" | "false"] => return self.types.claim(var.0, Kind::Unknown),
+            _ => return,
+        };
+        let named = self.named.iter().find(|(name, _)| *name == owner).map(|(_, ty)| *ty);
+        let kind = Kind::of_name(owner);
+        if kind != Kind::Unknown
+            || is_accumulator
+            || named.is_some_and(|ty| self.types.class(ty).is_number)
+        {
+            self.types.claim(var.0, kind);
         }
     }
-}
 
-/// The kind of a constant such as `usize::MAX` or `std::f32::consts::PI`.
-fn kind_of_constant(path: &str) -> Kind {
-    let segments: Vec<_> = path.split("::").map(str::trim).collect();
-    match segments[..] {
-        [.., owner @ ("f32" | "f64"), "consts", _]
-        | [owner, "MIN" | "MAX" | "INFINITY" | "NEG_INFINITY" | "NAN" | "EPSILON"] => {
-            Kind::of_name(owner)
+    /// Kinds only rise, so this ends.
+    fn widen(&mut self) {
+        let mut changed = true;
+        while mem::take(&mut changed) {
+            for &(narrow, wide) in &self.widenings {
+                let kinds = [narrow, wide].map(|it| self.types.class(it).kind);
+                changed |= kinds[0] != kinds[1];
+                self.types.claim(narrow, kinds[1]);
+                self.types.claim(wide, kinds[0]);
+            }
         }
-        _ => Kind::Unknown,
+        for &(signed, unsigned) in &self.offsets {
+            if self.types.class(unsigned).kind == Kind::Usize {
+                self.types.claim(signed, Kind::Isize);
+            }
+        }
     }
 }

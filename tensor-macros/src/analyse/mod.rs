@@ -4,12 +4,14 @@ mod arithmetic;
 mod atoms;
 mod interior;
 mod kinds;
+mod overloads;
 mod polynomial;
 mod prover;
 mod race;
 mod recompute;
 #[cfg(test)]
 mod tests;
+mod types;
 mod values;
 mod variability;
 mod walk;
@@ -17,15 +19,16 @@ mod walk;
 use proc_macro2::Span;
 
 use crate::ir::Function;
+pub use kinds::infer;
+pub use overloads::Claims;
 pub use variability::{Variability, Variation};
 
-/// Infers kinds, refuses races, adds the checks that the race proof needs at loop entry, and marks
+/// Once kinds are inferred, refuses races, adds the checks that the race proof needs at loop entry, and marks
 /// what cannot fault as `Proved`.
 ///
 /// A mark holds where its statement stands: it may rest on an enclosing guard or loop, or on an
 /// earlier check that passed. An operation that never faults, by `Op::can_fault`, gets no mark.
 pub fn analyse(function: &mut Function) -> syn::Result<()> {
-    kinds::infer(function);
     crate::errors::all(race::lending::check(function))?;
     let errors = walk::walk(function, Some(race::Races::new())).ok_or_else(|| {
         syn::Error::new(Span::call_site(), "this kernel is too large to check; split it")

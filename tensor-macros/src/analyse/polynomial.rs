@@ -297,6 +297,17 @@ impl Poly {
         divisor
     }
 
+    /// Whether it is never zero, because the varying terms cannot add up to the constant one.
+    pub fn is_indivisible(&self) -> bool {
+        self.offset().checked_rem(self.content()).unwrap_or(self.offset()) != 0
+    }
+
+    /// Each coefficient over `divisor`, rounded towards zero.
+    pub fn whole_part(&self, divisor: i128) -> Self {
+        let terms = self.terms.iter().map(|&(monomial, it)| (monomial, it / divisor));
+        Self { terms: terms.filter(|(_, it)| *it != 0).collect(), ..*self }
+    }
+
     /// The polynomial with the smallest coefficients that is non-negative exactly when this is.
     pub fn reduced(mut self) -> Self {
         let content = self.content();

@@ -185,6 +185,11 @@ impl Prover {
         self.bounds_of(atom).iter().any(|it| it.basis == Basis::Guard && it.sign == sign)
     }
 
+    /// The level for `Poly::twin` that moves a value into the iteration that `atom` belongs to.
+    pub fn twin_level_of(&self, atom: Atom) -> Level {
+        if atom == atom.original() { Atom::LEVELS } else { self.twin_level }
+    }
+
     fn step(&mut self) -> bool {
         let may = self.steps_left > 0 && self.steps_left_in_question > 0;
         if may {
@@ -314,7 +319,7 @@ impl Prover {
     }
 
     fn search_case(&mut self, goal: &Poly, atom: Atom, case: &Case) -> bool {
-        let level = if atom == atom.original() { Atom::LEVELS } else { self.twin_level };
+        let level = self.twin_level_of(atom);
         let (mark, value) = (self.mark(), case.value.twin(level));
         for fact in case.given.iter().filter(|fact| !fact.is_disequality) {
             self.learn(fact.value.twin(level), fact.basis);

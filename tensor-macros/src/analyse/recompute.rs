@@ -204,7 +204,7 @@ impl Recomputer<'_> {
                     (operands[1], safety) =
                         (self.b.op(Op::Max, &[operands[1], one]), Safety::Proved);
                 }
-                self.b.define(kind, Expr::Op { op, target: None, operands, safety })
+                self.b.define(kind, Expr::of_numbers(op, operands, safety))
             }
             Rule::Field(member) => {
                 let place = Place::from(operands[0]).then(Step::Field(member.clone()));
@@ -224,7 +224,7 @@ impl Recomputer<'_> {
                 let test =
                     Expr::Contains { index: index.clone(), extents, safety: Safety::Unknown };
                 let inside = self.b.define(Kind::Unknown, test);
-                self.if_inside(inside, kind, Expr::Load { memory: *memory, index })
+                self.if_inside(inside, kind, Expr::load(*memory, index))
             }
             _ => unreachable!("`can_compute` refuses the other rules"),
         }

@@ -9,7 +9,7 @@ use super::atoms::{ISIZE_MAX, Rule, fits, limits};
 use super::polynomial::Poly;
 use super::prover::Basis;
 use super::walk::Walker;
-use crate::ir::{Expr, Kind, Place, Point, Safety, Step, Var};
+use crate::ir::{Dispatch, Expr, Kind, Place, Point, Safety, Step, Var, Variant};
 
 /// How many parts of a condition are looked at. Conditions share parts, so they can be vast.
 const MAX_CONDITION_PARTS: usize = 64;
@@ -54,19 +54,33 @@ impl Walker<'_> {
     pub fn evaluate(&mut self, var: Var, expr: &mut Expr) -> Poly {
         let kind = self.kind(var);
         match expr {
-            Expr::Op { op, operands, safety, .. } => self.operate(kind, *op, operands, safety),
+            Expr::Op { op, operands, safety, dispatch: Dispatch::Number, .. } => {
+                self.operate(kind, *op, operands, safety)
+            }
             _ if kind == Kind::Float => self.unknown(kind),
             Expr::Constant(tokens) => self.constant(var, tokens),
-            Expr::Read(place) => self.read(kind, place),
+            Expr::Read(place) => {
+                let whole = self.value(place.var);
+                self.read(kind, whole, &place.path)
+            }
             Expr::Array(elements) => self.compose(Rule::Array, elements),
             Expr::Tuple(fields) => {
                 self.compose(Rule::Record((0..fields.len()).map(Into::into).collect()), fields)
+            }
+            // A variant's fields are only ever used as those of the variant that it is.
+            Expr::Variant(Variant::Payload, name, whole) => {
+                let whole = self.value(*whole);
+                match self.prover.atoms.definition_of(&whole).as_deref().map(|it| &it.rule) {
+                    Some(Rule::Record(_)) => whole,
+                    _ => self.derive(kind, Rule::Payload(*name), vec![whole]),
+                }
             }
             Expr::Struct { fields, .. } => {
                 let (members, fields): (_, Vec<_>) = fields.iter().cloned().unzip();
                 self.compose(Rule::Record(members), &fields)
             }
-            Expr::Len(place) => self.derive(kind, Rule::Named(type_name(place)), Vec::new()),
+            Expr::Len(Place { var, path }) => self.length(&format!("#{}", var.0), path),
+            Expr::PartLen { memory, path } => self.length(&format!("##{}", memory.0), path),
             Expr::Extent { memory, axis } => {
                 self.derive(kind, Rule::Extent(*memory, *axis), Vec::new())
             }
@@ -81,9 +95,11 @@ impl Walker<'_> {
                 let tests = tests.collect();
                 self.derive(kind, Rule::All, tests)
             }
-            Expr::Load { memory, index } if self.is_steady[memory.0] => {
-                let index = self.coordinates(index);
-                self.derive(kind, Rule::Load(*memory), index)
+            Expr::Load { memory, index, path } if self.is_steady[memory.0] => {
+                let (index, own) =
+                    (self.coordinates(index), if path.is_empty() { kind } else { Kind::Unknown });
+                let whole = self.derive(own, Rule::Load(*memory), index);
+                self.read(kind, whole, path)
             }
             _ => self.unknown(kind),
         }
@@ -115,10 +131,22 @@ impl Walker<'_> {
         atom.into()
     }
 
-    fn read(&mut self, kind: Kind, place: &Place) -> Poly {
-        let mut value = self.value(place.var);
-        for (position, step) in place.path.iter().enumerate() {
-            let kind = if position + 1 == place.path.len() { kind } else { Kind::Unknown };
+    /// That of an array in `root`, under a name that no constant has.
+    fn length(&mut self, root: &str, path: &[Step]) -> Poly {
+        let steps = path.iter().map(|step| match step {
+            Step::Field(member) => format!(".{}", quote::quote!(#member)),
+            Step::Index(_) => "[]".into(),
+        });
+        self.derive(
+            Kind::Usize,
+            Rule::Named(format!("{root}{}", steps.collect::<String>())),
+            Vec::new(),
+        )
+    }
+
+    fn read(&mut self, kind: Kind, mut value: Poly, path: &[Step]) -> Poly {
+        for (position, step) in path.iter().enumerate() {
+            let kind = if position + 1 == path.len() { kind } else { Kind::Unknown };
             let whole = self.prover.atoms.definition_of(&value);
             let (rule, operands, known) = match step {
                 Step::Field(member) => {
@@ -245,13 +273,4 @@ impl Walker<'_> {
             }
         }
     }
-}
-
-/// A name for the type of a place, which no constant has.
-fn type_name(place: &Place) -> String {
-    let steps = place.path.iter().map(|step| match step {
-        Step::Field(member) => format!(".{}", quote::quote!(#member)),
-        Step::Index(_) => "[]".into(),
-    });
-    format!("#{}{}", place.var.0, steps.collect::<String>())
 }

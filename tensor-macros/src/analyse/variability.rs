@@ -6,8 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Argument, Axis, Block, Domain, Expr, Label, Memory, MemoryId, Op, Origin, Place,
-    Safety, Var, Variables,
+    Action, Argument, Axis, Block, Dispatch, Domain, Expr, Label, Memory, MemoryId, Op, Origin,
+    Place, Safety, Var, Variables,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,7 +103,9 @@ impl Variability {
         match value {
             Expr::Read(place) if place.path.is_empty() => self.step(place.var),
             Expr::Array(_) | Expr::WithLast { .. } => self.last_step(&value.operands()),
-            Expr::Op { op, operands, .. } if variables[var].kind.is_index() => {
+            Expr::Op { op, operands, dispatch: Dispatch::Number, .. }
+                if variables[var].kind.is_index() =>
+            {
                 let step = |at: usize| self.step(operands[at]);
                 let times = |at: usize| step(1 - at)?.checked_mul(variables[operands[at]].literal?);
                 match op.unwrapped() {
@@ -154,10 +156,10 @@ impl Variability {
         let is_lent =
             |memory: &MemoryId| self.is_lent && memories[memory.0].origin == Origin::Passed;
         match value {
-            Expr::Len(_) => Uniform,
+            Expr::Len(_) | Expr::PartLen { .. } => Uniform,
             Expr::Contains { safety, .. } if self.passes(*safety) => Uniform,
             Expr::Read(Place { var, path }) if path.is_empty() => self.of(*var),
-            Expr::Op { op, operands, safety, .. }
+            Expr::Op { op, operands, safety, dispatch: Dispatch::Number, .. }
                 if variables[var].kind.is_index() && self.keeps_unit(*op, operands, *safety) =>
             {
                 Unit

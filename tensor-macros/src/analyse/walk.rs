@@ -310,7 +310,7 @@ impl Walker<'_> {
                     self.lambda(read);
                     write.iter_mut().for_each(|write| self.lambda(write));
                 }
-                Argument::Value(_) | Argument::Helper(..) => {}
+                Argument::Value(_) | Argument::Named(..) => {}
             }
         }
     }

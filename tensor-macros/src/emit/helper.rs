@@ -6,16 +6,16 @@
 //! The form that may take the lanes itself also gets, for each view, one that hints at an element's address,
 //! and the view's own memory if it is a plain window.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use syn::{FnArg, ItemFn};
 
 use super::cpu::{self, Form};
-use super::launcher::shown;
+use super::launcher::{shown, unpacking};
 use super::names::{self, Width, code};
 use super::sites::Sites;
 use super::{generic_arguments, no_lints, record, runtime, sizes_type, written};
 use crate::ir::helpers::any_has_long_loops;
-use crate::ir::{Function, MemoryId};
+use crate::ir::{Action, Argument, Expr, Function, MemoryId, any_statement, has_loops};
 use crate::signature::{Parameter, Role, Signature, ViewType, bare};
 
 pub struct HelperForms {
@@ -30,7 +30,7 @@ pub struct HelperForms {
 
 /// How a form holds its values.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Holding {
+pub enum Holding {
     Single,
     Lanes,
     Group,
@@ -48,7 +48,7 @@ impl Holding {
         }
     }
 
-    fn of(self, ty: &impl quote::ToTokens) -> TokenStream {
+    pub fn of(self, ty: &impl quote::ToTokens) -> TokenStream {
         match self {
             Single => code!(#ty),
             Lanes => code!(__rt::Wide<#ty, __L>),
@@ -57,7 +57,7 @@ impl Holding {
         }
     }
 
-    fn returning(self, ty: &impl quote::ToTokens) -> TokenStream {
+    pub fn returning(self, ty: &impl quote::ToTokens) -> TokenStream {
         let ty = self.of(ty);
         if self == Symbol { ty } else { code!(__rt::Option<#ty>) }
     }
@@ -99,6 +99,8 @@ pub fn emit(
         Some(function) => host(function, Form::WithinLanes, &in_lanes),
         None => lane_by_lane(signature, function),
     };
+    let sharing = (lowered.within_lanes.as_ref().filter(|it| gains_by_sharing(signature, it)))
+        .map(|function| host(function, Form::Sharing, &in_lanes));
     let explanation =
         sites.explanation(function.helpers.len(), signature.generics.params.is_empty());
     let (recorded, result) = record::body(&lowered.gpu, &mut sites);
@@ -109,7 +111,7 @@ pub fn emit(
         any_has_long_loops(0..function.helpers.len())
     };
     let (forms, sites) = (
-        forms(item, signature, Some(function), bodies, &has_long_loops, &explanation),
+        forms(item, signature, Some(function), (bodies, sharing), &has_long_loops, &explanation),
         sites.table(),
     );
     let (forms, plain) = (
@@ -118,6 +120,27 @@ pub fn emit(
     );
     let holder = holder(item);
     code!(#plain #holder const _: () = { #forms };)
+}
+
+/// Whether a first value with parts may steer a loop, be indexed, or go on to a helper that does either.
+fn gains_by_sharing(signature: &Signature, function: &Function) -> bool {
+    let has_parts =
+        takes_value_first(signature) && !function.variables[function.inputs[0]].is_number;
+    has_parts
+        && (has_loops(&function.body)
+            || any_statement(&function.body, |action| match action {
+                Action::Let { value: Expr::Read(place), .. } => {
+                    place.indices().any(|at| function.variables[at].literal.is_none())
+                }
+                Action::Let { value: Expr::Call { arguments, .. }, .. } => {
+                    matches!(arguments[..], [Argument::Value(first), _, ..] if first == function.inputs[0])
+                }
+                _ => false,
+            }))
+}
+
+fn takes_value_first(signature: &Signature) -> bool {
+    matches!(signature.parameters.first(), Some(Parameter { role: Role::Value(_), .. }))
 }
 
 /// It must take only values.
@@ -141,7 +164,7 @@ pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
         item,
         signature,
         None,
-        [(); 4].map(|()| code!(::core::unreachable!())),
+        ([(); 4].map(|()| code!(::core::unreachable!())), None),
         &code!(true),
         &code!(),
     );
@@ -169,23 +192,32 @@ fn forms(
     item: &ItemFn,
     signature: &Signature,
     function: Option<&Function>,
-    bodies: [TokenStream; 4],
+    (bodies, sharing): ([TokenStream; 4], Option<TokenStream>),
     has_long_loops: &TokenStream,
     explanation: &TokenStream,
 ) -> TokenStream {
     let (name, generics, clause) =
         (&item.sig.ident, &signature.generics.params, &signature.generics.where_clause);
+    let gate = function.map_or(code!(true), |_| code!(__CHECKED));
     let [single, every, lanes, symbols] =
-        [&[Single][..], &[Single, Lanes, Group], &[Lanes], &[Symbol]]
-            .map(|forms| parameters(signature, function, forms));
+        [&[Single][..], &[Single, Lanes, Group], &[Lanes], &[Symbol]].map(|forms| {
+            Parameters::of(signature, function, forms).gated(&gate).declared([forms[0]; 2])
+        });
     let [output, wide_output, symbol] =
-        [Single, Lanes, Symbol].map(|holding| holding.returning(&signature.output));
+        [Single, Lanes, Symbol].map(|holding| holding.returning(&gated(&signature.output, &gate)));
     let ([reference, uniform, varying, record], inline, no_lints) =
         (bodies, names::inline(), no_lints());
     let shown = shown(name);
+    let sharing = takes_value_first(signature).then(|| {
+        let parameters = Parameters::of(signature, function.filter(|_| sharing.is_some()), &[Lanes]);
+        let body = sharing.map_or_else(|| parameters.spread(signature), |body| code!(let (cx, l) = (on.context, on.base()); #body));
+        let parameters = parameters.gated(&gate).declared([Single, Lanes]);
+        code!(#inline pub fn __sharing<__L: __rt::Lanes, #generics>(mut on: __Vector<'_, __L>, #parameters) -> #wide_output #clause { #body })
+    });
     code! {
         #no_lints
         impl #name {
+            pub const __IS_CHECKED: ::core::primitive::bool = #gate;
             pub const __HAS_LONG_LOOPS: ::core::primitive::bool = #has_long_loops;
 
             pub fn __explain(plan: &mut __rt::Explanation) {
@@ -205,77 +237,128 @@ fn forms(
                 #varying
             }
 
+            #sharing
+
             pub fn __record<#generics>(r: &__Recorder, #symbols) -> #symbol #clause { #record }
         }
     }
 }
 
-/// The values are held as the first of `forms` holds them, and each function comes in all.
-fn parameters(
-    signature: &Signature,
-    function: Option<&Function>,
-    forms: &[Holding],
-) -> TokenStream {
-    let (mut names, mut types, mut views, mut closures) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let (holding, mut memories) = (forms[0], (0..).map(MemoryId));
-    let mut inputs = function
-        .into_iter()
-        .flat_map(|function| function.inputs.iter().map(move |var| (function, *var)));
-    let shared = (forms.len() > 1).then(|| code!(+ ::core::marker::Sync));
-    for Parameter { name, role, .. } in &signature.parameters {
-        match role {
-            Role::Value(ty) => {
-                names.push(inputs.next().map(|(function, var)| names::variable(function, var)));
-                types.push(holding.of(ty));
-            }
-            Role::Mutable(ty) => {
-                names.push(inputs.next().map(|(_, var)| names::local("lent", var.0)));
-                let ty = holding.of(ty);
-                types.push(if holding == Symbol { ty } else { code!(&mut #ty) });
-            }
-            Role::View(view) => {
-                let (ViewType { element, rank, .. }, memory) =
-                    (&**view, memories.next().expect("they do not run out"));
-                let index = code!([__rt::Usize; #rank]);
-                let live = view.tile.as_ref().and_then(|_| inputs.next());
-                names.push(live.map(|(function, var)| names::variable(function, var)));
-                types.push(holding.of(&code!([__rt::Usize; 2])));
-                names.push(Some(names::memory(memory)));
-                types.push(holding.of(&index));
-                let sizes = view
-                    .tile
-                    .as_ref()
-                    .map_or(code!(impl ::core::marker::Sized), |it| sizes_type(Some(it)));
-                views.push(code!(_: #sizes));
-                for form in forms {
-                    let [read, write] =
-                        ["read", "write"].map(|verb| names::accessor(memory, verb, form.width()));
-                    let reader = form.function(&[form.of(&index)], element);
-                    let writer = form.function(
-                        &[code!(__rt::Write), form.of(&index), form.of(element)],
-                        element,
+/// A type that adds no error of its own once `gate` has one, as it does if the type is no value.
+pub fn gated(ty: &impl quote::ToTokens, gate: &TokenStream) -> TokenStream {
+    let is_named = crate::source::names_in(ty).iter().any(crate::source::is_constant_name);
+    if is_named { code!(__rt::Gated<{ #gate }, #ty>) } else { code!(#ty) }
+}
+
+pub struct Parameters {
+    pub values: Vec<Passed>,
+    /// The names and the types of what follows the values.
+    pub functions: Vec<(Ident, TokenStream)>,
+}
+
+pub struct Passed {
+    name: Option<Ident>,
+    pub ty: TokenStream,
+    pub is_lent: bool,
+}
+
+impl Parameters {
+    /// Each function comes in all of `forms`.
+    pub fn of(signature: &Signature, function: Option<&Function>, forms: &[Holding]) -> Self {
+        let (mut values, mut views, mut closures) = (Vec::new(), Vec::new(), Vec::new());
+        let mut memories = (0..).map(MemoryId);
+        let mut inputs = function
+            .into_iter()
+            .flat_map(|function| function.inputs.iter().map(move |var| (function, *var)));
+        let shared = (forms.len() > 1).then(|| code!(+ ::core::marker::Sync));
+        let variable = |(function, var)| names::variable(function, var);
+        for Parameter { name, role, .. } in &signature.parameters {
+            let mut pass = |name, ty| {
+                values.push(Passed { name, ty, is_lent: matches!(role, Role::Mutable(_)) })
+            };
+            match role {
+                Role::Value(ty) => pass(inputs.next().map(variable), code!(#ty)),
+                Role::Mutable(ty) => {
+                    pass(inputs.next().map(|(_, var)| names::local("lent", var.0)), code!(#ty))
+                }
+                Role::View(view) => {
+                    let (ViewType { element, rank, .. }, memory) =
+                        (&**view, memories.next().expect("they do not run out"));
+                    let index = code!([__rt::Usize; #rank]);
+                    pass(
+                        view.tile.as_ref().and_then(|_| inputs.next()).map(variable),
+                        code!([__rt::Usize; 2]),
                     );
-                    views.push(code!(#read: #reader #shared, #write: #writer #shared));
+                    pass(Some(names::memory(memory)), index.clone());
+                    let sizes = view
+                        .tile
+                        .as_ref()
+                        .map_or(code!(impl ::core::marker::Sized), |it| sizes_type(Some(it)));
+                    views.push((names::accessor(memory, "sizes", Width::Single), sizes));
+                    for form in forms {
+                        let [read, write] = ["read", "write"]
+                            .map(|verb| names::accessor(memory, verb, form.width()));
+                        let reader = form.function(&[form.of(&index)], element);
+                        let writer = form.function(
+                            &[
+                                code!(__rt::Write),
+                                form.of(&index),
+                                form.of(element),
+                                form.of(element),
+                            ],
+                            element,
+                        );
+                        views.extend([
+                            (read, code!(#reader #shared)),
+                            (write, code!(#writer #shared)),
+                        ]);
+                    }
+                    if forms.len() > 1 {
+                        let [locate, window] = ["locate", "window"]
+                            .map(|it| names::accessor(memory, it, Width::Single));
+                        views.push((locate, code!(impl ::core::ops::Fn(#index) -> __rt::Option<*mut #element> + ::core::marker::Copy #shared)));
+                        views.push((window, code!(__rt::Option<__rt::HostView<#element, #rank>>)));
+                    }
                 }
-                if forms.len() > 1 {
-                    let locate = names::accessor(memory, "locate", Width::Single);
-                    views.push(code!(#locate: impl ::core::ops::Fn(#index) -> __rt::Option<*mut #element> + ::core::marker::Copy #shared));
-                    let window = names::accessor(memory, "window", Width::Single);
-                    views.push(code!(#window: __rt::Option<__rt::HostView<#element, #rank>>));
-                }
+                Role::Closure { inputs, output } => closures.extend(forms.iter().map(|form| {
+                    let inputs: Vec<_> = inputs.iter().map(|ty| form.of(ty)).collect();
+                    let ty = form.function(&inputs, output);
+                    (names::callback(name, form.width()), code!(#ty #shared))
+                })),
+                Role::Device => {}
             }
-            Role::Closure { inputs, output } => closures.extend(forms.iter().map(|form| {
-                let inputs: Vec<_> = inputs.iter().map(|ty| form.of(ty)).collect();
-                let (name, ty) =
-                    (names::callback(name, form.width()), form.function(&inputs, output));
-                code!(#name: #ty #shared)
-            })),
-            Role::Device => {}
         }
+        Self { values, functions: [views, closures].concat() }
     }
-    let names = names.iter().map(|name| name.as_ref().map_or(code!(_), |name| code!(#name)));
-    code!((#(#names,)*): (#(#types,)*), #(#views,)* #(#closures,)*)
+
+    fn gated(mut self, gate: &TokenStream) -> Self {
+        self.values.iter_mut().for_each(|value| value.ty = gated(&value.ty, gate));
+        self
+    }
+
+    fn names(&self) -> impl Iterator<Item = Ident> {
+        (self.values.iter().enumerate())
+            .map(|(at, it)| it.name.clone().unwrap_or_else(|| names::local("given", at)))
+    }
+
+    fn declared(&self, [first, others]: [Holding; 2]) -> TokenStream {
+        let types = self.values.iter().enumerate().map(|(at, Passed { ty, is_lent, .. })| {
+            let holding = if at == 0 { first } else { others };
+            let (borrow, ty) =
+                ((*is_lent && holding != Symbol).then(|| code!(&mut)), holding.of(ty));
+            code!(#borrow #ty)
+        });
+        let (names, functions) =
+            (self.names(), self.functions.iter().map(|(name, ty)| code!(#name: #ty)));
+        code!((#(#names,)*): (#(#types,)*), #(#functions,)*)
+    }
+
+    /// Gives each lane the first value, and goes on in the usual form.
+    fn spread(&self, signature: &Signature) -> TokenStream {
+        let (mut values, generics) = (self.names(), generic_arguments(&signature.generics));
+        let (first, functions) = (values.next(), self.functions.iter().map(|(name, _)| name));
+        code!(Self::__varying::<__L, #(#generics),*>(on, (on.splat(#first), #(#values,)*), #(#functions,)*))
+    }
 }
 
 /// What ordinary Rust calls. It runs the reference form, so it computes what a kernel would.
@@ -283,13 +366,15 @@ fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
     let (runtime, ItemFn { attrs, vis, .. }, mut sig) = (runtime(), item, item.sig.clone());
     let (mut setup, mut values, mut views, mut closures) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (input, Parameter { name, ty, role, .. }) in
-        sig.inputs.iter_mut().zip(&signature.parameters)
-    {
+    for (input, declared) in sig.inputs.iter_mut().zip(signature.declared()) {
+        let name = declared[0].field.as_ref().map_or(&declared[0].name, |it| &it.owner);
         if let FnArg::Typed(input) = input {
             input.attrs.clear();
             *input.pat = syn::parse_quote!(#name);
         }
+        setup.push(unpacking(declared));
+    }
+    for Parameter { name, ty, role, .. } in &signature.parameters {
         let is_reference = matches!(bare(ty), syn::Type::Reference(_));
         match role {
             Role::Value(_) if is_reference => values.push(code!(*#name)),

@@ -105,7 +105,7 @@ pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
     code!(#no_lints #head { ::core::unreachable!() })
 }
 
-/// The value parameters, and then each layout with the shape that it gives.
+/// The value parameters, each layout with the shape that it gives, and whether each optional view is there.
 fn value_types(signature: &Signature) -> impl Iterator<Item = TokenStream> {
     let values = signature.parameters.iter().filter_map(|parameter| match &parameter.role {
         Role::Value(ty) => Some(code!(#ty)),
@@ -114,7 +114,11 @@ fn value_types(signature: &Signature) -> impl Iterator<Item = TokenStream> {
     let layouts = signature.views().filter_map(|(_, ViewType { rank, layout, .. })| {
         layout.as_ref().map(|(layout, _)| [code!(#layout), code!([__rt::Usize; #rank])])
     });
-    values.chain(layouts.flatten())
+    let flags = signature
+        .views()
+        .filter(|(_, view)| view.is_optional)
+        .map(|_| code!(::core::primitive::bool));
+    values.chain(layouts.flatten()).chain(flags)
 }
 
 fn host_parameters(signature: &Signature, function: &Function) -> TokenStream {
@@ -141,14 +145,15 @@ fn expected_type(signature: &Signature, comparisons: &[Comparison]) -> Option<To
         computed.partition(|it| it.actual.axis.is_some());
     let (views, count): (Vec<_>, _) = (signature.views().collect(), extents.len());
     let ranks = shapes.iter().map(|it| &views[it.actual.view].1.rank);
-    (count + shapes.len() > 0).then(|| code!(([__rt::Usize; #count], (#([__rt::Usize; #ranks],)*))))
+    (count + shapes.len() > 0 || signature.asserts_contracts())
+        .then(|| code!(([__rt::Usize; #count], (#([__rt::Usize; #ranks],)*))))
 }
 
 fn recorder(signature: &Signature, function: &Function, sites: &mut Sites) -> TokenStream {
     let (values, types) =
         (function.inputs.iter().map(|var| names::variable(function, *var)), value_types(signature));
     let views = signature.views().enumerate().map(|(position, (parameter, view))| {
-        let (name, shown) = (names::memory(MemoryId(position)), launcher::shown(&parameter.name));
+        let (name, shown) = (names::memory(MemoryId(position)), parameter.shown());
         let (ViewType { element, writable, .. }, rank) = (view, view.stored_rank());
         code!(let #name = r.view::<#element, #rank>(#shown, #writable);)
     });

@@ -10,8 +10,9 @@ use super::names::{self, code};
 use super::static_shape::StaticShapes;
 use super::{generic_arguments, runtime, runtime_at};
 use crate::signature::contract::{Comparison, Expected, Extents};
-use crate::signature::{Role, Signature, ViewType, gpu_choices};
-use crate::source::text;
+use crate::signature::groups::Field;
+use crate::signature::{Parameter, Role, Signature, ViewType, bare, gpu_choices};
+use crate::source::{elided, text};
 
 pub fn shown(name: &Ident) -> String {
     name.unraw().to_string()
@@ -19,10 +20,21 @@ pub fn shown(name: &Ident) -> String {
 
 /// A kernel with no view cannot tell where to run, so it takes a device first.
 fn needs_device(signature: &Signature) -> bool {
-    signature
-        .parameters
-        .iter()
-        .all(|parameter| !matches!(parameter.role, Role::View(_) | Role::Device))
+    signature.parameters.iter().all(|parameter| match &parameter.role {
+        Role::View(view) => view.is_optional,
+        other => !matches!(other, Role::Device),
+    })
+}
+
+/// The statements that bind the fields of a struct of views.
+pub fn unpacking(declared: &[Parameter]) -> TokenStream {
+    let Some(Field { owner, ty, .. }) = &declared[0].field else { return code!() };
+    let is_shared = matches!(bare(ty), syn::Type::Reference(it) if it.mutability.is_none());
+    let (names, fields) = (
+        declared.iter().map(|it| &it.name),
+        if is_shared { code!(__fields) } else { code!(__fields_mut) },
+    );
+    code!(#[allow(unused_mut)] let mut #owner = #owner; #[allow(unused_mut)] let (#(mut #names,)*) = #owner.#fields();)
 }
 
 /// The kernel's own generics, and two for each `impl View`.
@@ -40,16 +52,22 @@ pub fn generics(signature: &Signature) -> syn::Generics {
 pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
     let (runtime, shapes) = (runtime(), StaticShapes::new(signature, comparisons));
     let mut position = 0..;
-    let parameters = signature.parameters.iter().map(|parameter| {
-        let (name, ty) = (&parameter.name, &parameter.ty);
-        let Role::View(view) = &parameter.role else {
-            return quote!(#name: #ty);
+    let parameters = signature.declared().map(|declared| {
+        let parameter @ Parameter { name, ty, .. } = &declared[0];
+        let position = position.by_ref().take(declared.iter().filter(|it| matches!(it.role, Role::View(_))).count()).last();
+        let view = match (&parameter.field, &parameter.role) {
+            (Some(Field { owner, ty, .. }), _) => {
+                let ty = elided(ty);
+                return quote!(#owner: #ty);
+            }
+            (None, Role::View(view)) if !view.is_optional => view,
+            _ => {
+                let ty = elided(ty);
+                return quote!(#name: #ty);
+            }
         };
         let ViewType { element, rank, .. } = &**view;
-        let shape = position
-            .next()
-            .and_then(|position| shapes.of(position))
-            .map(|shape| quote!(Shape = #shape));
+        let shape = position.and_then(|position| shapes.of(position)).map(|shape| quote!(Shape = #shape));
         let (span, runtime) = (ty.span(), runtime_at(ty.span()));
         if let Some((layout, parent_rank)) = &view.layout {
             quote_spanned!(span=> #name: impl #runtime::LayoutInput<#element, #rank, #parent_rank, Layout = #layout>)
@@ -82,8 +100,10 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let views: Vec<_> =
         (0..signature.views().count()).map(|position| names::local("view", position)).collect();
     let bound = signature.views().map(|(parameter, view)| {
-        let (name, shown) = (&parameter.name, shown(&parameter.name));
-        if view.layout.is_some() {
+        let (name, shown) = (&parameter.name, parameter.shown());
+        if view.is_optional {
+            code!(__rt::bind_optional(&#name, #shown))
+        } else if view.layout.is_some() {
             code!(#runtime::LayoutInput::__bind(&#name, #shown))
         } else if view.writable {
             code!(#runtime::Output::__bind(&mut #name, #shown))
@@ -98,6 +118,12 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let values: Vec<_> = named(|role| matches!(role, Role::Value(_)))
         .map(|name| code!(#name))
         .chain(layouts.iter().map(|name| code!(#name)))
+        .chain(
+            signature
+                .views()
+                .filter(|(_, view)| view.is_optional)
+                .map(|(Parameter { name, .. }, _)| code!(#name.is_some())),
+        )
         .collect();
     let device = match named(|role| matches!(role, Role::Device)).next() {
         Some(device) => code!(__rt::Some(#device)),
@@ -115,16 +141,21 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     });
     let host = code!(#on_cpu(&cx, #(#values,)* #(#views.host(),)*));
     let computes = comparisons.iter().any(|it| matches!(it.expected, Expected::Value(_)));
-    let expected = computes.then(|| {
+    let with_shapes = signature
+        .asserts_contracts()
+        .then(|| code!(.map_err(|error| launch.with_shapes(error, &views))));
+    let expected = (computes || with_shapes.is_some()).then(|| {
         code! {
             let cx = __rt::Context::cpu();
-            let (extents, shapes) = cx.finish(#kernel, unsafe { __expected #host })?;
+            let (extents, shapes) = cx.finish(#kernel, unsafe { __expected #host }) #with_shapes?;
         }
     });
     let (checks, assertions) =
         (checks(comparisons), StaticShapes::new(signature, comparisons).assertions());
     let scalars = values.iter().rfold(code!(()), |rest, value| code!((#value, #rest)));
+    let unpacked = signature.declared().map(unpacking);
     code! {
+        #(#unpacked)*
         #assertions
         #(let #views: __rt::Gated<__CHECKED, _> = &#bound;)*
         let launch: __rt::Gated<__CHECKED, _> = __rt::Launch(#kernel);
@@ -168,7 +199,7 @@ fn layouts(signature: &Signature, kernel: &str) -> (Vec<Ident>, TokenStream) {
             (&parameter.name, ["view", "layout", "shape"].map(|it| names::local(it, position)));
         statements.extend(code! {
             let (#layout, cx) = (#runtime::LayoutInput::__layout(&#name), &__rt::Context::cpu());
-            let #shape = __rt::ShapeOf::__reference::<#ty, #rank, #parent_rank>(cx, (#layout, #view.host().shape()));
+            let #shape = __rt::shape_of::__reference::<#ty, #rank, #parent_rank>(cx, (#layout, #view.host().shape()));
             let #shape = cx.finish(#kernel, #shape)?;
         });
         values.extend([layout, shape]);

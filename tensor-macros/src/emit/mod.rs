@@ -1,42 +1,22 @@
 //! Turns the IR back into Rust: a kernel's or a helper's forms, and the function that users call.
 
 mod cpu;
-pub mod derive;
+mod dispatch;
 pub mod helper;
 pub mod kernel;
 mod launcher;
-pub mod layout;
-mod names;
+pub mod names;
 mod record;
-mod sites;
+pub mod sites;
 mod static_shape;
 mod stricter;
-mod written;
+pub mod written;
 
-use proc_macro_crate::{FoundCrate, crate_name};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 
-use crate::ir::{Place, Step};
+use crate::ir::Step;
+use crate::source::{runtime, runtime_at};
 use names::code;
-
-/// The path of `tensor-core`, under the name that the user's manifest gives it.
-fn runtime() -> TokenStream {
-    let name = match crate_name("tensor-core") {
-        Ok(FoundCrate::Name(name)) => name,
-        Ok(FoundCrate::Itself) | Err(_) => "tensor_core".into(),
-    };
-    let name = syn::Ident::new(&name, Span::call_site());
-    quote::quote!(::#name)
-}
-
-/// The same path, as if the user had written it at `span`, where rustc then points its errors.
-fn runtime_at(span: Span) -> TokenStream {
-    let moved = runtime().into_iter().map(|mut token| {
-        token.set_span(span);
-        token
-    });
-    moved.collect()
-}
 
 /// Stands for a function whose signature is refused. Its type is the error, so any call will do.
 pub fn refused(item: &syn::ItemFn, is_helper: bool, error: syn::Error) -> TokenStream {
@@ -51,8 +31,8 @@ pub fn refused(item: &syn::ItemFn, is_helper: bool, error: syn::Error) -> TokenS
 }
 
 /// Generated code repeats the user's tokens, and lints should see those once, as they were written.
-fn no_lints() -> TokenStream {
-    code!(#[allow(unused, nonstandard_style, unconditional_panic, deprecated, clippy::all, clippy::pedantic, clippy::nursery)])
+pub fn no_lints() -> TokenStream {
+    code!(#[allow(unused, nonstandard_style, private_interfaces, private_bounds, unconditional_panic, deprecated, clippy::all, clippy::pedantic, clippy::nursery)])
 }
 
 /// The type of an argument from which rustc can infer the sizes of a helper's tile.
@@ -61,9 +41,9 @@ fn sizes_type(tile: Option<&[TokenStream; 2]>) -> TokenStream {
     code!(__rt::PhantomData::<#sizes>)
 }
 
-/// A function from a variable to a part that has the type of `place`. It is never called.
-fn part_taker(place: &Place) -> TokenStream {
-    let steps = place.path.iter().map(|step| match step {
+/// A function from a value to a part that has the type of the one at `path`. It is never called.
+fn part_taker(path: &[Step]) -> TokenStream {
+    let steps = path.iter().map(|step| match step {
         Step::Field(member) => code!(.#member),
         Step::Index(_) => code!([0]),
     });
@@ -71,11 +51,6 @@ fn part_taker(place: &Place) -> TokenStream {
 }
 
 /// The names of `generics`, as arguments.
-fn generic_arguments(generics: &syn::Generics) -> Vec<&syn::Ident> {
-    let names = generics.params.iter().filter_map(|param| match param {
-        syn::GenericParam::Type(it) => Some(&it.ident),
-        syn::GenericParam::Const(it) => Some(&it.ident),
-        syn::GenericParam::Lifetime(_) => None,
-    });
-    names.collect()
+pub fn generic_arguments(generics: &syn::Generics) -> Vec<&syn::Ident> {
+    generics.params.iter().filter_map(crate::signature::name_of).collect()
 }

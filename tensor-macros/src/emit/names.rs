@@ -9,7 +9,9 @@ use syn::ext::IdentExt;
 use syn::{Ident, Lifetime};
 
 pub use crate::ir::helpers::name as helper;
-use crate::ir::{BuiltIn, Function, Kind, Label, MemoryId, Op, Problem, Question, Var, Write};
+use crate::ir::{
+    BuiltIn, Function, Kind, Label, MemoryId, Op, Problem, Question, Var, Variant, Write,
+};
 
 /// `quote!` for generated code. `at span =>` makes rustc point its errors at the user's tokens.
 macro_rules! code {
@@ -68,6 +70,16 @@ pub fn callback(closure: &Ident, width: Width) -> Ident {
     part_of(closure, suffix)
 }
 
+/// The method through which a kernel finds the forms of one.
+pub fn look_up(method: &Ident) -> Ident {
+    format_ident!("__kernel_{}", method.unraw(), span = hidden(method.span()))
+}
+
+/// What a marked trait requires of its impls. rustc shows the name if one is not marked.
+pub fn promise() -> Ident {
+    format_ident!("put_kernel_inline_on_this_impl")
+}
+
 pub fn label(name: &str, Label(number): Label) -> Lifetime {
     Lifetime::new(&format!("'{name}_{number}"), Span::mixed_site())
 }
@@ -113,6 +125,14 @@ pub fn identity(of: BuiltIn) -> TokenStream {
     }
 }
 
+pub fn variant(how: Variant) -> TokenStream {
+    match how {
+        Variant::Is => code!(is_variant),
+        Variant::Payload => code!(payload),
+        Variant::FromPayload => code!(of_payload),
+    }
+}
+
 pub fn question(question: Question) -> TokenStream {
     match question {
         Question::MultipliesPlainly => code!(multiplies_plainly),
@@ -123,20 +143,14 @@ pub fn question(question: Question) -> TokenStream {
 pub fn problem(problem: Problem) -> TokenStream {
     match problem {
         Problem::Assertion => code!(__rt::Problem::Assertion),
+        Problem::Shape => code!(__rt::Problem::Shape),
         Problem::Race => code!(__rt::Problem::Race),
     }
 }
 
 pub fn write(how: Write) -> TokenStream {
-    match how {
-        Write::Plain => code!(__rt::Write::Plain),
-        Write::Add => code!(__rt::Write::Add),
-        Write::Min => code!(__rt::Write::Min),
-        Write::Max => code!(__rt::Write::Max),
-        Write::FetchAdd => code!(__rt::Write::FetchAdd),
-        Write::Scatter => code!(__rt::Write::Scatter),
-        Write::Forwarded => code!(how),
-    }
+    let name = format_ident!("{}", format!("{how:?}"));
+    if how == Write::Forwarded { code!(how) } else { code!(__rt::Write::#name) }
 }
 
 /// Vector code must be inlined into a function that has the instruction set switched on. A debug

@@ -10,12 +10,13 @@ use proc_macro2::{Span, TokenStream};
 use syn::Ident;
 
 use super::names::{self, code};
-use super::part_taker;
 use super::sites::Sites;
+use super::{dispatch, part_taker};
 use crate::ir::{
-    Action, Argument, Axis, Block, BuiltIn, Domain, Expr, Function, Lambda, MemoryId, Origin,
-    Place, Point, Reduce, Safety, Scan, Step, TileOp, Var, used_variables,
+    Action, Argument, Axis, Block, BuiltIn, Callee, Dispatch, Domain, Expr, Function, Lambda,
+    MemoryId, Origin, Place, Point, Reduce, Safety, Scan, Step, TileOp, Var, used_variables,
 };
+use crate::source::variant_of;
 
 struct Emitter<'a> {
     function: &'a Function,
@@ -60,7 +61,16 @@ impl Emitter<'_> {
 
     fn place(&self, Place { var, path }: &Place) -> TokenStream {
         let name = self.name(*var);
-        path.iter().fold(code!(#name), |whole, step| match step {
+        self.follow(code!(#name), path)
+    }
+
+    fn part(&self, memory: MemoryId, index: &Point, path: &[Step]) -> TokenStream {
+        let (view, index) = (names::memory(memory), self.point(index));
+        self.follow(code!(r.locate(&#view, #index)), path)
+    }
+
+    fn follow(&self, whole: TokenStream, path: &[Step]) -> TokenStream {
+        path.iter().fold(whole, |whole, step| match step {
             Step::Field(member) => code!(at self.span => { let whole = #whole; r.field(whole, r.fields(whole).#member) }),
             Step::Index(at) => {
                 let at = self.value(*at);
@@ -104,7 +114,12 @@ impl Emitter<'_> {
                 let (place, value) = (self.place(place), self.value(*value));
                 code!(at self.span => r.assign(#place, #value);)
             }
-            Action::Store { memory, index, value, how, old } => {
+            Action::Store { memory, index, path, value, .. } if !path.is_empty() => {
+                let (place, value) = (self.part(*memory, index, path), self.value(*value));
+                code!(at self.span => r.assign(#place, #value);)
+            }
+            Action::Store { memory, index, value, how, expected, old, .. } => {
+                let expected = self.value(expected.unwrap_or(*value));
                 let (how, index, value) =
                     (names::write(*how), self.point(index), self.value(*value));
                 let (view, write) = (
@@ -112,9 +127,9 @@ impl Emitter<'_> {
                     names::accessor(*memory, "write", names::Width::Single),
                 );
                 let store = if self.is_passed(*memory) {
-                    code!(at self.span => #write(r, (#how, #index, #value)))
+                    code!(at self.span => #write(r, (#how, #index, #value, #expected)))
                 } else {
-                    code!(at self.span => r.update(#how, &#view, #index, #value))
+                    code!(at self.span => r.update(#how, &#view, #index, #value, #expected))
                 };
                 old.map_or_else(|| code!(#store;), |old| self.define(old, &store))
             }
@@ -279,7 +294,27 @@ impl Emitter<'_> {
                 code!(r.read(#place))
             }
             Expr::Read(place) => self.place(place),
-            Expr::Op { op, target, operands, safety } => {
+            Expr::Op { op, operands, dispatch: Dispatch::Method, .. } => {
+                let (callee, operands) =
+                    (dispatch::number_method(*op, self.span), self.values(operands.clone()));
+                self.form_of(&callee, &[], [code!((#(#operands,)*)), code!(), code!()])
+            }
+            Expr::Op { op, target, operands, dispatch, .. } if *dispatch != Dispatch::Number => {
+                let (operands, site) = (self.values(operands.clone()), self.site(""));
+                dispatch::operation(
+                    (*op, *dispatch),
+                    target.as_deref(),
+                    &code!(r),
+                    &operands,
+                    (&site, self.span),
+                )
+                .0
+            }
+            Expr::Variant(how, name, operand) => {
+                let (method, operand) = (names::variant(*how), self.value(*operand));
+                code!(at self.span => r.#method::<#name, _>(#operand))
+            }
+            Expr::Op { op, target, operands, safety, .. } => {
                 let kind = self.function.variables[operands[0]].kind;
                 let checked = op.can_fault(kind) && must_check(*safety);
                 let (method, op) = names::operation(
@@ -305,15 +340,21 @@ impl Emitter<'_> {
             Expr::Struct { path, fields } => {
                 let members: Vec<_> = fields.iter().map(|(member, _)| member).collect();
                 let values = self.values(fields.iter().map(|(_, var)| *var));
+                let name = variant_of(path);
                 code!({
                     let whole = r.constant(#path { #(#members: r.like(&#values)),* });
-                    #(let whole = r.with_field(whole, r.fields(whole).#members, #values);)*
-                    whole
+                    let payload = r.payload::<#name, _>(whole);
+                    #(let payload = r.with_field(payload, r.fields(payload).#members, #values);)*
+                    r.with_payload::<#name, _>(whole, payload)
                 })
             }
             Expr::Len(place) => {
-                let (whole, part) = (self.name(place.var), part_taker(place));
+                let (whole, part) = (self.name(place.var), part_taker(&place.path));
                 code!(r.len(r.type_of(&#whole), #part))
+            }
+            Expr::PartLen { memory, path } => {
+                let (view, part) = (names::memory(*memory), part_taker(path));
+                code!(r.len((&#view).element_type(), #part))
             }
             Expr::Extent { memory, axis } => {
                 let view = names::memory(*memory);
@@ -326,7 +367,11 @@ impl Emitter<'_> {
                 code!(r.contains(#index, #extents))
             }
             Expr::Contains { .. } => code!(r.constant(true)),
-            Expr::Load { memory, index } => {
+            Expr::Load { memory, index, path } if !path.is_empty() => {
+                let place = self.part(*memory, index, path);
+                code!(r.read(#place))
+            }
+            Expr::Load { memory, index, .. } => {
                 let (view, read, index) = (
                     names::memory(*memory),
                     names::accessor(*memory, "read", names::Width::Single),
@@ -338,7 +383,7 @@ impl Emitter<'_> {
                     code!(r.load(&#view, #index))
                 }
             }
-            Expr::Call { helper, generics, arguments } => self.call(*helper, generics, arguments),
+            Expr::Call { callee, generics, arguments } => self.call(callee, generics, arguments),
             Expr::Invoke { closure, operands } => {
                 let (closure, operands) =
                     (names::callback(closure, names::Width::Single), self.values(operands.clone()));
@@ -349,7 +394,11 @@ impl Emitter<'_> {
                     (names::question(*question), self.values(operands.clone()));
                 code!(r.#method(#(#operands),*))
             }
-            Expr::WithLast { .. } | Expr::FuseAxes { .. } | Expr::SwapAxes { .. } => {
+            Expr::WithLast { array, last } => {
+                let (array, last) = (self.value(*array), self.value(*last));
+                code!(r.with_last(#array, #last))
+            }
+            Expr::FuseAxes { .. } | Expr::SwapAxes { .. } => {
                 unreachable!("only the host's forms have these")
             }
         }
@@ -357,32 +406,91 @@ impl Emitter<'_> {
 
     fn call(
         &mut self,
-        helper: usize,
+        callee: &Callee,
         generics: &[syn::GenericArgument],
         arguments: &[Argument],
     ) -> TokenStream {
         let (mut values, mut views, mut closures) = (Vec::new(), Vec::new(), Vec::new());
+        let mut lent = Vec::new();
         for argument in arguments {
             match argument {
                 Argument::Value(var) => values.push(self.value(*var)),
-                Argument::Mutable(var) => values.push(self.place(&Place::from(*var))),
+                Argument::Mutable(var) if callee.helper().is_some() => {
+                    values.push(self.place(&Place::from(*var)))
+                }
+                Argument::Mutable(var) => {
+                    lent.push((syn::Index::from(values.len()), self.name(*var)));
+                    values.push(self.value(*var));
+                }
                 Argument::View { extents, tile, read, write, .. } => {
                     views.push(super::sizes_type(tile.as_ref()));
                     values.push(self.value(*extents));
                     views.push(self.lambda(read, None));
                     views.push(match write {
                         Some(write) => self.lambda(write, Some(code!(how,))),
-                        None => code!(|_, (_, _, value)| value),
+                        None => code!(|_, (_, _, value, _)| value),
                     });
                 }
                 Argument::Closure(lambda) => closures.push(self.lambda(lambda, None)),
-                Argument::Helper(named, generics) => {
-                    let named = names::helper(*named);
-                    closures.push(code!(|r, values| #named::__record::<#(#generics),*>(r, values)));
+                Argument::Named(named, generics) => {
+                    let call = self.form_of(named, generics, [code!(values), code!(), code!()]);
+                    closures.push(code!(|r, values| #call));
                 }
             }
         }
-        let helper = names::helper(helper);
-        code!(at self.span => #helper::__record::<#(#generics),*>(r, (#(#values,)*), #(#views,)* #(#closures,)*))
+        let mut after = TokenStream::new();
+        if let Callee::Method(method) = callee {
+            if method.lends_receiver {
+                let (_, receiver) = values.pop().zip(lent.pop()).expect("the receiver is last").1;
+                after.extend(
+                    code!(if changes { r.assign(#receiver, r.field(values, r.fields(values).0)); }),
+                );
+            }
+            if method.tells_change {
+                after.extend(code!(let result = r.tuple((result, r.constant(changes)));));
+            }
+            after.extend(
+                lent.iter().map(
+                    |(at, name)| code!(r.assign(#name, r.field(values, r.fields(values).#at));),
+                ),
+            );
+        }
+        self.form_of(
+            callee,
+            generics,
+            [code!((#(#values,)*)), code!(#(#views,)* #(#closures,)*), after],
+        )
+    }
+
+    /// `after` takes back what a method was lent.
+    fn form_of(
+        &mut self,
+        callee: &Callee,
+        generics: &[syn::GenericArgument],
+        [values, functions, after]: [TokenStream; 3],
+    ) -> TokenStream {
+        let method = match callee {
+            Callee::Method(method) => method,
+            Callee::Helper(helper) => {
+                let helper = names::helper(*helper);
+                return code!(at self.span => #helper::__record::<#(#generics),*>(r, #values, #functions));
+            }
+        };
+        let (span, takes_more) = (self.span, !functions.is_empty() || !generics.is_empty());
+        let call = dispatch::Call {
+            method,
+            span,
+            machine: code!(r),
+            values: code!(r.tuple(#values)),
+            takes_more,
+            shared: None,
+        };
+        let (look_up, site) = (call.look_up(), self.site(""));
+        code!(at span => ({
+            #look_up
+            let result = forms.__record::<#(#generics),*>(r, &mut values, #site, #functions);
+            #after
+            result
+        }))
     }
 }

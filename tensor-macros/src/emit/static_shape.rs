@@ -58,18 +58,21 @@ impl<'a> StaticShapes<'a> {
 
     /// The comparisons that types can decide, each with its constant if it has one.
     fn compared(&self) -> impl Iterator<Item = (&Comparison, Option<&TokenStream>)> {
-        self.comparisons.iter().filter_map(|it| {
-            match (it.expected, syn::parse2(it.written.clone())) {
-                (Expected::SameAs(_), _) => Some((it, None)),
-                (_, Ok(syn::Expr::Lit(_))) => Some((it, Some(&it.written))),
-                (_, Ok(syn::Expr::Path(path)))
-                    if it.actual.axis.is_some()
-                        && path.path.get_ident().is_some_and(is_constant_name) =>
-                {
-                    Some((it, Some(&it.written)))
-                }
-                _ => None,
+        let is_typed = |it: Extents| !self.views[it.view].0.is_wrapped();
+        let typed = self.comparisons.iter().filter(move |it| {
+            is_typed(it.actual)
+                && !matches!(it.expected, Expected::SameAs(first) if !is_typed(first))
+        });
+        typed.filter_map(|it| match (it.expected, syn::parse2(it.written.clone())) {
+            (Expected::SameAs(_), _) => Some((it, None)),
+            (_, Ok(syn::Expr::Lit(_))) => Some((it, Some(&it.written))),
+            (_, Ok(syn::Expr::Path(path)))
+                if it.actual.axis.is_some()
+                    && path.path.get_ident().is_some_and(is_constant_name) =>
+            {
+                Some((it, Some(&it.written)))
             }
+            _ => None,
         })
     }
 

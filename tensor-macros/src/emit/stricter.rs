@@ -3,28 +3,56 @@
 //! Ordinary Rust can hold any type and overload any operator. A mistake of that kind would
 //! otherwise surface in each generated form.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, Token, UnOp};
 
-use crate::ir::{Kind, Op};
+use super::dispatch;
+use super::names::code;
+use crate::ir::{Action, Dispatch, Expr as Value, Function, Kind, Op, for_each_statement};
 use crate::signature::Signature;
 use crate::source::{
-    is_compound_assignment, is_constant_name, is_written_out, matches_arguments, text, ungrouped,
+    Spot, is_compound_assignment, is_constant_name, is_variant_path, matches_arguments, spot, text,
+    ungrouped,
 };
 
-pub fn adjust(signature: &Signature, body: &mut syn::Block) {
+pub fn adjust(signature: &Signature, function: &Function, body: &mut syn::Block) {
     let seen = signature.parameters.iter().map(|parameter| parameter.name.to_string()).collect();
-    Stricter { seen }.visit_block_mut(body);
+    let (mut open, mut constructors) = (HashMap::new(), HashSet::new());
+    for_each_statement(&function.body, &mut |statement| {
+        if let Action::Let { value: Value::Struct { path, .. }, .. } = &statement.action {
+            constructors.insert(spot(path.span()));
+        }
+        if let Action::Let { value: Value::Op { op, dispatch, .. }, .. } = statement.action
+            && matches!(dispatch, Dispatch::Operator | Dispatch::Assignment)
+            && op != Op::Cast
+        {
+            open.entry(spot(statement.span)).or_insert_with(Vec::new).push((op, dispatch));
+        }
+    });
+    // The tokens that a macro makes may all have one place, which then says nothing.
+    let open = open.into_iter().filter(|(_, all)| all.iter().all(|it| *it == all[0]));
+    let open = open.map(|(at, all)| (at, all[0])).collect();
+    let [claimed, tries, indexed] = [&function.claimed, &function.tries, &function.indexed]
+        .map(|it| it.iter().map(|it| spot(*it)).collect());
+    Stricter { seen, constructors, open, claimed, tries, indexed }.visit_block_mut(body);
 }
 
 struct Stricter {
     /// The variables, and the constants and structs that have been checked once.
     seen: HashSet<String>,
+    /// The paths that make a struct or a variant, and so are no values themselves.
+    constructors: HashSet<Spot>,
+    /// The operators that may be overloaded.
+    open: HashMap<Spot, (Op, Dispatch)>,
+    claimed: HashSet<Spot>,
+    tries: HashSet<Spot>,
+    indexed: HashSet<Spot>,
 }
 
 impl Stricter {
@@ -36,8 +64,16 @@ impl Stricter {
     /// Gives whether the value of `expr` has a type that comes from outside the kernel.
     fn brings_a_type(&mut self, expr: &mut Expr) -> bool {
         match expr {
-            Expr::Path(path) => self.is_new(&path.path),
-            Expr::Struct(literal) => self.is_new(&literal.path),
+            Expr::Path(path) => {
+                !self.constructors.contains(&spot(path.span())) && self.is_new(&path.path)
+            }
+            // The others are structs of views.
+            Expr::Struct(literal)
+                if literal.rest.is_some()
+                    || self.constructors.contains(&spot(literal.path.span())) =>
+            {
+                self.is_new(&literal.path)
+            }
             Expr::Call(call) => match ungrouped(&call.func) {
                 Expr::Path(path) => self.is_new(&path.path),
                 _ => false,
@@ -58,18 +94,29 @@ impl VisitMut for Stricter {
         match expr {
             _ if brings_a_type => pass_through("value", expr),
             // In a kernel `?` makes a view's error a fault, though the function has no `Result`.
-            Expr::Try(syn::ExprTry { expr: value, question_token, .. }) => {
+            Expr::Try(syn::ExprTry { expr: value, question_token, .. })
+                if !self.tries.contains(&spot(question_token.span)) =>
+            {
                 *expr = Expr::Verbatim(quote_spanned!(question_token.span=> #value.unwrap()));
             }
-            Expr::Binary(binary) => check_binary(binary),
-            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => {
-                check_operand(expr);
+            Expr::Binary(syn::ExprBinary { op: BinOp::And(_) | BinOp::Or(_), .. }) => {}
+            Expr::Binary(_)
+            | Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), .. }) => {
+                self.check_operator(expr);
             }
-            Expr::MethodCall(call)
-                if Op::method(&call.method.to_string()).and_then(Op::arity)
-                    == Some(call.args.len() + 1) =>
+            Expr::MethodCall(call) if self.claimed.contains(&spot(call.method.span())) => {
+                if call.method == "sum" || call.method == "product" {
+                    pass_through("total", expr);
+                } else {
+                    check_operand(&mut call.receiver);
+                }
+            }
+            Expr::Index(syn::ExprIndex { expr: array, index, bracket_token, .. })
+                if self.indexed.remove(&spot(bracket_token.span.join())) =>
             {
-                check_operand(&mut call.receiver);
+                **index = Expr::Verbatim(
+                    quote_spanned!(array.span()=> { __rt::rules::array(&#array); #index }),
+                );
             }
             Expr::Path(path) => name_the_trait(path),
             Expr::Let(test) => OnlyBindings.visit_pat_mut(&mut test.pat),
@@ -100,11 +147,17 @@ impl VisitMut for Stricter {
         let (Ok(arguments), true) = (parsed, name.contains("assert")) else { return };
         let mut arguments: Vec<_> = arguments.into_iter().collect();
         arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
-        if let ([left, right, ..], false) = (&mut arguments[..], name.ends_with("assert"))
-            && !is_written_out(left)
-            && !is_written_out(right)
-        {
-            check_operand(left);
+        if let ([left, right, ..], false) = (&mut arguments[..], name.ends_with("assert")) {
+            // The macro itself would also ask for `Debug`, which a kernel does not need.
+            let at = call.path.span();
+            let sign = if name.ends_with("_eq") {
+                BinOp::Eq(Token![==](at))
+            } else {
+                BinOp::Ne(Token![!=](at))
+            };
+            let mut test = syn::parse_quote!((#left) #sign (#right));
+            self.check_operator(&mut test);
+            (*left, *right) = (test, syn::parse_quote!(true));
         }
         call.tokens = quote!(#(#arguments),*);
     }
@@ -128,6 +181,16 @@ impl VisitMut for Stricter {
 struct OnlyBindings;
 
 impl VisitMut for OnlyBindings {
+    /// With braces, a constant that is spelled as a variant is an error too.
+    fn visit_pat_mut(&mut self, pattern: &mut syn::Pat) {
+        match pattern {
+            syn::Pat::Path(path) if path.qself.is_none() && is_variant_path(&path.path) => {
+                *pattern = syn::parse_quote_spanned!(path.span()=> #path {});
+            }
+            _ => visit_mut::visit_pat_mut(self, pattern),
+        }
+    }
+
     fn visit_pat_ident_mut(&mut self, name: &mut syn::PatIdent) {
         visit_mut::visit_pat_ident_mut(self, name);
         if !is_constant_name(&name.ident) && name.subpat.is_none() {
@@ -142,20 +205,59 @@ impl VisitMut for OnlyBindings {
     }
 }
 
-fn check_binary(syn::ExprBinary { left, op, right, .. }: &mut syn::ExprBinary) {
-    match op {
-        BinOp::And(_) | BinOp::Or(_) => {}
-        BinOp::Eq(_) | BinOp::Ne(_) if is_written_out(left) || is_written_out(right) => {}
-        BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Le(_) | BinOp::Ge(_) => check_operand(left),
-        _ if is_compound_assignment(*op) => {
-            let (first, _) = ends(left);
-            **left = Expr::Verbatim(quote_spanned!(first=> &mut #left));
-            pass_through("updated", left);
-            **left = Expr::Verbatim(quote_spanned!(first=> *#left));
-        }
-        // `2.0 * z` has a number on its left.
-        _ if is_number(left) => check_operand(right),
-        _ => check_operand(left),
+impl Stricter {
+    /// An overload must be marked, and what the proofs took for a number must be one.
+    fn check_operator(&self, expr: &mut Expr) {
+        let written = match expr {
+            Expr::Binary(it) => Op::of_operator(it.op),
+            Expr::Unary(it) => Some((
+                if matches!(it.op, UnOp::Neg(_)) { Op::Neg } else { Op::Not },
+                Dispatch::Operator,
+            )),
+            _ => None,
+        };
+        let (sign, mut operands, assigns) = match expr {
+            Expr::Binary(it) => (
+                it.op.to_token_stream(),
+                vec![&mut *it.left, &mut *it.right],
+                is_compound_assignment(it.op),
+            ),
+            Expr::Unary(it) => (it.op.to_token_stream(), vec![&mut *it.expr], false),
+            _ => return,
+        };
+        let at = sign.span();
+        let Some(&(op, dispatch)) = self.open.get(&spot(at)).filter(|it| Some(**it) == written)
+        else {
+            if self.claimed.contains(&spot(at)) {
+                if assigns {
+                    let left = operands.remove(0);
+                    let (first, _) = ends(left);
+                    *left = Expr::Verbatim(quote_spanned!(first=> &mut #left));
+                    pass_through("updated", left);
+                    *left = Expr::Verbatim(quote_spanned!(first=> *#left));
+                }
+                operands.into_iter().for_each(check_operand);
+            }
+            return;
+        };
+        let name = dispatch::operator(op, dispatch);
+        let named = |name, operand: &Expr| {
+            syn::Ident::new(name, Span::mixed_site().located_at(operand.span()))
+        };
+        *expr = Expr::Verbatim(match &operands[..] {
+            [left, right] => {
+                let (a, b) = (named("left", left), named("right", right));
+                if assigns {
+                    code!(at at => (match (#right,) { (#b,) => __rt::rules::binary(#name, #left, #b, #left #sign #b) }))
+                } else {
+                    code!(at at => (match (#left, #right) { (#a, #b) => __rt::rules::binary(#name, #a, #b, #a #sign #b) }))
+                }
+            }
+            operands => {
+                let (operand, a) = (&operands[0], named("operand", operands[0]));
+                code!(at at => (match (#operand,) { (#a,) => __rt::rules::unary(#name, #a, #sign #a) }))
+            }
+        });
     }
 }
 

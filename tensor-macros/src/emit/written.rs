@@ -6,16 +6,17 @@
 use std::collections::HashSet;
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{GenericParam, Ident, Item, ItemFn, Stmt, parse_quote};
+use syn::{GenericParam, Ident, ItemFn, Stmt, parse_quote};
 
 use super::names::{self, code};
-use super::{runtime, stricter};
+use super::{dispatch, runtime, stricter};
 use crate::ir::{Function, Named};
 use crate::signature::contract::{Contract, Entry};
 use crate::signature::{Parameter, Role, Signature, bare, bounds_of};
+use crate::source::{elided, mention};
 
 /// Puts `forms`, which may be items and statements, where they see all that they name.
 pub fn around(
@@ -25,9 +26,8 @@ pub fn around(
     forms: &TokenStream,
 ) -> TokenStream {
     let runtime = runtime();
-    let hoisted = item.block.stmts.iter().filter(|statement| {
-        matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
-    });
+    let hoisted = item.block.stmts.iter().filter(|statement| matches!(statement, Stmt::Item(_)));
+    let fallbacks = dispatch::fallbacks(function);
     let (paths, positions) = (&function.helpers, 0..function.helpers.len());
     let named = paths.iter().enumerate().map(|(position, path)| {
         format_ident!("__Named{position}", span = path.segments.last().span())
@@ -50,7 +50,7 @@ pub fn around(
             // Items have no hygiene. Here it clashes with an import of the user's, which would hide it.
             use #runtime::__private as __rt;
             #(#[allow(unused)] use #paths as #named;)*
-            const fn __elements #generics() #clause { #(__rt::rules::check_element::<#elements>();)* }
+            const fn __elements #generics() #clause { #(__rt::rules::check_value::<#elements>();)* }
             const __STORED: bool = { #check_elements true };
             #copy
             const __CHECKED: bool = { #check true };
@@ -60,6 +60,7 @@ pub fn around(
             type __Usize = __rt::Gated<__CHECKED, ::core::primitive::usize>;
             type __Isize = __rt::Gated<__CHECKED, ::core::primitive::isize>;
             #(type #gated = __rt::Gated<__CHECKED, #named>;)*
+            #fallbacks
             #forms
         }
     }
@@ -68,14 +69,18 @@ pub fn around(
 fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Ident]) -> TokenStream {
     let runtime = runtime();
     let mut body = (*item.block).clone();
-    body.stmts.retain(|statement| {
-        !matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_)))
-    });
-    stricter::adjust(signature, &mut body);
-    let parameters = signature.parameters.iter().map(|parameter| {
-        let (pattern, ty) = (&parameter.pattern, concrete_type(parameter));
+    body.stmts.retain(|statement| !matches!(statement, Stmt::Item(_)));
+    stricter::adjust(signature, function, &mut body);
+    let parameters = signature.declared().map(|declared| {
+        let (pattern, ty) = match &declared[0].field {
+            Some(field) => (&field.pattern, elided(&field.ty).into_token_stream()),
+            None => (&declared[0].pattern, concrete_type(&declared[0])),
+        };
         quote!(#pattern: #ty)
     });
+    // Views that are swapped need one lifetime, which only a `let` leaves to inference.
+    let (parameters, locals): (Vec<_>, Vec<_>) =
+        parameters.partition(|_| mention(&item.block, &format_ident!("swap")).is_none());
     let values = signature.parameters.iter().filter_map(|parameter| match &parameter.role {
         Role::Value(ty) | Role::Mutable(ty) => Some(ty),
         _ => None,
@@ -87,9 +92,11 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     let (generics, _, clause) = signature.generics.split_for_impl();
     let (output, extents, built_ins) =
         (&signature.output, named_extents(signature), function.built_ins.iter().map(confirmation));
+    // Nothing may call it, and what it uses would then count as unused.
+    let is_root = example_arguments(&signature.generics).is_none().then(|| code!(dead_code,));
     code! {
         // A body on one line would look like a needless block inside the closure.
-        #[allow(unstable_name_collisions, unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
+        #[allow(#is_root unstable_name_collisions, unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
         const fn __written #generics() #clause {
             #(__rt::rules::check_value::<#values>();)*
             #(#helpers)*
@@ -97,7 +104,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
             {
                 #[allow(unused)]
                 use #runtime::{par, par_unchecked, __private::traits::*};
-                let _ = |#(#parameters),*| -> #output { #extents #body };
+                let _ = |#(#parameters),*| -> #output { #(let #locals = __rt::any();)* #extents #body };
             }
         }
     }
@@ -119,9 +126,9 @@ fn confirmation(name: &Named) -> TokenStream {
             let (own, path) = without_arguments(path);
             code!(let _ = || unsafe { __rt::rules::built_in(#runtime::#own, #path)(0usize) };)
         }
-        Named::Comparison(path) => {
-            let (own, path) = without_arguments(path);
-            code!(let _ = || __rt::rules::built_in(::core::cmp::#own, #path)(0usize, 0usize);)
+        Named::Standard(path, own) => {
+            let (_, path) = without_arguments(path);
+            code!(let _ = || __rt::rules::built_in(#own, #path);)
         }
         Named::Tile(ty) => {
             code!(at ty.span() => let _ = |tile: #ty<::core::primitive::f32, 1, 1>| __rt::rules::tile(tile);)
@@ -143,7 +150,7 @@ fn concrete_type(Parameter { ty, role, .. }: &Parameter) -> TokenStream {
             code!(#reference #runtime::Slice<'_, #element, #rank>)
         }
         _ => {
-            let mut ty = ty.clone();
+            let mut ty = elided(ty);
             let element = if let Role::View(view) = role { Some(&view.element) } else { None };
             InCopy { element }.visit_type_mut(&mut ty);
             code!(#ty)
@@ -154,39 +161,41 @@ fn concrete_type(Parameter { ty, role, .. }: &Parameter) -> TokenStream {
 /// Binds the names in the contracts, and checks their other entries.
 fn named_extents(signature: &Signature) -> TokenStream {
     let mut bound: Vec<_> = signature.parameters.iter().map(|parameter| &parameter.name).collect();
-    let mut statements = TokenStream::new();
+    let (mut statements, mut formulas) = (TokenStream::new(), TokenStream::new());
     for (parameter, view) in signature.views() {
-        let (owner, rank) = (&parameter.name, &view.rank);
+        let (owner, rank, Some(contract)) = (&parameter.name, &view.rank, &view.contract) else {
+            continue;
+        };
         let mut bind = |name, ty: TokenStream| {
             let value = if bound.contains(&name) { code!(#name) } else { code!(__rt::any()) };
             bound.push(name);
-            code!(#[allow(unused)] let #name: #ty = #value;)
+            statements.extend(code!(#[allow(unused)] let #name: #ty = #value;));
         };
-        let entries = match &view.contract {
-            Some(Contract::Axes(entries)) => &entries[..],
-            Some(Contract::Whole(name)) => {
-                statements.extend(bind(name, code!([__rt::Usize; #rank])));
-                &[]
-            }
-            None => continue,
-        };
-        for entry in entries {
-            statements.extend(match entry {
-                Entry::Any => code!(),
+        if let Contract::Whole(name) | Contract::Batch(name, _) = contract {
+            let len = view
+                .literal_rank()
+                .map_or(code!(#rank), |rank| (rank - contract.entries().len()).to_token_stream());
+            bind(name, code!([__rt::Usize; #len]));
+        }
+        for entry in contract.entries() {
+            match entry {
+                Entry::Any => {}
                 Entry::Name(name) => bind(name, code!(__rt::Usize)),
-                Entry::Constant(expr) | Entry::Formula(expr) => code!(let _: __rt::Usize = #expr;),
-            });
+                Entry::Constant(expr) | Entry::Formula(expr) => {
+                    formulas.extend(code!(let _: __rt::Usize = #expr;))
+                }
+            }
         }
         // A view that only gives its shape is in use.
         statements.extend(
             matches!(parameter.pattern, syn::Pat::Ident(_)).then(|| code!(let _ = &#owner;)),
         );
     }
-    statements
+    code!(#statements #formulas)
 }
 
 /// Arguments for `generics`, unless a bound is the user's own and so nothing is known to meet it.
-fn example_arguments(generics: &syn::Generics) -> Option<Vec<TokenStream>> {
+pub fn example_arguments(generics: &syn::Generics) -> Option<Vec<TokenStream>> {
     const KNOWN: [&str; 9] =
         ["Element", "Number", "Float", "Value", "Copy", "Clone", "Send", "Sync", "PartialOrd"];
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
@@ -219,7 +228,7 @@ fn stored(element: &syn::Type) -> syn::Type {
     syn::parse_quote_spanned!(element.span()=> __rt::Gated<__STORED, #element>)
 }
 
-/// Holds a view's element type back until it is checked, and elides lifetimes, which the copy does not declare.
+/// Holds a view's element type back until it is checked.
 struct InCopy<'a> {
     element: Option<&'a syn::Type>,
 }
@@ -231,9 +240,5 @@ impl VisitMut for InCopy<'_> {
         } else {
             syn::visit_mut::visit_type_mut(self, ty);
         }
-    }
-
-    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-        *lifetime = syn::Lifetime::new("'_", lifetime.span());
     }
 }

@@ -6,8 +6,8 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{
-    Action, Applied, Axis, Block, Expr, Kind, Memory, MemoryId, Needs, Op, Origin, Place, Problem,
-    Safety, Statement, Step, Var, Variables, Versions,
+    Action, Applied, Axis, Block, Dispatch, Expr, Kind, Memory, MemoryId, Needs, Op, Origin, Place,
+    Problem, Safety, Statement, Step, Var, Variables, Versions,
 };
 use crate::source::literal_len;
 
@@ -139,12 +139,24 @@ impl<'a> Builder<'a> {
 
     fn op_with(&mut self, op: Op, operands: &[Var], safety: Safety) -> Var {
         let kind = op.kind(self.variables[operands[0]].kind);
-        self.define(kind, Expr::Op { op, target: None, operands: operands.to_vec(), safety })
+        self.define(kind, Expr::of_numbers(op, operands.to_vec(), safety))
     }
 
     pub fn convert(&mut self, op: Op, target: syn::Type, value: Var) -> Var {
+        self.conversion((op, Dispatch::Number), target, value)
+    }
+
+    pub fn conversion(
+        &mut self,
+        (op, dispatch): (Op, Dispatch),
+        target: syn::Type,
+        value: Var,
+    ) -> Var {
         let (target, operands) = (Some(Box::new(target)), vec![value]);
-        self.define(Kind::Unknown, Expr::Op { op, target, operands, safety: Safety::Unknown })
+        self.define(
+            Kind::Unknown,
+            Expr::Op { op, target, operands, safety: Safety::Unknown, dispatch },
+        )
     }
 
     pub fn is_zero(&self, var: Var) -> bool {

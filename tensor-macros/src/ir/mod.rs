@@ -6,6 +6,7 @@
 //! never checks its own index: a `CheckIndex` before it does.
 
 mod builder;
+mod calls;
 mod copy;
 mod cpu;
 pub mod helpers;
@@ -23,6 +24,7 @@ mod window;
 use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
+pub use calls::{Callee, Dispatch, Method, Owner, Variant};
 pub use copy::Renaming;
 pub use cpu::{Cut, Flow, Grain, LaneLoop, Needs, Relaid, Requirement, Spread, Versions};
 pub use ops::{Op, Typing};
@@ -48,6 +50,20 @@ pub struct Function {
     /// The helpers that it calls.
     pub helpers: Vec<syn::Path>,
     pub built_ins: Vec<Named>,
+    /// The types that the source gives to parameters, to conversions and to the result.
+    pub declared: Vec<(Var, syn::Type)>,
+    /// The type parameters that can only be numbers.
+    pub number_types: Vec<syn::Ident>,
+    /// What the parser took for granted when it read these calls as built-in methods.
+    pub guesses: Vec<(Span, Guess)>,
+    /// The receivers that a method may change, as far as the parser knows.
+    pub receivers: Vec<Span>,
+    /// The operators and methods that rustc must confirm to be the numbers' own.
+    pub claimed: Vec<Span>,
+    /// Each `?` that is applied to an `Option`.
+    pub tries: Vec<Span>,
+    /// Each index into a variable that the source does not show to be an array.
+    pub indexed: Vec<Span>,
     pub body: Block,
     pub result: Var,
     /// Whether it has opted in with `fma`.
@@ -58,13 +74,23 @@ pub struct Function {
 /// A variant of the run time's `Optimisation`, and the code that it was applied to.
 pub type Applied = (&'static str, Span);
 
+#[derive(Clone, Copy)]
+pub enum Guess {
+    Number(Var),
+    /// Nothing shows that it has parts.
+    NoStruct(Var),
+    /// It is the length of an array.
+    Length(Var),
+    Option(Var),
+}
+
 /// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Named {
     /// `par` or `par_unchecked`.
     Loop(syn::Path),
-    /// `cmp::min` or `cmp::max`.
-    Comparison(syn::Path),
+    /// A function such as `cmp::min`, and its full path with generic arguments.
+    Standard(syn::Path, syn::Path),
     /// The type in `Tile::<T, M, N>::zeros()`, without its arguments.
     Tile(syn::Path),
     Macro(syn::Ident),
@@ -80,6 +106,13 @@ pub struct Memory {
     pub element: Kind,
     /// Whether its type names an integer of 8 or 16 bits.
     pub is_narrow: bool,
+    pub written_type: Option<syn::Type>,
+    /// Whether an element is known to be a number or a `bool`.
+    pub is_number: bool,
+    /// Whether an element has an array as a field, which is indexed.
+    pub has_arrays: bool,
+    /// Whether it is a collection that is written after it is filled.
+    pub is_mutable: bool,
     pub extents: Point,
 }
 
@@ -91,6 +124,10 @@ impl Memory {
             origin,
             element: Kind::Unknown,
             is_narrow: false,
+            written_type: None,
+            is_number: origin == Origin::Tile,
+            has_arrays: false,
+            is_mutable: false,
             extents: Point::Axes(extents),
         }
     }
@@ -147,8 +184,12 @@ pub enum Action {
     Store {
         memory: MemoryId,
         index: Point,
+        /// The part of the element. Only a kernel's own view is reached in parts.
+        path: Vec<Step>,
         value: Var,
         how: Write,
+        /// What the element must hold for `Write::Exchange` to change it.
+        expected: Option<Var>,
         old: Option<Var>,
     },
     Scratch {
@@ -259,6 +300,7 @@ pub enum Expr {
         target: Option<Box<syn::Type>>,
         operands: Vec<Var>,
         safety: Safety,
+        dispatch: Dispatch,
     },
     Tuple(Vec<Var>),
     Array(Vec<Var>),
@@ -266,12 +308,20 @@ pub enum Expr {
         value: Var,
         len: TokenStream,
     },
+    /// A struct, or a variant.
     Struct {
         path: syn::Path,
         fields: Vec<(syn::Member, Var)>,
     },
+    /// On the struct or the variant whose name has this hash.
+    Variant(Variant, u64, Var),
     /// An array's length. It depends on types alone, so the place is not read.
     Len(Place),
+    /// The same for a part of an element. The indices in `path` are not read.
+    PartLen {
+        memory: MemoryId,
+        path: Vec<Step>,
+    },
     /// An array with its last element, if it has any, replaced.
     WithLast {
         array: Var,
@@ -304,9 +354,10 @@ pub enum Expr {
     Load {
         memory: MemoryId,
         index: Point,
+        path: Vec<Step>,
     },
     Call {
-        helper: usize,
+        callee: Callee,
         generics: Vec<syn::GenericArgument>,
         arguments: Vec<Argument>,
     },
@@ -317,6 +368,30 @@ pub enum Expr {
     },
     /// Asks the run time what the macro cannot know.
     Ask(Question, Vec<Var>),
+}
+
+impl Expr {
+    pub fn load(memory: MemoryId, index: Point) -> Self {
+        Self::Load { memory, index, path: Vec::new() }
+    }
+
+    pub fn of_numbers(op: Op, operands: Vec<Var>, safety: Safety) -> Self {
+        Self::Op { op, target: None, operands, safety, dispatch: Dispatch::Number }
+    }
+}
+
+impl Action {
+    pub fn store(memory: MemoryId, index: Point, value: Var) -> Self {
+        Self::Store {
+            memory,
+            index,
+            path: Vec::new(),
+            value,
+            how: Write::Plain,
+            expected: None,
+            old: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -343,6 +418,7 @@ pub enum Safety {
 #[derive(Clone, Copy)]
 pub enum Problem {
     Assertion,
+    Shape,
     Race,
 }
 
@@ -352,10 +428,34 @@ pub enum Write {
     Add,
     Min,
     Max,
+    Or,
+    And,
     FetchAdd,
+    FetchOr,
+    FetchAnd,
+    Exchange,
     Scatter,
     /// Whichever the helper that calls this writer asks for.
     Forwarded,
+}
+
+impl Write {
+    pub fn gives_old(self) -> bool {
+        matches!(
+            self,
+            Self::FetchAdd | Self::FetchOr | Self::FetchAnd | Self::Exchange | Self::Forwarded
+        )
+    }
+
+    /// What it does to the element.
+    pub fn effect(self) -> Self {
+        match self {
+            Self::FetchAdd => Self::Add,
+            Self::FetchOr => Self::Or,
+            Self::FetchAnd => Self::And,
+            other => other,
+        }
+    }
 }
 
 /// A local variable, or a part of one.
@@ -396,7 +496,8 @@ pub enum Argument {
     Value(Var),
     Mutable(Var),
     Closure(Lambda),
-    Helper(usize, Vec<syn::GenericArgument>),
+    /// A helper or a method that is passed by its name.
+    Named(Callee, Vec<syn::GenericArgument>),
     /// `read` and `write` are called only with indices inside `extents`, which is an array.
     View {
         extents: Var,
@@ -464,15 +565,19 @@ pub struct Combiner {
 
 impl Combiner {
     /// The operation that it applies to its two operands, in either order, if it does nothing else.
-    pub fn sole_operation(&self) -> Option<Op> {
+    pub fn sole_operation(&self) -> Option<(Op, Dispatch)> {
         let Lambda { parameters, body, result } = &self.combine;
-        let [Statement { action: Action::Let { var, value: Expr::Op { op, operands, .. } }, .. }] =
-            &body[..]
+        let [
+            Statement {
+                action: Action::Let { var, value: Expr::Op { op, operands, dispatch, .. } },
+                ..
+            },
+        ] = &body[..]
         else {
             return None;
         };
         let takes_both = operands == parameters || operands.iter().rev().eq(parameters);
-        (var == result && takes_both).then_some(*op)
+        (var == result && takes_both).then_some((*op, *dispatch))
     }
 }
 

@@ -3,7 +3,8 @@
 //! Each is defined by the unit struct of the same name in `tensor_core::__private::op`.
 
 use super::variables::Variable;
-use super::{Kind, Var, Variables};
+use super::{Dispatch, Kind, Var, Variables};
+use crate::source::is_compound_assignment;
 
 /// How the types of an operation's operands and its result are related.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +79,7 @@ table! {
     Alike Never 1 { Eq eq, Ne ne, Lt lt, Le le, Gt gt, Ge ge }
 
     // Conversions, which have a target type, and changes of sign and width.
-    Unrelated Never 1 { Cast cast, Of of, FromBits from_bits }
+    Unrelated Never 1 { Cast cast, Of of, FromBits from_bits, Unsign unsign }
     Unrelated Never 0 { CastSigned cast_signed 1, CastUnsigned cast_unsigned 1 }
     Widened Never 0 { Widen widen 1 }
 
@@ -104,6 +105,12 @@ table! {
     Bits Never 4 { CountOnes count_ones 1, CountZeros count_zeros 1, LeadingZeros leading_zeros 1, TrailingZeros trailing_zeros 1 }
     Bits Any 4 { Ilog2 ilog2 1 }
     Unrelated Never 1 { UnsignedAbs unsigned_abs 1, IsPositive is_positive 1, IsNegative is_negative 1, IsPowerOfTwo is_power_of_two 1 }
+
+    // What `checked_add` and the like are made of.
+    Alike Never 2 { AddOverflows add_overflows, SubOverflows sub_overflows }
+    Alike Never 8 { MulOverflows mul_overflows }
+    Same Never 8 { MulHigh mul_high }
+    Bits Never 0 { ZeroExtend zero_extend }
 
     // Methods of floats.
     Floats Never 1 {
@@ -139,6 +146,39 @@ impl Op {
     /// The one that a number's method of this name stands for.
     pub fn method(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|op| op.name() == name && op.arity().is_some())
+    }
+
+    /// What any binary operator but `&&` and `||` does.
+    pub fn of_operator(operator: syn::BinOp) -> Option<(Self, Dispatch)> {
+        use syn::BinOp::*;
+
+        let op = match operator {
+            Add(_) | AddAssign(_) => Self::Add,
+            Sub(_) | SubAssign(_) => Self::Sub,
+            Mul(_) | MulAssign(_) => Self::Mul,
+            Div(_) | DivAssign(_) => Self::Div,
+            Rem(_) | RemAssign(_) => Self::Rem,
+            BitXor(_) | BitXorAssign(_) => Self::Xor,
+            BitAnd(_) | BitAndAssign(_) => Self::And,
+            BitOr(_) | BitOrAssign(_) => Self::Or,
+            Shl(_) | ShlAssign(_) => Self::Shl,
+            Shr(_) | ShrAssign(_) => Self::Shr,
+            Eq(_) => Self::Eq,
+            Ne(_) => Self::Ne,
+            Lt(_) => Self::Lt,
+            Le(_) => Self::Le,
+            Gt(_) => Self::Gt,
+            Ge(_) => Self::Ge,
+            _ => return None,
+        };
+        Some((
+            op,
+            if is_compound_assignment(operator) {
+                Dispatch::Assignment
+            } else {
+                Dispatch::Operator
+            },
+        ))
     }
 
     pub fn typing(self) -> Typing {

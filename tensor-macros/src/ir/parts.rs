@@ -65,12 +65,16 @@ macro_rules! parts {
                 }
             }
 
-            fn place(&mut self, Place { var, path }: &'a $($mutable)? Place) {
+            fn path(&mut self, path: &'a $($mutable)? [Step]) {
                 for step in path {
                     if let Step::Index(at) = step {
                         self.uses([at]);
                     }
                 }
+            }
+
+            fn place(&mut self, Place { var, path }: &'a $($mutable)? Place) {
+                self.path(path);
                 self.uses([var]);
             }
 
@@ -106,7 +110,7 @@ macro_rules! parts {
             fn expression(&mut self, value: &'a $($mutable)? Expr) {
                 match value {
                     Expr::Constant(_) | Expr::Blank | Expr::Identity(_) => {}
-                    Expr::Extent { .. } | Expr::SwapAxes { .. } => {}
+                    Expr::Extent { .. } | Expr::PartLen { .. } | Expr::SwapAxes { .. } => {}
                     Expr::Read(place) => self.place(place),
                     Expr::Op { operands, .. }
                     | Expr::Invoke { operands, .. }
@@ -115,15 +119,19 @@ macro_rules! parts {
                     | Expr::Array(operands) => self.uses(operands),
                     Expr::Repeat { value: var, .. }
                     | Expr::FuseAxes { extents: var, .. }
+                    | Expr::Variant(_, _, var)
                     | Expr::Len(Place { var, .. }) => self.uses([var]),
                     Expr::WithLast { array, last } => self.uses([array, last]),
                     Expr::Struct { fields, .. } => self.uses(fields.into_iter().map(|(_, var)| var)),
                     Expr::Contains { index, extents, .. } => [index, extents].into_iter().for_each(|it| self.point(it)),
-                    Expr::Load { index, .. } => self.point(index),
+                    Expr::Load { index, path, .. } => {
+                        self.point(index);
+                        self.path(path);
+                    }
                     Expr::Call { arguments, .. } => arguments.into_iter().for_each(|argument| match argument {
                         Argument::Value(var) | Argument::Mutable(var) => self.uses([var]),
                         Argument::Closure(lambda) => self.lambda(lambda),
-                        Argument::Helper(..) => {}
+                        Argument::Named(..) => {}
                         Argument::View { extents, read, write, .. } => {
                             self.uses([extents]);
                             [read].into_iter().chain(write).for_each(|it| self.lambda(it));
@@ -200,9 +208,10 @@ macro_rules! parts {
                         self.place(place);
                         self.uses([value]);
                     }
-                    Action::Store { index, value, old, .. } => {
+                    Action::Store { index, path, value, expected, old, .. } => {
                         self.point(index);
-                        self.uses([value]);
+                        self.path(path);
+                        self.uses([value].into_iter().chain(expected));
                         self.defines(old);
                     }
                     Action::CheckIndex { index, extents, .. } => [index, extents].into_iter().for_each(|it| self.point(it)),

@@ -103,6 +103,9 @@ impl Printer<'_> {
         match action {
             Action::Let { value, .. } => match value {
                 Expr::Constant(tokens) => format!("constant {tokens}"),
+                Expr::Op { op, dispatch, .. } if *dispatch != super::Dispatch::Number => {
+                    format!("any {}", op.name())
+                }
                 Expr::Op { op, target, safety, .. } => {
                     let target = target.as_ref().map(|it| format!("::<{}>", it.to_token_stream()));
                     format!("{}{}{}", op.name(), target.unwrap_or_default(), mark(*safety))
@@ -112,7 +115,10 @@ impl Printer<'_> {
                     format!("extent {axis:?} of {}", self.memory(*memory))
                 }
                 Expr::Contains { safety, .. } => format!("contains{}", mark(*safety)),
-                Expr::Call { helper, .. } => {
+                Expr::Call { callee: super::Callee::Method(method), .. } => {
+                    format!("call .{}", method.name)
+                }
+                Expr::Call { callee: super::Callee::Helper(helper), .. } => {
                     format!("call {}", self.function.helpers[*helper].to_token_stream())
                 }
                 Expr::Blank | Expr::Identity(_) => "initial".into(),
@@ -121,7 +127,8 @@ impl Printer<'_> {
                     "gather".into()
                 }
                 Expr::Repeat { len, .. } => format!("repeat {len}"),
-                Expr::Len(_) => "len".into(),
+                Expr::Len(_) | Expr::PartLen { .. } => "len".into(),
+                Expr::Variant(..) => "variant".into(),
                 Expr::Ask(..) => "ask".into(),
                 Expr::SwapAxes { view, axis, .. } => {
                     format!("swap axis {axis} of {}", self.memory(*view))

@@ -43,7 +43,12 @@ pub struct Variable {
     pub name: Option<String>,
     pub span: Span,
     pub mutable: bool,
+    /// Whether it holds the value of a branch or a block, and so is used only where it was assigned.
+    pub is_outcome: bool,
+    /// Unless `is_number` holds or it is an index, this only guides costs.
     pub kind: Kind,
+    /// Whether it is known to be a number or a `bool`.
+    pub is_number: bool,
     /// Its tokens, if it is a constant.
     pub constant: Option<TokenStream>,
     /// Its value, if it is an integer literal.
@@ -70,7 +75,9 @@ impl Variables {
             name: None,
             span,
             mutable: false,
+            is_outcome: false,
             kind,
+            is_number: false,
             constant: None,
             literal: None,
             least_numbers: 1,

@@ -70,13 +70,21 @@ impl Action {
     /// What this statement itself loads or stores, and how it writes if it does.
     pub fn access(&self) -> Option<(MemoryId, &Point, Option<Write>)> {
         match self {
-            Self::Let { value: Expr::Load { memory, index }, .. } => Some((*memory, index, None)),
+            Self::Let { value: Expr::Load { memory, index, .. }, .. } => {
+                Some((*memory, index, None))
+            }
             Self::Store { memory, index, how, .. } => Some((*memory, index, Some(*how))),
             _ => None,
         }
     }
 
-    /// Whether this statement itself may fault. A helper's view may be computed, so an access to it may.
+    /// Whether it loads or stores only a part of an element.
+    pub fn reaches_part(&self) -> bool {
+        matches!(self, Self::Let { value: Expr::Load { path, .. }, .. } | Self::Store { path, .. } if !path.is_empty())
+    }
+
+    /// Whether this statement itself may fault. An overloaded operator counts as a number's would, so
+    /// nothing may run one that the source does not. A helper's view may be computed, so an access to it may.
     pub fn may_fault(&self, variables: &Variables, memories: &[Memory]) -> bool {
         match self {
             Self::Let { value: Expr::Op { op, operands, safety, .. }, .. } => {

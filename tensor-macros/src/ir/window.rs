@@ -74,12 +74,13 @@ impl Reader<'_> {
         result: Var,
     ) -> Option<Window> {
         let mut statements = statements.filter(|it| !it.action.is_remark());
-        let Action::Let { var, value: Expr::Load { memory, index: Point::Axes(index) } } =
+        let Action::Let { var, value: Expr::Load { memory, index: Point::Axes(index), path } } =
             &statements.next_back()?.action
         else {
             return None;
         };
         if *var != result
+            || !path.is_empty()
             || !matches!(self.memories[memory.0].origin, Origin::Argument | Origin::Passed)
         {
             return None;

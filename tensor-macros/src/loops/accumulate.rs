@@ -84,23 +84,25 @@ pub fn scan_in_blocks(
         return run(b, scan);
     }
     let (identity, initial, len) = (scan.combiner.identity, scan.initial, b.index(len));
+    let combine = scan.combiner.combine.clone();
+    let add = |b: &mut Builder<'_>, operands: [Var; 2]| b.call(&combine, &operands);
     let (blocks, base) = (parts_of(b, scan.axis, len), b.mutable(identity));
     b.repeat(blocks, |b| {
         let (axis, bounds) = part_of(b, scan.axis, blocks.counter, len);
         let (before, total) = (b.read(base), b.fresh(b.variables[scan.total].kind));
         let whole = b.nested(|b| {
-            let own = b.op(Op::Add, &[before, total]);
-            let prefix = if initial == identity { own } else { b.op(Op::Add, &[initial, own]) };
+            let own = add(b, [before, total]);
+            let prefix = if initial == identity { own } else { add(b, [initial, own]) };
             b.alias(scan.total, prefix);
         });
         let elements = Elements { body: [bounds, scan.elements.body].concat(), ..scan.elements };
         let body = [whole, scan.body].concat();
         let last = run(b, Scan { axis, elements, initial: identity, total, body, ..scan });
-        let next = b.op(Op::Add, &[before, last]);
+        let next = add(b, [before, last]);
         b.assign(base, next);
     });
     let own = b.read(base);
-    if initial == identity { own } else { b.op(Op::Add, &[initial, own]) }
+    if initial == identity { own } else { add(b, [initial, own]) }
 }
 
 /// Whether it is a sum that may round, and so is kept in blocks.
@@ -111,6 +113,6 @@ pub fn drifts(variables: &Variables, combiner: &Combiner) -> bool {
 
 /// Whether it adds values that may be floats.
 pub fn is_rounded_sum(variables: &Variables, scan: &Scan) -> bool {
-    scan.combiner.sole_operation() == Some(Op::Add)
+    matches!(scan.combiner.sole_operation(), Some((Op::Add, _)))
         && matches!(variables[scan.total].kind, Kind::Unknown | Kind::Float)
 }

@@ -8,8 +8,8 @@ use super::leading::{Leading, around};
 use super::slice::{needed_by, slice, with_shared_types};
 use super::split::{assume_inside, part_of, parts_of};
 use crate::ir::{
-    Action, Axis, Block, Builder, BuiltIn, Domain, Expr, Kind, Memory, MemoryId, Op, Point,
-    Product, Question, Renaming, Statement, TileOp, Var, Variables, Write, accesses, any_statement,
+    Action, Axis, Block, Builder, BuiltIn, Dispatch, Domain, Expr, Kind, Memory, MemoryId, Op,
+    Point, Product, Question, Renaming, Statement, TileOp, Var, Variables, accesses, any_statement,
     assigned_variables, has_loops, used_variables,
 };
 
@@ -49,11 +49,10 @@ impl Contraction {
         let terms = [&body[..position], &reduce.elements.body].concat();
         let operands_of = |result: Var, wanted: Op| {
             terms.iter().enumerate().find_map(|(at, it)| match &it.action {
-                Action::Let { var, value: Expr::Op { op, operands, .. } }
-                    if (*var, *op) == (result, wanted) =>
-                {
-                    Some((at, operands))
-                }
+                Action::Let {
+                    var,
+                    value: Expr::Op { op, operands, dispatch: Dispatch::Number, .. },
+                } if (*var, *op) == (result, wanted) => Some((at, operands)),
                 _ => None,
             })
         };
@@ -61,8 +60,11 @@ impl Contraction {
         let (multiplication, factors) = operands_of(product[0], Op::Mul)?;
         let mut factors = [factors[0], factors[1]];
         let checks = any_statement(&terms, |it| match it {
-            Action::Let { value: Expr::Op { operands, .. }, .. }
-                if !variables[operands[0]].kind.is_index() =>
+            Action::Let {
+                value: Expr::Op { operands, dispatch: Dispatch::Number, .. }, ..
+            } if !variables[operands[0]].kind.is_index() => false,
+            Action::Let { value: Expr::Op { dispatch, .. }, .. }
+                if *dispatch != Dispatch::Number =>
             {
                 false
             }
@@ -174,8 +176,7 @@ impl Contraction {
                 });
                 each_element(b, [rows, columns], |b, index, names| {
                     b.paste(&before, names);
-                    let sum =
-                        b.define(b.variables[result].kind, Expr::Load { memory: total, index });
+                    let sum = b.define(b.variables[result].kind, Expr::load(total, index));
                     names.set(result, sum);
                     b.paste(&after, names);
                 });
@@ -262,13 +263,7 @@ fn load(
     let body = b.nested(|b| {
         each_element(b, parts, |b, index, names| {
             b.paste(code, names);
-            b.push(Action::Store {
-                memory: tile,
-                index,
-                value: names.of(factor),
-                how: Write::Plain,
-                old: None,
-            });
+            b.push(Action::store(tile, index, names.of(factor)));
         });
     });
     let op = TileOp::Fill { tile, live: parts.map(|it| it.live), is_operand: false, window: None };

@@ -21,7 +21,11 @@ pub fn delay_stores(b: &mut Builder<'_>, axis: Axis, body: &mut Block) -> bool {
     };
     let (own, mut index) = (defined_variables(body), index.clone());
     let is_given = index.vars().iter().all(|it| !own.contains(it) && !b.variables[*it].mutable);
-    if !is_given || !b.is_zero(axis.start) || jumps_out(body, None) {
+    if !is_given
+        || body.iter().any(|it| it.action.reaches_part())
+        || !b.is_zero(axis.start)
+        || jumps_out(body, None)
+    {
         return false;
     }
     b.note("DelayedStores");
@@ -46,7 +50,7 @@ pub fn delay_stores(b: &mut Builder<'_>, axis: Axis, body: &mut Block) -> bool {
                     .for_each(|it| *it = again.counter);
             }
             let value = b.read(slot(again.counter));
-            b.push(Action::Store { memory, index, value, how: Write::Plain, old: None });
+            b.push(Action::store(memory, index, value));
         });
     });
     true

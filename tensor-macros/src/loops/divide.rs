@@ -12,7 +12,7 @@ use super::accumulate::combine_into;
 use super::split::assume_inside;
 use crate::ir::{
     Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Point, Statement, Var,
-    Write, accesses, any_statement, assigned_variables, jumps_out, written_memories,
+    accesses, any_statement, assigned_variables, jumps_out, written_memories,
 };
 
 /// More iterations than this keep most machines busy.
@@ -145,20 +145,14 @@ impl Phases {
                     b.when(self.is_divided, |b| {
                         let index = self.slot(b, outer, part);
                         b.when(ends_here, |b| {
-                            b.push(Action::Store {
-                                memory,
-                                index,
-                                value: of_part,
-                                how: Write::Plain,
-                                old: None,
-                            });
+                            b.push(Action::store(memory, index, of_part));
                             b.push(Action::Break(label));
                         });
                         let parts = b.axis_below(self.parts);
                         b.repeat(parts, |b| {
                             let index = self.slot(b, outer, parts.counter);
                             let stored =
-                                b.define(b.variables[result].kind, Expr::Load { memory, index });
+                                b.define(b.variables[result].kind, Expr::load(memory, index));
                             combine_into(b, &combiner, total, stored);
                         });
                     });

@@ -3,8 +3,11 @@
 //! That changes the rounding, so without `fma` only the terms of a `sum()` are fused.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
-use crate::ir::{Action, Block, Builder, Expr, Kind, Op, Safety, Var, used_variables};
+use crate::ir::{
+    Action, Block, Builder, Dispatch, Expr, Kind, Op, Safety, Statement, Var, used_variables,
+};
 
 /// `body` is a whole function's, which returns `result`.
 pub fn fuse_products(b: &mut Builder<'_>, mut body: Block, result: Var, may_fuse: bool) -> Block {
@@ -18,9 +21,11 @@ fn fuse(b: &mut Builder<'_>, uses: &HashMap<Var, usize>, may_fuse: bool, block: 
     let mut products = HashMap::<Var, (usize, [Var; 2])>::new();
     let mut widened = HashMap::<Var, (usize, Var)>::new();
     let mut absorbed = HashSet::new();
+    // A product that may be the user's, and each sum that uses one or may itself be the user's.
+    let (mut open, mut unfused) = (HashSet::new(), HashMap::new());
     for (position, statement) in block.iter_mut().enumerate() {
         statement.action.blocks_mut().into_iter().for_each(|inner| fuse(b, uses, may_fuse, inner));
-        let Action::Let { var, value: Expr::Op { op, operands, safety, .. } } =
+        let Action::Let { var, value: Expr::Op { op, operands, safety, dispatch, .. } } =
             &mut statement.action
         else {
             continue;
@@ -33,6 +38,7 @@ fn fuse(b: &mut Builder<'_>, uses: &HashMap<Var, usize>, may_fuse: bool, block: 
         let (fused, product, other) = match (*op, &operands[..]) {
             (Op::Mul, &[x, y]) if has_one_use => {
                 products.insert(*var, (position, [x, y]));
+                open.extend((*dispatch != Dispatch::Number).then_some(*var));
                 continue;
             }
             (widening @ (Op::Term | Op::Widen), &[product])
@@ -44,7 +50,7 @@ fn fuse(b: &mut Builder<'_>, uses: &HashMap<Var, usize>, may_fuse: bool, block: 
                 continue;
             }
             (Op::Add, &[total, term]) if widened.contains_key(&term) => {
-                absorbed.insert(widened[&term].0);
+                absorbed.extend((!open.contains(&widened[&term].1)).then_some(widened[&term].0));
                 (Op::AddProduct, widened[&term].1, total)
             }
             _ if !may_fuse => continue,
@@ -55,11 +61,26 @@ fn fuse(b: &mut Builder<'_>, uses: &HashMap<Var, usize>, may_fuse: bool, block: 
             _ => continue,
         };
         let (definition, factors) = products[&product];
-        absorbed.insert(definition);
-        *operands = [&factors[..], &[other]].concat();
-        *op = fused;
+        let parts = [&factors[..], &[other]].concat();
+        if *dispatch == Dispatch::Number && !open.contains(&product) {
+            absorbed.insert(definition);
+            (*op, *operands) = (fused, parts);
+        } else {
+            // rustc picks between the two, and LLVM drops the other.
+            let (apart, op) = (
+                b.variables.add_like(*var),
+                if fused == Op::AddProduct { Op::ProductPlus } else { fused },
+            );
+            let (operands, dispatch) = ([parts, vec![apart]].concat(), Dispatch::Fused);
+            let value = Expr::Op { op, target: None, operands, safety: Safety::Unknown, dispatch };
+            unfused.insert(position, Action::Let { var: mem::replace(var, apart), value });
+        }
         b.optimisations.push(("FusedProducts", statement.span));
     }
-    let mut positions = 0..;
-    block.retain(|_| positions.next().is_some_and(|at| !absorbed.contains(&at)));
+    for (position, statement) in mem::take(block).into_iter().enumerate() {
+        let choice =
+            unfused.remove(&position).map(|action| Statement { action, source: None, ..statement });
+        block
+            .extend((!absorbed.contains(&position)).then_some(statement).into_iter().chain(choice));
+    }
 }

@@ -8,8 +8,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Memory, MemoryId, Op, Point, Statement, Var,
-    Variables, Write, written_memories,
+    Action, Axis, Block, Builder, Callee, Dispatch, Domain, Expr, Kind, Memory, MemoryId, Op,
+    Point, Statement, Var, Variables, written_memories,
 };
 
 /// A longer line is computed again, since it would not stay in a core's own cache.
@@ -44,15 +44,13 @@ pub fn apply(
         };
     edit(first, kept, &|b, definition, fits, index| {
         b.push(definition);
-        b.when(fits, |b| {
-            b.push(Action::Store { memory, index, value: kept, how: Write::Plain, old: None })
-        });
+        b.when(fits, |b| b.push(Action::store(memory, index, kept)));
     });
     edit(second, wanted, &|b, definition, fits, index| {
         let Action::Let { value: computed, .. } = definition else { return };
         let blank = b.define(Kind::Unknown, Expr::Blank);
         let either = b.mutable(blank);
-        let [then, otherwise] = [Expr::Load { memory, index }, computed].map(|value| {
+        let [then, otherwise] = [Expr::load(memory, index), computed].map(|value| {
             b.nested(|b| {
                 let value = b.define(b.variables[wanted].kind, value);
                 b.assign(either, value);
@@ -158,14 +156,20 @@ impl Values<'_> {
             Expr::Constant(tokens) => syn::parse2::<syn::LitFloat>(tokens.clone())
                 .ok()
                 .map(|it| Value::Constant(it.to_string())),
-            Expr::Op { op, target: None, .. } if *op != Op::Powi && is_typed => {
+            Expr::Op { op, target: None, dispatch, .. }
+                if *dispatch != Dispatch::Assignment && *op != Op::Powi && is_typed =>
+            {
                 Some(Value::Op(*op, operands))
             }
             // Two copies of one call have the same types.
-            Expr::Call { helper, .. } if action.only_computes() && is_typed => {
+            Expr::Call { callee: Callee::Helper(helper), .. }
+                if action.only_computes() && is_typed =>
+            {
                 Some(Value::Call([*helper, span.start().line, span.start().column], operands))
             }
-            Expr::Load { memory, .. } if !self.written.contains(memory) => {
+            Expr::Load { memory, path, .. }
+                if path.is_empty() && !self.written.contains(memory) =>
+            {
                 Some(Value::Load(*memory, operands))
             }
             _ => None,

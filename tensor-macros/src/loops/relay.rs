@@ -61,7 +61,7 @@ pub fn swap_axes(
 ) -> (Var, MemoryId) {
     fn redirect(block: &mut Block, [view, swapped]: [MemoryId; 2], axis: usize) {
         for statement in block {
-            if let Action::Let { value: Expr::Load { memory, index }, .. }
+            if let Action::Let { value: Expr::Load { memory, index, .. }, .. }
             | Action::Store { memory, index, .. } = &mut statement.action
                 && *memory == view
             {

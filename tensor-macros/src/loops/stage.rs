@@ -37,7 +37,7 @@ impl Staging {
             other => other.is_remark(),
         });
         let loads = reached.enumerate().filter_map(|(position, statement)| {
-            let Action::Let { var, value: Expr::Load { memory, index: Point::Axes(index) } } =
+            let Action::Let { var, value: Expr::Load { memory, index: Point::Axes(index), .. } } =
                 &statement.action
             else {
                 return None;
@@ -57,7 +57,8 @@ impl Staging {
                     .all(|it| variables[*it].kind.is_index() && !variables[*it].mutable),
                 other => other.is_remark(),
             });
-            (is_crosswise && is_steady && is_arithmetic).then_some((*var, across))
+            (memories[memory.0].is_number && is_crosswise && is_steady && is_arithmetic)
+                .then_some((*var, across))
         });
         let loads: Vec<_> = loads.collect();
         (!loads.is_empty()).then_some(Self { axes, loads })
@@ -84,7 +85,7 @@ impl Staging {
                 at.extend([rows, columns].map(|it| b.exact(Op::Sub, &[it.counter, it.start])))
             });
             for position in 0..body.len() {
-                let Action::Let { var, value: Expr::Load { memory: source, index } } =
+                let Action::Let { var, value: Expr::Load { memory: source, index, .. } } =
                     body[position].action.clone()
                 else {
                     continue;
@@ -102,7 +103,7 @@ impl Staging {
                     op: TileOp::Transpose { tile, window, live },
                     body: Block::new(),
                 });
-                let value = Expr::Load { memory: tile, index: Point::Axes(at.clone()) };
+                let value = Expr::load(tile, Point::Axes(at.clone()));
                 body[position].action = Action::Let { var, value };
             }
             let body = [in_rows, in_columns, within, body].concat();

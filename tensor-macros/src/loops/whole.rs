@@ -107,7 +107,7 @@ fn reindex(
         _ => true,
     });
     for Statement { action, .. } in block {
-        if let Action::Let { value: Expr::Load { memory, index }, .. }
+        if let Action::Let { value: Expr::Load { memory, index, .. }, .. }
         | Action::Store { memory, index, .. } = action
             && index == old
         {
@@ -131,7 +131,7 @@ pub fn elementwise_views(
     let (mut views, mut is_elementwise) = (Vec::new(), !results.contains(&point));
     let mut visit = |statement: &Statement| {
         let (memory, index, is_store) = match &statement.action {
-            Action::Let { value: Expr::Load { memory, index }, .. } => (*memory, index, false),
+            Action::Let { value: Expr::Load { memory, index, .. }, .. } => (*memory, index, false),
             Action::Store { memory, index, value, .. } if *value != point => (*memory, index, true),
             Action::CheckIndex { safety: Safety::Proved, .. } => return,
             other => return is_elementwise &= !other.operands().contains(&point),

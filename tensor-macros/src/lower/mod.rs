@@ -79,10 +79,10 @@ impl Lowerer<'_> {
     fn construct(&mut self, b: &mut Builder<'_>, construct: Action) {
         let (mut helpers, mut lens, mut has_scratch) = (Vec::new(), Vec::new(), false);
         for_each_statement(construct.blocks()[0], &mut |statement| match &statement.action {
-            action @ Action::Let { value: Expr::Call { helper, .. }, .. }
+            action @ Action::Let { value: Expr::Call { callee, .. }, .. }
                 if action.lends_view() =>
             {
-                helpers.push(*helper)
+                helpers.extend(callee.helper())
             }
             Action::Let { value: Expr::Repeat { len, .. }, .. }
                 if literal_len(len).is_none() && len.to_string() != "_" =>

@@ -6,7 +6,7 @@
 use super::{Lowerer, is_long, work};
 use crate::ir::{
     Action, Axis, Block, Builder, Combiner, Domain, Elements, Expr, Flow, Kind, Needs, Op, Point,
-    Reduce, Renaming, Scan, Var, Write, assigned_variables,
+    Reduce, Renaming, Scan, Var, assigned_variables,
 };
 use crate::loops::accumulate::{combine_into, is_rounded_sum, scan_in_blocks};
 use crate::loops::serial::{self, Purpose, serialise, serialise_for_lanes};
@@ -98,7 +98,7 @@ impl Lowerer<'_> {
         let memory = b.scratch(self.memories, "totals", earlier);
         let at = |chunk| Point::Axes(vec![chunk]);
         let store = |b: &mut Builder<'_>, chunk, value| {
-            b.push(Action::Store { memory, index: at(chunk), value, how: Write::Plain, old: None });
+            b.push(Action::store(memory, at(chunk), value));
         };
         let each = work::estimate(
             b,
@@ -142,7 +142,7 @@ impl Lowerer<'_> {
 
         let (running, axis) = (b.mutable(scan.initial), b.axis_below(earlier));
         b.repeat(axis, |b| {
-            let total = b.define(Kind::Unknown, Expr::Load { memory, index: at(axis.counter) });
+            let total = b.define(Kind::Unknown, Expr::load(memory, at(axis.counter)));
             combine_into(b, &scan.combiner, running, total);
             let prefix = b.read(running);
             store(b, axis.counter, prefix);
@@ -152,7 +152,7 @@ impl Lowerer<'_> {
             let (before, is_later) = (b.mutable(scan.initial), b.op(Op::Ge, &[chunk, one]));
             b.when(is_later, |b| {
                 let index = at(b.exact(Op::Sub, &[chunk, one]));
-                let prefix = b.define(Kind::Unknown, Expr::Load { memory, index });
+                let prefix = b.define(Kind::Unknown, Expr::load(memory, index));
                 b.assign(before, prefix);
             });
             let (axis, bounds) = part_of(b, scan.axis, chunk, len);
@@ -177,5 +177,7 @@ impl Lowerer<'_> {
 /// Whether it is one symmetric operation on its two operands.
 fn is_commutative(combiner: &Combiner) -> bool {
     let symmetric = [Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor];
-    combiner.sole_operation().is_some_and(|op| symmetric.contains(&op))
+    combiner.sole_operation().is_some_and(|(op, dispatch)| {
+        dispatch == crate::ir::Dispatch::Number && symmetric.contains(&op)
+    })
 }

@@ -9,7 +9,6 @@
 use super::{Lowerer, work};
 use crate::ir::{
     Action, Axis, Block, Builder, Combiner, Expr, Flow, Grain, Kind, MemoryId, Op, Point, Var,
-    Write,
 };
 use crate::loops::accumulate::combine_into;
 use crate::loops::leading::around;
@@ -190,11 +189,11 @@ fn each_part(
 }
 
 fn add_stored(b: &mut Builder<'_>, combiner: &Combiner, total: Var, memory: MemoryId, at: &Point) {
-    let stored = b.define(Kind::Unknown, Expr::Load { memory, index: at.clone() });
+    let stored = b.define(Kind::Unknown, Expr::load(memory, at.clone()));
     combine_into(b, combiner, total, stored);
 }
 
 fn store(b: &mut Builder<'_>, memory: MemoryId, index: Point, total: Var) {
     let value = b.read(total);
-    b.push(Action::Store { memory, index, value, how: Write::Plain, old: None });
+    b.push(Action::store(memory, index, value));
 }

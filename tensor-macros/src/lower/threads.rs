@@ -62,23 +62,26 @@ impl Lowerer<'_> {
         }
         let may_relay =
             loops.fold.is_none() && whole.is_empty() && writes.iter().all(|it| *it == Write::Plain);
-        let relaid = dense.into_iter().filter(|_| may_relay).filter_map(|view| {
-            if loops.setup.is_empty() {
-                return relay::in_blocks(
-                    self.memories,
-                    &loops.body,
+        let relaid = dense
+            .into_iter()
+            .filter(|view| may_relay && self.memories[view.0].is_number)
+            .filter_map(|view| {
+                if loops.setup.is_empty() {
+                    return relay::in_blocks(
+                        self.memories,
+                        &loops.body,
+                        view,
+                        &counters,
+                        ends_in_lanes,
+                    );
+                }
+                let is_written = written_memories(&loops.body).contains(&view);
+                (loops.fused.contains(&view) && ends_in_lanes).then_some(Relaid {
                     view,
-                    &counters,
-                    ends_in_lanes,
-                );
-            }
-            let is_written = written_memories(&loops.body).contains(&view);
-            (loops.fused.contains(&view) && ends_in_lanes).then_some(Relaid {
-                view,
-                cuts: None,
-                is_written,
-            })
-        });
+                    cuts: None,
+                    is_written,
+                })
+            });
         let (relaid, is_heavy) = (relaid.collect(), cost::is_heavy(&loops.body));
         let [of_part, merged] = [(); 2].map(|()| b.fresh(Kind::Unknown));
         let merge =

@@ -60,8 +60,8 @@ impl Estimator<'_, '_> {
                 Action::Par { domain, .. } => (self.points(domain), 1),
                 Action::Reduce(it) => (self.points(&it.domain), 1),
                 Action::Scan(it) => (vec![self.trips(&it.axis)], 4),
-                Action::Let { value: Expr::Call { helper, .. }, .. } if action.lends_view() => {
-                    let has_long_loops = helpers::any_has_long_loops([*helper]);
+                Action::Let { value: Expr::Call { callee, .. }, .. } if action.lends_view() => {
+                    let has_long_loops = helpers::any_has_long_loops(callee.helper());
                     let trips = quote::quote!(if #has_long_loops { #HELPER_TRIPS } else { 4 });
                     (vec![self.b.constant(Kind::Usize, trips)], 1)
                 }

@@ -7,19 +7,27 @@ use syn::spanned::Spanned;
 
 use super::control::Role;
 use super::late::Change;
+use super::standard::standard_name;
 use super::value::{Closure, Val};
 use super::view::View;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{
-    Action, Argument, Expr, Kind, Lambda, MemoryId, Named, Op, Point, Safety, Var, Write,
+    Action, Argument, Callee, Expr, Kind, Lambda, MemoryId, Named, Place, Point, Safety, Step, Var,
+    Write,
 };
-use crate::source::{is_constant_name, ungrouped};
+use crate::source::{text, ungrouped};
 
 /// Far deeper than real code nests. Only a closure that is passed to itself gets here.
 const MAX_INLINING: usize = 32;
 
 impl Parser<'_> {
-    pub(super) fn call(&mut self, call: &syn::ExprCall) -> Parsed<Val> {
+    /// `expected` is the type that a `let` gives to the result.
+    pub(super) fn call(
+        &mut self,
+        call: &syn::ExprCall,
+        expected: Option<&syn::Type>,
+    ) -> Parsed<Val> {
+        let sources: Vec<_> = call.args.iter().collect();
         if let syn::Expr::Path(path) = ungrouped(&call.func)
             && path.path.get_ident().is_none_or(|name| self.scope.find(name).is_none())
             && let Some(last) = path.path.segments.last().map(|segment| &segment.ident)
@@ -30,7 +38,7 @@ impl Parser<'_> {
                 if last == "par_unchecked" {
                     self.require_unsafe(last)?;
                 }
-                return match call.args.iter().collect::<Vec<_>>()[..] {
+                return match sources[..] {
                     [extents] => self.par(extents, last == "par"),
                     _ => self.error(
                         call,
@@ -41,29 +49,50 @@ impl Parser<'_> {
             if let Some(parsed) = self.tile_function(&path.path, call) {
                 return parsed;
             }
-            if ["Some", "Ok", "Err"].iter().any(|it| last == it) {
-                return self.error(path, super::expression::NO_ENUMS);
+            if let ([operand], "u128::from") = (&sources[..], text(path).replace(' ', "").as_str())
+            {
+                return self.as_u128(operand);
             }
-            if is_constant_name(last) {
-                let fields = self.eval_all(&call.args)?.into_iter().enumerate();
-                let fields = fields.map(|(position, var)| (position.into(), var)).collect();
-                let value = Expr::Struct { path: path.path.clone(), fields };
-                return Ok(Val::Data(self.b.define(Kind::Unknown, value)));
+            if standard_name(&path.path).is_some() {
+                let arguments = self.eval_arguments(&call.args)?;
+                return self.standard_function(&path.path, arguments, (&sources, expected));
             }
         }
-        let function = self.eval(&call.func)?;
-        let sources: Vec<_> = call.args.iter().collect();
+        let function = self.eval_function(&call.func)?;
         let arguments = self.eval_arguments(&call.args)?;
-        self.apply_to(&function, arguments, &sources, call)
+        self.apply_to(&function, arguments, (&sources, true), call)
     }
 
+    /// Here a capital starts the name of a struct or a variant, and not of a constant.
+    pub(super) fn eval_function(&mut self, function: &syn::Expr) -> Parsed<Val> {
+        match ungrouped(function) {
+            syn::Expr::Path(path)
+                if path.path.get_ident().is_none_or(|name| self.scope.find(name).is_none()) =>
+            {
+                Ok(Val::Function(Box::new(path.clone())))
+            }
+            other => self.eval(other),
+        }
+    }
+
+    /// For a function that may run any number of times, and so writes nothing that it captures.
     pub(super) fn apply(
         &mut self,
         function: &Val,
         arguments: Vec<Val>,
         at: &impl ToTokens,
     ) -> Parsed<Val> {
-        self.apply_to(function, arguments, &[], at)
+        self.apply_to(function, arguments, (&[], false), at)
+    }
+
+    /// For one that runs when Rust would run it.
+    pub(super) fn apply_in_order(
+        &mut self,
+        function: &Val,
+        arguments: Vec<Val>,
+        at: &impl ToTokens,
+    ) -> Parsed<Val> {
+        self.apply_to(function, arguments, (&[], true), at)
     }
 
     /// `sources` has the arguments as they were written, if they were.
@@ -71,19 +100,12 @@ impl Parser<'_> {
         &mut self,
         function: &Val,
         arguments: Vec<Val>,
-        sources: &[&syn::Expr],
+        (sources, is_in_order): (&[&syn::Expr], bool),
         at: &impl ToTokens,
     ) -> Parsed<Val> {
         match function {
-            Val::Closure(closure) => self.inline(closure, arguments),
-            Val::Function(path) if names_another_trait(path) => self.error(
-                path,
-                "a kernel cannot call a trait's function; it calls free functions that are marked `#[kernel(inline)]`",
-            ),
-            Val::Function(path) => match self.number_type(path) {
-                Some(ty) => self.number_function(path, ty, arguments),
-                None => self.call_helper(path, arguments, sources),
-            },
+            Val::Closure(closure) => self.inline(closure, arguments, is_in_order),
+            Val::Function(path) => self.call_path(path, arguments, sources),
             Val::Callback(closure, _) => {
                 let operands =
                     arguments.into_iter().map(|it| self.data(it, at)).collect::<Parsed<_>>()?;
@@ -95,7 +117,7 @@ impl Parser<'_> {
         }
     }
 
-    fn inline(&mut self, closure: &Closure, arguments: Vec<Val>) -> Parsed<Val> {
+    fn inline(&mut self, closure: &Closure, arguments: Vec<Val>, is_in_order: bool) -> Parsed<Val> {
         let source = &closure.source;
         if source.inputs.len() != arguments.len() {
             let (takes, gets) = (source.inputs.len(), arguments.len());
@@ -117,16 +139,18 @@ impl Parser<'_> {
                 self.b.push(Action::SameType { witness, var });
             }
         }
-        let mut lent = Vec::new();
+        let mut lent = if is_in_order { self.lent.clone() } else { Vec::new() };
         for argument in &arguments {
             if let Val::Reference(location) = argument {
                 self.require_assignable(location)?;
-                lent.extend(location.place().map(|place| place.var));
+                lent.extend(location.variable());
             }
         }
         let lent = mem::replace(&mut self.lent, lent);
-        let captured =
-            self.captured_below.replace((self.b.variables.next(), MemoryId(self.memories.len())));
+        let captured = self.captured_below;
+        if !is_in_order {
+            self.captured_below = Some((self.b.variables.next(), MemoryId(self.memories.len())));
+        }
         let (scope, access) =
             (mem::replace(&mut self.scope, closure.scope.clone()), self.b.source.take());
         self.inlining += 1;
@@ -152,36 +176,24 @@ impl Parser<'_> {
         }
     }
 
-    /// The helper's position in the function's list, and the generics that the path gives it.
-    fn helper(&mut self, path: &syn::ExprPath) -> Parsed<(usize, Vec<syn::GenericArgument>)> {
-        let mut bare = path.path.clone();
-        let last = bare.segments.last_mut().map(|segment| mem::take(&mut segment.arguments));
-        if bare.segments.iter().any(|it| !it.arguments.is_none() || is_constant_name(&it.ident)) {
-            let message = "a kernel cannot call a type's function; it calls free functions that are marked `#[kernel(inline)]`";
-            return self.error(path, message);
-        }
-        if bare.is_ident(self.own_name) {
-            return self.error(path, "a kernel cannot recurse; write a loop");
-        }
-        let generics = match last {
-            Some(syn::PathArguments::AngleBracketed(list)) => list.args.into_iter().collect(),
-            _ => Vec::new(),
-        };
-        Ok((self.position_of(bare), generics))
-    }
-
-    fn call_helper(
+    pub(super) fn call_with(
         &mut self,
-        path: &syn::ExprPath,
+        (callee, generics): (Callee, Vec<syn::GenericArgument>),
         values: Vec<Val>,
         sources: &[&syn::Expr],
+        name: &impl ToTokens,
     ) -> Parsed<Val> {
-        let (helper, generics) = self.helper(path)?;
         let (mut arguments, mut lent, mut lent_whole) = (Vec::new(), Vec::new(), None);
-        for (position, value) in values.into_iter().enumerate() {
+        let values = values.into_iter().enumerate().flat_map(|(position, value)| match value {
+            Val::Group(group) => {
+                group.fields.iter().map(|(_, it)| (position, it.clone())).collect()
+            }
+            other => vec![(position, other)],
+        });
+        for (position, value) in values {
             let source = sources
                 .get(position)
-                .map_or_else(|| path.to_token_stream(), ToTokens::to_token_stream);
+                .map_or_else(|| name.to_token_stream(), ToTokens::to_token_stream);
             let argument = match value {
                 Val::View(view) => {
                     let live =
@@ -189,21 +201,24 @@ impl Parser<'_> {
                     arguments.push(Argument::Value(self.point_as_array(&Point::Axes(live.into()))));
                     self.sourced(&source, |p| p.pass_view(&view, &source))?
                 }
-                Val::Function(named) if self.number_type(&named).is_none() => {
-                    let (helper, generics) = self.helper(&named)?;
-                    Argument::Helper(helper, generics)
+                Val::Function(named) if self.arity_of(&named).is_none() => {
+                    let (callee, generics) = self.callee(&named)?;
+                    Argument::Named(callee, generics)
                 }
                 Val::Function(_) | Val::Closure(_) | Val::Callback(..) => {
                     Argument::Closure(self.pass_function(&value, &source)?)
                 }
                 Val::Reference(location) => {
                     self.require_assignable(&location)?;
-                    if let Some(place) = location.place().filter(|place| place.path.is_empty()) {
+                    if let Some(place) = location
+                        .place()
+                        .filter(|it| it.path.is_empty() && callee.helper().is_some())
+                    {
                         lent_whole = Some(source);
                         self.changes.push(Change::Local(place.var));
                         Argument::Mutable(place.var)
                     } else {
-                        // The helper works on a copy, so the race proof sees just this part.
+                        // The callee works on a copy, so the race proof sees just this part.
                         let initial = self.load(&location)?;
                         let copy = self.b.mutable(initial);
                         lent.push((location, copy));
@@ -214,10 +229,32 @@ impl Parser<'_> {
             };
             arguments.push(argument);
         }
-        self.b.span = path.span();
+        self.b.span = name.span();
         let outer = mem::replace(&mut self.b.source, lent_whole);
-        let result = self.b.define(Kind::Unknown, Expr::Call { helper, generics, arguments });
+        let plain: Option<Vec<_>> = arguments
+            .iter()
+            .map(|it| if let Argument::Value(var) = it { Some(*var) } else { None })
+            .collect();
+        let is_method = callee.helper().is_none();
+        let (lends_receiver, tells_change) = match &callee {
+            Callee::Method(method) => (method.lends_receiver, method.tells_change),
+            Callee::Helper(_) => (false, false),
+        };
+        let mut result = self.b.define(Kind::Unknown, Expr::Call { callee, generics, arguments });
+        plain.filter(|_| is_method).inspect(|operands| self.inherit_fixedness(result, operands));
         self.b.source = outer;
+        // A receiver that was only copied may be among the other arguments, whose writes then count.
+        if let Some((location, copy)) = lent.pop_if(|_| lends_receiver) {
+            let value = self.b.read(copy);
+            if tells_change {
+                let [own, changes] =
+                    [0, 1].map(|at| self.b.read(Place::from(result).then(Step::Field(at.into()))));
+                result = own;
+                self.only_if(changes, |p| p.store(&location, value))?;
+            } else {
+                self.store(&location, value)?;
+            }
+        }
         for (location, copy) in lent {
             let value = self.b.read(copy);
             self.store(&location, value)?;
@@ -228,12 +265,12 @@ impl Parser<'_> {
     /// Calls one of the run time's own helpers.
     pub(super) fn call_built_in(&mut self, name: &str, operands: &[Var]) -> Var {
         let name = syn::Ident::new(name, self.b.span);
-        let helper = self.position_of(syn::parse_quote!(__rt::#name));
+        let callee = Callee::Helper(self.position_of(syn::parse_quote!(__rt::#name)));
         let arguments = operands.iter().map(|var| Argument::Value(*var)).collect();
-        self.b.define(Kind::Unknown, Expr::Call { helper, generics: Vec::new(), arguments })
+        self.b.define(Kind::Unknown, Expr::Call { callee, generics: Vec::new(), arguments })
     }
 
-    fn position_of(&mut self, helper: syn::Path) -> usize {
+    pub(super) fn position_of(&mut self, helper: syn::Path) -> usize {
         self.helpers.iter().position(|known| *known == helper).unwrap_or_else(|| {
             self.helpers.push(helper);
             self.helpers.len() - 1
@@ -244,11 +281,7 @@ impl Parser<'_> {
         let arity = match function {
             Val::Closure(closure) => closure.source.inputs.len(),
             Val::Callback(_, arity) => *arity,
-            Val::Function(path) => {
-                let name =
-                    path.path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
-                Op::method(&name).and_then(Op::arity).unwrap_or(1)
-            }
+            Val::Function(path) => self.arity_of(path).unwrap_or(1),
             _ => unreachable!("only functions are passed here"),
         };
         self.lambda(arity, |p, parameters| {
@@ -259,6 +292,12 @@ impl Parser<'_> {
     }
 
     fn pass_view(&mut self, view: &View, at: &impl ToTokens) -> Parsed<Argument> {
+        if view.is_filtered() {
+            return self.error(
+                at,
+                "a filtered tensor has no element at some points; reduce it, as with `.sum()`",
+            );
+        }
         if view.space.as_ref().is_some_and(|space| !self.counts_from_zero(space)) {
             return self.error(at, "a helper indexes a view from zero, so this `par` must start there and have no step");
         }
@@ -271,10 +310,15 @@ impl Parser<'_> {
         let mut write = None;
         if view.writable {
             self.require_writable(view, at)?;
-            write = Some(self.lambda(2, |p, parameters| {
+            write = Some(self.lambda(3, |p, parameters| {
                 let index = p.passed_index(view, parameters[0]);
-                Ok(p.store_element(view, &index, parameters[1], Write::Forwarded)
-                    .unwrap_or(parameters[1]))
+                Ok(p.store_element(
+                    view,
+                    &index,
+                    (parameters[1], Some(parameters[2])),
+                    Write::Forwarded,
+                )
+                .unwrap_or(parameters[1]))
             })?);
         }
         let rank = matches!(view.extents, Point::Axes(_)).then(|| view.extents.vars().len());
@@ -295,11 +339,4 @@ impl Parser<'_> {
         self.check_index(view, &index, Safety::Proved);
         index
     }
-}
-
-/// Whether it is `<T as Trait>::f` for a trait that has none of the number functions.
-fn names_another_trait(path: &syn::ExprPath) -> bool {
-    const OWN: [&str; 7] = ["Element", "Number", "Float", "Integer", "Ord", "From", "Into"];
-    let position = path.qself.as_ref().and_then(|qself| qself.position.checked_sub(1));
-    position.is_some_and(|last| OWN.iter().all(|name| path.path.segments[last].ident != name))
 }

@@ -99,7 +99,7 @@ impl Parser<'_> {
         parsed.and(outcome).map(|()| value)
     }
 
-    fn only_if(
+    pub(super) fn only_if(
         &mut self,
         condition: Var,
         parse: impl FnOnce(&mut Self) -> Parsed<()>,

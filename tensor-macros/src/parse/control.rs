@@ -32,7 +32,7 @@ pub enum Role {
 
 impl Parser<'_> {
     pub(super) fn function_body(&mut self, body: &syn::Block) -> Parsed<Var> {
-        let value = self.frame(Role::Function, None, |p| p.statements(&body.stmts, true));
+        let value = self.frame(Role::Function, None, |p| p.statements(&body.stmts));
         match value {
             Ok(value) => self.data(value, &body.stmts.last()),
             Err(Stop::Diverged) => Ok(self.blank()),
@@ -41,11 +41,11 @@ impl Parser<'_> {
     }
 
     pub(super) fn block(&mut self, block: &syn::Block) -> Parsed<Val> {
-        self.scoped(|p| p.statements(&block.stmts, false))
+        self.scoped(|p| p.statements(&block.stmts))
     }
 
     /// Goes on after a mistake, to report the independent ones too.
-    fn statements(&mut self, statements: &[syn::Stmt], is_outermost: bool) -> Parsed<Val> {
+    fn statements(&mut self, statements: &[syn::Stmt]) -> Parsed<Val> {
         let (mut last, mut failed) = (Val::UNIT, false);
         for statement in statements {
             let value = match statement {
@@ -56,17 +56,7 @@ impl Parser<'_> {
                     }
                     bound.map(|()| Val::UNIT)
                 }
-                syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_))
-                    if is_outermost =>
-                {
-                    Ok(Val::UNIT)
-                }
-                syn::Stmt::Item(syn::Item::Const(_) | syn::Item::Use(_) | syn::Item::Type(_)) => {
-                    self.error(statement, "move this to the top level of the kernel, or out of it")
-                }
-                syn::Stmt::Item(_) => {
-                    self.error(statement, "an item cannot be declared in a kernel; move it out")
-                }
+                syn::Stmt::Item(_) => Ok(Val::UNIT),
                 syn::Stmt::Expr(expr, None) => self.eval(expr),
                 syn::Stmt::Expr(expr, Some(_)) => self.eval(expr).map(|_| Val::UNIT),
                 syn::Stmt::Macro(call) => self
@@ -88,7 +78,10 @@ impl Parser<'_> {
         let Some(init) = &local.init else {
             return self.declare(&local.pat);
         };
-        let value = self.eval(&init.expr)?;
+        let value = match (&local.pat, crate::source::ungrouped(&init.expr)) {
+            (syn::Pat::Type(typed), Source::Call(call)) => self.call(call, Some(&typed.ty))?,
+            _ => self.eval(&init.expr)?,
+        };
         let Some((_, diverge)) = &init.diverge else {
             return self.bind_pattern(&local.pat, value);
         };
@@ -157,7 +150,8 @@ impl Parser<'_> {
 
     pub(super) fn with_result(&mut self, result: Option<Var>, action: Action) -> Val {
         if let Some(var) = result {
-            self.b.variables[var].mutable = true;
+            let variable = &mut self.b.variables[var];
+            (variable.mutable, variable.is_outcome) = (true, true);
             self.b.push(Action::Let { var, value: Expr::Blank });
         }
         self.b.push(action);
@@ -202,8 +196,7 @@ impl Parser<'_> {
                         let condition = p.eval_data(condition)?;
                         p.frames[own].is_left = true;
                         let exit = p.frames[own].label;
-                        let otherwise = p.b.nested(|b| b.push(Action::Break(exit)));
-                        p.b.push(Action::If { condition, then: Block::new(), otherwise });
+                        p.leave_unless(condition, exit);
                     }
                     p.block(body)
                 })
@@ -240,15 +233,10 @@ impl Parser<'_> {
             Val::Prefixes(scan) => {
                 self.scan_loop(&scan, |p, item| run(p, Role::ParallelIteration, item))
             }
-            Val::View(_) => self.error(
-                &source.expr,
-                "a view cannot be looped over; loop over its indices, as in `for i in par(n)`",
-            ),
             other => {
-                let sequence = self.sequence_of(other, &source.expr)?;
-                let whole = |p: &mut Self| {
-                    p.serial_loop(&sequence, |p, item| run(p, Role::Iteration, item))
-                };
+                let chain = self.chain_of(other, &source.expr)?;
+                let whole =
+                    |p: &mut Self| p.drive(&chain, &mut |p, item| run(p, Role::Iteration, item));
                 self.iteration(Role::Loop, name, |p| whole(p).map(|()| Val::UNIT))
             }
         }
@@ -266,28 +254,39 @@ impl Parser<'_> {
             _ => unreachable!("only jumps are passed here"),
         };
         let outcome = value.as_ref().map_or(Ok(Val::UNIT), |value| self.eval(value))?;
+        self.leave((word, roles), name.as_ref(), outcome, jump)
+    }
+
+    /// Leaves the innermost frame that has one of `roles`, and the name if one is given.
+    pub(super) fn leave(
+        &mut self,
+        (word, roles): (&str, &[Role]),
+        name: Option<&syn::Lifetime>,
+        outcome: Val,
+        jump: &impl quote::ToTokens,
+    ) -> Parsed<Val> {
         for position in (0..self.frames.len()).rev() {
             let frame = &mut self.frames[position];
             let is_named = |name: &syn::Lifetime| {
                 frame.name.as_ref().is_some_and(|own| may_be_same(&own.ident, &name.ident))
             };
-            if roles.contains(&frame.role) && name.as_ref().is_none_or(is_named) {
+            if roles.contains(&frame.role) && name.is_none_or(is_named) {
                 frame.is_left = true;
                 let (label, mut result) = (frame.label, frame.result);
-                self.merge(&mut result, outcome, value)?;
+                self.merge(&mut result, outcome, jump)?;
                 self.frames[position].result = result;
                 self.b.push(Action::Break(label));
                 return Err(Stop::Diverged);
             }
             match frame.role {
-                ParallelIteration => {
+                Role::ParallelIteration => {
                     let message = format!(
                         "`{word}` cannot leave a `par` loop, whose iterations have no order; \
                          `continue` ends one iteration, and a reduction can find a value"
                     );
                     return self.error(jump, message);
                 }
-                Function => break,
+                Role::Function => break,
                 _ => {}
             }
         }

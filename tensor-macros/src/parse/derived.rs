@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use syn::Expr as Source;
 
+use super::chain::Chain;
+use super::sequence::Range;
 use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
@@ -13,6 +15,12 @@ use crate::source::{text, ungrouped};
 
 const DERIVING: &str = "at at_mut index_axis remove_axis insert_axis narrow split_at window \
                         window_mut transpose permute flip reshape broadcast_to";
+
+/// The other methods that a view has in a kernel.
+const ACCESSING: &str = "shape dim len is_empty get read read_unchecked read_masked read_checked read_wrapped write \
+                         write_unchecked write_checked is_in_bounds load store atomic_add atomic_min atomic_max atomic_or \
+                         atomic_and fetch_add fetch_or fetch_and compare_exchange scatter fill copy_from iter iter_mut \
+                         slice last_axes last_axes_mut through through_mut view reborrow tile store_tile";
 
 /// Those whose last argument is a value. The others take only numbers of axes, or cannot fail.
 const WITH_OPERAND: &str = "at at_mut index_axis narrow split_at reshape broadcast_to";
@@ -26,9 +34,9 @@ pub struct Derivation {
 
 /// The extents of a new view, and one rule for each axis of its parent.
 #[derive(Clone)]
-struct Mapping {
-    extents: Vec<Var>,
-    coordinates: Vec<Coordinate>,
+pub struct Mapping {
+    pub extents: Vec<Var>,
+    pub coordinates: Vec<Coordinate>,
 }
 
 impl Mapping {
@@ -38,7 +46,7 @@ impl Mapping {
         self.coordinates.insert(axis, Coordinate::Fixed(at));
     }
 
-    fn into_view(self, parent: &Rc<View>, call: &syn::ExprMethodCall) -> Val {
+    pub fn into_view(self, parent: &Rc<View>, call: &syn::ExprMethodCall) -> Val {
         let only_reads = ["at", "window", "broadcast_to"].iter().any(|it| call.method == it);
         Val::View(Rc::new(View {
             name: text(call),
@@ -61,8 +69,12 @@ impl Parser<'_> {
         let name = call.method.to_string();
         if !DERIVING.split(' ').any(|it| it == name) {
             let message = format!(
-                "a kernel cannot call `{name}` like this on a view; index it inside a `par` loop, \
-                 or reduce it, as in `par(n).map(|i| x[[i]]).sum()`"
+                "{}; index the view inside a `par` loop, or reduce it, as in `par(n).map(|i| x[[i]]).sum()`",
+                if ACCESSING.split_whitespace().any(|it| it == name) {
+                    format!("`{name}` does not take these arguments")
+                } else {
+                    format!("in a kernel, a view has no method `{name}`")
+                }
             );
             return self.error(&call.method, message);
         }
@@ -149,7 +161,12 @@ impl Parser<'_> {
             ("narrow", [axis, range]) => {
                 let axis = self.axis_number(axis, parent)?;
                 let range = match operand {
-                    Val::Sequence(it) if it.is_plain_range() && !it.inclusive => [it.start, it.end],
+                    Val::Chain(Chain::Indexed(items))
+                        if let Some(Range { start, end: Some(end), inclusive: false, .. }) =
+                            items.plain_range() =>
+                    {
+                        [start, end]
+                    }
                     _ => return self.error(range, "`narrow` takes a range such as `2..5`"),
                 };
                 self.narrow(mapping, axis, range, parent, call);

@@ -6,11 +6,12 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr as Source};
 
-use super::value::{Closure, Len, Val};
+use super::chain::Chain;
+use super::value::{Closure, Group, Len, Val};
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Expr, Kind, Op, Place, Step, Var};
+use crate::ir::{Action, Dispatch, Expr, Guess, Kind, Op, Place, Safety, Step, Var};
 use crate::signature::bare;
-use crate::source::{is_constant_name, is_written_out, names_in, ungrouped};
+use crate::source::{is_constant_name, names_in, spot, ungrouped};
 
 impl Parser<'_> {
     pub(super) fn eval(&mut self, expr: &Source) -> Parsed<Val> {
@@ -31,6 +32,9 @@ impl Parser<'_> {
             Source::Reference(reference) => self.reference(reference),
             Source::Unary(unary) => self.unary(unary).map(Val::Data),
             Source::Binary(binary) => self.binary(binary),
+            Source::Cast(cast) if crate::source::text(&cast.ty) == "u128" => {
+                self.as_u128(&cast.expr)
+            }
             Source::Cast(cast) => self.cast(cast).map(Val::Data),
             Source::Assign(assign) => {
                 let value = self.eval_snapshot(&assign.right)?;
@@ -51,20 +55,14 @@ impl Parser<'_> {
                 self.lengths.insert(array, lengths.concat());
                 Ok(Val::Data(array))
             }
-            Source::Struct(literal) => self.structure(literal).map(Val::Data),
+            Source::Struct(literal) => self.structure(literal),
             Source::Const(block) => Ok(Val::Data(self.b.constant(Kind::Unknown, quote!((#block))))),
             Source::Closure(closure) => self.closure(closure),
-            Source::Range(range) => self.range(range).map(Val::Sequence),
-            Source::Call(call) => self.call(call),
+            Source::Range(range) => self.range(range).map(|it| Val::Chain(Chain::Indexed(it))),
+            Source::Call(call) => self.call(call, None),
             Source::MethodCall(call) => self.method(call),
             Source::Macro(call) => self.expand(&call.mac),
-            Source::Try(attempt) => match self.eval(&attempt.expr)? {
-                Val::Fallible(derivation) => self.unwrap(&derivation),
-                Val::Poison => Err(Stop::Reported),
-                _ => {
-                    self.error(attempt.question_token, "`?` works only on view methods in a kernel")
-                }
-            },
+            Source::Try(attempt) => self.attempt(attempt),
             Source::Block(block) => self.labelled_block(block),
             Source::Unsafe(block) => self.unsafe_block(block),
             Source::If(branch) => self.branch(branch),
@@ -95,10 +93,7 @@ impl Parser<'_> {
         let Some(last) = path.path.segments.last().map(|segment| &segment.ident) else {
             return self.error(path, "this path names nothing");
         };
-        if last == "None" {
-            return self.error(path, NO_ENUMS);
-        }
-        if !is_constant_name(last)
+        if (last == "Some" || !is_constant_name(last))
             && self.signature.generics.const_params().all(|it| it.ident != *last)
         {
             return Ok(Val::Function(Box::new(path.clone())));
@@ -131,7 +126,28 @@ impl Parser<'_> {
         Ok(var)
     }
 
-    /// An operation that the user wrote.
+    /// An operation that the user wrote, and may have defined.
+    pub(super) fn overloadable(&mut self, op: Op, dispatch: Dispatch, operands: &[Var]) -> Var {
+        let is_number = |it: &Var| {
+            let variable = &self.b.variables[*it];
+            variable.kind != Kind::Unknown || (variable.literal.is_some() && !variable.mutable)
+        };
+        if operands.iter().all(is_number) {
+            return self.operate(op, operands);
+        }
+        let value = Expr::Op {
+            op,
+            target: None,
+            operands: operands.to_vec(),
+            safety: Safety::Unknown,
+            dispatch,
+        };
+        let result = self.b.define(Kind::Unknown, value);
+        self.inherit_fixedness(result, operands);
+        result
+    }
+
+    /// An operation on numbers.
     pub(super) fn operate(&mut self, op: Op, operands: &[Var]) -> Var {
         let result = self.b.op(op, operands);
         self.inherit_fixedness(result, operands);
@@ -139,7 +155,11 @@ impl Parser<'_> {
     }
 
     pub(super) fn convert(&mut self, op: Op, target: syn::Type, value: Var) -> Var {
-        let result = self.b.convert(op, target.clone(), value);
+        self.conversion((op, Dispatch::Number), target, value)
+    }
+
+    pub(super) fn conversion(&mut self, op: (Op, Dispatch), target: syn::Type, value: Var) -> Var {
+        let result = self.b.conversion(op, target.clone(), value);
         self.note_type(result, &target);
         self.inherit_fixedness(result, &[value]);
         result
@@ -147,18 +167,17 @@ impl Parser<'_> {
 
     fn reference(&mut self, reference: &syn::ExprReference) -> Parsed<Val> {
         match (self.locate(&reference.expr)?, reference.mutability) {
-            (Val::View(view), None) => Ok(Val::View(Rc::new(view.borrowed().read_only()))),
             (Val::View(view), Some(_)) => Ok(Val::View(Rc::new(view.borrowed()))),
-            (located, None) => self.settle(located),
-            (Val::Data(_), Some(_)) if matches!(ungrouped(&reference.expr), Source::Path(_)) => {
-                self.not_mutable(&reference.expr)
+            (located, None) => self.shared(located),
+            (Val::Data(var), Some(_)) if matches!(ungrouped(&reference.expr), Source::Path(_) | Source::Field(_)) => {
+                self.not_mutable(Some(var), &reference.expr)
             }
-            (value @ (Val::Data(_) | Val::Tuple(_)), Some(_)) => {
+            (value, Some(_)) if value.is_data() || matches!(value, Val::Tuple(_)) => {
                 let initial = self.data(value, reference)?;
                 let temporary = self.b.mutable(initial);
-                Ok(Val::Reference(super::location::Location::local(temporary.into(), reference)))
+                Ok(Val::Reference(super::location::Location::local(temporary, reference)))
             }
-            (Val::Sequence(_) | Val::Prefixes(_), Some(_)) => self.error(
+            (Val::Chain(_) | Val::Prefixes(_), Some(_)) => self.error(
                 reference,
                 "a loop in a kernel cannot be resumed; keep the position in a `let mut`, and use `while`",
             ),
@@ -173,11 +192,15 @@ impl Parser<'_> {
         }
         let operand = self.eval_data(&unary.expr)?;
         self.b.span = unary.op.span();
-        Ok(self.operate(if negates { Op::Neg } else { Op::Not }, &[operand]))
+        Ok(self.overloadable(
+            if negates { Op::Neg } else { Op::Not },
+            Dispatch::Operator,
+            &[operand],
+        ))
     }
 
     fn binary(&mut self, binary: &syn::ExprBinary) -> Parsed<Val> {
-        let (op, assigns) = match binary.op {
+        let Some((op, dispatch)) = (match binary.op {
             BinOp::And(_) | BinOp::Or(_) => {
                 let left = self.eval_data(&binary.left)?;
                 let is_and = matches!(binary.op, BinOp::And(_));
@@ -185,77 +208,38 @@ impl Parser<'_> {
                     .short_circuit(left, is_and, |p| p.eval_data(&binary.right))
                     .map(Val::Data);
             }
-            BinOp::Add(_) => (Op::Add, false),
-            BinOp::Sub(_) => (Op::Sub, false),
-            BinOp::Mul(_) => (Op::Mul, false),
-            BinOp::Div(_) => (Op::Div, false),
-            BinOp::Rem(_) => (Op::Rem, false),
-            BinOp::BitXor(_) => (Op::Xor, false),
-            BinOp::BitAnd(_) => (Op::And, false),
-            BinOp::BitOr(_) => (Op::Or, false),
-            BinOp::Shl(_) => (Op::Shl, false),
-            BinOp::Shr(_) => (Op::Shr, false),
-            BinOp::Eq(_) => (Op::Eq, false),
-            BinOp::Ne(_) => (Op::Ne, false),
-            BinOp::Lt(_) => (Op::Lt, false),
-            BinOp::Le(_) => (Op::Le, false),
-            BinOp::Gt(_) => (Op::Gt, false),
-            BinOp::Ge(_) => (Op::Ge, false),
-            BinOp::AddAssign(_) => (Op::Add, true),
-            BinOp::SubAssign(_) => (Op::Sub, true),
-            BinOp::MulAssign(_) => (Op::Mul, true),
-            BinOp::DivAssign(_) => (Op::Div, true),
-            BinOp::RemAssign(_) => (Op::Rem, true),
-            BinOp::BitXorAssign(_) => (Op::Xor, true),
-            BinOp::BitAndAssign(_) => (Op::And, true),
-            BinOp::BitOrAssign(_) => (Op::Or, true),
-            BinOp::ShlAssign(_) => (Op::Shl, true),
-            BinOp::ShrAssign(_) => (Op::Shr, true),
-            _ => return self.error(binary.op, "the kernel language has no such operator"),
+            other => Op::of_operator(other),
+        }) else {
+            return self.error(binary.op, "the kernel language has no such operator");
         };
-        if matches!(op, Op::Eq | Op::Ne) {
-            return self.equality(&binary.left, &binary.right, op == Op::Eq).map(Val::Data);
-        }
-        if !assigns {
-            let operands = self.eval_all([&*binary.left, &*binary.right])?;
+        if dispatch == Dispatch::Operator {
+            let left = match self.eval(&binary.left)? {
+                Val::U128 { low, high } => return self.u128_operator((low, high), op, binary),
+                other => self.operand(other, &binary.left)?,
+            };
+            let right = self.eval(&binary.right).and_then(|it| self.operand(it, &binary.right))?;
             self.b.span = binary.op.span();
-            return Ok(Val::Data(self.operate(op, &operands)));
+            return Ok(Val::Data(self.overloadable(op, dispatch, &[left, right])));
         }
-        // For numbers, Rust evaluates the right side first.
-        let right = self.eval_data(&binary.right)?;
-        let location = self.locate_mutable(&binary.left)?;
+        // For numbers alone, Rust evaluates the right side first.
+        let (sign, earlier) = (binary.op.span(), self.changes.len());
+        let (location, right) = if self.hints.not_built_in.contains(&spot(sign)) {
+            (self.locate_mutable(&binary.left)?, self.eval_data(&binary.right)?)
+        } else {
+            let right = self.eval_data(&binary.right)?;
+            (self.locate_mutable(&binary.left)?, right)
+        };
         let left = self.load(&location)?;
+        if self.changes.len() > earlier {
+            [left, right].into_iter().for_each(|it| self.guess(sign, Guess::NoStruct(it)));
+        }
         self.b.span = binary.op.span();
-        let updated = self.b.op(op, &[left, right]);
+        let updated = self.overloadable(op, dispatch, &[left, right]);
         self.store(&location, updated).map(|()| Val::UNIT)
     }
 
-    /// `left == right`, or `left != right`.
-    pub(super) fn equality(&mut self, left: &Source, right: &Source, is_eq: bool) -> Parsed<Var> {
-        let sides = [self.eval_data(left)?, self.eval_data(right)?];
-        let Some(shape) = [left, right].into_iter().find(|it| is_written_out(it)) else {
-            return Ok(self.operate(if is_eq { Op::Eq } else { Op::Ne }, &sides));
-        };
-        let equal = self.equal_parts(shape, sides);
-        Ok(if is_eq { equal } else { self.b.op(Op::Not, &[equal]) })
-    }
-
-    /// Compares two values that have the parts which `shape` writes out.
-    fn equal_parts(&mut self, shape: &Source, sides: [Var; 2]) -> Var {
-        let (parts, is_tuple) = match ungrouped(shape) {
-            Source::Tuple(tuple) => (&tuple.elems, true),
-            Source::Array(array) => (&array.elems, false),
-            _ => return self.b.op(Op::Eq, &sides),
-        };
-        let mut all = self.b.boolean(true);
-        for (at, part) in parts.iter().enumerate() {
-            let step =
-                if is_tuple { Step::Field(at.into()) } else { Step::Index(self.b.index(at)) };
-            let sides = sides.map(|side| self.read_place(Place::from(side).then(step.clone())));
-            let equal = self.equal_parts(part, sides);
-            all = self.b.op(Op::And, &[all, equal]);
-        }
-        all
+    pub(super) fn operand(&mut self, value: Val, at: &Source) -> Parsed<Var> {
+        self.settle(value).and_then(|it| self.data(it, at))
     }
 
     /// `left && right()` or `left || right()`.
@@ -291,6 +275,11 @@ impl Parser<'_> {
     ) {
         let added = inner.bindings().count() - visible;
         for (name, value) in inner.bindings().take(added).collect::<Vec<_>>().into_iter().rev() {
+            if matches!(value, Val::View(view) if matches!(view.backing, super::view::Backing::Memory(_)) && view.tile.is_none())
+            {
+                self.bind(name, value.clone());
+                continue;
+            }
             let carried = self.blank();
             let (copy, copied) =
                 self.inner(|p| p.data(value.clone(), name).map(|it| p.b.assign(carried, it)));
@@ -312,7 +301,7 @@ impl Parser<'_> {
             syn::Type::Infer(_) => None,
             _ => return self.error(&cast.ty, "a kernel casts only between numbers"),
         };
-        if matches!(name.as_deref(), Some("i128" | "u128" | "char")) {
+        if matches!(name.as_deref(), Some("i128" | "char")) {
             return self.error(&cast.ty, "a kernel casts only between numbers of up to 64 bits");
         }
         // Rust gives a bare literal the type that it is cast to, when that can be.
@@ -322,7 +311,10 @@ impl Parser<'_> {
             self.b.span = cast.as_token.span;
             return Ok(self.b.constant(Kind::Unknown, quote!((#cast))));
         }
-        let operand = self.eval_data(&cast.expr)?;
+        let operand = match self.eval(&cast.expr)? {
+            Val::U128 { low, .. } if target >= Kind::Wrapping => low,
+            other => self.data(other, &cast.expr)?,
+        };
         self.b.span = cast.as_token.span;
         let takes_type = match ungrouped(without_sign(&cast.expr)) {
             Source::Lit(syn::ExprLit { lit: lit @ syn::Lit::Int(_), .. }) => {
@@ -337,26 +329,39 @@ impl Parser<'_> {
             self.ascribe(Val::Data(operand), &cast.ty)?;
             return Ok(operand);
         }
-        Ok(self.convert(Op::Cast, (*cast.ty).clone(), operand))
+        Ok(self.conversion((Op::Cast, Dispatch::Operator), (*cast.ty).clone(), operand))
     }
 
-    fn structure(&mut self, literal: &syn::ExprStruct) -> Parsed<Var> {
+    fn structure(&mut self, literal: &syn::ExprStruct) -> Parsed<Val> {
+        let path = &literal.path;
         let fields = (literal.fields.iter())
-            .map(|field| Ok((field.member.clone(), self.eval_data(&field.expr)?)))
+            .map(|field| Ok((field.member.clone(), self.eval(&field.expr)?)))
             .collect::<Parsed<Vec<_>>>()?;
+        if literal.rest.is_none() && fields.iter().any(|(_, it)| matches!(it, Val::View(view) if view.space.is_none() && view.tile.is_none())) {
+            let fields = crate::signature::groups::sorted(fields);
+            return Ok(Val::Group(Rc::new(Group { ty: syn::parse_quote!(#path), fields })));
+        }
+        let fields = (fields.into_iter().zip(&literal.fields))
+            .map(|((member, value), field)| Ok((member, self.data(value, &field.expr)?)))
+            .collect::<Parsed<Vec<_>>>()?;
+        self.b.span = path.span();
         let Some(base) = &literal.rest else {
-            self.b.span = literal.path.span();
-            return Ok(self
-                .b
-                .define(Kind::Unknown, Expr::Struct { path: literal.path.clone(), fields }));
+            return Ok(Val::Data(
+                self.b.define(Kind::Unknown, Expr::Struct { path: path.clone(), fields }),
+            ));
         };
         let base = self.eval_data(base)?;
-        self.ascribe_generics(base, &literal.path);
+        // The base may be a call whose type follows only from the path.
+        let (witness, blank) = (
+            self.b.witness(),
+            self.b.constant(Kind::Unknown, quote!((#path { ..__rt::zeroed() }))),
+        );
+        [blank, base].into_iter().for_each(|it| self.b.same_type(witness, it));
         let updated = self.b.mutable(base);
         for (member, value) in fields {
             self.b.assign(Place::from(updated).then(Step::Field(member)), value);
         }
-        Ok(self.b.read(updated))
+        Ok(Val::Data(self.b.read(updated)))
     }
 
     fn closure(&mut self, closure: &syn::ExprClosure) -> Parsed<Val> {
@@ -369,7 +374,9 @@ impl Parser<'_> {
             for name in names_in(&closure.body) {
                 let copy = match scope.find(&name) {
                     Some(Val::Variable(var)) => {
-                        Val::Data(self.sourced(&name, |p| p.read_place(var.into())))
+                        let copy = self.sourced(&name, |p| p.read_place(var.into()));
+                        self.frozen.insert(copy, "a `move` closure");
+                        Val::Data(copy)
                     }
                     Some(Val::View(view)) if view.is_changing_tile() => {
                         self.snapshot(Val::View(view))?
@@ -382,8 +389,6 @@ impl Parser<'_> {
         Ok(Val::Closure(Rc::new(Closure { source: closure.clone(), scope, witnesses: Vec::new() })))
     }
 }
-
-pub const NO_ENUMS: &str = "a kernel has no `Option` or other enum; pair a `bool` with the value";
 
 fn without_sign(expr: &Source) -> &Source {
     match ungrouped(expr) {

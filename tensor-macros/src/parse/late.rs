@@ -125,7 +125,7 @@ impl Parser<'_> {
 fn source_of(view: &View) -> Option<Change> {
     match &view.backing {
         Backing::Memory(memory) => view.tile.as_ref().map(|_| Change::Memory(*memory)),
-        Backing::Derived { parent, .. } => source_of(parent),
+        Backing::Derived { parent, .. } | Backing::Reshaped(parent) => source_of(parent),
         _ => None,
     }
 }

@@ -18,19 +18,6 @@ pub struct Laid {
 }
 
 impl Parser<'_> {
-    /// `layout.shape(parent)` and the like.
-    pub(super) fn layout_method(&mut self, layout: Val, call: &syn::ExprMethodCall) -> Parsed<Val> {
-        let layout = self.settle(layout)?;
-        let operands =
-            [vec![self.data(layout, &call.receiver)?], self.eval_all(&call.args)?].concat();
-        let name = match call.method.to_string().as_str() {
-            "shape" => "ShapeOf",
-            "locate" => "Locate",
-            _ => "IsStored",
-        };
-        Ok(Val::Data(self.call_built_in(name, &operands)))
-    }
-
     pub(super) fn through(
         &mut self,
         parent: &Rc<View>,
@@ -44,7 +31,7 @@ impl Parser<'_> {
         let layout = self.eval_data(layout)?;
         self.b.span = call.method.span();
         let laid = self.lay(parent.clone(), layout, writable);
-        let shape = self.call_built_in("ShapeOf", &[laid.layout, laid.parent_shape]);
+        let shape = self.call_built_in("shape_of", &[laid.layout, laid.parent_shape]);
         self.inherit_fixedness(shape, &[parent.extents.vars(), &[layout]].concat());
         // Only the layout's type has the new rank, unless the call names it.
         let extents = match call.turbofish.as_ref().and_then(|it| it.args.first()).map(Len::of) {
@@ -75,10 +62,10 @@ impl Parser<'_> {
         access: impl FnOnce(&mut Self, &Point) -> Parsed<Var>,
     ) -> Parsed<Val> {
         let operands = [laid.layout, self.point_as_array(index), laid.parent_shape];
-        let is_stored = self.call_built_in("IsStored", &operands);
+        let is_stored = self.call_built_in("is_stored", &operands);
         let stored = |p: &mut Self| {
             let located = p.call_built_in(
-                if laid.is_injective { "LocateInjectively" } else { "Locate" },
+                if laid.is_injective { "locate_injectively" } else { "locate" },
                 &operands,
             );
             let outer = match &laid.parent.extents {
@@ -112,14 +99,14 @@ impl Parser<'_> {
         &mut self,
         laid: &Laid,
         index: &Point,
-        value: Var,
+        value: (Var, Option<Var>),
         how: Write,
     ) -> Option<Var> {
         let old = self.if_stored(laid, index, |p, outer| {
-            Ok(p.store_element(&laid.parent, outer, value, how).unwrap_or(value))
+            Ok(p.store_element(&laid.parent, outer, value, how).unwrap_or(value.0))
         });
-        match (how, old) {
-            (Write::FetchAdd | Write::Forwarded, Ok(Val::Data(old))) => Some(old),
+        match old {
+            Ok(Val::Data(old)) if how.gives_old() => Some(old),
             _ => None,
         }
     }

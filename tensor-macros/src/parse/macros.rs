@@ -9,7 +9,7 @@ use syn::{Expr as Source, Token};
 
 use super::value::Val;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Kind, Named, Problem, Var};
+use crate::ir::{Action, Dispatch, Kind, Named, Op, Problem, Var};
 use crate::source::{matches_arguments, text};
 
 impl Parser<'_> {
@@ -65,7 +65,7 @@ impl Parser<'_> {
         self.error(&call.path, message)
     }
 
-    fn body<T>(
+    pub(super) fn body<T>(
         &mut self,
         call: &syn::Macro,
         parse: impl FnOnce(ParseStream) -> syn::Result<T>,
@@ -103,7 +103,14 @@ impl Parser<'_> {
             }
             ("assert_eq" | "assert_ne", [left, right, rest @ ..]) => {
                 let sign = if name == "assert_eq" { "==" } else { "!=" };
-                let holds = self.equality(left, right, sign == "==")?;
+                let sides =
+                    [self.eval_through_reference(left)?, self.eval_through_reference(right)?];
+                self.b.span = call.path.span();
+                let holds = self.overloadable(
+                    if sign == "==" { Op::Eq } else { Op::Ne },
+                    Dispatch::Operator,
+                    &sides,
+                );
                 (holds, format!("{} {sign} {}", text(left), text(right)), rest)
             }
             _ => return self.error(call, format!("`{name}!` needs something to test")),
@@ -116,12 +123,12 @@ impl Parser<'_> {
 
     fn eval_through_reference(&mut self, expr: &Source) -> Parsed<Var> {
         let value = self.eval(expr)?;
-        let value = self.settle(value)?;
-        self.data(value, expr)
+        self.operand(value, expr)
     }
 
     fn print(&mut self, name: &str, call: &syn::Macro) -> Parsed<Val> {
         let sources = self.arguments(call)?;
+        let was_printing = std::mem::replace(&mut self.is_printing, true);
         let (body, parsed) = self.inner(|p| {
             let (mut names, mut arguments) = (Vec::new(), Vec::<TokenStream>::new());
             for (position, source) in sources.iter().enumerate() {
@@ -157,6 +164,7 @@ impl Parser<'_> {
             }
             Ok((names, quote!(#(#arguments),*)))
         });
+        self.is_printing = was_printing;
         let (names, arguments) = parsed?;
         if !crate::ir::assigned_variables(&body).is_empty() || writes_memory(&body) {
             return self.error(

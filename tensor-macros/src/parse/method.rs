@@ -1,11 +1,13 @@
-//! Method calls, and the number methods however they are spelled.
+//! Method calls: which are built in, and which are left for rustc to look up.
 
-use proc_macro2::Literal;
+use proc_macro2::{Literal, Span};
 use quote::ToTokens;
 
+use super::chain::Chain;
 use super::value::{Len, Val};
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Kind, Named, Op, Place, Step, Var};
+use crate::ir::{Callee, Guess, Method, Owner, Place, Step, Var};
+use crate::source::{spot, text};
 
 impl Parser<'_> {
     pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Parsed<Val> {
@@ -22,61 +24,174 @@ impl Parser<'_> {
                 &call.method,
                 "a scan has no methods in a kernel; loop over it once, with `for (i, total) in ..`",
             ),
-            (Val::Sequence(sequence), _) => self.sequence_method(sequence, call),
-            (Val::Fallible(_), "expect") if !call.args.iter().all(is_plain_message) => self
-                .error(&call.args, "a kernel computes no message; write a literal, or `unwrap()`"),
+            (Val::Chain(chain), _) => self.chain_method(chain, call),
+            (Val::Fallible(_) | Val::Done(_), "expect")
+                if !call.args.iter().all(is_plain_message) =>
+            {
+                self.error(
+                    &call.args,
+                    "a kernel computes no message; write a literal, or `unwrap()`",
+                )
+            }
             (Val::Fallible(derivation), "unwrap" | "expect") => self.unwrap(&derivation),
-            (array, "len") if call.args.is_empty() => {
-                let array = self.place_of(array, &call.receiver)?;
-                Ok(Val::Data(self.length(&array)))
+            (Val::Done(value), "unwrap" | "expect") => Ok(*value),
+            (value, "clone") if call.args.is_empty() => self.settle(value),
+            (Val::Group(group), _) => {
+                let owner = Owner::Type(super::callee::type_of(&group.ty));
+                let arguments =
+                    [vec![Val::Group(group)], self.eval_arguments(&call.args)?].concat();
+                self.call_method(Method::new(call.method.clone(), owner), arguments, call)
             }
-            (array, "iter" | "into_iter") => {
-                let array = self.settle(array)?;
-                self.sequence_of(array, &call.receiver).map(Val::Sequence)
+            (array, "iter" | "iter_mut" | "into_iter") if call.args.is_empty() => {
+                let array = if name == "into_iter" { self.settle(array)? } else { array };
+                self.elements_of(array, name == "iter_mut", &call.receiver)
+                    .map(|it| Val::Chain(Chain::Indexed(it)))
             }
-            (layout, "shape" | "locate" | "is_stored") if !call.args.is_empty() => {
-                self.layout_method(layout, call)
-            }
-            (array, "map") if call.args.len() == 1 => self.map_array(array, call).map(Val::Data),
-            (value, "clone") => self.settle(value),
-            (receiver, _) => {
-                let receiver = self.settle(receiver)?;
-                let receiver = self.data(receiver, &call.receiver)?;
-                if !is_number_method(&name) {
-                    return self.unknown_method(&call.method);
-                }
-                let rest = self.eval_all(&call.args)?;
-                let operands = [receiver].into_iter().chain(rest).map(Val::Data).collect();
-                let target = call.turbofish.as_ref().and_then(|it| match it.args.first() {
-                    Some(syn::GenericArgument::Type(ty)) => Some(ty.clone()),
-                    _ => None,
-                });
-                self.number_method(&call.method, target, operands)
-            }
+            (receiver, _) => match self
+                .option_method(&receiver, call)
+                .or_else(|| self.array_method(&receiver, call))
+            {
+                Some(parsed) => parsed,
+                None => self.value_method(receiver, call),
+            },
         }
     }
 
-    fn map_array(&mut self, array: Val, call: &syn::ExprMethodCall) -> Parsed<Var> {
-        self.refuse_type_arguments(call)?;
-        let array = self.settle(array)?;
-        let (array, function) = (self.data(array, &call.receiver)?, self.eval(&call.args[0])?);
-        let len = match self.lengths_of(&array.into()).into_iter().next() {
-            Some(Len::Literal(len)) => Literal::usize_unsuffixed(len).into_token_stream(),
-            Some(Len::Constant(tokens)) => tokens,
-            Some(Len::Unknown) | None => {
-                let message = "`map` needs to see this array's length; give it a type with `let`";
-                return self.error(&call.method, message);
+    /// Whether no earlier reading has shown that it is not.
+    pub(super) fn may_be_built_in(&self, call: &syn::ExprMethodCall) -> bool {
+        !self.hints.not_built_in.contains(&spot(call.method.span()))
+    }
+
+    pub(super) fn guess(&mut self, at: Span, guess: Guess) {
+        self.guesses.push((at, guess));
+    }
+
+    fn value_method(&mut self, receiver: Val, call: &syn::ExprMethodCall) -> Parsed<Val> {
+        let value = self.settle(receiver.clone())?;
+        let value = self.data(value, &call.receiver)?;
+        let arguments = match call.args.first() {
+            // Here `Some` or `Shape::Circle` is a function.
+            Some(function)
+                if call.method == "map"
+                    && call.args.len() == 1
+                    && text(function).contains(char::is_lowercase) =>
+            {
+                vec![self.eval_function(function)?]
             }
+            _ => self.eval_arguments(&call.args)?,
         };
-        let (mapped, axis) = (self.blank_array(&len), self.axes_below(array));
-        let at = |array: Var| Place::from(array).then(Step::Index(axis.counter));
+        let root = if let Val::Reference(location) = &receiver {
+            location.variable()
+        } else {
+            Some(value)
+        };
+        let is_frozen = root.is_some_and(|var| self.frozen.contains_key(&var));
+        let changeable = match receiver {
+            Val::Reference(location) if self.refusal_to_assign(&location).is_none() => {
+                Some(location)
+            }
+            _ => None,
+        };
+        let operands: Vec<_> = [Val::Data(value)].into_iter().chain(arguments).collect();
+        if self.may_be_built_in(call)
+            && let Some(parsed) = self.number_method(&call.method, type_argument(call), &operands)
+        {
+            // An operation cannot change its operand, as the user's method of that name might.
+            if changeable.is_some() || is_frozen {
+                self.guess(call.method.span(), Guess::Number(value));
+            }
+            return parsed;
+        }
+        let mut method = Method::new(call.method.clone(), Owner::Receiver);
+        method.only_reads = is_frozen;
+        let Some(location) = changeable else { return self.call_method(method, operands, call) };
+        if self.is_printing || self.hints.only_read.contains(&spot(location.span())) {
+            method.only_reads = true;
+            return self.call_method(method, operands, call);
+        }
+        self.receivers.push(location.span());
+        (method.lends_receiver, method.tells_change) = (true, location.variable().is_none());
+        self.call_method(method, [operands, vec![Val::Reference(location)]].concat(), call)
+    }
+
+    fn call_method(
+        &mut self,
+        method: Method,
+        arguments: Vec<Val>,
+        call: &syn::ExprMethodCall,
+    ) -> Parsed<Val> {
+        let sources: Vec<_> =
+            [&*call.receiver].into_iter().chain(&call.args).chain([&*call.receiver]).collect();
+        let generics = call.turbofish.iter().flat_map(|it| it.args.clone()).collect();
+        self.call_with(
+            (Callee::Method(Box::new(method)), generics),
+            arguments,
+            &sources,
+            &call.method,
+        )
+    }
+
+    /// Those that gain from being written out, if the receiver is known to be an array.
+    fn array_method(&mut self, receiver: &Val, call: &syn::ExprMethodCall) -> Option<Parsed<Val>> {
+        let array = match receiver {
+            Val::Reference(location) => location.clone(),
+            Val::Data(var) => super::location::Location::local(*var, &call.receiver),
+            _ => return None,
+        };
+        let len = match self.lengths_at(&array).into_iter().next() {
+            Some(Len::Literal(len)) => Some(Literal::usize_unsuffixed(len).into_token_stream()),
+            Some(Len::Constant(tokens)) => Some(tokens),
+            Some(Len::Unknown) => Some(quote::quote!(_)),
+            None => None,
+        };
+        let arguments: Vec<_> = call.args.iter().collect();
+        Some(match (call.method.to_string().as_str(), &arguments[..], len) {
+            ("len", [], Some(_)) => self.length_at(&array).map(Val::Data),
+            ("len", [], None) if self.may_be_built_in(call) => self.length_at(&array).map(|len| {
+                self.guess(call.method.span(), Guess::Length(len));
+                Val::Data(len)
+            }),
+            ("map", [function], Some(len)) if len.to_string() != "_" => {
+                self.load(&array).and_then(|array| {
+                    self.refuse_type_arguments(call)?;
+                    let function = self.eval_function(function)?;
+                    self.array_from(&len, |p, at| {
+                        let element =
+                            Val::Data(p.read_place(Place::from(array).then(Step::Index(at))));
+                        p.apply_in_order(&function, vec![element], &call.args)
+                            .and_then(|it| p.data(it, &call.args))
+                    })
+                })
+            }
+            ("swap", [a, b], Some(_)) => self.eval_all([*a, *b]).and_then(|indices| {
+                self.b.span = call.method.span();
+                let [a, b] = [0, 1].map(|side| {
+                    let at = self.as_index(indices[side]);
+                    self.checked_element(array.clone(), at, text(&call.receiver))
+                });
+                self.exchange([&a?, &b?]).map(|()| Val::UNIT)
+            }),
+            _ => return None,
+        })
+    }
+
+    /// An array of what `element` gives for each position, in order. `len` may be `_`.
+    pub(super) fn array_from(
+        &mut self,
+        len: &proc_macro2::TokenStream,
+        element: impl FnOnce(&mut Self, Var) -> Parsed<Var>,
+    ) -> Parsed<Val> {
+        let array = self.blank_array(len);
+        let axis = self.axes_below(array);
         let (body, parsed) = self.inner(|p| {
-            let element = Val::Data(p.read_place(at(array)));
-            let value = p.apply(&function, vec![element], &call.args)?;
-            p.data(value, &call.args).map(|value| p.b.assign(at(mapped), value))
+            let value = element(p, axis.counter)?;
+            let lengths = [p.lengths_of(&array.into()), p.lengths_of(&value.into())].concat();
+            p.lengths.insert(array, lengths);
+            p.b.assign(Place::from(array).then(Step::Index(axis.counter)), value);
+            Ok(())
         });
-        self.b.push(Action::For { axis, body });
-        parsed.map(|()| self.read_place(mapped.into()))
+        self.b.push(crate::ir::Action::For { axis, body });
+        parsed.map(|()| Val::Data(self.read_place(array.into())))
     }
 
     /// The forms would infer their types without these.
@@ -87,120 +202,15 @@ impl Parser<'_> {
             None => Ok(()),
         }
     }
-
-    fn unknown_method<T>(&mut self, name: &syn::Ident) -> Parsed<T> {
-        let message = format!(
-            "a kernel has no method `{name}`; it has the number methods, and calls any function \
-             that is marked `#[kernel(inline)]`"
-        );
-        self.error(name, message)
-    }
-
-    /// `target` is the type that a conversion gives, where the source names it.
-    fn number_method(
-        &mut self,
-        name: &syn::Ident,
-        target: Option<syn::Type>,
-        operands: Vec<Val>,
-    ) -> Parsed<Val> {
-        let operands =
-            operands.into_iter().map(|it| self.data(it, name)).collect::<Parsed<Vec<_>>>()?;
-        let word = name.to_string();
-        let arity = Op::method(&word).and_then(Op::arity).unwrap_or(1);
-        if operands.len() != arity {
-            let message = format!(
-                "`{name}` works on {arity} number(s), its receiver included, not {}",
-                operands.len()
-            );
-            return self.error(name, message);
-        }
-        self.b.span = name.span();
-        let target = target.unwrap_or_else(|| syn::parse_quote!(_));
-        let (conversion, target) = match word.as_str() {
-            "sin_cos" => {
-                let both = [Op::Sin, Op::Cos].map(|op| Val::Data(self.operate(op, &operands)));
-                return Ok(Val::Tuple(both.into()));
-            }
-            "to_f32" => (Op::Cast, syn::parse_quote!(f32)),
-            "to_f64" => (Op::Cast, syn::parse_quote!(f64)),
-            "of" => (Op::Of, target),
-            "from_bits" => (Op::FromBits, target),
-            other => match Op::method(other) {
-                Some(op) => return Ok(Val::Data(self.operate(op, &operands))),
-                None => (Op::Cast, target),
-            },
-        };
-        if word == "from_f32" {
-            self.ascribe(Val::Data(operands[0]), &syn::parse_quote!(f32))?;
-        }
-        Ok(Val::Data(self.convert(conversion, target, operands[0])))
-    }
-
-    /// The type in `f32::max`, `T::of` or `<T::Acc>::of`, if the path is a number's function.
-    pub(super) fn number_type(&self, path: &syn::ExprPath) -> Option<syn::Type> {
-        if let Some(qself) = &path.qself {
-            return Some((*qself.ty).clone());
-        }
-        let mut owner = path.path.clone();
-        let function = owner.segments.pop()?.into_value().ident.to_string();
-        owner.segments.pop_punct();
-        let last = &owner.segments.last()?.ident;
-        if ["Number", "Float", "Ord"].iter().any(|it| last == it) || is_of_cmp(&path.path) {
-            return Some(syn::parse_quote!(_));
-        }
-        let is_primitive = Kind::of_name(&last.to_string()) != Kind::Unknown;
-        let is_generic = self.signature.is_type_parameter(&owner.segments[0].ident);
-        let is_alias = crate::source::is_constant_name(last) && is_number_function(&function);
-        (is_primitive || is_generic || is_alias).then(|| syn::parse_quote!(#owner))
-    }
-
-    pub(super) fn number_function(
-        &mut self,
-        path: &syn::ExprPath,
-        ty: syn::Type,
-        mut operands: Vec<Val>,
-    ) -> Parsed<Val> {
-        let Some(last) = path.path.segments.last() else {
-            return self.error(path, "this path names nothing");
-        };
-        let name = last.ident.to_string();
-        if !is_number_function(&name) {
-            return self.unknown_method(&last.ident);
-        }
-        if is_of_cmp(&path.path) {
-            self.note_built_in(Named::Comparison(path.path.clone()));
-        }
-        if !is_number_method(&name) {
-            return self.number_method(&last.ident, Some(ty), operands);
-        }
-        let target: Option<syn::Type> = match &last.arguments {
-            syn::PathArguments::AngleBracketed(it) => {
-                it.args.first().and_then(|it| syn::parse2(quote::quote!(#it)).ok())
-            }
-            _ => None,
-        };
-        if let Some(receiver) = operands.first_mut() {
-            let ty = target.as_ref().filter(|_| is_of_cmp(&path.path)).unwrap_or(&ty);
-            *receiver = self.ascribe(receiver.clone(), ty)?;
-        }
-        self.number_method(&last.ident, target, operands)
-    }
 }
 
-fn is_of_cmp(path: &syn::Path) -> bool {
-    let names: Vec<_> = path.segments.iter().map(|it| it.ident.to_string()).collect();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    matches!(names[..], ["cmp", "min" | "max"] | ["std" | "core", "cmp", _])
+pub fn type_argument(call: &syn::ExprMethodCall) -> Option<syn::Type> {
+    match call.turbofish.as_ref()?.args.first()? {
+        syn::GenericArgument::Type(ty) => Some(ty.clone()),
+        _ => None,
+    }
 }
 
 fn is_plain_message(message: &syn::Expr) -> bool {
     matches!(crate::source::ungrouped(message), syn::Expr::Lit(_) | syn::Expr::Path(_))
-}
-
-fn is_number_method(name: &str) -> bool {
-    Op::method(name).is_some() || matches!(name, "sin_cos" | "cast" | "into" | "to_f32" | "to_f64")
-}
-
-fn is_number_function(name: &str) -> bool {
-    is_number_method(name) || matches!(name, "of" | "from" | "from_bits" | "from_f32" | "from_f64")
 }

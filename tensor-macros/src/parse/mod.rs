@@ -3,23 +3,35 @@
 //! It is an interpreter over [`Val`]s: whatever has no run-time form, such as a closure or a view
 //! of a view, stays symbolic and is expanded where it is used.
 
+mod batch;
 mod call;
+mod callee;
+mod chain;
 mod choice;
+mod consumers;
 mod control;
 mod derived;
 mod expression;
+mod extents;
 mod fold;
 mod late;
 mod layout;
 mod location;
+mod long_product;
 mod macros;
 mod method;
+mod numbers;
+mod option;
 mod parallel;
 mod pattern;
 mod product;
 mod prologue;
 mod reduction;
+mod search;
+mod selection;
 mod sequence;
+mod standard;
+mod swap;
 mod tile;
 mod value;
 mod view;
@@ -28,15 +40,18 @@ mod view_methods;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
+use proc_macro2::Span;
 use quote::ToTokens;
 
 use crate::ir::{
-    Block, Builder, Expr, Function, Kind, Memory, MemoryId, Named, Point, Var, Variables,
+    Block, Builder, Expr, Function, Guess, Kind, Memory, MemoryId, Named, Point, Var, Variables,
 };
-use crate::signature::Signature;
 use crate::signature::contract::{Comparison, Expected, Extents};
+use crate::signature::{Signature, is_number_parameter};
+use crate::source::Spot;
 use control::Frame;
 use late::Change;
+pub use numbers::arity_of;
 use value::{Len, Scope, Val};
 
 /// Why there is no value.
@@ -50,13 +65,37 @@ enum Stop {
 
 type Parsed<T> = Result<T, Stop>;
 
+/// What an earlier reading of the same source has shown.
+#[derive(Default)]
+pub struct Hints {
+    /// The methods whose receivers may not have the built-in of that name.
+    pub not_built_in: HashSet<Spot>,
+    /// The receivers that would race if their methods changed them.
+    pub only_read: HashSet<Spot>,
+}
+
 struct Parser<'a> {
+    hints: &'a Hints,
     signature: &'a Signature,
     own_name: &'a syn::Ident,
     b: Builder<'a>,
     memories: Vec<Memory>,
     helpers: Vec<syn::Path>,
     built_ins: Vec<Named>,
+    declared: Vec<(Var, syn::Type)>,
+    guesses: Vec<(Span, Guess)>,
+    receivers: Vec<Span>,
+    /// The values that Rust could change in place and a kernel cannot, each with what holds it.
+    frozen: HashMap<Var, &'static str>,
+    claimed: Vec<Span>,
+    tries: Vec<Span>,
+    indexed: Vec<Span>,
+    swaps: swap::Swaps,
+    batches: HashMap<Var, batch::Batch>,
+    /// The extents that a contract names at the end of each shape of generic rank.
+    named_last_axes: HashMap<Var, Vec<Var>>,
+    /// Whether only the reference form runs what is being read.
+    is_printing: bool,
     scope: Scope,
     frames: Vec<Frame>,
     /// Inside a closure: the variables and the memories below these are captured.
@@ -87,8 +126,11 @@ struct Parser<'a> {
     errors: Vec<syn::Error>,
 }
 
-pub fn parse(item: &syn::ItemFn, signature: &Signature) -> syn::Result<Function> {
-    Ok(run(item, signature, false, |parser| parser.function_body(&item.block))?.0)
+pub fn parse(item: &syn::ItemFn, signature: &Signature, hints: &Hints) -> syn::Result<Function> {
+    let (mut function, _) =
+        run(item, signature, hints, false, |parser| parser.function_body(&item.block))?;
+    function.declared.push((function.result, signature.output.clone()));
+    Ok(function)
 }
 
 /// What a kernel's launcher must compare. The function gives the expected values, in order: an
@@ -96,8 +138,9 @@ pub fn parse(item: &syn::ItemFn, signature: &Signature) -> syn::Result<Function>
 pub fn contracts(
     item: &syn::ItemFn,
     signature: &Signature,
+    hints: &Hints,
 ) -> syn::Result<(Function, Vec<Comparison>)> {
-    run(item, signature, true, |parser| {
+    run(item, signature, hints, true, |parser| {
         let (mut extents, mut shapes) = (Vec::new(), Vec::new());
         for comparison in &parser.comparisons {
             if let Expected::Value(var) = comparison.expected {
@@ -113,6 +156,7 @@ pub fn contracts(
 fn run(
     item: &syn::ItemFn,
     signature: &Signature,
+    hints: &Hints,
     is_for_launcher: bool,
     body: impl FnOnce(&mut Parser<'_>) -> Parsed<Var>,
 ) -> syn::Result<(Function, Vec<Comparison>)> {
@@ -123,12 +167,24 @@ fn run(
         b: Builder::new(&mut variables, item.sig.ident.span()),
         memories: Vec::new(),
         helpers: Vec::new(),
+        hints,
         built_ins: Vec::new(),
+        declared: Vec::new(),
+        guesses: Vec::new(),
+        receivers: Vec::new(),
+        claimed: Vec::new(),
+        tries: Vec::new(),
+        indexed: Vec::new(),
+        swaps: swap::Swaps::in_body(&item.block),
+        batches: HashMap::new(),
+        named_last_axes: HashMap::new(),
+        is_printing: false,
         scope: Scope::default(),
         frames: Vec::new(),
         captured_below: None,
         lent: Vec::new(),
         changes: Vec::new(),
+        frozen: HashMap::new(),
         parts: HashMap::new(),
         lengths: HashMap::new(),
         fixed_at_launch: HashSet::new(),
@@ -142,12 +198,19 @@ fn run(
         errors: crate::attributes::check_function(item),
     };
     let parsed = parser.prologue().and_then(|inputs| Ok((inputs, body(&mut parser)?)));
-    let Parser { b, memories, helpers, built_ins, comparisons, tile_elements, errors, .. } = parser;
+    let Parser {
+        mut b, memories, helpers, built_ins, comparisons, tile_elements, mut errors, ..
+    } = parser;
+    let Parser { declared, guesses, receivers, claimed, tries, indexed, swaps, .. } = parser;
+    let body = b.open();
+    let mut body = if errors.is_empty() { swaps.resolve(&mut b, body, &mut errors) } else { body };
     crate::errors::all(errors)?;
     let Ok((inputs, result)) = parsed else {
         unreachable!("a body that does not parse has reported why");
     };
-    let mut body = b.finish();
+    let parameters = signature.generics.type_params().map(|it| it.ident.clone());
+    let number_types =
+        parameters.filter(|it| is_number_parameter(it, &signature.generics)).collect();
     tile::declare_elements(&mut body, &tile_elements);
     let may_fuse = signature.may_fuse;
     let function = Function {
@@ -156,6 +219,13 @@ fn run(
         inputs,
         helpers,
         built_ins,
+        declared,
+        number_types,
+        guesses,
+        receivers,
+        claimed,
+        tries,
+        indexed,
         body,
         result,
         may_fuse,

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use quote::ToTokens;
 use syn::Expr as Source;
 
+use super::chain::Chain;
+use super::method::type_argument;
 use super::reduction::Prefixes;
 use super::value::{Len, Val};
 use super::view::{Backing, View};
 use super::{Parsed, Parser, Stop};
 use crate::ir::{
     Action, Axis, BuiltIn, Domain, Kind, Memory, MemoryId, Op, Origin, Point, Problem, Safety, Var,
-    Write,
 };
 use crate::signature::MAX_RANK;
 use crate::source::ungrouped;
@@ -66,13 +67,12 @@ impl Parser<'_> {
     fn space(&mut self, axes: Vec<Val>, is_scalar: bool, proved: bool, at: &Source) -> Parsed<Val> {
         let ranges = axes.into_iter().map(|axis| {
             let (start, end) = match axis {
-                Val::Sequence(range) if range.is_plain_range() && range.inclusive => {
-                    let one = self.b.index(1);
-                    (range.start, self.operate(Op::Add, &[range.end, one]))
+                Val::Chain(Chain::Indexed(items)) if let Some(range) = items.plain_range() && let Some(end) = range.end => {
+                    let one = range.inclusive.then(|| self.b.index(1));
+                    (range.start, one.map_or(end, |one| self.operate(Op::Add, &[end, one])))
                 }
-                Val::Sequence(range) if range.is_plain_range() => (range.start, range.end),
-                Val::Sequence(_) => {
-                    return self.error(at, "step the `par` itself, as in `par(0..n).step_by(2)`");
+                Val::Chain(_) => {
+                    return self.error(at, "`par` takes a plain range; step the `par` itself, as in `par(0..n).step_by(2)`");
                 }
                 other => (self.b.index(0), self.data(other, at)?),
             };
@@ -102,38 +102,38 @@ impl Parser<'_> {
         let arguments: Vec<_> = call.args.iter().collect();
         let is_bare = matches!(view.backing, Backing::Points);
         Some(match (call.method.to_string().as_str(), &arguments[..]) {
+            ("clone", []) if matches!(view.backing, Backing::Collected(_)) => {
+                self.collect(view, call)
+            }
             ("clone", []) => Ok(Val::View(view.clone())),
             ("step_by", [steps]) if is_bare => self.step_by(view, space, steps),
             ("map", [_]) if !space.proved => self.error(
                 &call.method,
                 "a computed tensor writes nothing, so plain `par` serves here",
             ),
-            ("map", [function]) => self
-                .refuse_type_arguments(call)
-                .and_then(|()| self.eval(function))
-                .map(|function| {
-                    let backing = Backing::Mapped {
-                        parent: view.clone(),
-                        function,
-                        source: call.args.to_token_stream(),
-                    };
-                    Val::View(Rc::new(View {
-                        backing,
-                        name: "the computed tensor".into(),
-                        ..(**view).clone()
-                    }))
-                }),
+            (name @ ("map" | "filter"), [_]) => {
+                self.mapped(view, name == "filter", call).map(Val::View)
+            }
+            ("any" | "all", [_]) => self.any_or_all(view, call),
             (name, _) if is_bare => {
                 let message = format!(
-                    "`par(..)` has `step_by` and `map`, and no `{name}`; loop over it with `for`"
+                    "`par(..)` has `step_by`, `map`, `filter`, `any` and `all`, and no `{name}`; loop over it with `for`"
                 );
                 self.error(&call.method, message)
             }
-            ("sum", []) => self.built_in(view, BuiltIn::Sum, call),
+            ("count", []) if view.is_filtered() => self.count_kept(view, call),
+            ("argmax" | "argmin", []) => self.arg_best(view, call),
+            ("sum", []) => self.built_in(view, BuiltIn::Sum, call).and_then(|total| {
+                match type_argument(call) {
+                    Some(ty) => self.ascribe(total, &ty),
+                    None => Ok(total),
+                }
+            }),
             ("max", []) => self.built_in(view, BuiltIn::Max, call),
             ("min", []) => self.built_in(view, BuiltIn::Min, call),
             (name @ ("reduce" | "reduce_ordered"), [identity, op]) => (self.combiner(identity, op))
                 .and_then(|combiner| self.reduce(view, combiner, name == "reduce_ordered", call)),
+            _ if view.is_filtered() => return None,
             ("scan", [_, _]) if !space.is_scalar => self.error(
                 &call.method,
                 "`scan` runs along one axis, as in `par(n)`; nest it in a `par` over the others",
@@ -204,6 +204,38 @@ impl Parser<'_> {
         Ok((Domain::Axes(axes), body, parsed?))
     }
 
+    /// As `over_points`, for the indices of any view.
+    pub(super) fn over_indices<T>(
+        &mut self,
+        view: &View,
+        parse: impl FnOnce(&mut Self, &Point) -> Parsed<T>,
+    ) -> Parsed<(Domain, crate::ir::Block, T)> {
+        let ranges = view
+            .extents
+            .vars()
+            .iter()
+            .map(|&end| Range { start: self.b.index(0), end, step: None })
+            .collect();
+        self.over_points(
+            &View::of_points(
+                Space { ranges, is_scalar: false, proved: true },
+                view.extents.clone(),
+            ),
+            parse,
+        )
+    }
+
+    /// The point that has these positions among those of each axis.
+    pub(super) fn point_at(&mut self, view: &View, positions: Point) -> Point {
+        let ranges = view.space.iter().flat_map(|space| &space.ranges);
+        let coordinates = ranges.zip(positions.vars()).map(|(range, &position)| {
+            let distance =
+                range.step.map_or(position, |step| self.b.exact(Op::Mul, &[position, step]));
+            self.b.exact(Op::Add, &[range.start, distance])
+        });
+        Point::Axes(coordinates.collect())
+    }
+
     pub(super) fn parallel_loop(
         &mut self,
         view: &Rc<View>,
@@ -261,24 +293,21 @@ impl Parser<'_> {
         let len = self.product(&view.extents);
         let memory = MemoryId(self.memories.len());
         let name = syn::Ident::new("scratch", call.method.span());
-        let extents = Point::Axes(vec![len]);
-        self.memories.push(Memory {
-            name,
-            origin: Origin::Scratch,
-            is_narrow: false,
-            element: Kind::Unknown,
-            extents,
-        });
+        self.memories.push(Memory::local(name, Origin::Scratch, vec![len]));
         self.b.push(Action::Scratch { memory, extents: vec![len], element: None });
         let (domain, body, ()) = self.over_points(view, |p, point| {
             let element = p.load_element(view, point)?;
             let value = p.data(element, call)?;
             let index = p.flat_index(view, point);
-            p.b.push(Action::Store { memory, index, value, how: Write::Plain, old: None });
+            p.b.push(Action::store(memory, index, value));
             Ok::<_, Stop>(())
         })?;
         self.b.push(Action::Par { domain, body, proved: true });
-        Ok(Val::View(Rc::new(View { backing: Backing::Collected(memory), ..(**view).clone() })))
+        Ok(Val::View(Rc::new(View {
+            backing: Backing::Collected(memory),
+            writable: false,
+            ..(**view).clone()
+        })))
     }
 
     /// The position of each coordinate among the points of its axis.

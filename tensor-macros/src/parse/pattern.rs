@@ -4,13 +4,17 @@ use std::rc::Rc;
 
 use quote::ToTokens;
 use syn::Pat;
+use syn::spanned::Spanned;
 use syn::visit::Visit;
 
 use super::value::{Closure, Len, Val};
+use super::view::{Backing, View};
 use super::{Parsed, Parser};
-use crate::ir::{Action, Expr, Kind, Op, Place, Step, Var};
+use crate::ir::{Dispatch, Expr, Kind, Op, Place, Step, Var, Variant};
 use crate::signature::bare;
-use crate::source::is_constant_name;
+use crate::source::{is_constant_name, is_variant_path, name_of, variant_of};
+
+pub const NO_RESULTS: &str = "a kernel has no `Result`; use an `Option`, or an enum of your own";
 
 /// What must hold for a pattern to match. One that always matches has none, and names no constant.
 type Tests = Option<Vec<Var>>;
@@ -84,7 +88,7 @@ impl Parser<'_> {
                     && self.scope.find(&name.ident).is_none() =>
             {
                 let ident = &name.ident;
-                self.compare(Op::Eq, value, &syn::parse_quote!(#ident), tests)
+                self.compare_with_path(value, &syn::parse_quote!(#ident), tests)
             }
             Pat::Ident(name) => {
                 if name.by_ref.is_some() && name.mutability.is_some() {
@@ -99,35 +103,35 @@ impl Parser<'_> {
                 self.bind_one(&name.ident, name.mutability.is_some(), value)
             }
             Pat::Tuple(tuple) => self.positional(&tuple.elems, value, pattern, tests),
-            Pat::TupleStruct(tuple)
-                if ["Some", "Ok", "Err"].iter().any(|it| tuple.path.is_ident(it)) =>
-            {
-                self.error(&tuple.path, super::expression::NO_ENUMS)
-            }
-            Pat::TupleStruct(tuple) => {
-                let whole = self.data(value, pattern)?;
-                self.ascribe_generics(whole, &tuple.path);
-                self.positional(&tuple.elems, Val::Data(whole), pattern, tests)
+            Pat::TupleStruct(syn::PatTupleStruct { path, elems, .. }) => {
+                let payload = self.payload_of(value, path, tests)?;
+                self.positional(elems, payload, pattern, tests)
             }
             Pat::Struct(named) => {
-                let whole = self.data(value, pattern)?;
-                self.ascribe_generics(whole, &named.path);
+                let payload = self.payload_of(value, &named.path, tests)?;
                 named.fields.iter().try_for_each(|field| {
-                    let part =
-                        self.read_place(Place::from(whole).then(Step::Field(field.member.clone())));
-                    self.destructure(&field.pat, Val::Data(part), tests)
+                    let part = match &payload {
+                        Val::Group(group) => self.member_of(group, &field.member)?,
+                        other => self.part_of(other, Step::Field(field.member.clone()), pattern)?,
+                    };
+                    self.destructure(&field.pat, part, tests)
                 })
             }
             Pat::Slice(slice) => {
-                let array = self.data(value, pattern)?;
-                let known = match self.lengths_of(&array.into()).first() {
+                let array = if matches!(value, Val::Reference(_)) {
+                    value
+                } else {
+                    Val::Data(self.data(value, pattern)?)
+                };
+                let whole = self.location_of(array.clone(), pattern)?;
+                let known = match self.lengths_at(&whole).first() {
                     Some(Len::Literal(len)) => Some(*len),
                     _ => None,
                 };
                 for (position, part) in self.positions(&slice.elems, known)? {
                     let index = self.b.index(position);
-                    let element = self.read_place(Place::from(array).then(Step::Index(index)));
-                    self.destructure(part, Val::Data(element), tests)?;
+                    let element = self.part_of(&array, Step::Index(index), pattern)?;
+                    self.destructure(part, element, tests)?;
                 }
                 Ok(())
             }
@@ -143,7 +147,7 @@ impl Parser<'_> {
                 };
                 self.compare(Op::Eq, value, &constant, tests)
             }
-            Pat::Path(path) => self.compare(Op::Eq, value, &syn::Expr::Path(path.clone()), tests),
+            Pat::Path(path) => self.compare_with_path(value, path, tests),
             Pat::Range(range) => {
                 let below = if matches!(range.limits, syn::RangeLimits::Closed(_)) {
                     Op::Le
@@ -175,21 +179,27 @@ impl Parser<'_> {
         }
     }
 
-    fn bind_one(&mut self, name: &syn::Ident, mutable: bool, value: Val) -> Parsed<()> {
+    pub(super) fn bind_one(&mut self, name: &syn::Ident, mutable: bool, value: Val) -> Parsed<()> {
         self.b.span = name.span();
         let value = match value {
-            Val::Data(_) | Val::Tuple(_) if mutable => {
+            _ if mutable && (value.is_data() || matches!(value, Val::Tuple(_))) => {
                 let initial = self.data(value, name)?;
-                let var = self.b.mutable(initial);
-                let lengths = self.lengths_of(&initial.into());
-                self.lengths.insert(var, lengths);
-                Val::Variable(var)
+                Val::Variable(self.mutable_like(initial))
+            }
+            Val::View(view) if let Backing::Collected(memory) = view.backing => {
+                self.memories[memory.0].is_mutable |= mutable;
+                Val::View(Rc::new(View {
+                    name: name.to_string(),
+                    writable: mutable || view.writable,
+                    ..(*view).clone()
+                }))
             }
             Val::View(view) if view.tile.is_some() => {
                 Val::View(Rc::new(self.own_tile(&view, name, mutable)?))
             }
+            Val::View(view) => Val::View(self.swappable(name, view)),
             Val::Closure(closure) if closure.witnesses.is_empty() => {
-                let witnesses = closure.source.inputs.iter().map(|_| self.witness()).collect();
+                let witnesses = closure.source.inputs.iter().map(|_| self.b.witness()).collect();
                 let (source, scope) = (closure.source.clone(), closure.scope.clone());
                 Val::Closure(Rc::new(Closure { source, scope, witnesses }))
             }
@@ -202,15 +212,69 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn witness(&mut self) -> Var {
-        let var = self.b.fresh(Kind::Unknown);
-        self.b.push(Action::Witness(var));
-        var
+    /// A part of a value, or a reference to the part of a location.
+    fn part_of(&mut self, whole: &Val, step: Step, at: &impl ToTokens) -> Parsed<Val> {
+        if let Val::Reference(location) = whole {
+            return Ok(Val::Reference(location.clone().then(step)));
+        }
+        let whole = self.data(whole.clone(), at)?;
+        Ok(Val::Data(self.read_place(Place::from(whole).then(step))))
+    }
+
+    /// Tests that `value` is the struct or the variant at `path`, and gives its fields.
+    fn payload_of(&mut self, value: Val, path: &syn::Path, tests: &mut Tests) -> Parsed<Val> {
+        let name = variant_of(path);
+        match value {
+            Val::Group(_) => return Ok(value),
+            Val::Optional(is_some, value) if ["Some", "None"].map(name_of).contains(&name) => {
+                let is_named =
+                    if name == name_of("Some") { is_some } else { self.b.op(Op::Not, &[is_some]) };
+                tests.iter_mut().for_each(|tests| tests.push(is_named));
+                return Ok(Val::Tuple(vec![*value]));
+            }
+            _ if ["Ok", "Err"].iter().any(|it| path.is_ident(it)) => {
+                return self.error(path, NO_RESULTS);
+            }
+            _ => {}
+        }
+        let whole = self.settle(value.clone()).and_then(|it| self.data(it, path))?;
+        self.b.span = path.span();
+        self.ascribe_generics(whole, path);
+        if let Some(tests) = tests {
+            tests.push(self.variant(Variant::Is, name, whole));
+        }
+        Ok(match value {
+            Val::Reference(location) => Val::Reference(location.payload(name)),
+            _ => {
+                let payload = self.variant(Variant::Payload, name, whole);
+                self.inherit_fixedness(payload, &[whole]);
+                Val::Data(payload)
+            }
+        })
+    }
+
+    /// A variant's tag is the quickest test, but only its spelling tells it from a constant.
+    fn compare_with_path(
+        &mut self,
+        value: Val,
+        with: &syn::ExprPath,
+        tests: &mut Tests,
+    ) -> Parsed<()> {
+        if with.path.segments.last().is_some_and(|it| it.ident == "None")
+            || is_variant_path(&with.path)
+        {
+            return self.payload_of(value, &with.path, tests).map(drop);
+        }
+        self.compare(Op::Eq, value, &syn::Expr::Path(with.clone()), tests)
     }
 
     fn compare(&mut self, op: Op, value: Val, with: &syn::Expr, tests: &mut Tests) -> Parsed<()> {
-        let operands = [self.data(value, with)?, self.eval_data(with)?];
-        let holds = self.b.op(op, &operands);
+        let operands = [self.operand(value, with)?, self.eval_data(with)?];
+        let holds = if op == Op::Eq {
+            self.overloadable(op, Dispatch::Pattern, &operands)
+        } else {
+            self.b.op(op, &operands)
+        };
         tests.iter_mut().for_each(|tests| tests.push(holds));
         Ok(())
     }
@@ -269,6 +333,11 @@ impl Parser<'_> {
                 at,
                 format!("this pattern has {count} parts, and the tuple has {}", fields.len()),
             );
+        }
+        if matches!(value, Val::Reference(_)) {
+            return (0..count)
+                .map(|position| self.part_of(&value, Step::Field(position.into()), at))
+                .collect();
         }
         let whole = self.data(value, at)?;
         if !self.lengths_of(&whole.into()).is_empty() {

@@ -97,7 +97,7 @@ impl Parser<'_> {
         let (sum, one) = (self.b.read(sum), self.b.index(1));
         let one = self.b.convert(Op::Cast, syn::parse_quote!(_), one);
         let sum = self.b.exact(Op::Accumulate, &[initial, sum, one]);
-        self.store_element(total, index, sum, Write::Plain);
+        self.store_element(total, index, (sum, None), Write::Plain);
         added
     }
 }

@@ -8,8 +8,8 @@ use super::value::Val;
 use super::view::View;
 use super::{Parsed, Parser};
 use crate::ir::{
-    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Label, Lambda, Op, Reduce,
-    Renaming, Scan, Var,
+    Action, Axis, BuiltIn, Combiner, Domain, Elements, Expr, Kind, Label, Lambda, Op, Point,
+    Reduce, Renaming, Scan, Var,
 };
 
 /// A scan that waits for its `for`.
@@ -26,7 +26,7 @@ pub struct Prefixes {
 impl Parser<'_> {
     pub(super) fn combiner(&mut self, identity: &Source, op: &Source) -> Parsed<Combiner> {
         let identity = self.eval_data(identity)?;
-        let function = self.eval(op)?;
+        let function = self.eval_function(op)?;
         let lengths = self.lengths_of(&identity.into());
         let combine = self.lambda(2, |p, operands| {
             p.lengths.extend(operands.iter().map(|it| (*it, lengths.clone())));
@@ -63,7 +63,7 @@ impl Parser<'_> {
         self.reduce(view, combiner, false, call)
     }
 
-    fn built_in_combiner(
+    pub(super) fn built_in_combiner(
         &mut self,
         which: BuiltIn,
         call: &syn::ExprMethodCall,
@@ -110,13 +110,33 @@ impl Parser<'_> {
         ordered: bool,
         call: &syn::ExprMethodCall,
     ) -> Parsed<Val> {
-        self.b.span = call.method.span();
-        let (domain, body, value) = self.over_points(view, |p, point| {
-            let element = p.load_element(view, point)?;
+        let widens = combiner.built_in == Some(BuiltIn::Sum);
+        self.reduce_with(view, (combiner, ordered), call, |p, _, element| {
             let element = p.data(element, call)?;
-            let widens = combiner.built_in == Some(BuiltIn::Sum);
             Ok(if widens { p.b.op(Op::Term, &[element]) } else { element })
-        })?;
+        })
+    }
+
+    /// Reduces what `term` makes of each element that is kept.
+    pub(super) fn reduce_with(
+        &mut self,
+        view: &Rc<View>,
+        (combiner, ordered): (Combiner, bool),
+        call: &syn::ExprMethodCall,
+        term: impl FnOnce(&mut Self, &Point, Val) -> Parsed<Var>,
+    ) -> Parsed<Val> {
+        self.b.span = call.method.span();
+        let (domain, body, value) =
+            self.over_points(view, |p, point| match p.load_element(view, point)? {
+                Val::Optional(is_kept, element) if view.is_filtered() => {
+                    let value = p.mutable_like(combiner.identity);
+                    p.only_if(is_kept, |p| {
+                        term(p, point, *element).map(|it| p.b.assign(value, it))
+                    })?;
+                    Ok(p.read_place(value.into()))
+                }
+                element => term(p, point, element),
+            })?;
         let result = self.b.fresh(Kind::Unknown);
         let lengths = self.lengths_of(&value.into());
         self.lengths.insert(result, lengths);

@@ -1,179 +1,321 @@
-//! What a serial `for` loops over: ranges and arrays, reversed or stepped.
+//! Iterators whose items have positions: ranges, arrays and views, and what reorders, pairs or maps those.
 
+use std::rc::Rc;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+
+use super::location::Location;
 use super::value::Val;
+use super::view::View;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Axis, Kind, Op, Place, Problem, Step, Var};
+use crate::ir::{Action, Axis, Kind, Op, Point, Problem, Step, Var};
 
 #[derive(Clone)]
-pub struct Sequence {
+pub enum Indexed {
+    Range(Range),
+    /// The elements at these positions, or with `true` references to them.
+    Of(Range, Container, bool),
+    Map(Rc<Indexed>, Rc<Val>, TokenStream),
+    /// Both have the same count, unless one has no end.
+    Zip(Rc<[Indexed; 2]>),
+}
+
+#[derive(Clone)]
+pub enum Container {
+    Array(Location),
+    /// Of rank 1.
+    View(Rc<View>, TokenStream),
+}
+
+#[derive(Clone, Copy)]
+pub struct Range {
     pub start: Var,
-    pub end: Var,
+    pub end: Option<Var>,
     pub inclusive: bool,
-    /// Set once it is reversed or stepped.
+    /// Set once it is reversed, stepped or shortened.
     walk: Option<Walk>,
-    /// If set, the range indexes this array, and the items are its elements.
-    array: Option<Var>,
-    /// Whether each item comes with its position.
-    enumerated: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Walk {
     first: Var,
-    count: Var,
+    count: Option<Var>,
     step: Option<Var>,
     descends: bool,
 }
 
-impl Sequence {
-    fn between(start: Var, end: Var, inclusive: bool) -> Self {
-        Self { start, end, inclusive, walk: None, array: None, enumerated: false }
+/// A change to which items come, or in what order.
+#[derive(Clone, Copy)]
+pub enum Change {
+    Reverse,
+    Skip(Var),
+    Take(Var),
+    StepBy(Var),
+}
+
+impl Indexed {
+    pub fn plain_range(&self) -> Option<Range> {
+        if let Self::Range(range @ Range { walk: None, .. }) = self { Some(*range) } else { None }
     }
 
-    pub fn is_plain_range(&self) -> bool {
-        self.walk.is_none() && self.array.is_none() && !self.enumerated
+    /// Whether an item that is passed over may still have an effect.
+    pub fn runs_closures(&self) -> bool {
+        match self {
+            Self::Map(..) => true,
+            Self::Zip(both) => both.iter().any(Self::runs_closures),
+            Self::Range(_) | Self::Of(..) => false,
+        }
     }
 }
 
 impl Parser<'_> {
-    pub(super) fn range(&mut self, range: &syn::ExprRange) -> Parsed<Sequence> {
-        let (Some(start), Some(end)) = (&range.start, &range.end) else {
-            return self.error(range, "a range in a kernel needs both its ends, as in `0..n`");
+    pub(super) fn range(&mut self, range: &syn::ExprRange) -> Parsed<Indexed> {
+        let Some(start) = &range.start else {
+            return self.error(range, "this range needs its start, as in `0..n`");
         };
-        let (start, end) = (self.eval_data(start)?, self.eval_data(end)?);
-        Ok(Sequence::between(start, end, matches!(range.limits, syn::RangeLimits::Closed(_))))
+        let (start, end) =
+            (self.eval_data(start)?, range.end.as_ref().map(|it| self.eval_data(it)).transpose()?);
+        let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
+        Ok(Indexed::Range(Range { start, end, inclusive, walk: None }))
     }
 
-    pub(super) fn sequence_of(
+    pub(super) fn positions_below(&mut self, end: Option<Var>) -> Range {
+        Range { start: self.b.index(0), end, inclusive: false, walk: None }
+    }
+
+    /// The elements of an array or a view. An array that is not borrowed is copied.
+    pub(super) fn elements_of(
         &mut self,
-        value: Val,
-        at: &impl quote::ToTokens,
-    ) -> Parsed<Sequence> {
-        match value {
-            Val::Sequence(sequence) => Ok(sequence),
-            Val::Reference(_) => {
-                self.error(at, "a loop cannot borrow an array mutably; loop over its indices")
+        whole: Val,
+        is_mutable: bool,
+        at: &impl ToTokens,
+    ) -> Parsed<Indexed> {
+        let (len, container) = match whole {
+            Val::View(view) if view.space.is_some() => {
+                return self.error(
+                    at,
+                    "a computed tensor is no iterator; loop over `par(..)`, and `read` it",
+                );
+            }
+            Val::View(view) => {
+                let line = self.as_line(view, at)?;
+                (line.extents.vars()[0], Container::View(line, at.to_token_stream()))
             }
             other => {
-                let array = self.data(other, at)?;
-                let (start, end) = (self.b.index(0), self.length(&array.into()));
-                Ok(Sequence { array: Some(array), ..Sequence::between(start, end, false) })
+                let array = self.location_of(other, at)?;
+                (self.length_at(&array)?, Container::Array(array))
             }
+        };
+        Ok(Indexed::Of(self.positions_below(Some(len)), container, is_mutable))
+    }
+
+    pub(super) fn count_of(&mut self, items: &Indexed) -> Option<Var> {
+        match items {
+            Indexed::Range(range) | Indexed::Of(range, ..) => self.walk(range).count,
+            Indexed::Map(inner, ..) => self.count_of(inner),
+            Indexed::Zip(both) => self.count_of(&both[0]),
         }
     }
 
-    pub(super) fn sequence_method(
+    pub(super) fn zipped(&mut self, both: [Indexed; 2]) -> Indexed {
+        let count = match both.each_ref().map(|it| self.count_of(it)) {
+            [Some(a), Some(b)] if a != b => Some(self.operate(Op::Min, &[a, b])),
+            [a, b] => a.or(b),
+        };
+        Indexed::Zip(Rc::new(
+            both.map(|it| self.each_range(&it, &mut |p, range| Walk { count, ..p.walk(range) })),
+        ))
+    }
+
+    /// `Reverse` needs an end.
+    pub(super) fn changed(&mut self, items: &Indexed, change: Change) -> Indexed {
+        let count = self.count_of(items);
+        let left = match change {
+            Change::Reverse => count,
+            Change::Skip(by) => count.map(|count| self.b.op(Op::Span, &[by, count])),
+            Change::Take(most) => {
+                Some(count.map_or(most, |count| self.b.op(Op::Min, &[count, most])))
+            }
+            // Its count may be one more than a `usize` holds.
+            Change::StepBy(by)
+                if let Some(Range { start, end: Some(end), inclusive: true, .. }) =
+                    items.plain_range() =>
+            {
+                self.require_step(by);
+                let (gap, one) = (self.b.op(Op::Span, &[start, end]), self.b.index(1));
+                let counts = [
+                    self.b.exact(Op::Div, &[gap, by]),
+                    self.b.op(Op::Min, &[count.unwrap_or(one), one]),
+                ];
+                Some(self.b.op(Op::SaturatingAdd, &counts))
+            }
+            Change::StepBy(by) => {
+                let all = count.unwrap_or(by);
+                Some(self.stepped_count(all, by)).filter(|_| count.is_some())
+            }
+        };
+        self.each_range(items, &mut |p, range| {
+            let walk = Walk { count: left, ..p.walk(range) };
+            match change {
+                Change::Reverse => {
+                    Walk { first: p.last_of(range, walk), descends: !walk.descends, ..walk }
+                }
+                Change::Skip(by) => Walk { first: p.nth(walk, by), ..walk },
+                Change::Take(_) => walk,
+                Change::StepBy(by) => Walk {
+                    step: Some(walk.step.map_or(by, |step| p.b.op(Op::SaturatingMul, &[step, by]))),
+                    ..walk
+                },
+            }
+        })
+    }
+
+    fn each_range(
         &mut self,
-        mut sequence: Sequence,
-        call: &syn::ExprMethodCall,
-    ) -> Parsed<Val> {
-        let name = call.method.to_string();
-        match (name.as_str(), call.args.first()) {
-            ("copied" | "cloned" | "into_iter" | "clone", None) => {}
-            ("contains", Some(item)) if sequence.is_plain_range() => {
-                let item = self.eval_data(item)?;
-                let above = self.b.op(Op::Le, &[sequence.start, item]);
-                let below = self
-                    .b
-                    .op(if sequence.inclusive { Op::Le } else { Op::Lt }, &[item, sequence.end]);
-                return Ok(Val::Data(self.b.op(Op::And, &[above, below])));
+        items: &Indexed,
+        change: &mut dyn FnMut(&mut Self, &Range) -> Walk,
+    ) -> Indexed {
+        let mut changed = items.clone();
+        match &mut changed {
+            Indexed::Range(range) | Indexed::Of(range, ..) => {
+                range.walk = Some(change(self, range))
             }
-            ("enumerate" | "rev" | "step_by", _) if sequence.enumerated => {
-                return self.error(&call.method, "`enumerate` must come last in a kernel");
-            }
-            ("enumerate", None) => sequence.enumerated = true,
-            ("rev", None) => sequence.walk = Some(self.reversed(&sequence)),
-            ("step_by", Some(step)) => {
-                let walk = self.walk(&sequence);
-                let by = self.eval_index(step)?;
-                let count = self.stepped_count(walk.count, by);
-                let step = walk.step.map_or(by, |step| self.b.op(Op::SaturatingMul, &[step, by]));
-                sequence.walk = Some(Walk { count, step: Some(step), ..walk });
-            }
-            _ => {
-                let message = format!(
-                    "a kernel has no iterator method `{name}`; write a `for` loop, or a computed \
-                     tensor such as `par(n).map(..).sum()`"
-                );
-                return self.error(&call.method, message);
+            Indexed::Map(inner, ..) => *inner = Rc::new(self.each_range(inner, change)),
+            Indexed::Zip(both) => {
+                *both = Rc::new(both.each_ref().map(|it| self.each_range(it, change)))
             }
         }
-        Ok(Val::Sequence(sequence))
+        changed
     }
 
     /// How many of `count` items remain when only each `step`th is kept.
     pub(super) fn stepped_count(&mut self, count: Var, step: Var) -> Var {
-        if self.b.variables[step].literal.is_none_or(|step| step == 0) {
-            let zero = self.b.index(0);
-            let positive = self.b.op(Op::Gt, &[step, zero]);
-            self.b.require(positive, Problem::Assertion, "`step_by` was given zero".into());
-        }
+        self.require_step(step);
         let stepped = self.b.exact(Op::DivCeil, &[count, step]);
         self.inherit_fixedness(stepped, &[count, step]);
         stepped
     }
 
-    fn walk(&mut self, sequence: &Sequence) -> Walk {
-        sequence.walk.unwrap_or_else(|| {
-            let span = if sequence.inclusive { Op::SpanInclusive } else { Op::Span };
-            let count = self.b.op(span, &[sequence.start, sequence.end]);
-            Walk { first: sequence.start, count, step: None, descends: false }
+    pub(super) fn require_step(&mut self, step: Var) {
+        if self.b.variables[step].literal.is_none_or(|step| step == 0) {
+            let zero = self.b.index(0);
+            let positive = self.b.op(Op::Gt, &[step, zero]);
+            self.b.require(positive, Problem::Assertion, "`step_by` was given zero".into());
+        }
+    }
+
+    fn is_from_zero(&self, first: Var) -> bool {
+        self.b.is_zero(first) && self.b.variables[first].kind == Kind::Usize
+    }
+
+    fn walk(&mut self, range: &Range) -> Walk {
+        range.walk.unwrap_or_else(|| {
+            let count = range.end.map(|end| match range.inclusive {
+                true => self.b.op(Op::SpanInclusive, &[range.start, end]),
+                false if self.is_from_zero(range.start) => end,
+                false => self.b.op(Op::Span, &[range.start, end]),
+            });
+            Walk { first: range.start, count, step: None, descends: false }
         })
     }
 
-    fn reversed(&mut self, sequence: &Sequence) -> Walk {
-        let walk = self.walk(sequence);
+    fn last_of(&mut self, range: &Range, walk: Walk) -> Var {
         let one = self.b.index(1);
-        let first = match sequence.walk {
-            None if sequence.inclusive => sequence.end,
-            None => self.b.op(Op::Retreat, &[sequence.end, one]),
-            Some(_) => {
-                let last = self.b.exact(Op::Sub, &[walk.count, one]);
+        match (range.walk, range.end, walk.count) {
+            (None, Some(end), _) if range.inclusive => end,
+            (None, Some(end), _) => self.b.op(Op::Retreat, &[end, one]),
+            (.., count) => {
+                let last = self.b.exact(Op::Sub, &[count.expect("the caller has checked"), one]);
                 self.nth(walk, last)
             }
-        };
-        Walk { first, descends: !walk.descends, ..walk }
+        }
     }
 
+    /// It is used only if the walk has that many.
     fn nth(&mut self, walk: Walk, position: Var) -> Var {
         let distance = walk.step.map_or(position, |step| self.b.exact(Op::Mul, &[position, step]));
+        if !walk.descends && self.is_from_zero(walk.first) {
+            return distance;
+        }
         self.b.op(if walk.descends { Op::Retreat } else { Op::Advance }, &[walk.first, distance])
+    }
+
+    fn number_at(&mut self, range: &Range, position: Var) -> Var {
+        let walk = range.walk.unwrap_or(Walk {
+            first: range.start,
+            count: None,
+            step: None,
+            descends: false,
+        });
+        let Some(end) = range.end else {
+            // Without an end it may wrap, so nothing is known of it.
+            let distance =
+                walk.step.map_or(position, |step| self.b.op(Op::WrappingMul, &[position, step]));
+            return self.nth(Walk { step: None, ..walk }, distance);
+        };
+        let item = self.nth(walk, position);
+        self.b.push(Action::Assume { low: range.start, gap: 0, high: item });
+        self.b.push(Action::Assume { low: item, gap: (!range.inclusive).into(), high: end });
+        item
+    }
+
+    /// `position` is below the count.
+    pub(super) fn item_at(&mut self, items: &Indexed, position: Var) -> Parsed<Val> {
+        match items {
+            Indexed::Range(range) => Ok(Val::Data(self.number_at(range, position))),
+            Indexed::Of(range, container, is_mutable) => {
+                let at = self.number_at(range, position);
+                let element = Val::Reference(match container {
+                    Container::Array(array) => array.clone().then(Step::Index(at)),
+                    Container::View(view, source) => {
+                        Location::element(view.clone(), Point::Axes(vec![at]), source)
+                    }
+                });
+                if *is_mutable { Ok(element) } else { self.settle(element) }
+            }
+            Indexed::Map(inner, function, source) => {
+                let item = self.item_at(inner, position)?;
+                self.apply_in_order(function, vec![item], source)
+            }
+            Indexed::Zip(both) => Ok(Val::Tuple(vec![
+                self.item_at(&both[0], position)?,
+                self.item_at(&both[1], position)?,
+            ])),
+        }
     }
 
     pub(super) fn serial_loop(
         &mut self,
-        sequence: &Sequence,
-        run: impl FnOnce(&mut Self, Val) -> Parsed<()>,
+        items: &Indexed,
+        run: &mut dyn FnMut(&mut Self, Val) -> Parsed<()>,
     ) -> Parsed<()> {
-        let counts_itself = sequence.walk.is_none() && !sequence.inclusive && !sequence.enumerated;
-        let walk = (!counts_itself).then(|| self.walk(sequence));
-        let axis = match walk {
-            Some(walk) => self.b.axis_below(walk.count),
-            None => Axis {
-                counter: self.b.fresh(Kind::Unknown),
-                start: sequence.start,
-                end: sequence.end,
-            },
+        // A range that is only mapped counts itself, as the proofs like it to.
+        if let Indexed::Map(inner, function, source) = items {
+            return self.serial_loop(inner, &mut |p, item| {
+                let item = p.apply_in_order(function, vec![item], source)?;
+                run(p, item)
+            });
+        }
+        let (axis, counts_itself) = match items.plain_range() {
+            Some(Range { start, end: Some(end), inclusive: false, .. }) => {
+                (Axis { counter: self.b.fresh(Kind::Unknown), start, end }, true)
+            }
+            _ => {
+                let count = self.count_of(items).unwrap_or_else(|| self.b.index(usize::MAX));
+                (self.b.axis_below(count), false)
+            }
         };
         let (body, parsed) = self.inner(|p| {
-            let mut item = axis.counter;
-            if let Some(walk) = walk {
-                item = p.nth(walk, axis.counter);
-                p.b.push(Action::Assume { low: sequence.start, gap: 0, high: item });
-                p.b.push(Action::Assume {
-                    low: item,
-                    gap: (!sequence.inclusive).into(),
-                    high: sequence.end,
-                });
-            }
-            if let Some(array) = sequence.array {
-                item = p.read_place(Place::from(array).then(Step::Index(item)));
-            }
-            let pair = || Val::Tuple(vec![Val::Data(axis.counter), Val::Data(item)]);
-            run(p, if sequence.enumerated { pair() } else { Val::Data(item) })
+            let item = if counts_itself {
+                Val::Data(axis.counter)
+            } else {
+                p.item_at(items, axis.counter)?
+            };
+            run(p, item)
         });
         self.b.push(Action::For { axis, body });
-        parsed
+        super::control::reported(&parsed)
     }
 
     /// An axis over the positions of an array.

@@ -215,7 +215,7 @@ impl Parser<'_> {
         self.sourced(at, |p| {
             p.each_element(target, target.rows_and_columns(), |p, index| {
                 let value = p.element_of(&source, index)?;
-                p.store_element(target, index, value, Write::Plain);
+                p.store_element(target, index, (value, None), Write::Plain);
                 Ok(())
             })
         })
@@ -365,7 +365,7 @@ impl Parser<'_> {
             p.each_element(&tile, live, |p, index| {
                 let source = p.shifted(view, &origin, index);
                 let value = p.element_of(view, &source)?;
-                p.store_element(&tile, index, value, Write::Plain);
+                p.store_element(&tile, index, (value, None), Write::Plain);
                 Ok(())
             })
         });
@@ -391,7 +391,7 @@ impl Parser<'_> {
         self.each_element(&tile, overlap, |p, index| {
             let (target, value) = (p.shifted(view, &origin, index), p.element_of(&tile, index)?);
             let value = p.convert(Op::Cast, syn::parse_quote!(_), value);
-            p.store_element(view, &target, value, Write::Plain);
+            p.store_element(view, &target, (value, None), Write::Plain);
             Ok(())
         })?;
         Ok(Val::UNIT)
@@ -407,7 +407,7 @@ impl Parser<'_> {
         self.each_element(&tile, tile.rows_and_columns(), |p, index| {
             let value = p.element_of(source, index)?;
             let value = change(p, value)?;
-            p.store_element(&tile, index, value, Write::Plain);
+            p.store_element(&tile, index, (value, None), Write::Plain);
             Ok(())
         })?;
         Ok(with_live(tile, tile_of(source).live))

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
+use super::chain::Chain;
 use super::derived::Derivation;
 use super::location::Location;
 use super::reduction::Prefixes;
-use super::sequence::Sequence;
 use super::view::View;
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Expr, Kind, Place, Step, Var};
@@ -27,7 +27,17 @@ pub enum Val {
     View(Rc<View>),
     /// What a view method gives on the host: a `Result` that has yet to be unwrapped.
     Fallible(Rc<Derivation>),
-    Sequence(Sequence),
+    /// The same, for a call that has already been made.
+    Done(Box<Val>),
+    /// An `Option`: whether it is `Some`, and what it then holds.
+    Optional(Var, Box<Val>),
+    Group(Rc<Group>),
+    U128 {
+        low: Var,
+        /// Unless it is zero.
+        high: Option<Var>,
+    },
+    Chain(Chain),
     Prefixes(Rc<Prefixes>),
     Closure(Rc<Closure>),
     /// A helper or a number method, by name.
@@ -46,13 +56,21 @@ impl Val {
         matches!(self, Self::Tuple(fields) if fields.is_empty())
     }
 
-    fn is_data(&self) -> bool {
+    pub fn is_data(&self) -> bool {
         match self {
             Self::Data(_) => true,
             Self::Tuple(fields) => fields.iter().all(Self::is_data),
+            Self::Optional(_, value) => value.is_data(),
             _ => false,
         }
     }
+}
+
+/// A struct of views.
+pub struct Group {
+    pub ty: syn::Type,
+    /// In the order of `signature::groups::sorted`.
+    pub fields: Vec<(syn::Member, Val)>,
 }
 
 pub struct Closure {
@@ -72,9 +90,16 @@ pub enum Len {
 }
 
 impl Len {
+    /// Those of the part at `path` of an array that has these.
+    pub fn along(lengths: &[Self], path: &[Step]) -> Vec<Self> {
+        let only_indices = path.iter().all(|it| matches!(it, Step::Index(_)));
+        lengths.get(path.len()..).filter(|_| only_indices).unwrap_or_default().to_vec()
+    }
+
     pub fn of(len: &impl ToTokens) -> Self {
         match syn::parse2::<syn::LitInt>(len.to_token_stream()).and_then(|it| it.base10_parse()) {
             Ok(len) => Self::Literal(len),
+            Err(_) if len.to_token_stream().to_string() == "_" => Self::Unknown,
             Err(_) => Self::Constant(len.to_token_stream()),
         }
     }
@@ -124,17 +149,35 @@ impl Parser<'_> {
                     fields.into_iter().map(|it| self.data(it, at)).collect::<Parsed<_>>()?;
                 return Ok(self.b.define(Kind::Unknown, Expr::Tuple(fields)));
             }
+            Val::Optional(is_some, value) => return self.close_option(is_some, *value, at),
+            Val::U128 { .. } => return self.error(at, super::long_product::ONLY_PRODUCTS),
             Val::Poison => return Err(Stop::Reported),
             Val::Function(path) => {
                 let name = crate::source::text(&path);
+                let is_named = |it: &crate::signature::contract::Entry| matches!(it, crate::signature::contract::Entry::Name(it) if *it == name);
+                let mut views = self.signature.views();
+                if views.any(|(it, view)| {
+                    it.name == name
+                        || view.contract.iter().flat_map(|it| it.entries()).any(is_named)
+                }) {
+                    let message = format!(
+                        "`{name}` is not known until a later argument; put that argument first"
+                    );
+                    return self.error(path, message);
+                }
                 return self.error(path, format!("there is no variable `{name}` here"));
             }
             Val::View(view) if view.space.is_some() => {
                 "a computed tensor; take one element with `.read(..)`, or reduce it, as with `.sum()`"
             }
             Val::View(_) => "a view; index it, as in `x[[i]]`, or name it with a plain `let`",
-            Val::Fallible(_) => "a `Result`; add `.unwrap()`, which makes a failure a fault",
-            Val::Sequence(_) => "a range; ranges go in `for`, `par` and `narrow`",
+            Val::Group(_) => "a struct of views; use its fields, or name it with a plain `let`",
+            Val::Fallible(_) | Val::Done(_) => {
+                "a `Result`; add `.unwrap()`, which makes a failure a fault"
+            }
+            Val::Chain(_) => {
+                "an iterator; loop over it, or end it with a method such as `sum()` or `fold(..)`"
+            }
             Val::Prefixes(_) => "a scan; loop over it with `for (i, total) in ..`",
             Val::Closure(_) | Val::Callback(..) => {
                 "a closure; call it, or name it with a plain `let`"
@@ -201,9 +244,44 @@ impl Parser<'_> {
     }
 
     pub(super) fn lengths_of(&self, place: &Place) -> Vec<Len> {
-        let known = self.lengths.get(&place.var).map_or(&[][..], Vec::as_slice);
-        let only_indices = place.indices().count() == place.path.len();
-        known.get(place.path.len()..).filter(|_| only_indices).unwrap_or_default().to_vec()
+        Len::along(self.lengths.get(&place.var).map_or(&[], Vec::as_slice), &place.path)
+    }
+
+    pub(super) fn mutable_like(&mut self, initial: Var) -> Var {
+        let (var, lengths) = (self.b.mutable(initial), self.lengths_of(&initial.into()));
+        self.lengths.insert(var, lengths);
+        var
+    }
+
+    /// What `&` makes of a value.
+    pub(super) fn shared(&mut self, value: Val) -> Parsed<Val> {
+        Ok(match value {
+            Val::View(view) => Val::View(Rc::new(view.borrowed().read_only())),
+            Val::Optional(is_some, value) => Val::Optional(is_some, Box::new(self.shared(*value)?)),
+            Val::Group(group) => {
+                let fields = group
+                    .fields
+                    .iter()
+                    .map(|(member, it)| Ok((member.clone(), self.shared(it.clone())?)));
+                Val::Group(Rc::new(Group {
+                    fields: fields.collect::<Parsed<_>>()?,
+                    ty: group.ty.clone(),
+                }))
+            }
+            other => self.settle(other)?,
+        })
+    }
+
+    pub(super) fn member_of(&mut self, group: &Group, member: &syn::Member) -> Parsed<Val> {
+        match group.fields.iter().find(|(own, _)| own == member) {
+            Some((_, Val::Data(var))) => {
+                self.frozen.insert(*var, "a struct of views");
+                Ok(Val::Data(*var))
+            }
+            Some((_, value)) => Ok(value.clone()),
+            None => self
+                .error(member, format!("`{}` has no such field", crate::source::text(&group.ty))),
+        }
     }
 
     /// A constant generic argument.
@@ -221,13 +299,18 @@ impl Parser<'_> {
     }
 
     pub(super) fn length(&mut self, array: &Place) -> Var {
-        let len = match self.lengths_of(array).into_iter().next() {
-            Some(Len::Literal(len)) => self.b.index(len),
-            Some(Len::Constant(tokens)) => self.constant_size(tokens),
-            Some(Len::Unknown) | None => self.b.define(Kind::Usize, Expr::Len(array.clone())),
-        };
+        let known = self.lengths_of(array).first().and_then(|len| self.known_length(len));
+        let len = known.unwrap_or_else(|| self.b.define(Kind::Usize, Expr::Len(array.clone())));
         self.fixed_at_launch.insert(len);
         len
+    }
+
+    pub(super) fn known_length(&mut self, len: &Len) -> Option<Var> {
+        match len {
+            Len::Literal(len) => Some(self.b.index(*len)),
+            Len::Constant(tokens) => Some(self.constant_size(tokens.clone())),
+            Len::Unknown => None,
+        }
     }
 
     pub(super) fn read_place(&mut self, mut place: Place) -> Var {
@@ -289,6 +372,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn note_type(&mut self, var: Var, ty: &syn::Type) {
+        self.declared.push((var, ty.clone()));
         let kind = &mut self.b.variables[var].kind;
         *kind = self.signature.kind_of(ty).max(*kind);
         let lengths = Len::of_type(ty);

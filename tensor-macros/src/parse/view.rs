@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use proc_macro2::TokenStream;
 
+use super::batch::LastAxes;
 use super::late::Change;
 use super::layout::Laid;
 use super::parallel::Space;
 use super::tile::Tile;
-use super::value::Val;
+use super::value::{Len, Val};
 use super::{Parsed, Parser};
-use crate::ir::{Action, Expr, Kind, MemoryId, Op, Point, Safety, Var, Write};
+use crate::ir::{Action, Expr, Kind, MemoryId, Op, Origin, Point, Safety, Step, Var, Write};
 use crate::source::ungrouped;
 
 /// A parameter, a view of a view, a `par` or a computed tensor.
@@ -41,7 +42,10 @@ pub enum Backing {
         parent: Rc<View>,
         function: Val,
         source: TokenStream,
+        /// Whether the function only says which elements are kept.
+        filters: bool,
     },
+    LastAxes(LastAxes),
     Collected(MemoryId),
 }
 
@@ -52,6 +56,12 @@ pub enum Coordinate {
     Same(usize),
     Shifted(usize, Var),
     Flipped(usize),
+    Stepped {
+        axis: usize,
+        first: Var,
+        step: Var,
+        descends: bool,
+    },
     /// Zero if the parent's extent is one.
     Broadcast(usize),
 }
@@ -135,7 +145,7 @@ impl Parser<'_> {
         Ok(self.as_point(point))
     }
 
-    fn as_point(&mut self, point: Point) -> Point {
+    pub(super) fn as_point(&mut self, point: Point) -> Point {
         if let Point::Axes(axes) = &point {
             for axis in axes {
                 self.as_index(*axis);
@@ -155,7 +165,7 @@ impl Parser<'_> {
                 let value = self.b.index(0);
                 let array =
                     self.b.define(Kind::Unknown, Expr::Repeat { value, len: quote::quote!(0) });
-                self.lengths.insert(array, vec![super::value::Len::Literal(0)]);
+                self.lengths.insert(array, vec![Len::Literal(0)]);
                 array
             }
             Point::Axes(axes) => self.array(axes.clone()),
@@ -187,19 +197,71 @@ impl Parser<'_> {
                 return Ok(Val::Data(index.vars()[0]));
             }
             Backing::Points => return Ok(Val::Data(self.point_as_array(index))),
-            Backing::Mapped { parent, function, source } => {
+            Backing::Mapped { parent, .. } => {
                 let input = self.load_element(parent, index)?;
-                return self.apply(function, vec![input], source);
+                return self.mapped_element(view, input);
             }
             Backing::Collected(memory) => (*memory, self.flat_index(view, index)),
             Backing::Memory(memory) => (*memory, index.clone()),
-            Backing::Derived { parent, .. } | Backing::Reshaped(parent) => {
-                let outer = self.index_in_parent(view, index);
+            Backing::Derived { .. } | Backing::Reshaped(_) | Backing::LastAxes(_) => {
+                let (parent, outer) = self.in_parent(view, index);
                 return self.load_element(parent, &outer);
             }
             Backing::Laid(laid) => return self.load_through(laid, index),
         };
-        Ok(Val::Data(self.b.define(self.memories[memory.0].element, Expr::Load { memory, index })))
+        Ok(Val::Data(self.load_from(memory, index, &[])))
+    }
+
+    fn load_from(&mut self, memory: MemoryId, index: Point, path: &[Step]) -> Var {
+        let kind = if path.is_empty() { self.memories[memory.0].element } else { Kind::Unknown };
+        let loaded = self.b.define(kind, Expr::Load { memory, index, path: path.into() });
+        self.lengths.insert(loaded, Len::along(&self.element_lengths(memory), path));
+        loaded
+    }
+
+    pub(super) fn element_lengths(&self, memory: MemoryId) -> Vec<Len> {
+        self.memories[memory.0].written_type.as_ref().map_or_else(Vec::new, Len::of_type)
+    }
+
+    /// The kernel's own view that has each of its elements. Only there can a part be reached alone.
+    pub(super) fn argument_behind(&self, view: &View) -> Option<MemoryId> {
+        match &view.backing {
+            Backing::Memory(memory) => {
+                Some(*memory).filter(|it| self.memories[it.0].origin == Origin::Argument)
+            }
+            Backing::Derived { parent, .. }
+            | Backing::Reshaped(parent)
+            | Backing::LastAxes(LastAxes { parent, .. }) => self.argument_behind(parent),
+            _ => None,
+        }
+    }
+
+    fn in_argument(&mut self, view: &View, index: &Point) -> (MemoryId, Point) {
+        if let Backing::Memory(memory) = view.backing {
+            return (memory, index.clone());
+        }
+        let (parent, outer) = self.in_parent(view, index);
+        self.in_argument(parent, &outer)
+    }
+
+    /// `view` has an argument behind it.
+    pub(super) fn load_part(&mut self, view: &View, index: &Point, path: &[Step]) -> Var {
+        let (memory, index) = self.in_argument(view, index);
+        self.load_from(memory, index, path)
+    }
+
+    pub(super) fn store_part(&mut self, view: &View, index: &Point, path: &[Step], value: Var) {
+        let (memory, index) = self.in_argument(view, index);
+        self.changes.push(Change::Memory(memory));
+        self.b.push(Action::Store {
+            memory,
+            index,
+            path: path.into(),
+            value,
+            how: Write::Plain,
+            expected: None,
+            old: None,
+        });
     }
 
     /// `index` is inside the view, which is writable. Gives the old value, if `how` has one.
@@ -207,28 +269,28 @@ impl Parser<'_> {
         &mut self,
         view: &View,
         index: &Point,
-        value: Var,
+        (value, expected): (Var, Option<Var>),
         how: Write,
     ) -> Option<Var> {
         let (memory, index) = match &view.backing {
             Backing::Memory(memory) => (*memory, index.clone()),
-            Backing::Derived { parent, .. } | Backing::Reshaped(parent) => {
-                let outer = self.index_in_parent(view, index);
-                return self.store_element(parent, &outer, value, how);
+            Backing::Collected(memory) => (*memory, self.flat_index(view, index)),
+            Backing::Derived { .. } | Backing::Reshaped(_) | Backing::LastAxes(_) => {
+                let (parent, outer) = self.in_parent(view, index);
+                return self.store_element(parent, &outer, (value, expected), how);
             }
-            Backing::Laid(laid) => return self.store_through(laid, index, value, how),
-            Backing::Points | Backing::Mapped { .. } | Backing::Collected(_) => {
+            Backing::Laid(laid) => return self.store_through(laid, index, (value, expected), how),
+            Backing::Points | Backing::Mapped { .. } => {
                 unreachable!("a computed tensor is not written")
             }
         };
         self.changes.push(Change::Memory(memory));
-        let gives_old = matches!(how, Write::FetchAdd | Write::Forwarded);
-        let old = gives_old.then(|| self.b.fresh(self.memories[memory.0].element));
-        self.b.push(Action::Store { memory, index, value, how, old });
+        let old = how.gives_old().then(|| self.b.fresh(self.memories[memory.0].element));
+        self.b.push(Action::Store { memory, index, path: Vec::new(), value, how, expected, old });
         old
     }
 
-    fn index_in_parent(&mut self, view: &View, index: &Point) -> Point {
+    fn in_parent<'v>(&mut self, view: &'v View, index: &Point) -> (&'v View, Point) {
         let (own, extents) = (index.vars(), view.extents.vars());
         match &view.backing {
             Backing::Derived { parent, coordinates } => {
@@ -237,6 +299,11 @@ impl Parser<'_> {
                         Coordinate::Fixed(at) => at,
                         Coordinate::Same(axis) => own[axis],
                         Coordinate::Shifted(axis, by) => self.b.exact(Op::Add, &[by, own[axis]]),
+                        Coordinate::Stepped { axis, first, step, descends } => {
+                            let distance = self.b.exact(Op::Mul, &[own[axis], step]);
+                            self.b
+                                .exact(if descends { Op::Sub } else { Op::Add }, &[first, distance])
+                        }
                         Coordinate::Flipped(axis) => {
                             let last = self.last_below(extents[axis]);
                             self.b.exact(Op::Sub, &[last, own[axis]])
@@ -246,22 +313,44 @@ impl Parser<'_> {
                             self.b.op(Op::Min, &[own[axis], last])
                         }
                     });
-                Point::Axes(outer.collect())
+                (parent, Point::Axes(outer.collect()))
             }
             Backing::Reshaped(parent) => {
-                let mut rest = self.row_major(index, &view.extents);
-                let mut outer = Vec::new();
-                for (axis, &extent) in parent.extents.vars().iter().enumerate().rev() {
-                    if axis == 0 {
-                        outer.insert(0, rest);
-                    } else {
-                        outer.insert(0, self.b.exact(Op::Rem, &[rest, extent]));
-                        rest = self.b.exact(Op::Div, &[rest, extent]);
-                    }
-                }
-                Point::Axes(outer)
+                let position = self.row_major(index, &view.extents);
+                (parent, Point::Axes(self.unravel(position, parent.extents.vars())))
             }
+            Backing::LastAxes(last) => (&last.parent, self.index_in_batch(last, index)),
             _ => unreachable!("only a view of a view has a parent"),
+        }
+    }
+
+    /// The index that has this position in row-major order, which is below the product of `extents`.
+    pub(super) fn unravel(&mut self, mut position: Var, extents: &[Var]) -> Vec<Var> {
+        let mut index = Vec::new();
+        for (axis, &extent) in extents.iter().enumerate().rev() {
+            if axis == 0 {
+                index.insert(0, position);
+            } else {
+                index.insert(0, self.b.exact(Op::Rem, &[position, extent]));
+                position = self.b.exact(Op::Div, &[position, extent]);
+            }
+        }
+        index
+    }
+
+    /// Its elements in row-major order, as a view of rank 1.
+    pub(super) fn as_line(
+        &mut self,
+        view: Rc<View>,
+        at: &impl quote::ToTokens,
+    ) -> Parsed<Rc<View>> {
+        match &view.extents {
+            Point::Whole(_) => self.error(at, "in a kernel, only a view whose rank is a number can be iterated; use `par(x.shape())`"),
+            Point::Axes(axes) if axes.len() == 1 => Ok(view),
+            all => {
+                let extents = Point::Axes(vec![self.product(all)]);
+                Ok(Rc::new(View { extents, backing: Backing::Reshaped(view.clone()), tile: None, ..(*view).clone() }))
+            }
         }
     }
 

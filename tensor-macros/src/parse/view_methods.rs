@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use syn::Expr as Source;
 
+use super::chain::Chain;
+use super::location::Location;
 use super::value::Val;
 use super::view::View;
 use super::{Parsed, Parser};
@@ -36,9 +38,12 @@ impl Parser<'_> {
             ("shape", []) => self.point_as_array(&view.extents),
             ("dim", [axis]) => {
                 let (shape, axis) = (self.point_as_array(&view.extents), self.eval_index(axis)?);
-                let extent =
-                    self.checked_element(shape.into(), axis, format!("{}.shape()", view.name));
-                let extent = self.read_place(extent);
+                let extent = self.checked_element(
+                    Location::local(shape, call),
+                    axis,
+                    format!("{}.shape()", view.name),
+                )?;
+                let extent = self.load(&extent)?;
                 self.as_index(extent)
             }
             ("len", []) => self.product(&view.extents),
@@ -46,7 +51,7 @@ impl Parser<'_> {
                 let operands = [self.product(&view.extents), self.b.index(0)];
                 self.b.op(Op::Eq, &operands)
             }
-            ("read" | "read_unchecked", [at]) => {
+            ("read" | "read_unchecked", [at]) if !view.is_filtered() => {
                 let index = self.eval_point(at, view)?;
                 let safety = if name == "read" { Safety::Unknown } else { Safety::Promised };
                 return self.sourced(call, |p| {
@@ -56,9 +61,9 @@ impl Parser<'_> {
             }
             _ if view.space.is_some() => {
                 let message = format!(
-                    "a computed tensor has no `{name}` like this; it has `read(p)`, `map(f)`, `sum()`, \
-                     `max()`, `min()`, `collect()`, and `reduce`, `reduce_ordered` and `scan`, \
-                     which take an identity and an operation"
+                    "a computed tensor has no `{name}` with these arguments; it has `map(f)`, `filter(f)`, \
+                     `any(f)`, `all(f)`, `sum()`, `max()`, `min()`, `argmax()`, `argmin()`, `reduce(identity, op)` \
+                     and `reduce_ordered`; once filtered also `count()`, and until then `read(p)`, `collect()` and `scan`"
                 );
                 return self.error(&call.method, message);
             }
@@ -79,16 +84,27 @@ impl Parser<'_> {
             "atomic_add" => Some(Write::Add),
             "atomic_min" => Some(Write::Min),
             "atomic_max" => Some(Write::Max),
+            "atomic_or" => Some(Write::Or),
+            "atomic_and" => Some(Write::And),
             "fetch_add" => Some(Write::FetchAdd),
+            "fetch_or" => Some(Write::FetchOr),
+            "fetch_and" => Some(Write::FetchAnd),
+            "compare_exchange" => Some(Write::Exchange),
             "scatter" => Some(Write::Scatter),
             _ => None,
         };
-        if how.is_some() || matches!(name.as_str(), "write_checked" | "store") {
+        if how.is_some()
+            || matches!(name.as_str(), "write_checked" | "store" | "fill" | "copy_from")
+        {
             self.require_writable(view, call)?;
         }
         match (name.as_str(), arguments, how) {
-            (_, [at, value], Some(how)) => {
-                let (index, value) = (self.eval_point(at, view)?, self.eval_data(value)?);
+            (_, [at, expected @ .., value], Some(how))
+                if expected.len() == usize::from(how == Write::Exchange) =>
+            {
+                let (index, expected) =
+                    (self.eval_point(at, view)?, self.eval_all(expected.iter().copied())?.pop());
+                let value = (self.eval_data(value)?, expected);
                 self.b.span = call.method.span();
                 let safety =
                     if name == "write_unchecked" { Safety::Promised } else { Safety::Unknown };
@@ -115,7 +131,7 @@ impl Parser<'_> {
             ("write_checked", [at, value], _) => {
                 let ((index, inside), value) = (self.contains(view, at)?, self.eval_data(value)?);
                 let write = |p: &mut Self| {
-                    p.store_element(view, &index, value, Write::Plain);
+                    p.store_element(view, &index, (value, None), Write::Plain);
                     Ok(Val::UNIT)
                 };
                 self.either(inside, call, write, |_| Ok(Val::UNIT))
@@ -126,6 +142,21 @@ impl Parser<'_> {
                 self.check_index(view, &index, Safety::Unknown);
                 self.load_element(view, &index)
             }
+            ("fill" | "copy_from", [source], _) => self.fill(view, source, call),
+            ("iter" | "iter_mut" | "into_iter", [], _) => {
+                let is_mutable = view.writable && name != "iter";
+                self.elements_of(Val::View(view.clone()), is_mutable, &call.receiver)
+                    .map(|it| Val::Chain(Chain::Indexed(it)))
+            }
+            ("get", [at], _) => {
+                let (index, inside) = self.contains(view, at)?;
+                Ok(Val::Optional(
+                    inside,
+                    Box::new(self.map_if(inside, call, |p| p.load_element(view, &index))?),
+                ))
+            }
+            ("slice", [selection], _) => self.select(view, selection, call),
+            ("last_axes" | "last_axes_mut", [at], _) => self.last_axes(view, at, call),
             ("load", [at], _) => self.load_run(view, at, call),
             ("store", [at, values], _) => {
                 let (first, values) = (self.eval_point(at, view)?, self.eval_data(values)?);
@@ -135,7 +166,7 @@ impl Parser<'_> {
                 let width = self.width(call).unwrap_or_else(|| self.length(&values.into()));
                 self.along_run(view, &first, width, call, |p, index, position| {
                     let value = p.b.read(Place::from(values).then(Step::Index(position)));
-                    p.store_element(view, index, value, Write::Plain);
+                    p.store_element(view, index, (value, None), Write::Plain);
                     Ok(())
                 })?;
                 Ok(Val::UNIT)
@@ -147,6 +178,33 @@ impl Parser<'_> {
             }
             _ => self.derived_view(view, call, arguments),
         }
+    }
+
+    /// `fill` or `copy_from`, as a `par`.
+    fn fill(&mut self, view: &View, source: &Source, call: &syn::ExprMethodCall) -> Parsed<Val> {
+        let from = match self.eval(source)? {
+            Val::View(from) if call.method == "copy_from" => {
+                let [own, other] = [&view.extents, &from.extents].map(|it| self.point_as_array(it));
+                self.require_same_shape(
+                    [own, other],
+                    format!("`{}` and `{}` differ in shape", view.name, from.name),
+                );
+                Val::View(from)
+            }
+            other => Val::Data(self.data(other, source)?),
+        };
+        let (domain, body, ()) = self.over_indices(view, |p, index| {
+            let value = if let Val::View(from) = &from {
+                p.load_element(from, index)?
+            } else {
+                from.clone()
+            };
+            let value = p.data(value, source)?;
+            p.store_element(view, index, (value, None), Write::Plain);
+            Ok(())
+        })?;
+        self.b.push(Action::Par { domain, body, proved: true });
+        Ok(Val::Done(Box::new(Val::UNIT)))
     }
 
     /// Signed coordinates as `usize`, and whether they are inside.

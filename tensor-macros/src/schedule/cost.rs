@@ -179,6 +179,10 @@ impl Model<'_> {
             }
             _ => {
                 let Some((memory, index, how)) = action.access() else { return single };
+                // Each lane takes a part on its own, unless whole runs of a few fields can be loaded.
+                if self.memories[memory.0].has_arrays || (action.reaches_part() && how.is_some()) {
+                    return GATHER * if self.memories[memory.0].has_arrays { WIDTH } else { 1.0 };
+                }
                 let is_strided =
                     reach.is_strided && self.memories[memory.0].origin == Origin::Argument;
                 match (how, reach.along.last_step(index.vars())) {

@@ -5,8 +5,8 @@
 
 use super::cost::own;
 use crate::ir::{
-    Action, Axis, Block, Expr, Flow, Memory, Origin, Safety, Variables, accesses, any_statement,
-    assigned_variables, for_each_statement, has_loops,
+    Action, Axis, Block, Callee, Expr, Flow, Memory, Origin, Safety, Variables, accesses,
+    any_statement, assigned_variables, for_each_statement, has_loops,
 };
 use crate::source::literal_len;
 
@@ -49,6 +49,10 @@ pub fn choose(
         Action::Let { value: Expr::Repeat { len, .. }, .. } => {
             has_long_array |= literal_len(len).is_none_or(|len| len > 8)
         }
+        // Most methods are a few operations.
+        action @ Action::Let { value: Expr::Call { callee: Callee::Method(_), .. }, .. } => {
+            size += own(action)
+        }
         action @ Action::Let { value: Expr::Call { .. }, .. } => {
             (size, is_heavy) = (size + 3 * own(action), true)
         }
@@ -87,6 +91,7 @@ pub fn choose(
         && is_sole
         && axis.literal_count(variables).is_none()
         && origins.iter().all(|it| *it == Origin::Argument)
+        && accesses(body).iter().all(|(memory, ..)| memories[memory.0].is_number)
         && (1..=3).contains(&origins.len())
         && !any_statement(body, |it| {
             !it.blocks().is_empty() || matches!(it, Action::CheckIndex { .. }) && !it.is_remark()

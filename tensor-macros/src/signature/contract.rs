@@ -13,6 +13,8 @@ pub enum Contract {
     Axes(Vec<Entry>),
     /// `..dims`
     Whole(Ident),
+    /// `..batch, m, n`
+    Batch(Ident, Vec<Entry>),
 }
 
 pub enum Entry {
@@ -25,16 +27,33 @@ pub enum Entry {
 }
 
 impl Contract {
+    /// Those of the last axes.
+    pub fn entries(&self) -> &[Entry] {
+        match self {
+            Self::Axes(entries) | Self::Batch(_, entries) => entries,
+            Self::Whole(_) => &[],
+        }
+    }
+
     pub fn parse(attribute: &syn::Attribute, name: &Ident, view: &ViewType) -> Result<Self> {
         let entries = attribute.parse_args_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
-        if let Some(Expr::Range(range)) = entries.iter().find(|it| matches!(it, Expr::Range(_))) {
-            if let (None, Some(Expr::Path(end)), 1) =
-                (&range.start, range.end.as_deref(), entries.len())
-                && let Some(whole) = end.path.get_ident()
+        let is_range = |it: &&Expr| matches!(it, Expr::Range(_));
+        if let Some(Expr::Range(range)) = entries.iter().find(is_range) {
+            let last: Vec<_> = entries.iter().skip(1).collect();
+            if let (None, Some(Expr::Path(end)), false) =
+                (&range.start, range.end.as_deref(), last.iter().any(is_range))
+                && let Some(batch) = end.path.get_ident()
             {
-                return Ok(Self::Whole(whole.clone()));
+                return match view.literal_rank() {
+                    _ if last.is_empty() => Ok(Self::Whole(batch.clone())),
+                    Some(rank) if rank < last.len() => Err(Error::new_spanned(
+                        &attribute.meta,
+                        format!("`{name}` has rank {rank}, but its shape lists {}", last.len()),
+                    )),
+                    _ => Ok(Self::Batch(batch.clone(), last.into_iter().map(Entry::of).collect())),
+                };
             }
-            let message = "`..name` stands alone for a whole shape, as in `#[shape(..dims)]`";
+            let message = "`..name` comes first, and once, as in `#[shape(..dims)]` or `#[shape(..batch, n)]`";
             return Err(Error::new_spanned(range, message));
         }
         let count = entries.len();

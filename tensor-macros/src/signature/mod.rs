@@ -1,6 +1,8 @@
 //! Reads a kernel's or a helper's parameters, generics and attribute arguments.
 
 pub mod contract;
+pub mod groups;
+pub mod operators;
 mod options;
 mod role;
 
@@ -12,7 +14,7 @@ use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, Result, Type};
 
 use crate::ir::Kind;
-use crate::source::mention;
+use crate::source::{mention, text};
 use contract::Contract;
 pub use options::gpu_choices;
 use options::{Options, Tuned};
@@ -36,6 +38,23 @@ pub struct Parameter {
     pub name: Ident,
     pub ty: Type,
     pub role: Role,
+    /// Set if the source has it as a field of a struct of views.
+    pub field: Option<groups::Field>,
+}
+
+impl Parameter {
+    /// Its name in messages.
+    pub fn shown(&self) -> String {
+        match &self.field {
+            Some(field) => format!("{}.{}", text(&field.owner), text(&field.member)),
+            None => self.name.unraw().to_string(),
+        }
+    }
+
+    /// Whether a caller passes it as it is declared, and not as any view of that type.
+    pub fn is_wrapped(&self) -> bool {
+        self.field.is_some() || matches!(&self.role, Role::View(view) if view.is_optional)
+    }
 }
 
 pub enum Role {
@@ -59,6 +78,7 @@ pub struct ViewType {
     pub writable: bool,
     /// Whether it is `impl View`.
     pub is_any: bool,
+    pub is_optional: bool,
     pub contract: Option<Contract>,
     /// The rows and the columns, if it is a tile.
     pub tile: Option<[TokenStream; 2]>,
@@ -86,9 +106,16 @@ impl ViewType {
 
 pub const MAX_RANK: usize = 8;
 
+/// Only numbers and `bool` have these.
+pub const NUMBER_TRAITS: [&str; 4] = ["Element", "Number", "Float", "Integer"];
+
+pub fn is_number_parameter(name: &Ident, generics: &syn::Generics) -> bool {
+    bounds_of(name, generics).any(|bound| NUMBER_TRAITS.iter().any(|it| bound.ident == it))
+}
+
 impl Signature {
     pub fn parse(arguments: TokenStream, item: &syn::ItemFn) -> Result<Self> {
-        let Options { is_helper, may_fuse, tuned } = options::parse.parse2(arguments)?;
+        let Options { is_helper, may_fuse, tuned, groups } = options::parse.parse2(arguments)?;
         let sig = &item.sig;
         let qualifiers = [
             sig.constness.map(|it| (it.span, "`const`")),
@@ -116,9 +143,28 @@ impl Signature {
                 "generated code has the names that start with two underscores; rename this";
             return Err(Error::new(name.span(), message));
         }
-        let parameters = (sig.inputs.iter().enumerate())
-            .map(|(position, input)| parse_parameter(position, input, &sig.generics, is_helper))
-            .collect::<Result<_>>()?;
+        let mut parameters = Vec::new();
+        for (position, input) in sig.inputs.iter().enumerate() {
+            let own = parse_parameter(position, input, &sig.generics, is_helper);
+            let Some(fields) = groups::flatten(position, input, &groups) else {
+                parameters.push(own?);
+                continue;
+            };
+            for (input, field) in fields {
+                parameters.push(Parameter {
+                    field: Some(field),
+                    ..parse_parameter(position, &input, &sig.generics, is_helper)?
+                });
+            }
+            if let FnArg::Typed(syn::PatType { attrs, .. }) = input
+                && let Some(shape) = attrs.iter().find(|it| it.path().is_ident("shape"))
+            {
+                return Err(Error::new_spanned(
+                    shape,
+                    "`#[shape]` goes on a view; `assert!` the extents of a struct's views in the body",
+                ));
+            }
+        }
         let attributes = sig.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(input) => Some(&input.attrs),
             FnArg::Receiver(_) => None,
@@ -148,11 +194,26 @@ impl Signature {
         })
     }
 
+    /// Whether a contract is one that a launcher cannot compare axis by axis.
+    pub fn asserts_contracts(&self) -> bool {
+        self.views().any(|(_, view)| match view.contract {
+            Some(contract::Contract::Batch(..)) => view.literal_rank().is_none(),
+            Some(_) => view.is_optional,
+            None => false,
+        })
+    }
+
     pub fn views(&self) -> impl Iterator<Item = (&Parameter, &ViewType)> {
         self.parameters.iter().filter_map(|parameter| match &parameter.role {
             Role::View(view) => Some((parameter, &**view)),
             _ => None,
         })
+    }
+
+    /// The parameters as the source has them. A struct of views is a run of its fields.
+    pub fn declared(&self) -> impl Iterator<Item = &[Parameter]> {
+        let position = |it: &Parameter| it.field.as_ref().map(|it| it.position);
+        self.parameters.chunk_by(move |a, b| position(a).is_some() && position(a) == position(b))
     }
 
     pub fn tuned(&self, name: &Ident) -> Option<&Tuned> {
@@ -185,6 +246,14 @@ pub fn bare(ty: &Type) -> &Type {
         Type::Group(inner) => bare(&inner.elem),
         Type::Paren(inner) => bare(&inner.elem),
         _ => ty,
+    }
+}
+
+pub fn name_of(parameter: &GenericParam) -> Option<&Ident> {
+    match parameter {
+        GenericParam::Type(it) => Some(&it.ident),
+        GenericParam::Const(it) => Some(&it.ident),
+        GenericParam::Lifetime(_) => None,
     }
 }
 
@@ -229,10 +298,16 @@ fn parse_parameter(
         }
         view.contract = Some(Contract::parse(attribute, &name, view)?);
     }
-    Ok(Parameter { pattern: (*input.pat).clone(), name, ty: (*input.ty).clone(), role })
+    Ok(Parameter {
+        pattern: (*input.pat).clone(),
+        name,
+        ty: (*input.ty).clone(),
+        role,
+        field: None,
+    })
 }
 
-fn bound_name(bound: &syn::TypeParamBound) -> Option<&syn::PathSegment> {
+pub fn bound_name(bound: &syn::TypeParamBound) -> Option<&syn::PathSegment> {
     match bound {
         syn::TypeParamBound::Trait(bound) => bound.path.segments.last(),
         _ => None,

@@ -4,6 +4,8 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, Result, Token};
 
+use super::groups::{Definition, OPTION};
+
 /// Each choice of constants is compiled, and timed at a first launch.
 const MOST_CHOICES: usize = 32;
 
@@ -27,17 +29,22 @@ pub struct Options {
     pub is_helper: bool,
     pub may_fuse: bool,
     pub tuned: Vec<Tuned>,
+    pub groups: Vec<Definition>,
 }
 
 pub fn parse(input: ParseStream) -> Result<Options> {
     let (mut is_helper, mut may_fuse) = (false, false);
-    let (mut cpu, mut gpu) = (Vec::new(), Vec::new());
+    let (mut cpu, mut gpu, mut groups) = (Vec::new(), Vec::new(), Vec::new());
     while !input.is_empty() {
         let option: Ident = input.parse()?;
         if option == "inline" {
             is_helper = true;
         } else if option == "fma" {
             may_fuse = true;
+        } else if option == OPTION {
+            let definition;
+            syn::parenthesized!(definition in input);
+            groups.push(definition.parse()?);
         } else if option == "cpu" || option == "gpu" {
             let list;
             syn::parenthesized!(list in input);
@@ -84,7 +91,7 @@ pub fn parse(input: ParseStream) -> Result<Options> {
         };
         Err(Error::new_spanned(gpu, message))
     });
-    Ok(Options { is_helper, may_fuse, tuned: tuned.collect::<Result<_>>()? })
+    Ok(Options { is_helper, may_fuse, tuned: tuned.collect::<Result<_>>()?, groups })
 }
 
 fn value_in<'a>(list: &'a [(Ident, Expr)], name: &Ident, device: &str) -> Result<&'a Expr> {

@@ -4,7 +4,9 @@ use quote::ToTokens;
 use syn::{Error, GenericArgument, PathArguments, Result, Type};
 
 use super::contract::{Contract, Entry};
+use super::groups::is_view;
 use super::{MAX_RANK, Role, ViewType, bare, bound_name, bounds_of, last_segment};
+use crate::source::first_type_argument;
 
 pub fn role_of(ty: &Type, generics: &syn::Generics, is_helper: bool) -> Result<Role> {
     let (target, reference) = match bare(ty) {
@@ -53,6 +55,21 @@ pub fn role_of(ty: &Type, generics: &syn::Generics, is_helper: bool) -> Result<R
                 helpers_only("a reference to a view", "remove the `&`")?;
             }
             view_of(name, name.ident == "SliceMut" && (borrowed_mutably || reference.is_none()))
+        }
+        Some(name)
+            if name.ident == "Option"
+                && first_type_argument(name).is_some_and(|it| is_view(&it)) =>
+        {
+            let inner = first_type_argument(name).expect("the guard has it");
+            match role_of(&inner, generics, is_helper)? {
+                Role::View(view) if !is_helper && reference.is_none() => {
+                    Ok(Role::View(Box::new(ViewType { is_optional: true, ..*view })))
+                }
+                _ => Err(Error::new_spanned(
+                    ty,
+                    "only a kernel takes an optional view, by value; call a helper inside `if let Some(view) = ..`",
+                )),
+            }
         }
         Some(name) if name.ident == "Tile" => {
             helpers_only("a tile", "take a view, and load the tile from it")?;
@@ -105,6 +122,7 @@ fn view_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
         static_shape,
         writable,
         is_any: segment.ident == "View",
+        is_optional: false,
         contract: None,
         tile: None,
         layout: None,
@@ -134,6 +152,7 @@ fn tile_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
         static_shape: None,
         writable,
         is_any: false,
+        is_optional: false,
         contract: Some(Contract::Axes(entries.collect::<Result<_>>()?)),
         tile: Some(sizes),
         layout: None,
@@ -148,8 +167,11 @@ pub fn refuse_non_value(ty: &Type, verb: &str) -> Result<()> {
             "declare a `Slice<T, R>` or a `SliceMut<T, R>`"
         }
         (_, Some("Vec" | "Tensor" | "Slice" | "SliceMut")) => "write to a `SliceMut` parameter",
+        (Type::ImplTrait(_), _) if verb == "passed" => {
+            "name its type, as in `<S: Shape>` with `s: S`"
+        }
         (_, Some("Result")) => "name the value's type alone, and a call wraps it in a `Result`",
-        (_, Some("String" | "str" | "Box" | "Option" | "char" | "i128" | "u128"))
+        (_, Some("String" | "str" | "Box" | "char" | "i128" | "u128"))
         | (
             Type::Ptr(_)
             | Type::Reference(_)
@@ -157,7 +179,7 @@ pub fn refuse_non_value(ty: &Type, verb: &str) -> Result<()> {
             | Type::TraitObject(_)
             | Type::ImplTrait(_),
             _,
-        ) => "use numbers up to 64 bits, tuples, arrays and `#[derive(Value)]` structs",
+        ) => "use numbers up to 64 bits, tuples, arrays and `#[derive(Value)]` structs and enums",
         _ => return Ok(()),
     };
     Err(Error::new_spanned(ty, format!("this type cannot be {verb} in a kernel; {fix}")))

@@ -9,8 +9,14 @@ use syn::ItemFn;
 use syn::visit::{self, Visit};
 use tensor_fuzz::{batch, setting};
 
-const SOURCES: [&str; 5] =
-    ["src", "tensor-kernels/src", "tests/behaviour", "tests/soundness", "ui-tests/tests/mistakes"];
+const SOURCES: [&str; 6] = [
+    "src",
+    "tensor-kernels/src",
+    "tests/behaviour",
+    "tests/everyday",
+    "tests/soundness",
+    "ui-tests/tests/mistakes",
+];
 
 /// Each kernel with the arguments of its attribute.
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! Tests of the whole compiler, short of rustc.
 
 mod corpus;
+mod lanes;
 mod mutants;
 mod schedules;
 mod verifier;

@@ -578,3 +578,25 @@ fn a_short_last_axis_stores_after_it_has_loaded() {
         "#]],
     );
 }
+
+#[test]
+fn structs_options_and_chains_take_lanes() {
+    assert_schedule(
+        "fn k(#[shape(n)] x: Slice<Vec3, 1>, #[shape(n)] mut y: SliceMut<Vec3, 1>) {
+            for i in par(n) {
+                let hits = (0..n).filter_map(|j| x[[j]].hit(x[[i]]));
+                y[[i]] = hits.fold(x[[i]], |total, hit| total + hit);
+            }
+        }",
+        expect![[r#"
+            threads over 1 axes
+              version, packed x y
+                lanes x4 i
+                  if
+                    for j
+              else
+                in order
+            with HoistedLoads
+        "#]],
+    );
+}

@@ -77,29 +77,6 @@ fn allocates(x: Slice<f32, 1>) {
 }
 
 #[kernel]
-fn option(x: u32) -> u32 {
-    let found = if x > 0 { Some(x) } else { None }; //~
-    found.unwrap_or(1)
-}
-
-#[kernel]
-fn checked_arithmetic(x: u32) -> u32 {
-    x.checked_add(1).unwrap_or(0) //~
-}
-
-#[kernel]
-fn iterator_chain(#[shape(n)] x: Slice<f32, 1>) -> f32 {
-    (0..n).map(|i| x[[i]]).sum() //~
-}
-
-#[kernel]
-fn endless_range(mut x: SliceMut<f32, 1>) {
-    for i in 0.. { //~
-        x[[i]] = 0.0;
-    }
-}
-
-#[kernel]
 fn text() {
     let _name = "kernel"; //~
 }
@@ -116,21 +93,16 @@ fn unknown_macro(x: f32) -> f32 {
 
 #[kernel]
 fn function_inside(x: f32) -> f32 {
-    fn twice(x: f32) -> f32 { //~
+    fn twice(x: f32) -> f32 {
         x + x
     }
-    twice(x)
+    twice(x) //~
 }
 
 #[kernel]
 fn view_chosen_at_run_time(first: bool, a: Slice<f32, 1>, b: Slice<f32, 1>) -> f32 {
     let chosen = if first { a } else { b }; //~
     chosen[[0]]
-}
-
-#[kernel]
-fn swaps_two_buffers(mut a: SliceMut<f32, 1>, mut b: SliceMut<f32, 1>) {
-    std::mem::swap(&mut a, &mut b); //~
 }
 
 #[kernel]

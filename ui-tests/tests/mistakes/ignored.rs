@@ -28,17 +28,6 @@ fn cfg_on_a_statement(mut x: u32) -> u32 {
     x
 }
 
-#[derive(Clone, Copy, Value)]
-struct Hollow {}
-
-#[kernel(inline)]
-impl tensor_core::Layout<1, 1> for Hollow {
-    #[cfg(any())] //~
-    fn is_stored(self, _: [usize; 1], _: [usize; 1]) -> bool {
-        false
-    }
-}
-
 trait Flip: Sized {
     fn flip(&self, axis: usize) -> Result<Self, Error>;
 }

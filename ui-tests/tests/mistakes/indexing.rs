@@ -54,11 +54,6 @@ fn arithmetic_on_a_whole_view(x: Slice<f32, 1>) -> f32 {
 }
 
 #[kernel]
-fn iterates_over_a_view(x: Slice<f32, 1>) -> f32 {
-    x.iter().sum() //~
-}
-
-#[kernel]
 fn no_such_axis(x: Slice<f32, 2>) -> f32 {
     x.flip(2).unwrap()[[0, 0]] //~
 }
@@ -112,11 +107,6 @@ fn par_over_another_integer(count: u32, mut x: SliceMut<f32, 1>) {
 #[kernel]
 fn one_parameter_for_each_axis(#[shape(h, w)] x: Slice<f32, 2>) -> f32 {
     par([h, w]).map(|i, j| x[[i, j]]).sum() //~
-}
-
-#[kernel]
-fn filters_a_par(#[shape(n)] x: Slice<f32, 1>) -> f32 {
-    par(n).filter(|i| i % 2 == 0).map(|i| x[[i]]).sum() //~
 }
 
 #[kernel]

@@ -39,11 +39,6 @@ fn closure_parameter(_f: impl Fn(f32) -> f32) {} //~
 fn view_with_no_rank(_x: Slice<f32>) {} //~
 
 #[kernel]
-fn view_of_tuples(x: Slice<(f32, f32), 1>) -> f32 { //~
-    x[[0]].0 + x[[1]].1
-}
-
-#[kernel]
 fn element_type_with_no_bound<T>(#[shape(n)] x: Slice<T, 1>, mut out: SliceMut<T, 1>) { //~
     for i in par(n) {
         out[[i]] = x[[i]];
@@ -70,9 +65,6 @@ fn extents_for_a_generic_rank<const R: usize>(#[shape(n)] _x: Slice<f32, R>) {} 
 fn shape_on_a_scalar(#[shape(n)] _x: f32) {} //~
 
 #[kernel]
-fn formula_before_its_name(#[shape(n + 1)] _a: Slice<f32, 1>, #[shape(n)] _b: Slice<f32, 1>) {} //~
-
-#[kernel]
 fn extent_from_a_float(n: f32, #[shape(n)] _x: Slice<f32, 1>) {} //~
 
 #[derive(Clone, Copy)]
@@ -80,11 +72,6 @@ struct Plain(f32);
 
 #[kernel]
 fn struct_that_is_not_a_value(_settings: Plain) {} //~
-
-#[derive(Clone, Copy, Value)]
-enum Mode { //~
-    Fast,
-}
 
 #[derive(Clone, Copy, Value)]
 struct FieldThatIsNotAValue {

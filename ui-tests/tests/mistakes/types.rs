@@ -111,11 +111,6 @@ fn overloaded_operator(a: Metres, b: Metres) -> Metres {
 }
 
 #[kernel]
-fn compares_structs(a: Metres, b: Metres) -> bool {
-    a == b //~
-}
-
-#[kernel]
 fn no_such_field(a: Metres) -> f32 {
     a.length //~
 }

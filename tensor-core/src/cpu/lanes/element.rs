@@ -11,8 +11,8 @@ use super::memory::{self, Unit};
 use super::primitives::{Lanes, Long};
 use super::register::{lane_numbers, lanes32, lanes64};
 use super::twice::Twice;
-use super::wide::{Wide, Widen};
-use crate::element::{Bits, Element, ElementType};
+use super::wide::{Leaves, Wide, Widen};
+use crate::element::{Bits, Element, ElementType, Packing};
 
 /// The ways in which elements are held.
 ///
@@ -227,6 +227,17 @@ macro_rules! elements {
     ($($repr:ty, $decode:ident, $encode:ident { $($type:ident in $unit:ident),* })*) => {$($(
         impl Widen for $type {
             type Repr<L: Lanes> = $repr;
+            const __PACKING: Packing = Packing::scalar(Self::TYPE);
+
+            #[inline(always)]
+            fn __zero() -> Self {
+                Self::default()
+            }
+
+            #[inline(always)]
+            fn __zip<L: Lanes>(ours: &mut Wide<Self, L>, theirs: &Wide<Self, L>, visit: &mut impl Leaves<L>) {
+                visit.leaf(ours, theirs);
+            }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L> {

@@ -49,6 +49,12 @@ impl<L: Lanes> Mask<L> {
         Self::new(l, l.i32_lt(lane_numbers::<L>(), l.splat32(n.min(L::WIDTH) as u32)))
     }
 
+    /// For flags that LLVM would trace back to an earlier choice.
+    #[inline(always)]
+    pub(crate) fn opaque(self) -> Self {
+        Self::new(self.lanes(), self.lanes().flags_opaque(self.flags()))
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn any(self) -> bool {
         self.lanes().flags_any(self.flags())

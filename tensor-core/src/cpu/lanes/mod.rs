@@ -19,6 +19,7 @@ mod level;
 mod mask;
 mod memory;
 mod primitives;
+mod records;
 mod register;
 // The tests take a value's bytes for the low bytes of an integer.
 #[cfg(all(test, target_endian = "little"))]
@@ -34,5 +35,6 @@ pub use element::split;
 pub use level::Level;
 pub use mask::Mask;
 pub use primitives::Lanes;
+pub use records::is_plain;
 pub use twice::Twice;
-pub use wide::{Wide, Widen};
+pub use wide::{Leaves, Wide, Widen};

@@ -117,6 +117,12 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
         self.flags_bits(flags) == u64::MAX >> (64 - Self::WIDTH)
     }
 
+    /// The same flags, hidden from LLVM where it would narrow them between blocks, at a cost.
+    #[inline(always)]
+    fn flags_opaque(self, flags: Self::Flags) -> Self::Flags {
+        flags
+    }
+
     /// In each `run` of lanes, those before `start` keep `fill`, and the rest repeat the `unit` lanes
     /// of `of` just before it. `run` is a power of two up to `WIDTH`, and `unit` is 1 or 2. `start` is
     /// half of `run`, or else it is zero, `run` is `WIDTH`, and the last lanes are repeated.
@@ -186,5 +192,27 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     unsafe fn gather_long(self, on: Self::Flags, base: *const u64, at: Long<Self>) -> Long<Self> {
         // SAFETY: the caller's promise.
         unsafe { by_lane::gather(self, on, base, at) }
+    }
+
+    /// Loads `WIDTH` consecutive records, and gives each of their units a register.
+    ///
+    /// # Safety
+    ///
+    /// That many records of `into.len()` units may be read.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load_sorted<U: ShortUnit>(self, from: *const U, into: &mut [Self::Word]) {
+        // SAFETY: the caller's promise.
+        unsafe { super::records::load_sorted(self, from, into) }
+    }
+
+    /// The reverse of `load_sorted`.
+    ///
+    /// # Safety
+    ///
+    /// `WIDTH` records of `from.len()` units may be written.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn store_sorted<U: ShortUnit>(self, to: *mut U, from: &[Self::Word]) {
+        // SAFETY: the caller's promise.
+        unsafe { super::records::store_sorted(self, to, from) }
     }
 }

@@ -57,6 +57,18 @@ impl<L: Lanes> Lanes for Twice<L> {
         self.0.base()
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load_sorted<U: ShortUnit>(self, from: *const U, into: &mut [Self::Word]) {
+        // SAFETY: the caller's promise.
+        unsafe { super::records::load_halves(self.0, from, into) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn store_sorted<U: ShortUnit>(self, to: *mut U, from: &[Self::Word]) {
+        // SAFETY: the caller's promise.
+        unsafe { super::records::store_halves(self.0, to, from) }
+    }
+
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
         self.0.enter(body)
@@ -93,6 +105,11 @@ impl<L: Lanes> Lanes for Twice<L> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn flags_any(self, Both([low, high]): Self::Flags) -> bool {
         self.0.flags_any(self.0.flags_or(low, high))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn flags_opaque(self, Both([low, high]): Self::Flags) -> Self::Flags {
+        Both([self.0.flags_opaque(low), self.0.flags_opaque(high)])
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

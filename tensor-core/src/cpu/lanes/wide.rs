@@ -1,7 +1,11 @@
 //! A value in each lane, for any type that a kernel can hold in a variable.
 
+use std::mem::offset_of;
+
 use super::mask::{Mask, set_bits};
 use super::primitives::Lanes;
+use super::records;
+use crate::element::{Element, Packing};
 
 /// One `T` in each lane of `L`. It is a type of its own so that rustc can infer `T` through it.
 #[repr(transparent)]
@@ -16,12 +20,30 @@ impl<T: Widen, L: Lanes> Clone for Wide<T, L> {
 
 impl<T: Widen, L: Lanes> Copy for Wide<T, L> {}
 
-/// A type that has a [`Wide`] form: an element, or a tuple, an array or a struct of such types.
+/// Visits the scalars of two values together.
+pub trait Leaves<L: Lanes> {
+    fn leaf<T: Element>(&mut self, ours: &mut Wide<T, L>, theirs: &Wide<T, L>);
+}
+
+/// A type that has a [`Wide`] form: an element, or a tuple, an array, a struct or an enum of such types.
 ///
 /// Nothing here takes `self`, so none of it shows up as a method on users' numbers.
 pub trait Widen: Copy + 'static {
     #[doc(hidden)]
     type Repr<L: Lanes>: Copy + Send + Sync;
+
+    #[doc(hidden)]
+    const __PACKING: Packing;
+
+    #[doc(hidden)]
+    fn __zero() -> Self;
+
+    #[doc(hidden)]
+    fn __zip<L: Lanes>(
+        ours: &mut Wide<Self, L>,
+        theirs: &Wide<Self, L>,
+        visit: &mut impl Leaves<L>,
+    );
 
     #[doc(hidden)]
     fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L>;
@@ -51,7 +73,7 @@ pub trait Widen: Copy + 'static {
     /// # Safety
     ///
     /// `base.wrapping_offset(offset)` may be read for each lane in `mask`. That is not empty, unless
-    /// this is an element type and the offsets are consecutive.
+    /// the offsets are consecutive.
     #[doc(hidden)]
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn __load_at<L: Lanes>(
@@ -62,8 +84,14 @@ pub trait Widen: Copy + 'static {
     ) -> Wide<Self, L> {
         // SAFETY: it is called only for lanes in `mask`.
         let read = |lane| unsafe { base.wrapping_offset(isize::__lane(l, &offsets, lane)).read() };
-        let mut loaded = Self::__splat(l, read(mask.bits().trailing_zeros() as usize));
-        for lane in set_bits(mask.bits()).skip(1) {
+        let Some(first) = set_bits(mask.bits()).next() else {
+            return Self::__splat(l, Self::__zero());
+        };
+        // Many lanes often want one value, such as the sphere that neighbouring rays meet.
+        let own = isize::__splat(l, isize::__lane(l, &offsets, first));
+        let others = mask & !Mask::new(l, l.i64_eq(offsets.long(l), own.long(l)));
+        let mut loaded = Self::__splat(l, read(first));
+        for lane in set_bits(others.bits()) {
             Self::__set_lane(l, &mut loaded, lane, read(lane));
         }
         loaded
@@ -95,7 +123,12 @@ pub trait Widen: Copy + 'static {
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn __load_part<L: Lanes>(l: L, mask: Mask<L>, from: *const Self) -> Wide<Self, L> {
         // SAFETY: the caller's promise.
-        unsafe { Self::__load_at(l, mask, from, Wide::consecutive()) }
+        unsafe {
+            if const { records::is_plain::<Self>() } && mask.is_full() {
+                return records::load(l, from);
+            }
+            Self::__load_at(l, mask, from, Wide::consecutive())
+        }
     }
 
     /// As `__store_at`, for consecutive values. With `IS_TAIL`, `mask` has the lowest lanes.
@@ -108,7 +141,12 @@ pub trait Widen: Copy + 'static {
         value: Wide<Self, L>,
     ) {
         // SAFETY: the caller's promise.
-        unsafe { Self::__store_at(l, mask, to, Wide::consecutive(), value) }
+        unsafe {
+            if const { records::is_plain::<Self>() } && mask.is_full() {
+                return records::store(l, to, value);
+            }
+            Self::__store_at(l, mask, to, Wide::consecutive(), value);
+        }
     }
 
     /// # Safety
@@ -118,7 +156,7 @@ pub trait Widen: Copy + 'static {
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn __load<L: Lanes>(l: L, from: *const Self) -> Wide<Self, L> {
         // SAFETY: the offsets are those of the caller's promise.
-        unsafe { Self::__load_at(l, Mask::all(l), from, Wide::consecutive()) }
+        unsafe { Self::__load_part(l, Mask::all(l), from) }
     }
 
     /// # Safety
@@ -128,7 +166,7 @@ pub trait Widen: Copy + 'static {
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn __store<L: Lanes>(l: L, to: *mut Self, value: Wide<Self, L>) {
         // SAFETY: the offsets are those of the caller's promise.
-        unsafe { Self::__store_at(l, Mask::all(l), to, Wide::consecutive(), value) }
+        unsafe { Self::__store_part::<L, false>(l, Mask::all(l), to, value) }
     }
 }
 
@@ -137,6 +175,18 @@ macro_rules! tuples {
         #[allow(unused_variables, clippy::unused_unit, reason = "`()` has no fields")]
         impl<$($type: Widen),*> Widen for ($($type,)*) {
             type Repr<L: Lanes> = ($(Wide<$type, L>,)*);
+            const __PACKING: Packing =
+                Packing::EMPTY $(.then($type::__PACKING, offset_of!(Self, $field)))*.sized(size_of::<Self>());
+
+            #[inline(always)]
+            fn __zero() -> Self {
+                ($($type::__zero(),)*)
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __zip<L: Lanes>(ours: &mut Wide<Self, L>, theirs: &Wide<Self, L>, visit: &mut impl Leaves<L>) {
+                $($type::__zip(&mut ours.0.$field, &theirs.0.$field, visit);)*
+            }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L> {
@@ -196,6 +246,28 @@ tuples! {
 #[expect(clippy::needless_range_loop)]
 impl<T: Widen, const N: usize> Widen for [T; N] {
     type Repr<L: Lanes> = [Wide<T, L>; N];
+    const __PACKING: Packing = T::__PACKING.repeated(N);
+
+    #[inline(always)]
+    fn __zero() -> Self {
+        if const { Self::__PACKING.is_verbatim } {
+            // SAFETY: zero bytes are such a value. A debug build would otherwise loop, with a copy of each.
+            unsafe { std::mem::zeroed() }
+        } else {
+            [T::__zero(); N]
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __zip<L: Lanes>(
+        ours: &mut Wide<Self, L>,
+        theirs: &Wide<Self, L>,
+        visit: &mut impl Leaves<L>,
+    ) {
+        for i in 0..N {
+            T::__zip(&mut ours.0[i], &theirs.0[i], visit);
+        }
+    }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn __splat<L: Lanes>(l: L, value: Self) -> Wide<Self, L> {

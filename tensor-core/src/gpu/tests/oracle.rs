@@ -144,13 +144,14 @@ impl Oracle<'_> {
             }
             Statement::Load { to, from } => self.values[to.0] = *self.element(from),
             Statement::Store { to, value } => *self.element(to) = self.value(*value),
-            Statement::Atomic { op, to, value, old } => {
+            Statement::Atomic { op, to, value, old, .. } => {
                 let (value, before) = (self.value(*value), *self.element(to));
                 let op = match op {
                     Atomic::Add => Primitive::Add,
                     Atomic::Min => Primitive::Min,
                     Atomic::Max => Primitive::Max,
                     Atomic::Scatter => Primitive::Copy,
+                    other => unreachable!("no plan of these tests has {other:?}"),
                 };
                 *self.element(to) = evaluate(op, value.ty, &[value, before]).unwrap();
                 self.bind(old.as_slice(), &[before]);

@@ -152,12 +152,24 @@ impl Writer {
     }
 
     pub fn atomic(&self, op: Atomic, view: usize, index: &[Operand], value: Operand) {
-        self.push(Statement::Atomic { op, to: self.checked(view, index).0, value, old: None });
+        self.push(Statement::Atomic {
+            op,
+            to: self.checked(view, index).0,
+            value,
+            expected: None,
+            old: None,
+        });
     }
 
     pub fn fetch_add(&self, view: usize, index: &[Operand], value: Operand) -> Operand {
         let (to, ty) = self.checked(view, index);
-        self.define(ty, |old| Statement::Atomic { op: Atomic::Add, to, value, old: Some(old) })
+        self.define(ty, |old| Statement::Atomic {
+            op: Atomic::Add,
+            to,
+            value,
+            expected: None,
+            old: Some(old),
+        })
     }
 
     pub fn array(&self, ty: ElementType, len: Operand) -> (Array, Operand) {

@@ -69,7 +69,11 @@ impl Launch<'_> {
                 && used == view
             {
                 updates.push(match *statement {
-                    Statement::Atomic { op, old: None, .. } if op != Atomic::Scatter => Some(op),
+                    Statement::Atomic { op, old: None, .. }
+                        if matches!(op, Atomic::Add | Atomic::Min | Atomic::Max) =>
+                    {
+                        Some(op)
+                    }
                     _ => None,
                 });
             }

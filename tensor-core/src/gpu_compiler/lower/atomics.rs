@@ -51,8 +51,14 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn atomic(&mut self, op: Atomic, to: &Address, value: Operand, old: Option<Var>) {
-        let (c, value) = (self.code, self.value(value));
+    pub(super) fn atomic(
+        &mut self,
+        op: Atomic,
+        to: &Address,
+        [value, expected]: [Operand; 2],
+        old: Option<Var>,
+    ) {
+        let (c, value) = (self.code, [value, expected].map(|it| self.value(it)));
         let element = match *to {
             Address::View { view, ref index } => self.element(view, index),
             Address::Array { array, index } => {
@@ -77,7 +83,7 @@ impl Lowering<'_> {
     }
 
     /// Gives the element's old bits, if its buffer is bound so that they can be known.
-    fn update(&self, op: Atomic, element: Element, value: Value) -> Value {
+    fn update(&self, op: Atomic, element: Element, [value, expected]: [Value; 2]) -> Value {
         let (c, Element { ty, memory, layout, position }) = (self.code, element);
         let bits = c.encode(ty, value, self.device);
         let direct = |update| c.atomic(layout.ty, memory, position, update);
@@ -85,7 +91,15 @@ impl Lowering<'_> {
             Atomic::Add => Primitive::Add,
             Atomic::Min => Primitive::Min,
             Atomic::Max => Primitive::Max,
+            Atomic::Or => Primitive::Or,
+            Atomic::And => Primitive::And,
             Atomic::Scatter => Primitive::Copy,
+            Atomic::Exchange if !element.is_split() => {
+                return self
+                    .compare_and_swap(element, |old| c.select(c.eq(old, expected), value, old));
+            }
+            // The stage is refused.
+            Atomic::Exchange => Primitive::Copy,
         };
         let has_same_order = ty.is_signed_integer() == layout.ty.is_signed_integer();
         if !layout.atomic {
@@ -98,7 +112,10 @@ impl Lowering<'_> {
             c.bit_cast(direct(Update::With(primitive, value)), bits.ty())
         } else if op == Atomic::Scatter && !element.is_packed() {
             c.cast(direct(Update::Swap(c.cast(bits, layout.ty))), bits.ty())
-        } else if !element.is_packed() && !ty.is_float() && (op == Atomic::Add || has_same_order) {
+        } else if !element.is_packed()
+            && !ty.is_float()
+            && (!matches!(op, Atomic::Min | Atomic::Max) || has_same_order)
+        {
             c.cast(direct(Update::With(primitive, c.cast(bits, layout.ty))), bits.ty())
         } else {
             self.compare_and_swap(element, |old| self.combined(primitive, ty, old, value))
@@ -120,6 +137,8 @@ impl Lowering<'_> {
         let or_if_nan = |wins| c.or(wins, c.is_nan(old));
         match op {
             Primitive::Copy => value,
+            Primitive::Or => c.or(old, value),
+            Primitive::And => c.and(old, value),
             Primitive::Add if ty.is_float() => c.add(old, value),
             Primitive::Add => c.wrap(ty, c.add(old, value)),
             Primitive::Min if ty.is_float() => c.select(or_if_nan(c.lt(value, old)), value, old),

@@ -28,7 +28,9 @@ impl Lowering<'_> {
             Statement::DeclareArray { .. } => {}
             Statement::Load { to, from } => self.load(*to, from),
             Statement::Store { to, value } => self.store(to, *value),
-            Statement::Atomic { op, to, value, old } => self.atomic(*op, to, *value, *old),
+            Statement::Atomic { op, to, value, expected, old } => {
+                self.atomic(*op, to, [*value, expected.unwrap_or(*value)], *old)
+            }
             Statement::CheckIndex { index, extents, site } => {
                 let check = Check::Index { rank: index.len(), site };
                 self.fault(check, &[&index[..], extents].concat());

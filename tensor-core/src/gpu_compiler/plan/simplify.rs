@@ -337,10 +337,11 @@ impl<'a> Simplifier<'a> {
             Statement::Store { to, value } => {
                 Statement::Store { to: self.address(to), value: self.operand(*value) }
             }
-            Statement::Atomic { op, to, value, old } => Statement::Atomic {
+            Statement::Atomic { op, to, value, expected, old } => Statement::Atomic {
                 op: *op,
                 to: self.address(to),
                 value: self.operand(*value),
+                expected: expected.map(|it| self.operand(it)),
                 old: old.map(|var| self.define(var)),
             },
             Statement::CheckIndex { index, extents, site } => Statement::CheckIndex {

@@ -131,8 +131,10 @@ pub fn reads(statement: &Statement) -> impl Iterator<Item = Var> + use<> {
         | Statement::Assign { value: one, .. }
         | Statement::DeclareArray { len: one, .. }
         | Statement::Store { value: one, .. }
-        | Statement::Atomic { value: one, .. }
         | Statement::If { condition: one, .. } => vec![*one],
+        Statement::Atomic { value, expected, .. } => {
+            [*value].into_iter().chain(*expected).collect()
+        }
         Statement::CheckIndex { index, extents, .. } => [&index[..], extents].concat(),
         Statement::LoadTile { origin, ends, .. } => [&origin[..], ends].concat(),
         Statement::Mma { live, .. } => live.to_vec(),

@@ -68,8 +68,7 @@ impl Access {
 
     /// Whether the two are atomic updates that may meet at one element.
     pub fn commutes_with(&self, other: &Self) -> bool {
-        let adds = |it: &Self| matches!(it.how, Some(Write::Add | Write::FetchAdd));
-        self.is_atomic() && (self.how == other.how || (adds(self) && adds(other)))
+        self.is_atomic() && self.how.map(Write::effect) == other.how.map(Write::effect)
     }
 
     /// What is zero if this meets `other` in another iteration, unless they are different fields.
@@ -100,11 +99,11 @@ impl Walker<'_> {
             return;
         }
         match &statement.action {
-            Action::Store { memory, index, how, .. } => {
-                self.note_element(*memory, index, Some(*how), statement);
+            Action::Store { memory, index, path, how, .. } => {
+                self.note_element(*memory, (index, path), Some(*how), statement);
             }
-            Action::Let { value: Expr::Load { memory, index }, .. } => {
-                self.note_element(*memory, index, None, statement);
+            Action::Let { value: Expr::Load { memory, index, path }, .. } => {
+                self.note_element(*memory, (index, path), None, statement);
             }
             Action::Assign { place, .. } => self.note_place(place, Some(Write::Plain), statement),
             Action::Let { value: Expr::Read(place), .. } => self.note_place(place, None, statement),
@@ -125,9 +124,21 @@ impl Walker<'_> {
         }
     }
 
-    fn note_element(&mut self, id: MemoryId, index: &Point, how: Option<Write>, at: &Statement) {
-        if !self.is_steady[id.0] && self.memories[id.0].origin != Origin::Scratch {
-            let path = self.coordinates(index).into_iter().map(|it| self.coordinate(it)).collect();
+    fn note_element(
+        &mut self,
+        id: MemoryId,
+        (index, steps): (&Point, &[Step]),
+        how: Option<Write>,
+        at: &Statement,
+    ) {
+        // What fills a collection stores each element once. Only a `mut` one is written again.
+        let memory = &self.memories[id.0];
+        let is_proved = memory.origin == Origin::Scratch
+            && (!memory.is_mutable || (how.is_some() && at.source.is_none()));
+        if !self.is_steady[id.0] && !is_proved {
+            let mut path: Vec<_> =
+                self.coordinates(index).into_iter().map(|it| self.coordinate(it)).collect();
+            path.extend(self.parts_of(steps));
             self.note(Root::Memory(id), path, how, at);
         }
         if let Some(races) = &mut self.races {
@@ -138,16 +149,20 @@ impl Walker<'_> {
     fn note_place(&mut self, place: &Place, how: Option<Write>, at: &Statement) {
         let innermost = self.races.as_ref().and_then(|it| it.open.last()).map_or(0, |it| it.level);
         if self.variables[place.var].mutable && self.declared_at(place.var) < innermost {
-            let path = place.path.iter().map(|step| match step {
-                Step::Field(member) => Part::Field(member.clone()),
-                Step::Index(index) => {
-                    let index = self.number(*index, Kind::Usize);
-                    self.coordinate(index)
-                }
-            });
-            let path = path.collect();
+            let path = self.parts_of(&place.path);
             self.note(Root::Local(place.var), path, how, at);
         }
+    }
+
+    fn parts_of(&mut self, steps: &[Step]) -> Vec<Part> {
+        let parts = steps.iter().map(|step| match step {
+            Step::Field(member) => Part::Field(member.clone()),
+            Step::Index(index) => {
+                let index = self.number(*index, Kind::Usize);
+                self.coordinate(index)
+            }
+        });
+        parts.collect()
     }
 
     /// A test since the coordinate was computed may have shown that it did not wrap.

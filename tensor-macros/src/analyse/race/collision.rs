@@ -5,6 +5,8 @@
 //! twin atoms. An atom is *pinned* once it is known to equal its twin.
 
 use super::condition::{Condition, Purpose};
+use super::pins::{Pins, gap};
+use super::{congruence, xor};
 use crate::analyse::arithmetic::floor_division_rules;
 use crate::analyse::atoms::{Rule, USIZE_MAX};
 use crate::analyse::polynomial::{Atom, Level, Poly};
@@ -44,6 +46,14 @@ impl Split {
     /// For each sign of the stride, two polynomials that show the above if both are non-negative.
     fn goals(&self) -> [[Poly; 2]; 2] {
         [self.stride.clone(), -&self.stride].map(|it| [&it - &self.rest - 1, &it + &self.rest - 1])
+    }
+
+    /// Whether another equation makes the rest a whole stride or more. A check could then pass only
+    /// for a loop too short to span that distance.
+    fn is_hopeless(&self, equations: &[Poly]) -> bool {
+        let Some(stride) = self.stride.as_constant() else { return false };
+        let values = equations.iter().flat_map(|it| [&self.rest - it, &self.rest + it]);
+        values.filter_map(|it| it.as_constant()).any(|rest| rest.abs() >= stride.abs())
     }
 
     fn applied_to(&self, supposition: &Supposition) -> Supposition {
@@ -112,9 +122,22 @@ impl Collision<'_> {
             }
             match self.combine_with_facts(supposition) {
                 None => return true,
-                Some(pins) if pins.is_empty() => break,
-                Some(pins) => supposition.equations.extend(pins.into_iter().map(gap)),
+                Some(pins) if pins.is_empty() => {}
+                Some(pins) => {
+                    supposition.equations.extend(pins.into_iter().map(gap));
+                    continue;
+                }
             }
+            // These come last, so that the loops which need neither do not pay for them.
+            let pins = self.pins(supposition);
+            if congruence::contradicts(self.prover, &supposition.equations, pins) {
+                return true;
+            }
+            let more = xor::consequences(self.prover, &supposition.equations, pins);
+            if more.is_empty() {
+                break;
+            }
+            supposition.equations.extend(more);
         }
         false
     }
@@ -147,9 +170,8 @@ impl Collision<'_> {
         loop {
             let pins = supposition.pinned.len();
             for equation in std::mem::take(&mut supposition.equations) {
-                let equation = self.with_pins(&equation, supposition);
-                let (content, offset) = (equation.content(), equation.offset());
-                if offset.checked_rem(content).unwrap_or(offset) != 0 {
+                let equation = self.pins(supposition).apply(&self.prover.atoms, &equation);
+                if equation.is_indivisible() {
                     return true;
                 }
                 let equation = equation.reduced();
@@ -171,27 +193,8 @@ impl Collision<'_> {
         }
     }
 
-    /// Replaces by its original each twin that is pinned, or is computed from pinned atoms alone.
-    fn with_pins(&self, equation: &Poly, supposition: &Supposition) -> Poly {
-        if supposition.pinned.is_empty() {
-            return equation.clone();
-        }
-        equation.substitute(|atom| {
-            let original = atom.original();
-            (atom != original && self.follows_from(original, &supposition.pinned))
-                .then(|| original.into())
-        })
-    }
-
-    fn follows_from(&self, atom: Atom, pinned: &[Atom]) -> bool {
-        let mut pending = vec![atom];
-        for _ in 0..MAX_ROUNDS {
-            pending.retain(|atom| atom.level() >= self.level && !pinned.contains(atom));
-            let Some(next) = pending.pop() else { return true };
-            let Some(definition) = &self.prover.atoms[next].definition else { break };
-            pending.extend(definition.operands.iter().flat_map(Poly::atoms));
-        }
-        false
+    fn pins<'s>(&self, supposition: &'s Supposition) -> Pins<'s> {
+        Pins { level: self.level, atoms: &supposition.pinned }
     }
 
     /// What it says of their operands when both iterations compute `atom` and get one value.
@@ -215,14 +218,14 @@ impl Collision<'_> {
     }
 
     fn splits(&self, supposition: &Supposition) -> Vec<Split> {
-        let mut splits: Vec<Split> = Vec::new();
+        let (mut splits, pins) = (Vec::new(), self.pins(supposition));
         for (position, equation) in supposition.equations.iter().enumerate() {
             let mut strides = Vec::new();
             for atom in equation.atoms().filter(|atom| atom.level() >= self.level) {
                 let slope = equation.coefficient(atom);
                 let is_negative = slope.terms().first().is_some_and(|(_, it)| *it < 0);
                 let stride = if is_negative { -&slope } else { slope };
-                let is_shared = stride.atoms().all(|it| self.follows_from(it, &supposition.pinned));
+                let is_shared = stride.atoms().all(|it| pins.fix(&self.prover.atoms, it));
                 if is_shared && stride.as_constant() != Some(1) && !strides.contains(&stride) {
                     strides.push(stride);
                 }
@@ -250,7 +253,7 @@ impl Collision<'_> {
             }
         }
         let splits = if strides_left > 0 { self.splits(supposition) } else { Vec::new() };
-        for split in splits {
+        for split in splits.into_iter().filter(|it| !it.is_hopeless(&supposition.equations)) {
             let signs = if self.prover.proves(&split.stride) { 1 } else { 2 };
             let goals = split.goals();
             let dominates =
@@ -284,9 +287,4 @@ impl Collision<'_> {
         let found = self.prover.conditions(goal, Atom::new(self.level, 0));
         Condition::any(found.into_iter().map(|it| Condition::non_negative(it, purpose)))
     }
-}
-
-/// Zero when `atom` equals its twin.
-fn gap(atom: Atom) -> Poly {
-    &Poly::from(atom.twin()) - &atom.into()
 }

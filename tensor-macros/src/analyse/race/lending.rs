@@ -52,7 +52,7 @@ fn uses_of<'a>(argument: &'a Argument, call: &'a Statement) -> Vec<Use<'a>> {
         }
         Argument::Closure(lambda) => vec![lambda],
         Argument::View { read, write, .. } => [read].into_iter().chain(write).collect(),
-        Argument::Value(_) | Argument::Helper(..) => Vec::new(),
+        Argument::Value(_) | Argument::Named(..) => Vec::new(),
     };
     let mut uses = Vec::new();
     for lambda in lambdas {

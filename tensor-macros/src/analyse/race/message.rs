@@ -41,7 +41,7 @@ pub fn race(write: &Access, other: &Access, mixes_atomics: bool) -> syn::Error {
         return error(other, message);
     }
     let ways_out = if write.is_lent {
-        "pass only this iteration's part, as in `out.at_mut(i)`".into()
+        "pass only this iteration's part, as in `out.at_mut(i)`, or make any atomic updates in the kernel itself".into()
     } else {
         format!("write to a second buffer, or use an atomic such as `atomic_add` or {REDUCTION}")
     };

@@ -7,8 +7,13 @@
 mod access;
 mod collision;
 mod condition;
+mod congruence;
+mod elimination;
 pub mod lending;
+mod long_loops;
 mod message;
+mod pins;
+mod xor;
 
 use std::mem;
 
@@ -181,10 +186,13 @@ impl Walker<'_> {
         premises.iter().for_each(|premise| prover.assume((*premise).clone(), Basis::Guard));
         let mut condition = condition;
         let inner_counts = pair.iter().flat_map(|it| counts(&it.counters)).collect();
-        for (counts, least, purposes) in [
-            (&inner_counts, 2, &[Purpose::Stride, Purpose::Distance][..]),
-            (&own_counts, LONG_LOOP, &[Purpose::Distance]),
+        for (counts, levels, least, purposes) in [
+            (&inner_counts, level + 1..Level::MAX, 2, &[Purpose::Stride, Purpose::Distance][..]),
+            (&own_counts, level..level + 1, LONG_LOOP, &[Purpose::Distance]),
         ] {
+            for access in pair {
+                long_loops::assume(prover, access, (level, mark), &levels, least);
+            }
             for count in counts {
                 if !prover.refutes(&(count.clone() - least)) {
                     prover.assume(count.clone() - least, Basis::Guard);

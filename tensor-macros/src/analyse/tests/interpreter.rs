@@ -229,7 +229,7 @@ impl Interpreter<'_> {
                 claim(inside || *safety != Safety::Proved, || "a mask is always on".into())?;
                 inside.into()
             }
-            Expr::Load { memory, index } => *self.element(*memory, index, None)?,
+            Expr::Load { memory, index, .. } => *self.element(*memory, index, None)?,
             Expr::Op { op, operands, safety, .. } => {
                 let (kind, operands) = (self.function.variables[var].kind, self.numbers(operands));
                 let exact = apply(*op, kind, &operands);
@@ -280,6 +280,7 @@ fn apply(op: Op, kind: Kind, operands: &[i128]) -> Option<i128> {
         Op::And => a & b,
         Op::Or => a | b,
         Op::Xor => a ^ b,
+        Op::IsMultipleOf => (a.checked_rem(b).unwrap_or(a) == 0).into(),
         Op::Not => 1 - a,
         Op::Eq => (a == b).into(),
         Op::Ne => (a != b).into(),

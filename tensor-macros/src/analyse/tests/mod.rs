@@ -22,7 +22,10 @@ fn parsed(source: &str) -> Function {
     let item: syn::ItemFn = syn::parse_str(source).unwrap_or_else(|it| panic!("{it}: {source}"));
     let options = if item.sig.ident == "helper" { quote::quote!(inline) } else { quote::quote!() };
     Signature::parse(options, &item)
-        .and_then(|signature| crate::parse::parse(&item, &signature))
+        .and_then(|signature| {
+            let parse = |hints: &_| crate::parse::parse(&item, &signature, hints);
+            crate::pipeline::typed(&mut Default::default(), super::Claims::Likely, parse)
+        })
         .unwrap_or_else(|error| panic!("{error}: {source}"))
 }
 

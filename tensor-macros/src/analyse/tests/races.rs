@@ -67,7 +67,8 @@ fn separate_indices_are_accepted() {
         "let mut pairs = [(0, 0); 8]; for i in par(7) { pairs[i].0 = pairs[i + 1].1; }",
         "let mut buf = [0.0; 8]; for i in par(8) { bump(&mut buf[i]); }",
         "for i in par(h) { let t = par(1..w).step_by(2).map(|j| image[[i, j]]).collect(); }",
-        "for i in unsafe { par_unchecked(n) } { out[[i ^ k]] = 0.0; }",
+        "for i in par(n) { out[[i ^ k]] = 0.0; }",
+        "for i in unsafe { par_unchecked(n) } { out[[index[[i]] as usize]] = 0.0; }",
     ];
     assert_verdicts(&bodies, |verdict| *verdict == Verdict::Accepted);
 }
@@ -146,6 +147,195 @@ fn classic_algorithms_need_no_check() {
     assert_verdicts(&bodies, |verdict| *verdict == Verdict::Accepted);
 }
 
+/// Replaces `STENCIL` and `SWAP` in each body by what they stand for.
+fn assert_sweeps(bodies: &[&str], is_right: impl Fn(&Verdict) -> bool) {
+    let stencil = "grid[[i, j]] += grid[[i - 1, j]] + grid[[i + 1, j]] + grid[[i, j - 1]] + grid[[i, j + 1]];";
+    let swap = "if out[[i]] > out[[j]] { (out[[i]], out[[j]]) = (out[[j]], out[[i]]); }";
+    let bodies: Vec<_> =
+        bodies.iter().map(|it| it.replace("STENCIL", stencil).replace("SWAP", swap)).collect();
+    assert_verdicts(&bodies.iter().map(String::as_str).collect::<Vec<_>>(), is_right);
+}
+
+fn is_refused(verdict: &Verdict) -> bool {
+    matches!(verdict, Verdict::Refused(errors) if errors[0].starts_with("data race"))
+}
+
+/// Runs `body` at each inner cell, for the colours `c`.
+fn at_inner_cells(body: &str) -> String {
+    format!("for c in 0..2 {{ for [i, j] in par([1..h - 1, 1..w - 1]) {{ {body} }} }}")
+}
+
+#[test]
+fn a_cell_may_read_its_neighbours_of_other_colours() {
+    let bodies = [
+        "if (i + j) % 2 == 0 { STENCIL }",
+        "if (i + j) % 2 == 1 { STENCIL }",
+        "if (i + j) % 2 != 0 { STENCIL }",
+        "if (i + j) % 2 != 1 { STENCIL }",
+        "if (i + j) % 2 == k { STENCIL }",
+        "if (i + j) % 2 == c { STENCIL }",
+        "if (i + j) % 2 != c { STENCIL }",
+        "if (i + j) % 2 == k % 2 { STENCIL }",
+        "if (i + j) % 2 == flag as usize { STENCIL }",
+        "if (i + j + k) % 2 == 0 { STENCIL }",
+        "if (i + j) & 1 == k { STENCIL }",
+        "if (i + j + k) & 1 != 0 { STENCIL }",
+        "if (i ^ j) & 1 == k { STENCIL }",
+        "if (i ^ j ^ k) & 1 == 1 { STENCIL }",
+        "if (i & 1) ^ (j & 1) == k { STENCIL }",
+        "if i % 2 == j % 2 { STENCIL }",
+        "if i % 2 != j % 2 { STENCIL }",
+        "if (i + j) % 2 != k { continue; } STENCIL",
+        "if (i + j + k).is_multiple_of(2) { STENCIL }",
+        "if !(i + j).is_multiple_of(2) { STENCIL }",
+        "if (i + j) % 2 == k && image[[i, j]] > 0.0 { STENCIL }",
+        "if (i as isize - j as isize).rem_euclid(2) == s { STENCIL }",
+        "if (i + j) % 3 == k { STENCIL grid[[i, j]] += grid[[i + 2, j]]; }",
+        "if i % 2 == a && j % 2 == b { STENCIL grid[[i, j]] += grid[[i - 1, j + 1]]; }",
+        "if (i + j) % 2 == k { out[[i * w + j]] = out[[i * w + j - 1]] + out[[(i + 1) * w + j]]; }",
+        "if (i + j) % 2 == k { grid[[i, j]] = grid.read_masked([i as isize - 1, j as isize], 0.0); }",
+    ]
+    .map(at_inner_cells);
+    assert_sweeps(&bodies.each_ref().map(String::as_str), |it| *it == Verdict::Accepted);
+    let bodies = [
+        "for i in par(1..n - 1) { if i % 2 == k { out[[i]] = out[[i - 1]] + out[[i + 1]]; } }",
+        "for i in par(1..h - 1) { for j in par(1..w - 1) { if (i + j) % 2 == k { STENCIL } } }",
+        "for i in par(1..h - 1) { for j in 1..w - 1 { if (i + j) % 2 == k { STENCIL } } }",
+        "for [i, t] in par([1..h - 1, 1..w / 2]) { let j = 2 * t + (i + k) % 2; STENCIL }",
+        "for [i, t] in par([1..h - 1, 1..w / 2]) { let j = 2 * t + ((i ^ k) & 1); STENCIL }",
+        "for i in par(1..h - 1) { for j in par(1 + (i + k) % 2..w - 1).step_by(2) { STENCIL } }",
+        "for i in par(1..h - 1) { for j in (1 + (i + k) % 2..w - 1).step_by(2) { STENCIL } }",
+        "for i in par(1..h - 1) {
+            let first = if (i + k) % 2 == 0 { 1 } else { 2 };
+            for j in par(first..w - 1).step_by(2) { STENCIL }
+        }",
+        "for i in par(1..h - 1) { for j in par(2 - (i + k) % 2..w - 1).step_by(2) { STENCIL } }",
+        "assert!(h % 2 == 0 && w % 2 == 0);
+        for [i, j] in par([h, w]) { if (i + j) % 2 == k {
+            grid[[i, j]] = grid[[(i + 1) % h, j]] + grid[[i, (j + w - 1) % w]];
+        } }",
+        "assert!(n % 2 == 0);
+        for i in par(n) { if i % 2 == k { out[[i]] = out[[(i + 1) % n]] + out[[(i + n - 1) % n]]; } }",
+        // Odd-even transposition sort.
+        "for c in 0..n { for i in par(n - 1) { if i % 2 == c % 2 { let j = i + 1; SWAP } } }",
+        "for c in 0..n { for i in par(c % 2..n - 1).step_by(2) { let j = i + 1; SWAP } }",
+        "for c in 0..n { for t in par(n / 2) { let i = 2 * t + c % 2; let j = i + 1; if j < n { SWAP } } }",
+    ];
+    assert_sweeps(&bodies, |it| *it == Verdict::Accepted);
+    let cube = "fn kernel(colour: usize, #[shape(d, h, w)] mut u: SliceMut<f32, 3>) {
+        for [i, j, k] in par([1..d - 1, 1..h - 1, 1..w - 1]) { if (i + j + k) % 2 == colour {
+            u[[i, j, k]] = u[[i - 1, j, k]] + u[[i + 1, j, k]] + u[[i, j - 1, k]]
+                + u[[i, j + 1, k]] + u[[i, j, k - 1]] + u[[i, j, k + 1]];
+        } }
+    }";
+    assert_eq!(verdict(cube), Verdict::Accepted);
+}
+
+#[test]
+fn a_neighbour_that_may_have_the_same_colour_is_refused() {
+    let bodies = [
+        "if (i + j) % 2 == c { STENCIL grid[[i, j]] += grid[[i - 1, j + 1]]; }",
+        "if (i + j) % 2 == c { grid[[i, j]] = grid[[i + 2, j]]; }",
+        "if (i + j) % 2 == index[[i]] as usize { STENCIL }",
+        "if (i + j) % 2 == i % 2 { STENCIL }",
+        "if (i + j) % 2 != k { STENCIL }",
+        "if (i + j) % 2 <= c { STENCIL }",
+        "if (i + j) % 3 != 0 { STENCIL }",
+        "if (i + j) % k == 0 { STENCIL }",
+        "if (i + j).is_multiple_of(k) { STENCIL }",
+        "if (i + j) & 2 == 0 { STENCIL }",
+        "if (i | j) & 1 == c { STENCIL }",
+        "if (i + 2 * j) % 2 == c { STENCIL }",
+        "if (i + j) % 2 == c || flag { STENCIL }",
+        "if (i + j) % 2 == c { STENCIL } else { STENCIL }",
+        "for c in 0..2 { if (i + j) % 2 == c { STENCIL } }",
+    ]
+    .map(at_inner_cells);
+    assert_sweeps(&bodies.each_ref().map(String::as_str), is_refused);
+    let bodies = [
+        "for i in par(n) { if i % 2 == k { out[[i]] = out[[(i + 1) % n]]; } }",
+        "for [i, j] in par([h, w]) { if (i + j) % 2 == k { grid[[i, j]] = grid[[(i + 1) % h, j]]; } }",
+        "for [i, t] in par([1..h - 1, 1..w / 2]) { let j = 2 * t + k % 2; STENCIL }",
+        "for i in par(1..h - 1) { for j in par(1 + (2 * i + k) % 2..w - 1).step_by(2) { STENCIL } }",
+        "for i in par(1..h - 1) {
+            let first = if (i + k) % 2 == 0 { 1 } else { 2 };
+            for j in par(first..w - 1).step_by(2) { grid[[i, j]] = grid[[i - 1, j - 1]]; }
+        }",
+        "for i in par(1..h - 1) { for j in (1 + (i + k) % 2..w - 1).step_by(2) {
+            grid[[i, j]] = grid[[i - 1, j + 1]];
+        } }",
+        "for i in par(1..h - 1) { for j in par(1 + (i + k) % 2..w - 1).step_by(2) {
+            grid[[i, j]] = grid[[i, j + 2]];
+        } }",
+        "for i in par(1..h - 1) { for j in par(1 + (i + k) % 2..w - 1).step_by(2) {
+            grid[[i, j]] = grid[[i + 1, j + 1]];
+        } }",
+        "for i in par(1..h - 1) { for j in par(1 + (i + k) % 2..w - 1).step_by(2) {
+            grid[[i, j]] = grid[[i + 2, j]];
+        } }",
+        "for [i, t] in par([1..h - 1, 1..w / 2]) {
+            let j = 2 * t + (i + k) % 2;
+            grid[[i, j]] = grid[[i - 1, j + 1]];
+        }",
+        "for [i, t] in par([1..h - 1, 1..w / 2]) {
+            let j = 2 * t + (i + k) % 2;
+            grid[[i, j]] = grid[[i - 2, j]];
+        }",
+        "for i in par(n - 2) { if i % 2 == k { let j = i + 2; SWAP } }",
+    ];
+    assert_sweeps(&bodies, is_refused);
+}
+
+#[test]
+fn one_of_two_partners_by_xor_may_use_both_elements() {
+    let bodies = [
+        "for i in par(n) { let j = i ^ k; if i < j { SWAP } }",
+        "for i in par(n) { let j = k ^ i; if j > i { SWAP } }",
+        "for i in par(n) { let j = i ^ 1; if j < i { SWAP } }",
+        "for i in par(n) { let j = i ^ k; if i <= j { SWAP } }",
+        "for i in par(n) { if i < i ^ k { let j = k ^ i; SWAP } }",
+        "for i in par(n) { let j = i ^ k; if j <= i { continue; } SWAP }",
+        "for i in par(n) { let j = i ^ k; if i < j && j < n { SWAP } }",
+        "for i in par(n) { let j = i ^ k; if i & k == 0 { SWAP } }",
+        "for i in par(n) { if i < i ^ k && i ^ k < n { out[[i ^ k]] += out[[i]]; out[[i]] = 0.0; } }",
+        "for c in 0..k { for i in par(n) { let j = i ^ (1 << c); if i < j { SWAP } } }",
+        "for [r, i] in par([h, w]) {
+            let j = i ^ index[[r]] as usize;
+            if i < j { (grid[[r, i]], grid[[r, j]]) = (grid[[r, j]], grid[[r, i]]); }
+        }",
+        "let mut size = 2;
+        while size <= n {
+            let mut bit = size / 2;
+            while bit > 0 {
+                for i in par(n) {
+                    let j = i ^ bit;
+                    if j > i && (out[[i]] > out[[j]]) == (i & size == 0) {
+                        (out[[i]], out[[j]]) = (out[[j]], out[[i]]);
+                    }
+                }
+                bit /= 2;
+            }
+            size *= 2;
+        }",
+    ];
+    assert_sweeps(&bodies, |it| *it == Verdict::Accepted);
+    let bodies = [
+        "for i in par(n) { let j = i ^ k; SWAP }",
+        "for i in par(n) { let j = i ^ 1; SWAP }",
+        "for i in par(n) { out[[i]] = out[[i ^ k]]; }",
+        "for i in par(n) { let j = i ^ k; if i != j { SWAP } }",
+        "for i in par(n) { let j = i ^ k; if j < n { SWAP } }",
+        "for i in par(n) { let j = i ^ k; if i < j + 2 { SWAP } }",
+        "for i in par(n) { let j = i ^ k; if i & a == 0 { SWAP } }",
+        "for i in par(n) { let j = i ^ index[[i]] as usize; if i < j { SWAP } }",
+        "for i in par(n) { let j = i ^ (i + 1); if i < j { SWAP } }",
+        "for i in par(n) { for c in 0..k { let j = i ^ (1 << c); if i < j { SWAP } } }",
+        "for i in par(n) { let j = i ^ a; if i < i ^ b { SWAP } }",
+        "for i in par(n) { let j = i | k; if i < j { SWAP } }",
+    ];
+    assert_sweeps(&bodies, is_refused);
+}
+
 #[test]
 fn what_depends_on_run_time_values_is_checked() {
     let bodies = [
@@ -158,6 +348,9 @@ fn what_depends_on_run_time_values_is_checked() {
         "for i in par(n).step_by(B) { out.store::<4>([i], [0.0; 4]); }",
         "for i in par(a..b) { for j in 0..w { grid[[i, j]] -= grid[[k, j]]; } }",
         "for i in par(n) { out[[i % k]] = 0.0; }",
+        "for i in par(a) { for j in i..b { out[[i * k + j]] = 0.0; } }",
+        "for i in par(a) { for j in (i % 2..b).step_by(2) { out[[i * 8 + j]] = 0.0; } }",
+        "for [i, j] in par([a, b]) { if (i + j) % 2 == 0 { out[[i * k + j]] = out[[i * k + k + j]]; } }",
     ];
     assert_verdicts(&bodies, |verdict| matches!(verdict, Verdict::Checked(_)));
 }
@@ -167,6 +360,7 @@ fn each_race_gets_one_error() {
     let bodies = [
         "for i in par(1..n) { out[[i]] += out[[i - 1]]; }",
         "for i in par(n) { out[[i]] = out[[i + 4]]; }",
+        "for i in par(n).step_by(2) { out[[i]] = out[[i + 4]]; }",
         "for i in par(n) { out[[a * i]] = out[[a * i + a]]; }",
         "for i in par(n) { out[[0]] = 0.0; }",
         "for i in par(n) { out[[k]] += 1.0; }",
@@ -177,7 +371,7 @@ fn each_race_gets_one_error() {
         "for i in par(n) { out[[i]] = out[[index[[i]] as usize]]; }",
         "for i in par(n) { out[[i * a + index[[i]] as usize]] = 0.0; }",
         "for i in par(n) { out[[i + bins[[0]] as usize]] = 0.0; bins.fetch_add([1], 1); }",
-        "for i in par(n) { out[[i ^ k]] = 0.0; }",
+        "for i in par(n) { out[[i | k]] = 0.0; }",
         "for i in par(n) { out[[i / 2]] = 0.0; }",
         "for i in par(n) { out[[i as u8 as usize]] = 0.0; }",
         "for i in par(n) { out[[i.wrapping_mul(1 << 63)]] = 0.0; }",

@@ -5,13 +5,13 @@ use proc_macro2::TokenStream;
 use super::expression::machine;
 use super::{Emitter, Varying};
 use crate::emit::names::{self, Width, code};
-use crate::emit::sizes_type;
-use crate::ir::{Argument, Function, Lambda, Window};
+use crate::emit::{dispatch, sizes_type};
+use crate::ir::{Argument, Callee, Function, Lambda, Var, Window};
 
 impl Emitter<'_> {
     pub(super) fn call(
         &mut self,
-        helper: usize,
+        callee: &Callee,
         generics: &[syn::GenericArgument],
         arguments: &[Argument],
         in_lanes: bool,
@@ -23,12 +23,26 @@ impl Emitter<'_> {
             &[Width::Single, Width::Vector, Width::Group]
         };
         let (mut values, mut views, mut closures) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut lent, shared) =
+            (Vec::new(), self.shared_first(callee, arguments).filter(|_| in_lanes));
         for argument in arguments {
             match argument {
+                Argument::Value(var) if values.is_empty() && shared.is_some() => {
+                    values.push(if callee.helper().is_some() {
+                        self.name(*var)
+                    } else {
+                        code!(on.splat(()))
+                    });
+                }
                 Argument::Value(var) => values.push(self.value(*var, in_lanes)),
                 Argument::Mutable(var) => {
                     let name = self.name(*var);
-                    values.push(code!(&mut #name));
+                    values.push(if callee.helper().is_some() {
+                        code!(&mut #name)
+                    } else {
+                        code!(#name)
+                    });
+                    lent.push((syn::Index::from(values.len() - 1), name));
                 }
                 Argument::View { extents, rank, tile, read, write } => {
                     views.push(sizes_type(tile.as_ref()));
@@ -37,7 +51,7 @@ impl Emitter<'_> {
                         views.push(self.lambda(read, form, None));
                         views.push(match write {
                             Some(write) => self.lambda(write, form, Some(code!(how,))),
-                            None => code!(|_, (_, _, value)| __rt::Some(value)),
+                            None => code!(|_, (_, _, value, _)| __rt::Some(value)),
                         });
                     }
                     if forms.len() > 1 {
@@ -52,10 +66,15 @@ impl Emitter<'_> {
                 Argument::Closure(lambda) => {
                     closures.extend(forms.iter().map(|form| self.lambda(lambda, *form, None)))
                 }
-                Argument::Helper(named, generics) => closures.extend(forms.iter().map(|&form| {
+                Argument::Named(named, generics) => closures.extend(forms.iter().map(|&form| {
                     let in_lanes = form != Width::Single;
                     let (call, machine) = (
-                        self.form_of(*named, generics, in_lanes, &code!(values)),
+                        self.form_of(
+                            named,
+                            generics,
+                            (in_lanes, None),
+                            [code!(values), code!(), code!()],
+                        ),
                         machine(in_lanes),
                     );
                     let inline = names::inline();
@@ -63,31 +82,79 @@ impl Emitter<'_> {
                 })),
             }
         }
-        let call = self.form_of(
-            helper,
-            generics,
-            in_lanes,
-            &code!((#(#values,)*), #(#views,)* #(#closures,)*),
-        );
+        let mut after = TokenStream::new();
+        if let Callee::Method(method) = callee {
+            let unwrap = in_lanes.then(|| code!(.0));
+            if method.lends_receiver {
+                let (_, receiver) = values.pop().zip(lent.pop()).expect("the receiver is last").1;
+                after.extend(code!(if changes { #receiver = values #unwrap.0; }));
+            }
+            if method.tells_change {
+                let pair = if in_lanes {
+                    code!(on.tuple((own, on.splat(changes))))
+                } else {
+                    code!((own, changes))
+                };
+                after.extend(code!(let own = result?; let result = __rt::Some(#pair);));
+            }
+            after.extend(lent.iter().map(|(at, name)| code!(#name = values #unwrap.#at;)));
+        }
+        let parts = [code!((#(#values,)*)), code!(#(#views,)* #(#closures,)*), after];
+        let call = self.form_of(callee, generics, (in_lanes, shared), parts);
         code!(#call?)
     }
 
-    fn form_of(
-        &self,
-        helper: usize,
-        generics: &[syn::GenericArgument],
-        in_lanes: bool,
-        arguments: &TokenStream,
-    ) -> TokenStream {
-        let helper = names::helper(helper);
-        let with_lanes = (!generics.is_empty()).then(|| code!(::<_, #(#generics),*>));
-        if in_lanes {
-            code!(at self.span => #helper::__varying #with_lanes(on, #arguments))
-        } else if self.watching.is_some() {
-            code!(at self.span => #helper::__reference::<#(#generics),*>(cx, #arguments))
-        } else {
-            code!(at self.span => #helper::__uniform #with_lanes(cx, l, #arguments))
+    /// A first value with parts that is the same in every lane, such as a scene or a table.
+    fn shared_first(&self, callee: &Callee, arguments: &[Argument]) -> Option<Var> {
+        let is_lent = matches!(callee, Callee::Method(method) if method.lends_receiver);
+        match arguments {
+            [_, Argument::View { .. }, ..] => None,
+            [Argument::Value(var), ..] if !is_lent && !self.function.variables[*var].is_number => {
+                self.are_uniform([*var]).then_some(*var)
+            }
+            _ => None,
         }
+    }
+
+    /// `after` takes back what a method was lent.
+    pub(super) fn form_of(
+        &mut self,
+        callee: &Callee,
+        generics: &[syn::GenericArgument],
+        (in_lanes, shared): (bool, Option<Var>),
+        [values, functions, after]: [TokenStream; 3],
+    ) -> TokenStream {
+        let with_lanes = (!generics.is_empty()).then(|| code!(::<_, #(#generics),*>));
+        let shared = shared.map(|first| self.name(first));
+        let (form, machines) = if let Some(first) = &shared {
+            let first = callee.helper().is_none().then(|| code!(, #first));
+            (code!(at self.span => __sharing #with_lanes), code!(on #first))
+        } else if in_lanes {
+            (code!(at self.span => __varying #with_lanes), code!(on))
+        } else if self.watching.is_some() {
+            (code!(at self.span => __reference::<#(#generics),*>), code!(cx))
+        } else {
+            (code!(at self.span => __uniform #with_lanes), code!(cx, l))
+        };
+        let method = match callee {
+            Callee::Method(method) => method,
+            Callee::Helper(helper) => {
+                let helper = names::helper(*helper);
+                return code!(at self.span => #helper::#form(#machines, #values, #functions));
+            }
+        };
+        let values = if in_lanes { code!(on.tuple(#values)) } else { code!(cx.constant(#values)) };
+        let (span, takes_more) = (self.span, !functions.is_empty() || !generics.is_empty());
+        let look_up =
+            dispatch::Call { method, span, machine: machine(in_lanes), values, takes_more, shared }
+                .look_up();
+        let site = self.site("");
+        code!(at span => ({
+            #look_up
+            let result = forms.#form(#machines, &mut values, #site, #functions);
+            #after
+            result
+        }))
     }
 
     /// A closure over single values or over lanes. `leading` comes before its own parameters.

@@ -7,8 +7,8 @@ use proc_macro2::TokenStream;
 use super::{Emitter, Uniform, Varying};
 use crate::emit::names::{self, code};
 use crate::ir::{
-    Action, Axis, Block, Expr, Label, Origin, Var, any_statement, for_each_statement, has_loops,
-    jumps_out,
+    Action, Axis, Block, Dispatch, Expr, Label, Op, Var, any_statement, for_each_statement,
+    has_loops, jumps_out,
 };
 
 /// A branch with more operations than this is skipped when no lane takes it.
@@ -98,6 +98,15 @@ impl Emitter<'_> {
         let (mut operations, mut is_harmless) = (0, true);
         for_each_statement(block, &mut |statement| {
             is_harmless &= match &statement.action {
+                // The user's own may fault or loop whatever the mask.
+                Action::Let { value: Expr::Op { op, dispatch, .. }, .. }
+                    if !matches!(
+                        dispatch,
+                        Dispatch::Number | Dispatch::Pattern | Dispatch::Fused
+                    ) && *op != Op::Cast =>
+                {
+                    false
+                }
                 Action::Let { value: Expr::Op { op, operands, safety, .. }, .. } => {
                     operations += 1;
                     let may_fault = op.can_fault(self.function.variables[operands[0]].kind)
@@ -109,10 +118,8 @@ impl Emitter<'_> {
                 Action::Let { value: Expr::Read(place), .. } | Action::Assign { place, .. } => {
                     place.indices().next().is_none()
                 }
-                Action::Let { value: Expr::Load { memory, index }, .. } => {
-                    // Scratch memory may hold other values than elements, whose loads need a lane.
-                    self.function.memories[memory.0].origin != Origin::Scratch
-                        && self.is_masked_run(*memory, index)
+                Action::Let { value: Expr::Load { memory, index, .. }, .. } => {
+                    self.function.memories[memory.0].is_number && self.is_masked_run(*memory, index)
                 }
                 Action::Let { value, .. } => {
                     !matches!(value, Expr::Call { .. } | Expr::Invoke { .. })
@@ -163,7 +170,13 @@ impl Emitter<'_> {
     ) -> TokenStream {
         if self.are_uniform([start, end]) {
             let is_open = self.function.variables[end].constant.is_none();
-            let as_written = (self.is_fallback && is_open && !has_loops(body))
+            // LLVM would vectorise the stores of fields as scatters.
+            let stores_parts = self.watching.is_none()
+                && self.region.is_none()
+                && any_statement(body, |it| {
+                    matches!(it, Action::Store { .. }) && it.reaches_part()
+                });
+            let as_written = ((self.is_fallback || stores_parts) && is_open && !has_loops(body))
                 .then(|| {
                     let is_costly = any_statement(body, |it| matches!(it, Action::Let { value: Expr::Op { op, .. }, .. } if op.is_costly()));
                     code!(cx.leave_as_written::<__L, #is_costly>();)

@@ -4,8 +4,9 @@ use proc_macro2::TokenStream;
 
 use super::{Emitter, Uniform, Varying};
 use crate::emit::names::{self, code};
-use crate::emit::part_taker;
-use crate::ir::{Expr, Op, Origin, Point, Safety, Var};
+use crate::emit::{dispatch, part_taker};
+use crate::ir::{Dispatch, Expr, Op, Origin, Point, Safety, Var};
+use crate::source::variant_of;
 
 impl Emitter<'_> {
     pub(super) fn let_statement(&mut self, var: Var, value: &Expr) -> TokenStream {
@@ -21,9 +22,9 @@ impl Emitter<'_> {
                 let [view, swapped] = [*view, *swapped].map(names::memory);
                 code!(let #swapped = #view.swapped(#axis);)
             }
-            Expr::Load { memory, index } => {
+            Expr::Load { memory, index, path } => {
                 self.explain_access(*memory, index);
-                self.watch_element(*memory, index, None)
+                self.watch_element(*memory, (index, path), None)
             }
             Expr::Read(place) => self.watch_place(place, false),
             _ => TokenStream::new(),
@@ -51,8 +52,16 @@ impl Emitter<'_> {
                 code!(at self.span => cx.#method())
             }
             Expr::Read(place) => self.read(place, in_lanes),
-            Expr::Op { op, target, operands, safety } => {
+            Expr::Op { op, target, operands, safety, dispatch: Dispatch::Number } => {
                 self.operation((*op, target.as_deref()), operands, *safety, in_lanes)
+            }
+            Expr::Op { op, target, operands, dispatch, .. } => {
+                self.any_operation((*op, *dispatch), target.as_deref(), operands, in_lanes)
+            }
+            Expr::Variant(how, name, operand) => {
+                let (machine, method) = (machine(in_lanes), names::variant(*how));
+                let operand = self.value(*operand, in_lanes);
+                code!(at self.span => #machine.#method::<#name, _>(#operand))
             }
             Expr::Tuple(fields) => {
                 let fields = self.values(fields, in_lanes);
@@ -73,15 +82,21 @@ impl Emitter<'_> {
                 if !in_lanes {
                     return code!(cx.constant(#path { #(#members: #values),* }));
                 }
+                let name = variant_of(path);
                 code!({
                     let mut whole = on.splat(#path { #(#members: on.like(&#values)),* });
-                    #(whole.0.#members = #values;)*
+                    let payload = on.payload_mut::<#name, _>(&mut whole);
+                    #(payload.0.#members = #values;)*
                     whole
                 })
             }
             Expr::Len(place) => {
-                let (whole, part) = (self.type_of(place.var), part_taker(place));
+                let (whole, part) = (self.type_of(place.var), part_taker(&place.path));
                 code!(cx.len(#whole, #part))
+            }
+            Expr::PartLen { memory, path } => {
+                let (view, part) = (names::memory(*memory), part_taker(path));
+                code!(cx.len(#view.element_type(), #part))
             }
             Expr::WithLast { array, last } => {
                 let (machine, operands) =
@@ -113,9 +128,12 @@ impl Emitter<'_> {
                 let (method, operands) = (names::question(*question), self.values(operands, false));
                 code!(cx.#method(#(#operands),*))
             }
-            Expr::Load { memory, index } => self.load(*memory, index, in_lanes),
-            Expr::Call { helper, generics, arguments } => {
-                self.call(*helper, generics, arguments, in_lanes)
+            Expr::Load { memory, index, path } if path.is_empty() => {
+                self.load(*memory, index, in_lanes)
+            }
+            Expr::Load { memory, index, path } => self.load_part(*memory, (index, path), in_lanes),
+            Expr::Call { callee, generics, arguments } => {
+                self.call(callee, generics, arguments, in_lanes)
             }
             Expr::Invoke { closure, operands } => {
                 let (closure, operands) = (
@@ -150,6 +168,35 @@ impl Emitter<'_> {
         } else {
             code!(at self.span => #machine.#method(#op, #(#operands),*))
         }
+    }
+
+    /// One whose operands may be of the user's types.
+    fn any_operation(
+        &mut self,
+        (op, dispatch): (Op, Dispatch),
+        target: Option<&syn::Type>,
+        vars: &[Var],
+        in_lanes: bool,
+    ) -> TokenStream {
+        let (machine, operands) = (machine(in_lanes), self.values(vars, in_lanes));
+        match (dispatch, &operands[..]) {
+            (Dispatch::Fused, [.., apart]) if !in_lanes => return apart.clone(),
+            (Dispatch::Method, _) => {
+                let (callee, values) =
+                    (dispatch::number_method(op, self.span), code!((#(#operands,)*)));
+                let call = self.form_of(&callee, &[], (in_lanes, None), [values, code!(), code!()]);
+                return code!(#call?);
+            }
+            _ => {}
+        }
+        let site = self.site("");
+        let (value, can_fault) =
+            dispatch::operation((op, dispatch), target, &machine, &operands, (&site, self.span));
+        if in_lanes && op.divides_by_constant(&self.function.variables, vars) {
+            let (a, b, is_rem) = (&operands[0], self.name(vars[1]), op == Op::Rem);
+            return code!(at self.span => on.by_any_constant::<#is_rem, _, _, _>((#a, #b), #value?, #site)?);
+        }
+        if can_fault { code!(#value?) } else { value }
     }
 
     /// Whether `index` is below `extents`. Axes that all lanes share are compared once.

@@ -11,7 +11,9 @@ use syn::Ident;
 
 use super::{Emitter, Form};
 use crate::emit::names::{self, code};
-use crate::ir::{Action, Argument, Expr, Function, Kind, Origin, Point, Var, for_each_statement};
+use crate::ir::{
+    Action, Argument, Dispatch, Expr, Function, Point, Var, Variant, for_each_statement,
+};
 use crate::signature::MAX_RANK;
 use crate::source::{literal_len, names_in};
 
@@ -33,7 +35,9 @@ impl Frame {
         let numbers = variables.filter(|var| {
             let variable = &function.variables[*var];
             let is_literal = |tokens: &TokenStream| syn::parse2::<syn::Lit>(tokens.clone()).is_ok();
-            variable.kind != Kind::Unknown || variable.constant.as_ref().is_some_and(is_literal)
+            variable.is_number
+                || variable.kind.is_index()
+                || variable.constant.as_ref().is_some_and(is_literal)
         });
         let (mut small, mut known) = (numbers.map(|var| (var, 1)).collect::<HashMap<_, _>>(), None);
         while known.replace(small.len()) != Some(small.len()) {
@@ -57,7 +61,7 @@ fn counts(function: &Function, known: &HashMap<Var, usize>, action: &Action) -> 
     };
     let accessed = |memory: usize, index: &Point, value: Var| {
         let point = matches!(index, Point::Whole(_)).then(|| (index.vars()[0], MAX_RANK));
-        let element = (function.memories[memory].origin != Origin::Scratch).then_some((value, 1));
+        let element = function.memories[memory].is_number.then_some((value, 1));
         point.into_iter().chain(element).collect()
     };
     let (var, value) = match action {
@@ -71,22 +75,29 @@ fn counts(function: &Function, known: &HashMap<Var, usize>, action: &Action) -> 
         _ => return Vec::new(),
     };
     let count = match value {
-        Expr::Op { operands, .. } => return numbers(&[&operands[..], &[var]].concat()),
-        Expr::Load { memory, index } => return accessed(memory.0, index, var),
+        Expr::Op { operands, dispatch: Dispatch::Number, .. } => {
+            return numbers(&[&operands[..], &[var]].concat());
+        }
+        Expr::Load { memory, index, .. } => return accessed(memory.0, index, var),
         Expr::Read(place) if place.path.is_empty() => return alike(place.var, var),
         Expr::Read(place) => known.get(&place.var).copied(),
         Expr::Contains { .. }
         | Expr::Ask(..)
         | Expr::SwapAxes { .. }
         | Expr::Identity(_)
+        | Expr::Variant(Variant::Is, ..)
+        | Expr::PartLen { .. }
         | Expr::Len(_) => Some(1),
         Expr::Extent { .. } | Expr::WithLast { .. } | Expr::FuseAxes { .. } => Some(MAX_RANK),
-        Expr::Tuple(_) | Expr::Array(_) | Expr::Struct { .. } => {
+        Expr::Variant(Variant::Payload, _, whole) => known.get(whole).copied(),
+        Expr::Tuple(_) | Expr::Array(_) => {
             value.operands().iter().map(|part| known.get(part)).sum()
         }
         Expr::Repeat { value, len } => {
             literal_len(len).zip(known.get(value)).map(|(len, each)| len.saturating_mul(*each))
         }
+        // A variant is as large as all the others together.
+        Expr::Struct { .. } | Expr::Variant(..) | Expr::Op { .. } => None,
         Expr::Constant(_) | Expr::Blank | Expr::Call { .. } | Expr::Invoke { .. } => None,
     };
     count.map(|count| (var, count)).into_iter().collect()
@@ -155,7 +166,7 @@ impl Emitter<'_> {
         let arguments = code!(#tree, #site, #inline || { #body });
         let call = match form {
             Form::Reference => code!(cx.with_rooms(#arguments)),
-            Form::Cpu | Form::WithinLanes => code!(cx.with_rooms_in(l, #arguments)),
+            Form::Cpu | Form::WithinLanes | Form::Sharing => code!(cx.with_rooms_in(l, #arguments)),
         };
         code!({ #(let #names = __rt::PhantomData::<fn() -> _>;)* #call })
     }

@@ -133,7 +133,7 @@ impl Emitter<'_> {
         let mut views = BTreeSet::new();
         for block in blocks(lanes) {
             for_each_statement(block, &mut |statement| {
-                if let Action::Let { value: Expr::Load { memory, index }, .. }
+                if let Action::Let { value: Expr::Load { memory, index, .. }, .. }
                 | Action::Store { memory, index, .. } = &statement.action
                     && self.function.memories[memory.0].origin == Origin::Argument
                     && !self.packed.contains(memory)

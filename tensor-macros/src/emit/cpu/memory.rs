@@ -33,7 +33,7 @@ impl Emitter<'_> {
     }
 
     /// Whether one whole vector is accessed. The interior has made sure of the stride.
-    fn is_run(&self, memory: MemoryId, index: &Point) -> bool {
+    pub(super) fn is_run(&self, memory: MemoryId, index: &Point) -> bool {
         let is_run = |known: &Variability| {
             if known.is_per_lane(memory) {
                 self.are_uniform(index.vars().to_vec())
@@ -129,11 +129,12 @@ impl Emitter<'_> {
         &mut self,
         memory: MemoryId,
         index: &Point,
-        value: Var,
+        (value, expected): (Var, Option<Var>),
         how: Write,
         old: Option<Var>,
     ) -> TokenStream {
         let in_lanes = self.region.is_some();
+        let compared = self.value(expected.unwrap_or(value), in_lanes);
         let (machine, value, kind) =
             (machine(in_lanes), self.value(value, in_lanes), names::write(how));
         let store = if self.is_passed(memory) {
@@ -141,7 +142,7 @@ impl Emitter<'_> {
                 names::accessor(memory, "write", self.width(in_lanes)),
                 self.point(index, in_lanes),
             );
-            code!(at self.span => #write(#machine, (#kind, #index, #value))?)
+            code!(at self.span => #write(#machine, (#kind, #index, #value, #compared))?)
         } else if how == Write::Plain && self.is_run(memory, index) {
             let pointer = self.pointer(memory, index);
             code!(at self.span => on.store_run(#pointer, #value))
@@ -155,13 +156,16 @@ impl Emitter<'_> {
                 if in_lanes { self.addresses(memory, index) } else { self.pointer(memory, index) };
             match how {
                 Write::Plain => code!(at self.span => #machine.store(#to, #value)),
+                _ if expected.is_some() => {
+                    code!(at self.span => #machine.exchange(#kind, #to, #value, #compared))
+                }
                 _ if !in_lanes && self.private == Some(memory) => {
                     code!(at self.span => updater.update(#kind, #to, #value))
                 }
                 _ => code!(at self.span => #machine.update(#kind, #to, #value)),
             }
         };
-        let watch = self.watch_element(memory, index, Some(how));
+        let watch = self.watch_element(memory, (index, &[]), Some(how));
         let store = match old {
             Some(old) => self.define(old, store, if in_lanes { Varying } else { Uniform }),
             None => code!(#store;),

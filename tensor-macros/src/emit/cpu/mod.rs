@@ -10,13 +10,14 @@ mod frame;
 mod lane_loop;
 mod locate;
 mod memory;
+mod parts;
 mod place;
 mod spread;
 mod tiles;
 mod versions;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use proc_macro2::{Span, TokenStream};
@@ -28,6 +29,7 @@ use crate::analyse::Variability;
 use crate::analyse::Variation::{self, Uniform, Unit, UnitLast, Varying};
 use crate::ir::{
     Action, Block, Function, Laws, MemoryId, Point, Safety, Statement, Var, used_variables,
+    written_memories,
 };
 use frame::Frame;
 use watch::Watching;
@@ -38,12 +40,16 @@ pub enum Form {
     Cpu,
     /// A helper whose caller has the lanes: every parameter has a value in each.
     WithinLanes,
+    /// The same, but the first parameter is held once.
+    Sharing,
 }
 
 struct Emitter<'a> {
     function: &'a Function,
     sites: &'a mut Sites,
     uses: HashMap<Var, usize>,
+    /// The memories that it may change anywhere.
+    written: HashSet<MemoryId>,
     frame: Frame,
     /// Only in the reference form.
     watching: Option<Watching>,
@@ -55,6 +61,8 @@ struct Emitter<'a> {
     packed: Vec<MemoryId>,
     /// Whether this is a version for the unusual case, which `TENSOR_EXPLAIN` leaves out.
     is_fallback: bool,
+    /// The outcomes that no lane has assigned so far. The first assignment needs no mask.
+    unassigned: HashSet<Var>,
     span: Span,
     next_number: usize,
 }
@@ -84,19 +92,24 @@ pub fn body(
         function,
         sites,
         uses: used_variables(&function.body),
+        written: written_memories(&function.body),
         frame: Frame::new(function),
         watching: (form == Form::Reference).then(|| Watching::new(function)),
         region: None,
         private: None,
         packed: Vec::new(),
         is_fallback: false,
+        unassigned: HashSet::new(),
         span: Span::call_site(),
         next_number: 0,
     };
-    let (body, result) = if form == Form::WithinLanes {
+    let (body, result) = if matches!(form, Form::WithinLanes | Form::Sharing) {
         let mut known = Variability::default();
         known.is_lent = true;
-        let inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
+        let mut inputs: Vec<_> = function.inputs.iter().map(|var| (*var, Varying)).collect();
+        if form == Form::Sharing {
+            inputs[0].1 = Uniform;
+        }
         known.analyse(&function.variables, &function.memories, &inputs, &[&function.body]);
         emitter
             .in_lanes(known, Width::Vector, |e| (e.block(&function.body), e.wide(function.result)))
@@ -233,6 +246,7 @@ impl Emitter<'_> {
     fn statement(&mut self, statement: &Statement) -> TokenStream {
         let outer = mem::replace(&mut self.span, statement.span);
         let mut emitted = self.measure_operands(&statement.action);
+        self.track_outcomes(&statement.action);
         emitted.extend(self.action(&statement.action));
         self.span = outer;
         emitted
@@ -245,8 +259,11 @@ impl Emitter<'_> {
             }
             Action::Let { var, value } => self.let_statement(*var, value),
             Action::Assign { place, value } => self.assign(place, *value),
-            Action::Store { memory, index, value, how, old } => {
-                self.store(*memory, index, *value, *how, *old)
+            Action::Store { memory, index, path, value, .. } if !path.is_empty() => {
+                self.store_part(*memory, (index, path), *value)
+            }
+            Action::Store { memory, index, value, how, expected, old, .. } => {
+                self.store(*memory, index, (*value, *expected), *how, *old)
             }
             Action::Scratch { memory, extents, element } => {
                 self.scratch(*memory, extents, element.as_deref())

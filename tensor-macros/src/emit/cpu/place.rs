@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 
 use super::{Emitter, Unit, Varying};
 use crate::emit::names::code;
-use crate::ir::{Place, Step, Var};
+use crate::ir::{Action, Expr, Place, Step, Var, assigned_variables};
 
 impl Emitter<'_> {
     /// `var` followed by `path`, with each index as `index` gives it.
@@ -52,7 +52,24 @@ impl Emitter<'_> {
         by_lane(&if is_wide { code!(on.lane(&#element, lane)) } else { element })
     }
 
+    pub(super) fn track_outcomes(&mut self, action: &Action) {
+        match action {
+            Action::Let { var, value: Expr::Blank } if self.function.variables[*var].is_outcome => {
+                self.unassigned.insert(*var);
+            }
+            Action::If { .. } | Action::Labelled { .. } => {}
+            // Any other block may run again, after it has assigned.
+            _ if !self.unassigned.is_empty() => {
+                let assigned =
+                    action.blocks().into_iter().flat_map(|block| assigned_variables(block));
+                assigned.for_each(|var| _ = self.unassigned.remove(&var));
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn assign(&mut self, place: &Place, value: Var) -> TokenStream {
+        let is_first = self.unassigned.remove(&place.var);
         let declared = self.known().and_then(|known| known.depth_of(place.var));
         let is_wide = self.variation(place.var) == Varying;
         if self.region.is_none() || (declared.is_some() && !is_wide) {
@@ -64,7 +81,7 @@ impl Emitter<'_> {
         if is_wide && self.are_uniform(place.indices()) {
             let place = self.place(place);
             // The lanes that have stopped since the declaration never see the variable again.
-            return if declared == Some(self.depth()) {
+            return if is_first || declared == Some(self.depth()) {
                 code!(at self.span => #place = #wide;)
             } else {
                 code!(at self.span => on.assign(&mut #place, #wide);)
@@ -120,7 +137,7 @@ impl Emitter<'_> {
 }
 
 /// A vector of what `element` is for each active `lane`.
-fn by_lane(element: &TokenStream) -> TokenStream {
+pub fn by_lane(element: &TokenStream) -> TokenStream {
     code!({
         let mut gathered = on.splat(cx.blank());
         for lane in on.active_lanes() {

@@ -69,7 +69,7 @@ impl Emitter<'_> {
     pub(super) fn watch_element(
         &mut self,
         memory: MemoryId,
-        index: &Point,
+        (index, path): (&Point, &[crate::ir::Step]),
         write: Option<Write>,
     ) -> TokenStream {
         let Some(watching) = self.watching.as_ref().filter(|it| it.written.contains(&memory))
@@ -77,7 +77,10 @@ impl Emitter<'_> {
             return code!();
         };
         let loops = watching.sharing(watching.scratch.get(&memory));
-        let (element, index) = (self.pointer(memory, index), self.point(index, false));
+        let (element, index) = (
+            self.part_pointer(memory, (index, path), |it| self.name(it)),
+            self.point(index, false),
+        );
         let (write, site) =
             (access(write), self.site(&self.function.memories[memory.0].name.to_string()));
         code!(cx.watch(#element, #write, #loops, &#index, #site)?;)

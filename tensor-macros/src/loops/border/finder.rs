@@ -6,7 +6,7 @@ use std::mem;
 
 use super::signed::Signed;
 use crate::ir::{
-    Action, Axis, Block, Builder, Domain, Expr, Kind, Op, Safety, Var, used_variables,
+    Action, Axis, Block, Builder, Dispatch, Domain, Expr, Kind, Op, Safety, Var, used_variables,
 };
 
 /// With no more than this, and variables below a 64th of their types' range, no sum can wrap.
@@ -153,19 +153,16 @@ impl Finder {
 
     fn define(&mut self, b: &mut Builder<'_>, var: Var, value: &mut Expr) -> Option<()> {
         let (op, operands) = match value {
-            Expr::Op { op, operands, .. } => (op.unwrapped(), operands.clone()),
+            Expr::Op { op, operands, dispatch: Dispatch::Number, .. } => {
+                (op.unwrapped(), operands.clone())
+            }
             _ => return None,
         };
         let all = operands.iter().map(|it| self.of(b, *it)).collect::<Option<Vec<_>>>()?;
         let slopes: Vec<_> = all.iter().map(|it| self.slope(it)).collect();
         let literal = |at: usize| b.variables[operands[at]].literal;
         let (same, one) = (|at: usize| Expr::Read(operands[at].into()), number(1));
-        let difference = Expr::Op {
-            op: Op::WrappingSub,
-            target: None,
-            operands: operands.clone(),
-            safety: Safety::Unknown,
-        };
+        let difference = Expr::of_numbers(Op::WrappingSub, operands.clone(), Safety::Unknown);
         let (bounds, gaps, plain) = match (op, &all[..], &slopes[..]) {
             (Op::Cast | Op::Signed | Op::CastSigned | Op::CastUnsigned, [a], _) => {
                 (a.clone(), vec![], None)

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use syn::parse_quote;
 
 use crate::ir::{
-    Action, Block, Builder, Expr, Kind, Op, Typing, Var, Variables, for_each_statement,
+    Action, Block, Builder, Dispatch, Expr, Kind, Op, Typing, Var, Variables, for_each_statement,
 };
 
 const LIMIT: usize = 1 << 25;
@@ -24,21 +24,22 @@ impl Signed {
     pub fn find(variables: &Variables, body: &Block) -> Self {
         let (mut found, mut alike) = (Self::default(), Vec::new());
         for_each_statement(body, &mut |statement| match &statement.action {
-            Action::Let { var, value: Expr::Op { op, target, operands, .. } } => {
-                match op.typing() {
-                    Typing::Same => alike.push([operands, &[*var][..]].concat()),
-                    Typing::Alike | Typing::Distance => alike.push(operands.clone()),
-                    Typing::Step => alike.push(vec![*var, operands[0]]),
-                    _ if let (Op::Cast, Some(syn::Type::Path(name))) = (op, target.as_deref())
-                        && ["i32", "i64"].iter().any(|it| name.path.is_ident(it))
-                        && variables[operands[0]].kind.is_index() =>
-                    {
-                        found.types.push(name.clone().into());
-                        found.variables.insert(*var);
-                    }
-                    _ => {}
+            Action::Let {
+                var,
+                value: Expr::Op { op, target, operands, dispatch: Dispatch::Number, .. },
+            } => match op.typing() {
+                Typing::Same => alike.push([operands, &[*var][..]].concat()),
+                Typing::Alike | Typing::Distance => alike.push(operands.clone()),
+                Typing::Step => alike.push(vec![*var, operands[0]]),
+                _ if let (Op::Cast, Some(syn::Type::Path(name))) = (op, target.as_deref())
+                    && ["i32", "i64"].iter().any(|it| name.path.is_ident(it))
+                    && variables[operands[0]].kind.is_index() =>
+                {
+                    found.types.push(name.clone().into());
+                    found.variables.insert(*var);
                 }
-            }
+                _ => {}
+            },
             Action::For { axis, .. } => alike.push(vec![axis.counter, axis.start, axis.end]),
             _ => {}
         });

@@ -62,6 +62,16 @@ fn truncate_to_16(a: Int) -> __m128i {
     _mm256_castsi256_si128(_mm256_permute4x64_epi64::<0b10_00>(_mm256_shuffle_epi8(a, low_bytes)))
 }
 
+#[target_feature(enable = "avx2")]
+#[inline]
+fn opaque(mut value: Int) -> Int {
+    // SAFETY: it has no instruction.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(ymm_reg) value, options(pure, nomem, nostack, preserves_flags))
+    };
+    value
+}
+
 impl Sealed for Avx2 {}
 
 impl Lanes for Avx2 {
@@ -224,6 +234,12 @@ impl Lanes for Avx2 {
                 [_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)]
             },
         }
+    }
+
+    #[inline(always)]
+    fn flags_opaque(self, flags: Flags) -> Flags {
+        // SAFETY: `self` shows that the CPU has AVX2.
+        unsafe { opaque(flags) }
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]

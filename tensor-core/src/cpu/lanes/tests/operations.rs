@@ -194,7 +194,7 @@ fn casts_agree_with_rust() {
     agree(&cases!(unary(i32): signed), &coordinates);
     agree(&cases!(unary(isize): signed), &coordinates);
     agree(&cases!(unary(usize): signed), &coordinates);
-    agree(&[unary::<i32, _>(op::from::<f64>::NEW)], &coordinates);
+    agree(&[unary::<i32, _>(op::cast::<f64>::NEW)], &coordinates);
     agree(&[unary(op::of::<f16>::NEW), unary(op::of::<u8>::NEW)], &doubles);
 }
 

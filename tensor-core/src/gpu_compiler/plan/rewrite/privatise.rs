@@ -31,6 +31,7 @@ impl Composer<'_> {
                 op: Atomic::Scatter,
                 to: Address::Array { array, index },
                 value: identity,
+                expected: None,
                 old,
             };
             let (axis, bin) = this.counting(index(0), len);
@@ -49,7 +50,7 @@ impl Composer<'_> {
                 let is_empty = this.test(Eq, &[value, identity]);
                 let is_used = this.test(Not, &[is_empty]);
                 this.when(is_used, |this| {
-                    this.block.push(Statement::Atomic { op, to, value, old: None })
+                    this.block.push(Statement::Atomic { op, to, value, expected: None, old: None })
                 });
             });
         });

@@ -2,11 +2,13 @@
 //!
 //! rustc checks a kernel's body against these types. The macro compiles the same calls itself.
 
-use std::ops::{Range, RangeInclusive};
-use std::rc::Rc;
+mod filtered;
+
+use std::ops::{Index, IndexMut, Range, RangeInclusive};
 
 use crate::ops::{Binary, highest, lowest, op};
 use crate::{Number, Value};
+pub use filtered::Filtered;
 
 /// Marks a loop whose iterations are independent, or starts a computed tensor.
 ///
@@ -244,7 +246,7 @@ impl<P, E: Elements<P>, W: Value, F: Fn(E::Item) -> W> Elements<P> for Mapped<E,
 }
 
 #[derive(Clone)]
-pub struct Collected<P, V>(Par<P>, Rc<[V]>);
+pub struct Collected<P, V>(Par<P>, Vec<V>);
 
 impl<P: Point, V: Value> Elements<P> for Collected<P, V> {
     type Item = V;
@@ -252,6 +254,31 @@ impl<P: Point, V: Value> Elements<P> for Collected<P, V> {
     fn get(&self, point: P) -> V {
         self.1[self.0.position(point)]
     }
+}
+
+macro_rules! indexed {
+    ($([$($generics:tt)*] $point:ty: $index:ty, |$at:pat_param| $own:expr;)*) => {$(
+        impl<V: Value, $($generics)*> Index<$index> for Computed<$point, Collected<$point, V>> {
+            type Output = V;
+
+            #[track_caller]
+            fn index(&self, $at: $index) -> &V {
+                &self.elements.1[self.points.position($own)]
+            }
+        }
+
+        impl<V: Value, $($generics)*> IndexMut<$index> for Computed<$point, Collected<$point, V>> {
+            #[track_caller]
+            fn index_mut(&mut self, $at: $index) -> &mut V {
+                &mut self.elements.1[self.points.position($own)]
+            }
+        }
+    )*};
+}
+
+indexed! {
+    [] usize: [usize; 1], |[at]| at;
+    [const R: usize] [usize; R]: [usize; R], |at| at;
 }
 
 impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
@@ -276,7 +303,7 @@ impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
     }
 
     /// Computes each element once and stores it. In a kernel its size must follow from shapes and
-    /// scalar parameters.
+    /// scalar parameters. It can be indexed with `[[..]]`, and written if it is `mut`.
     pub fn collect(&self) -> Computed<P, Collected<P, V>> {
         Computed { points: self.points, elements: Collected(self.points, self.values().collect()) }
     }
@@ -308,17 +335,17 @@ impl<P: Point, V: Value, E: Elements<P, Item = V>> Computed<P, E> {
     ///
     /// # Panics
     /// If a sum of `usize` or `isize` overflows. In a kernel that is a fault.
-    pub fn sum(&self) -> V::Acc
+    pub fn sum<Total: Number>(&self) -> Total
     where
-        V: Number,
+        V: Number<Acc = Total>,
     {
         const BLOCK: usize = 1024;
         let mut values = self.values().map(Number::widen).peekable();
         let blocks = std::iter::from_fn(|| {
             values.peek()?;
-            Some(values.by_ref().take(BLOCK).fold(V::Acc::ZERO, apply::<op::add, _>))
+            Some(values.by_ref().take(BLOCK).fold(Total::ZERO, apply::<op::add, _>))
         });
-        blocks.fold(V::Acc::ZERO, apply::<op::add, _>)
+        blocks.fold(Total::ZERO, apply::<op::add, _>)
     }
 
     /// The largest element, or NaN if any is. With none, it is the lowest value or minus infinity.

@@ -1,0 +1,5 @@
+mod complex;
+mod materials;
+mod quantised_gemv;
+mod ray_sphere;
+mod small_refusals;
