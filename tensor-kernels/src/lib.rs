@@ -29,6 +29,7 @@ mod lines;
 mod matmul;
 mod normalise;
 mod pooling;
+mod random;
 mod reduce;
 mod vectors;
 
@@ -43,5 +44,6 @@ pub use indexing::{gather, histogram, scatter_add};
 pub use matmul::{gemm, linear, matmul};
 pub use normalise::{layer_norm, log_softmax, rms_norm, softmax};
 pub use pooling::{Pool2d, avg_pool2d, max_pool2d};
+pub use random::{Philox, philox};
 pub use reduce::{argmax, cumsum, max, mean, min, sum, variance};
 pub use vectors::{dot, gemv};

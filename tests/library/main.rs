@@ -7,6 +7,7 @@ mod elementwise;
 mod lines;
 mod pictures;
 mod products;
+mod random;
 mod refusals;
 #[allow(unused, reason = "the behaviour tests use the rest")]
 #[path = "../behaviour/support.rs"]
