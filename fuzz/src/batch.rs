@@ -5,13 +5,14 @@ use super::Generator;
 const GRAMMAR: &str = concat!(
     include_str!("../grammar/statements.grammar"),
     include_str!("../grammar/values.grammar"),
+    include_str!("../grammar/types.grammar"),
     include_str!("../grammar/tiles.grammar"),
     include_str!("../grammar/aimed.grammar"),
 );
 
 /// A kernel takes the first, and those that it names. Each has its `#[shape]`, its type, and the
 /// pool in `tests/forms/arguments.rs` that fills it.
-const VIEWS: [(&str, &str, &str, &str); 17] = [
+const VIEWS: [(&str, &str, &str, &str); 20] = [
     ("a", "h, w", "Slice<u32, 2>", "WORDS"),
     ("across", "w, h", "Slice<u32, 2>", "WORDS"),
     ("padded", "h + 1, w + 2", "impl View<u32, 2>", "WORDS"),
@@ -22,6 +23,9 @@ const VIEWS: [(&str, &str, &str, &str); 17] = [
     ("narrow", "h, w", "Slice<f16, 2>", "F16_QUARTERS"),
     ("coarse", "h, w", "Slice<bf16, 2>", "BF16_QUARTERS"),
     ("brain", "h, w", "Slice<bf16, 2>", "BF16_REALS"),
+    ("pairs", "h, w", "Slice<Pair, 2>", "PAIRS"),
+    ("triples", "h, w", "Slice<[u32; 3], 2>", "TRIPLES"),
+    ("cells", "h, w", "SliceMut<Cell, 2>", "CELLS"),
     ("grid", "h, w", "SliceMut<u32, 2>", "WORDS"),
     ("rows", "h", "SliceMut<u32, 1>", "WORDS"),
     ("cols", "w", "SliceMut<u32, 1>", "WORDS"),
@@ -160,7 +164,8 @@ fn signature(body: &str, rank: usize) -> Signature {
 
 /// Whether `name` is a variable or a function in `body`.
 fn names(body: &str, name: &str) -> bool {
-    body.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+    let words = body.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| *word == name).count() > body.matches(&format!(".{name}(")).count()
 }
 
 /// The shapes that the comments in `body` list.

@@ -8,6 +8,7 @@ use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
 
 use crate::outcome::{Outcome, Values};
+use crate::types::{Cell, Pair, Step};
 
 /// Random elements, of which each argument copies a run.
 type Pool<T> = LazyLock<Vec<T>>;
@@ -33,6 +34,10 @@ pub static REALS: Pool<f32> = Pool::new(|| pool(real));
 pub static F16_QUARTERS: Pool<f16> = Pool::new(|| pool(|bits| quarter(bits).cast()));
 pub static BF16_QUARTERS: Pool<bf16> = Pool::new(|| pool(|bits| quarter(bits).cast()));
 pub static BF16_REALS: Pool<bf16> = Pool::new(|| pool(|bits| real(bits).cast()));
+pub static PAIRS: Pool<Pair> = Pool::new(|| pool(|bits| Pair(bits, bits % 13)));
+pub static TRIPLES: Pool<[u32; 3]> = Pool::new(|| pool(|bits| [bits, !bits, bits / 3]));
+pub static CELLS: Pool<Cell> =
+    Pool::new(|| pool(|bits| Cell { small: bits as u8, count: bits, step: Step::of(bits) }));
 
 /// One call's arguments, which are the same on each device.
 #[derive(Clone)]
@@ -69,7 +74,7 @@ impl Input {
         (dims, dims.map(|extent| self.contents.usize(..extent.max(1))))
     }
 
-    pub fn guarded<T: Element, const R: usize>(
+    pub fn guarded<T: Value, const R: usize>(
         &mut self,
         shape: [usize; R],
         pool: &'static [T],
@@ -133,7 +138,7 @@ impl Input {
 }
 
 /// A view inside a larger buffer, whose axes may be permuted and reversed.
-pub struct Guarded<T: Element, const R: usize> {
+pub struct Guarded<T: Value, const R: usize> {
     storage: Tensor<T, 1>,
     initial: &'static [T],
     geometry: Geometry<R>,
@@ -165,7 +170,7 @@ macro_rules! inner_view {
     }};
 }
 
-impl<T: Element, const R: usize> Guarded<T, R> {
+impl<T: Value, const R: usize> Guarded<T, R> {
     pub fn view(&self) -> Slice<'_, T, R> {
         inner_view!(self.storage.view(), &self.geometry)
     }
@@ -182,7 +187,7 @@ pub trait Output {
     fn has_guards_intact(&mut self) -> bool;
 }
 
-impl<T: Element, const R: usize> Output for Guarded<T, R>
+impl<T: Value + Default + PartialEq, const R: usize> Output for Guarded<T, R>
 where
     Values: From<Vec<T>>,
 {

@@ -4,14 +4,12 @@ pub use tensor_core::layout::Padded;
 pub use tensor_core::prelude::*;
 use tensor_core::{Injective, Layout};
 
+pub use crate::types::*;
+
 pub const LARGE: u32 = 0xdead_beef;
 /// A loop of this length looks like enough work for threads, however soon it ends.
 pub const LONG: usize = 1 << 16;
 pub const TABLE: [u32; 5] = [3, 1, 4, 1, 5];
-
-/// The map `x -> self.0 * x + self.1`.
-#[derive(Clone, Copy, Value)]
-pub struct Pair(pub u32, pub u32);
 
 /// The transpose, with its rows in reverse.
 #[derive(Clone, Copy, Value)]
@@ -88,6 +86,11 @@ in_both! {
             }
         }
         x
+    }
+
+    pub fn quarter(x: u32) -> Option<u32> {
+        let half = |x: u32| x.is_multiple_of(2).then_some(x / 2);
+        half(half(x)?)
     }
 
     pub fn twice(x: u32, step: impl Fn(u32) -> u32) -> u32 {

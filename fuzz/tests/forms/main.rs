@@ -6,6 +6,8 @@ mod arguments;
 mod library;
 mod outcome;
 mod shapes;
+#[allow(dead_code, reason = "a batch may not use it all")]
+mod types;
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -2,6 +2,8 @@
 
 use tensor_core::f16;
 
+use crate::types::{Apply, Cell};
+
 /// For the maths functions on a GPU. It is relative, except near zero.
 const GPU_TOLERANCE: f32 = 1e-5;
 
@@ -28,6 +30,14 @@ impl From<Vec<u32>> for Values {
 impl From<Vec<f16>> for Values {
     fn from(values: Vec<f16>) -> Self {
         Self::Exact(values.into_iter().map(|it| it.to_bits().into()).collect())
+    }
+}
+
+impl From<Vec<Cell>> for Values {
+    fn from(cells: Vec<Cell>) -> Self {
+        Self::Exact(
+            cells.iter().flat_map(|it| [it.small.into(), it.count, it.step.apply(1)]).collect(),
+        )
     }
 }
 
