@@ -10,6 +10,7 @@ mod scattered;
 mod short;
 mod spellings;
 mod strided;
+mod types;
 
 /// A name, and a function that makes its own data, checks the results and gives the times.
 type Case<T> = (&'static str, fn() -> T);
@@ -40,4 +41,5 @@ fn main() {
     plain::table();
     spellings::table();
     products::table();
+    types::table();
 }
