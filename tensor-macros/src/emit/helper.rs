@@ -413,7 +413,7 @@ fn plain_function(item: &ItemFn, signature: &Signature) -> TokenStream {
         (&sig.ident, shown(&sig.ident), generic_arguments(&signature.generics));
     code! {
         #(#attrs)*
-        #[allow(clippy::needless_pass_by_value, clippy::must_use_candidate, clippy::used_underscore_binding, unused_mut)]
+        #[allow(clippy::multiple_bound_locations, clippy::needless_pass_by_value, clippy::must_use_candidate, clippy::used_underscore_binding, unused_mut)]
         #[track_caller]
         #vis #sig {
             #(#setup)*

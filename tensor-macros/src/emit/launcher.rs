@@ -88,7 +88,7 @@ pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
         (&sig.ident, sig.fn_token, shapes.parameters(), shapes.bounds());
     code! {
         #(#attrs)*
-        #[allow(clippy::too_many_arguments, clippy::missing_errors_doc, clippy::needless_pass_by_value, clippy::used_underscore_binding)]
+        #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations, clippy::missing_errors_doc, clippy::needless_pass_by_value, clippy::used_underscore_binding)]
         #vis #keyword #name<#(#generics,)* #(#shape_parameters,)*>(#device #(#parameters),*)
             -> ::core::result::Result<#output, #runtime::Error>
         where #(#predicates,)* #(#shape_bounds,)*

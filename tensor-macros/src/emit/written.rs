@@ -50,6 +50,7 @@ pub fn around(
             // Items have no hygiene. Here it clashes with an import of the user's, which would hide it.
             use #runtime::__private as __rt;
             #(#[allow(unused)] use #paths as #named;)*
+            #[allow(clippy::multiple_bound_locations)]
             const fn __elements #generics() #clause { #(__rt::rules::check_value::<#elements>();)* }
             const __STORED: bool = { #check_elements true };
             #copy
