@@ -457,7 +457,8 @@ fn messages_show_both_accesses_and_the_ways_out() {
             refused(
                 "data race: one iteration lets a helper write all of `&mut out` and another does \
                  too, which may be the same element; pass only this iteration's part, as in \
-                 `out.at_mut(i)`; if they never meet, say so with `unsafe { par_unchecked(..) }`",
+                 `out.at_mut(i)`, or make any atomic updates in the kernel itself; \
+                 if they never meet, say so with `unsafe { par_unchecked(..) }`",
             ),
         ),
         (
