@@ -157,6 +157,10 @@ pub fn name_of(name: &str) -> u64 {
     })
 }
 
+pub fn has_lifetime(ty: &impl ToTokens) -> bool {
+    ty.to_token_stream().to_string().contains('\'')
+}
+
 /// Whether it is spelled as `Type::Variant` is, and not as a constant.
 pub fn is_variant_path(path: &syn::Path) -> bool {
     let mut names = path.segments.iter().rev().map(|it| &it.ident);

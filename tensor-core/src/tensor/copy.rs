@@ -169,9 +169,9 @@ impl<T: Value, const R: usize, S> SliceMut<'_, T, R, S> {
     pub fn fill(&mut self, value: T) -> Result<(), Error> {
         let raw = self.raw();
         if let Some(units) = raw.units() {
-            let mut scalars = Vec::new();
-            T::__flatten(&value, &mut scalars);
             if T::__PACKING.is_scalar {
+                let mut scalars = Vec::new();
+                T::__flatten(&value, &mut scalars);
                 return gpu::fill(units.binding(), scalars[0]);
             }
             let one = Slice::new(std::slice::from_ref(&value), [1; R])?.to(&self.device())?;

@@ -6,7 +6,7 @@ use syn::{DeriveInput, Error, Fields, Result};
 
 use crate::emit::names::code;
 use crate::signature::groups::{OPTION, element_and_rank, sorted};
-use crate::source::{name_of, runtime};
+use crate::source::{has_lifetime, name_of, runtime};
 
 pub fn value(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
     let (runtime, name, vis) = (runtime(), &input.ident, &input.vis);
@@ -14,7 +14,7 @@ pub fn value(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
     let mut types = Vec::new();
     for field in fields {
         let view = element_and_rank(&field.ty);
-        if view.is_none() && field.ty.to_token_stream().to_string().contains('\'') {
+        if view.is_none() && has_lifetime(&field.ty) {
             return Err(Error::new_spanned(
                 &field.ty,
                 "a field of a struct of views is a `Slice`, a `SliceMut` or a value",

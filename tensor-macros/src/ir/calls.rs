@@ -2,6 +2,8 @@
 
 use proc_macro2::TokenStream;
 
+use super::Var;
+
 /// Who defines an operation. Only rustc can tell for any but the first, and those are pure, but may fault.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Dispatch {
@@ -66,4 +68,27 @@ pub enum Variant {
     /// Its fields, as a tuple or a struct. They are zero if it is another variant.
     Payload,
     FromPayload,
+}
+
+/// What the parser took for granted when it read a call or an operator as a built-in.
+#[derive(Clone, Copy)]
+pub enum Guess {
+    Number(Var),
+    /// Nothing shows that it has parts.
+    NoStruct(Var),
+    /// It is the length of an array.
+    Length(Var),
+    Option(Var),
+}
+
+/// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Named {
+    /// `par` or `par_unchecked`.
+    Loop(syn::Path),
+    /// A function such as `cmp::min`, and its full path with generic arguments.
+    Standard(syn::Path, syn::Path),
+    /// The type in `Tile::<T, M, N>::zeros()`, without its arguments.
+    Tile(syn::Path),
+    Macro(syn::Ident),
 }

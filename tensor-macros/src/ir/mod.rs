@@ -24,7 +24,7 @@ mod window;
 use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
-pub use calls::{Callee, Dispatch, Method, Owner, Variant};
+pub use calls::{Callee, Dispatch, Guess, Method, Named, Owner, Variant};
 pub use copy::Renaming;
 pub use cpu::{Cut, Flow, Grain, LaneLoop, Needs, Relaid, Requirement, Spread, Versions};
 pub use ops::{Op, Typing};
@@ -73,28 +73,6 @@ pub struct Function {
 
 /// A variant of the run time's `Optimisation`, and the code that it was applied to.
 pub type Applied = (&'static str, Span);
-
-#[derive(Clone, Copy)]
-pub enum Guess {
-    Number(Var),
-    /// Nothing shows that it has parts.
-    NoStruct(Var),
-    /// It is the length of an array.
-    Length(Var),
-    Option(Var),
-}
-
-/// A name that the macro has taken for a built-in. rustc must confirm that it means no other item.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Named {
-    /// `par` or `par_unchecked`.
-    Loop(syn::Path),
-    /// A function such as `cmp::min`, and its full path with generic arguments.
-    Standard(syn::Path, syn::Path),
-    /// The type in `Tile::<T, M, N>::zeros()`, without its arguments.
-    Tile(syn::Path),
-    Macro(syn::Ident),
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MemoryId(pub usize);

@@ -6,7 +6,7 @@ use syn::{Attribute, Error, FnArg, Generics, ItemFn, Result, Type, parse_quote};
 
 use crate::signature::operators::add_implied_bounds;
 use crate::signature::{Role, Signature, bare, name_of};
-use crate::source::{RECEIVER, mention, runtime};
+use crate::source::{RECEIVER, has_lifetime, mention, runtime};
 
 /// A tuple that is a `Value` has no more fields.
 const MOST_VALUES: usize = 12;
@@ -99,7 +99,7 @@ impl Method {
 
     /// Only a struct of views has a lifetime.
     pub fn gives_views(&self) -> bool {
-        self.signature.output.to_token_stream().to_string().contains('\'')
+        has_lifetime(&self.signature.output)
     }
 
     /// Whether `Method`, in the run time, can stand for it.

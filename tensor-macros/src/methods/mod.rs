@@ -5,6 +5,7 @@
 mod forms;
 mod free;
 pub mod hiding;
+mod implied;
 mod impls;
 mod recursion;
 mod traits;
@@ -14,7 +15,7 @@ use quote::{ToTokens, quote};
 use syn::{Error, Ident, Item, ItemImpl, Result};
 
 use crate::signature::operators::operators_of;
-use crate::source::{mention, runtime};
+use crate::source::{has_lifetime, mention, runtime};
 pub use impls::Route;
 
 /// `std` has derive macros of these names, or they would be found without being imported.
@@ -38,8 +39,7 @@ fn choose_route(options: &TokenStream, item: ItemImpl) -> Result<TokenStream> {
     let Some((_, path, _)) = &item.trait_ else {
         return impls::expand(options, item, Route::Inherent);
     };
-    if matches!(&*item.self_ty, syn::Type::Path(it) if it.to_token_stream().to_string().contains('\''))
-    {
+    if matches!(&*item.self_ty, syn::Type::Path(it) if has_lifetime(it)) {
         let message = "a kernel cannot use a trait of a struct of views; write inherent methods, and pass a closure where the type would vary";
         return Err(Error::new_spanned(path, message));
     }

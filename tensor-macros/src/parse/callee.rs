@@ -10,7 +10,7 @@ use super::value::Val;
 use super::{Parsed, Parser};
 use crate::ir::{Callee, Dispatch, Expr, Guess, Kind, Method, Op, Owner};
 use crate::signature::operators::{operator_named, operators_of};
-use crate::source::{is_constant_name, spot, text};
+use crate::source::{is_constant_name, text};
 
 impl Parser<'_> {
     pub(super) fn call_path(
@@ -64,7 +64,7 @@ impl Parser<'_> {
         arguments: Vec<Val>,
         sources: &[&syn::Expr],
     ) -> Parsed<Val> {
-        let may_be_built_in = !self.hints.not_built_in.contains(&spot(name.span()));
+        let may_be_built_in = self.may_be_built_in(name.span());
         // The path names a trait, so an inherent method of that name is not meant.
         if let Some(op) = operator_named(&name.to_string()) {
             let operands =
@@ -88,15 +88,7 @@ impl Parser<'_> {
         may_be_built_in
             .then(|| self.number_method(name, None, &arguments))
             .flatten()
-            .unwrap_or_else(|| {
-                let method = Method::new(name.clone(), Owner::Receiver);
-                self.call_with(
-                    (Callee::Method(Box::new(method)), Vec::new()),
-                    arguments,
-                    sources,
-                    name,
-                )
-            })
+            .unwrap_or_else(|| self.call_owned(Owner::Receiver, name, arguments, sources))
     }
 
     pub(super) fn default_of(
@@ -104,8 +96,24 @@ impl Parser<'_> {
         function: proc_macro2::TokenStream,
         at: &syn::Ident,
     ) -> Parsed<Val> {
-        let method = Method::new(syn::Ident::new("default", at.span()), Owner::Default(function));
-        self.call_with((Callee::Method(Box::new(method)), Vec::new()), Vec::new(), &[], at)
+        self.call_owned(
+            Owner::Default(function),
+            &syn::Ident::new("default", at.span()),
+            Vec::new(),
+            &[],
+        )
+    }
+
+    /// Leaves the method for rustc to look up.
+    pub(super) fn call_owned(
+        &mut self,
+        owner: Owner,
+        name: &syn::Ident,
+        arguments: Vec<Val>,
+        sources: &[&syn::Expr],
+    ) -> Parsed<Val> {
+        let callee = Callee::Method(Box::new(Method::new(name.clone(), owner)));
+        self.call_with((callee, Vec::new()), arguments, sources, name)
     }
 
     /// A kernel finds a method by its name and its type alone.

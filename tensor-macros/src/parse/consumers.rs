@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use super::chain::{Chain, Stage};
 use super::value::Val;
 use super::{Parsed, Parser};
-use crate::ir::{Action, Guess, Kind, Op, Var, Variant};
+use crate::ir::{Action, Guess, Kind, Op, Owner, Var, Variant};
 use crate::source::{name_of, ungrouped};
 
 /// These take `&mut self`, and so may leave items for later.
@@ -226,9 +226,10 @@ impl Parser<'_> {
                         p.variant(Variant::Is, name_of("Greater"), order)
                     }
                     // A struct's `Ord` may be written out beside a derived `<`.
-                    _ if !p.may_be_built_in(call) => {
+                    _ if !p.may_be_built_in(call.method.span()) => {
                         let order = p
-                            .as_method(
+                            .call_owned(
+                                Owner::Receiver,
                                 &syn::Ident::new("order_by_ord", call.method.span()),
                                 vec![Val::Data(best), Val::Data(key)],
                                 &[],

@@ -11,7 +11,7 @@ use super::value::{Closure, Group, Len, Val};
 use super::{Parsed, Parser, Stop};
 use crate::ir::{Action, Dispatch, Expr, Guess, Kind, Op, Place, Safety, Step, Var};
 use crate::signature::bare;
-use crate::source::{is_constant_name, names_in, spot, ungrouped};
+use crate::source::{is_constant_name, names_in, ungrouped};
 
 impl Parser<'_> {
     pub(super) fn eval(&mut self, expr: &Source) -> Parsed<Val> {
@@ -223,7 +223,7 @@ impl Parser<'_> {
         }
         // For numbers alone, Rust evaluates the right side first.
         let (sign, earlier) = (binary.op.span(), self.changes.len());
-        let (location, right) = if self.hints.not_built_in.contains(&spot(sign)) {
+        let (location, right) = if !self.may_be_built_in(sign) {
             (self.locate_mutable(&binary.left)?, self.eval_data(&binary.right)?)
         } else {
             let right = self.eval_data(&binary.right)?;

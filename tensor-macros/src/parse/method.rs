@@ -58,8 +58,8 @@ impl Parser<'_> {
     }
 
     /// Whether no earlier reading has shown that it is not.
-    pub(super) fn may_be_built_in(&self, call: &syn::ExprMethodCall) -> bool {
-        !self.hints.not_built_in.contains(&spot(call.method.span()))
+    pub(super) fn may_be_built_in(&self, at: Span) -> bool {
+        !self.hints.not_built_in.contains(&spot(at))
     }
 
     pub(super) fn guess(&mut self, at: Span, guess: Guess) {
@@ -93,7 +93,7 @@ impl Parser<'_> {
             _ => None,
         };
         let operands: Vec<_> = [Val::Data(value)].into_iter().chain(arguments).collect();
-        if self.may_be_built_in(call)
+        if self.may_be_built_in(call.method.span())
             && let Some(parsed) = self.number_method(&call.method, type_argument(call), &operands)
         {
             // An operation cannot change its operand, as the user's method of that name might.
@@ -147,10 +147,12 @@ impl Parser<'_> {
         let arguments: Vec<_> = call.args.iter().collect();
         Some(match (call.method.to_string().as_str(), &arguments[..], len) {
             ("len", [], Some(_)) => self.length_at(&array).map(Val::Data),
-            ("len", [], None) if self.may_be_built_in(call) => self.length_at(&array).map(|len| {
-                self.guess(call.method.span(), Guess::Length(len));
-                Val::Data(len)
-            }),
+            ("len", [], None) if self.may_be_built_in(call.method.span()) => {
+                self.length_at(&array).map(|len| {
+                    self.guess(call.method.span(), Guess::Length(len));
+                    Val::Data(len)
+                })
+            }
             ("map", [function], Some(len)) if len.to_string() != "_" => {
                 self.load(&array).and_then(|array| {
                     self.refuse_type_arguments(call)?;

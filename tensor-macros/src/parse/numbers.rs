@@ -113,11 +113,7 @@ impl Parser<'_> {
             ("of", [_]) => Op::Of,
             ("from_bits", [_]) => Op::FromBits,
             ("from_f32" | "from_f64", [_]) => Op::Cast,
-            ("from", [_])
-                if !self.hints.not_built_in.contains(&crate::source::spot(name.span())) =>
-            {
-                Op::Cast
-            }
+            ("from", [_]) if self.may_be_built_in(name.span()) => Op::Cast,
             _ => {
                 arity_of(&word).filter(|it| *it == operands.len())?;
                 let receiver = self.ascribe(operands[0].clone(), ty).ok()?;

@@ -77,7 +77,7 @@ impl Parser<'_> {
         let is_apart = matches!(receiver, Val::Optional(..));
         let is_ours = match (name.as_str(), arguments.len()) {
             ("unwrap" | "copied" | "cloned" | "as_ref" | "as_mut", 0) | ("expect", 1) => {
-                self.may_be_built_in(call)
+                self.may_be_built_in(call.method.span())
             }
             ("is_some" | "is_none", 0)
             | ("unwrap_or" | "map" | "is_some_and", 1)
