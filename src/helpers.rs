@@ -11,12 +11,12 @@ pub struct Complex {
     pub im: f32,
 }
 
-#[kernel(inline)]
+#[kernel(inline, grad)]
 pub fn product(a: Complex, b: Complex) -> Complex {
     Complex { re: a.re * b.re - a.im * b.im, im: a.re * b.im + a.im * b.re }
 }
 
-#[kernel(inline)]
+#[kernel(inline, grad)]
 impl Mul<f32> for Complex {
     type Output = Self;
 

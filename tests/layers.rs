@@ -12,7 +12,7 @@ fn tensor_core() {
         program cpu record dispatch
         gpu_compiler gpu_driver gpu
         device view tensor
-        launch standard layout interop convert";
+        launch standard layout derivative interop convert";
     // The supertrait of `Value` gives each value its form in SIMD lanes.
     let expected = ["element::value imports cpu::lanes"];
     assert_eq!(upward_imports("tensor-core/src/lib.rs", layers), expected);
@@ -27,7 +27,7 @@ fn the_gpu_compiler() {
 #[test]
 fn tensor_macros() {
     let layers =
-        "errors source attributes items ir signature parse analyse loops schedule lower emit
+        "errors source attributes items ir signature parse analyse loops schedule differentiate lower emit
         pipeline methods derive";
     assert_eq!(upward_imports("tensor-macros/src/lib.rs", layers), [""; 0]);
 }

@@ -43,6 +43,7 @@ mod allocation;
 mod convert;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod cpu;
+mod derivative;
 mod device;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod dispatch;
@@ -79,6 +80,7 @@ mod view;
 
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
+pub use derivative::{GradientCheck, detach};
 pub use device::{Backend, Device};
 pub use element::{Element, ElementType, Float, Integer, Number, Value};
 pub use error::{Error, ErrorKind};
@@ -108,7 +110,7 @@ pub mod prelude {
     pub use crate::element::OrderedFloat as _;
     pub use crate::{
         Device, DynTensor, Element, Error, Float, Number, Slice, SliceMut, Tensor, Tile, Value,
-        View, bf16, f16, kernel, par, par_unchecked, reference, s, shape,
+        View, bf16, detach, f16, kernel, par, par_unchecked, reference, s, shape,
     };
 }
 
@@ -117,8 +119,8 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod rules {
     pub use crate::dispatch::{
-        Applied, Assigning, Changes, Checked, Comparing, Compiled, Method, Missing, OnlyReads,
-        Unmarked, Variant,
+        Applied, Assigning, Changes, Checked, Comparing, Compiled, Derivative, Differentiable,
+        Method, Missing, OnlyReads, Unmarked, Variant,
     };
     pub use crate::launch::{
         Array, AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, Total, array, binary,
@@ -141,6 +143,7 @@ pub mod __private {
     pub use crate::cpu::{
         Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, with_room_for,
     };
+    pub use crate::derivative::{Call, Sample, Sums, compare_derivatives, device_of};
     pub use crate::dispatch::*;
     pub use crate::element::{Field, NotArray, Ordered, Packing, Scalar, Structure, zeroed};
     pub use crate::fault::{Problem, Site};
@@ -156,7 +159,7 @@ pub mod __private {
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;
     pub use crate::{Dyn, Element, Value};
-    pub use tensor_macros::{impl_marked, impl_unmarked};
+    pub use tensor_macros::{impl_marked, impl_marked_with_grad, impl_unmarked};
 
     /// The methods of `std`'s types that are helpers.
     pub mod methods {

@@ -5,6 +5,7 @@
 mod analyse;
 mod attributes;
 mod derive;
+mod differentiate;
 mod emit;
 mod errors;
 mod ir;
@@ -36,6 +37,9 @@ use signature::Signature;
 /// | `#[kernel(cpu(B = 64), gpu(B = 16))]` | a kernel whose constant `B` depends on the device |
 /// | `#[kernel(fma)]` | a kernel or helper in which `a * b + c` may round once, for speed |
 /// | `#[kernel(inline)]` | a helper that kernels call, or an `impl` or a trait whose methods they call |
+/// | `#[kernel(grad(x, weight))]` | a kernel that has `name::backward`, `name::tangent` and `name::check` |
+/// | `#[kernel(inline, grad)]` | a helper, an `impl` or a trait that derivatives can pass through |
+/// | `#[max_iters(n)]` on a `while` or a `loop` | faults after `n` turns; a derivative needs such a bound |
 /// | `#[shape(m, n)]` on a view | names its extents for the body; a name used twice must agree |
 #[proc_macro_attribute]
 pub fn kernel(
@@ -57,7 +61,17 @@ pub fn derive_value(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn impl_marked(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    methods::resume(input.into(), Route::Marked).unwrap_or_else(Error::into_compile_error).into()
+    methods::resume(input.into(), Route::Marked { has_grad: false })
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn impl_marked_with_grad(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    methods::resume(input.into(), Route::Marked { has_grad: true })
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
 }
 
 #[doc(hidden)]
@@ -96,10 +110,10 @@ fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     if let Some(refusal) = methods::on_one_method(&item) {
         return Ok(refusal);
     }
-    let is_helper = source::mention(&arguments, &syn::parse_quote!(inline)).is_some();
+    let has_type = source::names_in(&arguments).iter().any(|it| it == "inline" || it == "grad");
     signature::operators::add_implied_bounds(&mut item.sig.generics);
     Ok(match items::hoist(&mut item).and_then(|()| Signature::parse(arguments, &item)) {
         Ok(signature) => pipeline::compile(&item, &signature),
-        Err(error) => emit::refused(&item, is_helper, error),
+        Err(error) => emit::refused(&item, has_type, error),
     })
 }

@@ -3,12 +3,16 @@
 use std::mem;
 
 use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::{ItemFn, Result};
 
 use crate::analyse::Claims;
+use crate::differentiate::differentiate;
+use crate::emit::derivatives::Forms;
 use crate::emit::helper::HelperForms;
 use crate::emit::kernel::KernelForms;
-use crate::ir::{Block, Builder, Function, Memory};
+use crate::emit::launcher::Title;
+use crate::ir::{Block, Builder, Function, Memory, Mode};
 use crate::loops::serial::{Purpose, serialise, serialise_for_lanes};
 use crate::loops::{collapse, fuse, simplify, sink};
 use crate::parse::Hints;
@@ -19,27 +23,85 @@ use crate::{analyse, emit, lower, parse};
 
 /// A function's items, or its errors and what stands in for it.
 pub fn compile(item: &ItemFn, signature: &Signature) -> TokenStream {
-    let compiled = checked(item, signature).and_then(|function| {
-        Ok(if signature.is_helper {
-            emit::helper::emit(item, signature, &function, &helper(signature, &function))
+    let compiled = checked_with_hints(item, signature).and_then(|(function, hints)| {
+        let (outside, inside) = derivatives(item, signature, Some(hints));
+        let own = if signature.is_helper {
+            emit::helper::emit(item, signature, (&function, &helper(signature, &function)), &inside)
         } else {
-            emit::kernel::emit(item, signature, &function, &kernel(item, signature, &function)?)
-        })
+            emit::kernel::emit(
+                item,
+                signature,
+                (&function, &kernel(item, signature, &function)?),
+                &inside,
+            )
+        };
+        Ok(quote!(#outside #own))
     });
     compiled.unwrap_or_else(|error| {
-        let placeholder =
-            if signature.is_helper { emit::helper::placeholder } else { emit::kernel::placeholder };
-        [error.into_compile_error(), placeholder(item, signature)].into_iter().collect()
+        let (error, (outside, inside)) =
+            (error.into_compile_error(), derivatives(item, signature, None));
+        if signature.is_helper {
+            let own = emit::helper::placeholder(item, signature, &inside);
+            return quote!(#error #own);
+        }
+        let own = emit::kernel::placeholder(&Title::of(item), signature);
+        quote!(#error #own #outside #inside)
     })
 }
 
-/// What a method call means may show only after the analysis, and the source is then read again.
+/// The items for `grad` that go beside the function, and those that go inside it. Without `reading`, which
+/// is how the function itself was read, they only stand in.
+fn derivatives(
+    item: &ItemFn,
+    signature: &Signature,
+    reading: Option<Reading>,
+) -> (TokenStream, TokenStream) {
+    if signature.grad.is_none() {
+        return Default::default();
+    }
+    let mut signatures = Mode::BOTH.map(|mode| signature.derived(mode));
+    let functions = reading.map(|(mut hints, claims)| {
+        hints.keeps_axes = true;
+        let function = typed(&mut hints, claims, |hints| parse::parse(item, signature, hints))?;
+        let each = signatures.iter_mut().rev().map(|derived| {
+            let own = differentiate(&function, signature, derived, after)?;
+            Ok(if signature.is_helper {
+                Forms::Helper(helper(&derived.signature, &own))
+            } else {
+                let mut forms = kernel(item, &derived.signature, &own)?;
+                forms.comparisons.extend(derived.comparisons());
+                Forms::Kernel(forms)
+            })
+        });
+        each.collect::<Result<Vec<_>>>()
+    });
+    let (forms, error) = match functions.transpose() {
+        Ok(forms) => (forms.unwrap_or_default(), None),
+        Err(error) => (Vec::new(), Some(error.into_compile_error())),
+    };
+    let mut forms = forms.into_iter().rev();
+    let inside = emit::derivatives::emit(item, signature, signatures.map(|it| (it, forms.next())));
+    let holder = (!signature.is_helper).then(|| emit::derivatives::holder(item));
+    (quote!(#error #holder), inside)
+}
+
+/// What a second reading of a function needs in order to agree with the first.
+type Reading = (Hints, Claims);
+
+#[cfg(test)]
 pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
+    checked_with_hints(item, signature).map(|(function, _)| function)
+}
+
+/// What a method call means may show only after the analysis, and the source is then read again.
+fn checked_with_hints(item: &ItemFn, signature: &Signature) -> Result<(Function, Reading)> {
     let mut hints = Hints::default();
     loop {
         let mut function =
             typed(&mut hints, Claims::Likely, |hints| parse::parse(item, signature, hints))?;
-        let Err(errors) = analysed(&mut function) else { return Ok(function) };
+        let Err(errors) = analysed(&mut function) else {
+            return Ok((function, (hints, Claims::Likely)));
+        };
         let receivers: Vec<_> = function.receivers.iter().map(|it| spot(*it)).collect();
         let known = hints.only_read.len();
         hints.only_read.extend(
@@ -50,7 +112,7 @@ pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
                 typed(&mut hints, Claims::Possible, |hints| parse::parse(item, signature, hints))?;
             let is_proved =
                 bolder.claimed.len() > function.claimed.len() && analysed(&mut bolder).is_ok();
-            return if is_proved { Ok(bolder) } else { Err(errors) };
+            return if is_proved { Ok((bolder, (hints, Claims::Possible))) } else { Err(errors) };
         }
     }
 }
@@ -78,7 +140,8 @@ fn analysed(function: &mut Function) -> Result<()> {
 
 pub fn kernel(item: &ItemFn, signature: &Signature, function: &Function) -> Result<KernelForms> {
     let mut comparisons = Vec::new();
-    let expected = typed(&mut Hints::default(), Claims::Likely, |hints| {
+    let mut hints = Hints { helpers: function.helpers.clone(), ..Hints::default() };
+    let expected = typed(&mut hints, Claims::Likely, |hints| {
         let function;
         (function, comparisons) = parse::contracts(item, signature, hints)?;
         Ok(function)

@@ -59,6 +59,7 @@ macro_rules! forms {
         }
     };
 }
+pub(super) use forms;
 
 forms! {
     impl[T, const NAME: u64] Unmarked<T, NAME>,

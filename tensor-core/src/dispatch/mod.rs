@@ -2,13 +2,18 @@
 //! meant, and whether a path names a struct or a variant.
 
 mod compare;
+mod derivative;
 mod forms;
+mod gradient;
 mod machines;
 mod method;
 mod variant;
 
 pub use compare::{
     Comparing, Compound, EqualByParts, Holds, Matching, OrderedByParts, TotalByParts,
+};
+pub use derivative::{
+    Backward, Derivative, Differentiable, Tangent, backward_of, check_differentiable, tangent_of,
 };
 pub use forms::DefaultOf;
 pub use method::{

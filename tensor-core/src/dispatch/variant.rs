@@ -169,6 +169,12 @@ unsafe impl<T: Enum> Value for T {
     type __Fields = ();
     const __FIELDS: () = ();
     type __Number = u8;
+    type __Gradient = Self;
+
+    #[inline(always)]
+    fn __plus(a: Self, b: Self) -> Self {
+        Self::from_parts(Value::__plus(a.into_parts(), b.into_parts()))
+    }
 
     fn __structure() -> Structure {
         <Parts<T>>::__structure()

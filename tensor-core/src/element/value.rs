@@ -51,6 +51,9 @@ pub unsafe trait Value: Widen + Send + Sync {
     /// Itself if it is a number, and otherwise `u8`.
     #[doc(hidden)]
     type __Number: Number;
+    /// What holds its derivative.
+    #[doc(hidden)]
+    type __Gradient: Value;
 
     #[doc(hidden)]
     fn __structure() -> Structure;
@@ -60,6 +63,9 @@ pub unsafe trait Value: Widen + Send + Sync {
     fn __unflatten(from: &mut std::vec::IntoIter<Scalar>) -> Self;
     #[doc(hidden)]
     fn __equals(a: &Self, b: &Self) -> bool;
+    /// Adds the floats, and joins the bits of all else.
+    #[doc(hidden)]
+    fn __plus(a: Self, b: Self) -> Self;
     #[doc(hidden)]
     fn __split<L: Lanes>(l: L, wide: Wide<Self, Twice<L>>) -> [Wide<Self, L>; 2];
 }
@@ -99,7 +105,7 @@ pub fn zeroed<T: Value>() -> T {
 
 macro_rules! elements {
     (@first $first:ty $(, $rest:ty)?) => { $first };
-    ($($type:ty $(as $number:ty)?),*) => {$(
+    ($plus:tt $($type:ty $(as $number:ty)? $(=> $gradient:ty)?),*) => {$(
         #[diagnostic::do_not_recommend]
         impl NotArray for $type {}
 
@@ -109,6 +115,12 @@ macro_rules! elements {
             type __Fields = ();
             const __FIELDS: () = ();
             type __Number = elements!(@first $($number,)? $type);
+            type __Gradient = elements!(@first $($gradient,)? $type);
+
+            #[inline(always)]
+            fn __plus(a: Self, b: Self) -> Self {
+                a $plus b
+            }
 
             #[inline(always)]
             fn __equals(a: &Self, b: &Self) -> bool {
@@ -135,7 +147,8 @@ macro_rules! elements {
     )*};
 }
 
-elements!(f16, bf16, f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool as u8);
+elements!(+ f16 => f32, bf16 => f32, f32, f64);
+elements!(| i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool as u8);
 
 /// Calls `$each!` with the fields of every tuple that is a [`Value`].
 macro_rules! for_tuples {
@@ -169,6 +182,12 @@ macro_rules! tuple {
             type __Fields = ($(Field<$type>,)*);
             const __FIELDS: Self::__Fields = ($(Field($field, offset_of!(Self, $field), PhantomData),)*);
             type __Number = u8;
+            type __Gradient = Self;
+
+            #[inline(always)]
+            fn __plus(a: Self, b: Self) -> Self {
+                ($($type::__plus(a.$field, b.$field),)*)
+            }
 
             #[inline(always)]
             fn __equals(a: &Self, b: &Self) -> bool {
@@ -204,6 +223,13 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     type __Fields = ();
     const __FIELDS: () = ();
     type __Number = u8;
+    type __Gradient = Self;
+
+    #[inline(always)]
+    fn __plus(mut a: Self, b: Self) -> Self {
+        a.iter_mut().zip(&b).for_each(|(a, b)| *a = T::__plus(*a, *b));
+        a
+    }
 
     #[inline(always)]
     fn __equals(a: &Self, b: &Self) -> bool {

@@ -176,7 +176,7 @@ impl<'a> Argument<'a> {
         self.buffer.map(Buffer::gpu)
     }
 
-    pub(super) fn device(&self) -> Device {
+    pub(crate) fn device(&self) -> Device {
         self.gpu().map_or(Device::cpu(), Device::from_gpu)
     }
 

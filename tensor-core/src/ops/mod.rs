@@ -10,6 +10,7 @@
 mod bit_methods;
 mod conversions;
 mod define;
+mod derivatives;
 mod float_methods;
 mod integer_algorithms;
 mod integer_methods;
@@ -19,6 +20,7 @@ mod maths;
 mod number_methods;
 mod operators;
 mod single;
+mod slopes;
 #[cfg(test)]
 pub mod tests;
 mod val;
@@ -29,11 +31,13 @@ use crate::fault::Problem;
 pub use conversions::Coordinate;
 pub use loops::{highest, lowest};
 pub use machine::Machine;
+pub use slopes::Slopes;
 
 /// Every operation, under the name of its method or of its operator's trait method.
 pub mod op {
     pub use super::bit_methods::*;
     pub use super::conversions::*;
+    pub use super::derivatives::*;
     pub use super::float_methods::*;
     pub use super::integer_methods::*;
     pub use super::loops::*;

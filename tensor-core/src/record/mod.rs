@@ -232,6 +232,16 @@ impl Recorder {
         [is_less, is_equal]
     }
 
+    /// As `Value::__plus`.
+    pub fn plus<T: Value>(&self, a: Symbol<T>, b: Symbol<T>) -> Symbol<T> {
+        let [a, b] = [a, b].map(|side| self.flatten(&self.node(side)));
+        let mut pairs = a.into_iter().zip(b);
+        self.symbol(Node::build(&T::__structure(), &mut |ty| {
+            let (a, b) = pairs.next().expect("one for each leaf");
+            self.primitive(if ty.is_float() { Primitive::Add } else { Primitive::Or }, ty, &[a, b])
+        }))
+    }
+
     fn type_of_operand(&self, operand: Operand) -> ElementType {
         match operand {
             Operand::Var(var) => self.program.borrow().variables[var.0],

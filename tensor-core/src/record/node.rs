@@ -42,7 +42,7 @@ impl Node {
         })
     }
 
-    fn build(structure: &Structure, leaf: &mut dyn FnMut(ElementType) -> Operand) -> Self {
+    pub fn build(structure: &Structure, leaf: &mut dyn FnMut(ElementType) -> Operand) -> Self {
         match structure {
             Structure::Scalar(ty) => Self::Operand(leaf(*ty)),
             Structure::Fields(fields) => {

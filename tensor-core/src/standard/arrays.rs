@@ -5,7 +5,7 @@ use std::array;
 use crate::Value;
 
 methods! {
-    OfArrays[T: Value, const N: usize] for [T: Value, const N: usize] [T; N] as OfArrays<T, N> {
+    #[grad] OfArrays[T: Value, const N: usize] for [T: Value, const N: usize] [T; N] as OfArrays<T, N> {
         fn __len(&self) -> usize { N }
         fn __is_empty(&self) -> bool { N == 0 }
         fn __map<U: Value>(self, change: impl Fn(T) -> U) -> [U; N] { array::from_fn(|at| change(self[at])) }

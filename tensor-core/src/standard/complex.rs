@@ -13,13 +13,13 @@ tensor_macros::foreign! {
 
 impl<T: EqualByParts> EqualByParts for Complex<T> {}
 
-#[crate::kernel(inline)]
+#[crate::kernel(inline, grad)]
 fn quotient<T: Number>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
     let square = b.re * b.re + b.im * b.im;
     Complex { re: (a.re * b.re + a.im * b.im) / square, im: (a.im * b.re - a.re * b.im) / square }
 }
 
-#[crate::kernel(inline)]
+#[crate::kernel(inline, grad)]
 fn polar<T: Float>(radius: T, angle: T) -> Complex<T> {
     Complex { re: radius * angle.cos(), im: radius * angle.sin() }
 }
@@ -82,7 +82,7 @@ tensor_macros::foreign! {
 }
 
 methods! {
-    OfComplexNumbers[T: Number] for [T: Number] Complex<T> as OfComplexNumbers<T> {
+    #[grad] OfComplexNumbers[T: Number] for [T: Number] Complex<T> as OfComplexNumbers<T> {
         fn __new(re: T, im: T) -> Self { Complex { re, im } }
         fn __i() -> Self { Complex { re: T::ZERO, im: T::ONE } }
         fn __norm_sqr(&self) -> T { self.re * self.re + self.im * self.im }
@@ -90,7 +90,7 @@ methods! {
         fn __unscale(&self, by: T) -> Self { Complex { re: self.re / by, im: self.im / by } }
     }
 
-    OfSignedComplexNumbers[] for [T: Number + Neg<Output = T>] Complex<T> as OfSignedComplexNumbers {
+    #[grad] OfSignedComplexNumbers[] for [T: Number + Neg<Output = T>] Complex<T> as OfSignedComplexNumbers {
         fn __conj(&self) -> Self { Complex { re: self.re, im: -self.im } }
         fn __inv(&self) -> Self {
             let square = self.re * self.re + self.im * self.im;
@@ -98,7 +98,7 @@ methods! {
         }
     }
 
-    OfComplexFloats[T: Float] for [T: Float] Complex<T> as OfComplexFloats<T> {
+    #[grad] OfComplexFloats[T: Float] for [T: Float] Complex<T> as OfComplexFloats<T> {
         fn __norm(self) -> T { self.re.hypot(self.im) }
         fn __l1_norm(&self) -> T { self.re.abs() + self.im.abs() }
         fn __arg(self) -> T { self.im.atan2(self.re) }

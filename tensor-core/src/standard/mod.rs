@@ -6,11 +6,11 @@
 /// Defines a marked trait and its one impl. A kernel finds `__name` as `name`.
 macro_rules! methods {
     ($(
-        $trait:ident[$($parameters:tt)*] for [$($generics:tt)*] $type:ty as $bound:path {$(
+        $(#[$option:ident])? $trait:ident[$($parameters:tt)*] for [$($generics:tt)*] $type:ty as $bound:path {$(
             fn $name:ident $(<$($T:ident: $first:ident $(<$of:ty>)? $(+ $second:ident)?),*>)? ($($inputs:tt)*) $(-> $output:ty)? $body:block
         )*}
     )*) => {$(
-        #[crate::kernel(inline)]
+        #[crate::kernel(inline $(, $option)?)]
         pub trait $trait<$($parameters)*>: crate::Value {
             $(fn $name $(<$($T: $first $(<$of>)? $(+ $second)?),*>)? ($($inputs)*) $(-> $output)?;)*
         }

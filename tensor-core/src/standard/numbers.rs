@@ -3,7 +3,7 @@ use std::cmp::Ordering;
 use crate::{Float, Number, Value};
 
 methods! {
-    OfNumbers[] for [T: Number] T as OfNumbers {
+    #[grad] OfNumbers[] for [T: Number] T as OfNumbers {
         fn __cast<U: Number>(self) -> U { self.cast() }
         fn __of(value: f64) -> Self { T::of(value) }
         fn __to_f32(self) -> f32 { self.cast() }
@@ -12,8 +12,11 @@ methods! {
         fn __from_f64(value: f64) -> Self { value.cast() }
     }
 
-    OfFloats[] for [T: Float] T as OfFloats {
+    #[grad] OfFloats[] for [T: Float] T as OfFloats {
         fn __sin_cos(self) -> (Self, Self) { self.sin_cos() }
+    }
+
+    OfOrderedFloats[] for [T: Float] T as OfOrderedFloats {
         fn __total_cmp(&self, other: &Self) -> Ordering {
             // Numbers of one sign are in the order of their bits.
             let (a, b) = if self.is_sign_negative() { (*other, *self) } else { (*self, *other) };
@@ -35,7 +38,7 @@ impl<T: Float<__Bits = Bits>, Bits: crate::Integer> OfFloatBits<Bits> for T {
     }
 }
 
-#[crate::kernel(inline)]
+#[crate::kernel(inline, grad)]
 pub trait OfValues: Value {
     fn __into<U: Value + From<Self>>(self) -> U {
         U::from(self)

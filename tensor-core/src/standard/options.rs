@@ -5,7 +5,7 @@ use std::mem;
 use crate::Value;
 
 methods! {
-    OfOptions[T: Value] for [T: Value] Option<T> as OfOptions<T> {
+    #[grad] OfOptions[T: Value] for [T: Value] Option<T> as OfOptions<T> {
         fn __is_some(&self) -> bool { matches!(self, Some(_)) }
         fn __is_none(&self) -> bool { matches!(self, None) }
         fn __is_some_and(self, test: impl Fn(T) -> bool) -> bool {
@@ -50,15 +50,15 @@ methods! {
         fn __replace(&mut self, value: T) -> Option<T> { mem::replace(self, Some(value)) }
     }
 
-    OfDefaultOptions[T: Value] for [T: Value + Default] Option<T> as OfDefaultOptions<T> {
+    #[grad] OfDefaultOptions[T: Value] for [T: Value + Default] Option<T> as OfDefaultOptions<T> {
         fn __unwrap_or_default(self) -> T { if let Some(value) = self { value } else { T::default() } }
     }
 
-    OfNestedOptions[T: Value] for [T: Value] Option<Option<T>> as OfNestedOptions<T> {
+    #[grad] OfNestedOptions[T: Value] for [T: Value] Option<Option<T>> as OfNestedOptions<T> {
         fn __flatten(self) -> Option<T> { self? }
     }
 
-    OfBool[] for [] bool as OfBool {
+    #[grad] OfBool[] for [] bool as OfBool {
         fn __then_some<T: Value>(self, value: T) -> Option<T> { if self { Some(value) } else { None } }
         fn __then<T: Value>(self, value: impl Fn() -> T) -> Option<T> { if self { Some(value()) } else { None } }
     }

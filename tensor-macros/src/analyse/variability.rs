@@ -179,7 +179,7 @@ impl Variability {
             }
             Expr::Extent { memory, .. } if is_lent(memory) => Varying,
             Expr::Load { memory, .. } if is_lent(memory) || self.is_per_lane(*memory) => Varying,
-            Expr::Invoke { .. } if self.is_lent => Varying,
+            Expr::Invoke { adds, .. } if self.is_lent || *adds => Varying,
             // Each lane must make its own writes, and a function may capture anything.
             Expr::Call { arguments, .. }
                 if !arguments.iter().all(|it| matches!(it, Argument::Value(_))) =>

@@ -245,7 +245,9 @@ impl Walker<'_> {
                 let value = self.value(*value);
                 self.assign(place.var, value);
             }
-            Action::Assign { place, .. } => self.assign_unknown(&[place.var]),
+            Action::Assign { place, .. } | Action::Accumulate { place, .. } => {
+                self.assign_unknown(&[place.var])
+            }
             Action::Store { old, .. } => old.iter().for_each(|old| self.declare_unknown(*old)),
             Action::CheckIndex { index, extents, derived, safety, .. } => {
                 self.check_index(index, extents, *derived, safety);
@@ -261,7 +263,7 @@ impl Walker<'_> {
                 self.assign_unknown(&changing);
             }
             Action::Scratch { memory, .. } => self.memory_levels[memory.0] = self.level,
-            Action::Injected { view, index } => self.note_injection(*view, index),
+            Action::Injected { view, index, of } => self.note_injection(*view, index, of.as_ref()),
             Action::Tiles { op: TileOp::Multiply(product), body } if product.strips.is_some() => {
                 self.repeated(&changing, |w| {
                     let ends = product.strips.iter().flat_map(|it| [it.rows.start, it.rows.end]);

@@ -101,6 +101,12 @@ pub fn value(input: &DeriveInput, own: &Fields) -> TokenStream {
             type __Fields = __Mirror<#(__rt::Field<#types>),*>;
             const __FIELDS: Self::__Fields = __Mirror { #(#members: __rt::Field(#positions, ::core::mem::offset_of!(Self, #members), __rt::PhantomData)),* };
             type __Number = ::core::primitive::u8;
+            type __Gradient = Self;
+
+            #[inline(always)]
+            fn __plus(a: Self, b: Self) -> Self {
+                Self { #(#members: #runtime::Value::__plus(a.#members, b.#members)),* }
+            }
 
             #[inline(always)]
             fn __equals(a: &Self, b: &Self) -> ::core::primitive::bool {

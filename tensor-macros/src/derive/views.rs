@@ -52,6 +52,10 @@ pub fn value(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
         let (types, values): (Vec<_>, Vec<_>) = parts.unzip();
         code!(-> (#(#types,)*) { (#(#values,)*) })
     });
+    let (members, is_read_only) =
+        (fields.members(), crate::source::mention(fields, &format_ident!("SliceMut")).is_none());
+    let copy = is_read_only
+        .then(|| quote!(pub fn __copy(&self) -> Self { Self { #(#members: self.#members),* } }));
     let (at, bounds) = (name.span(), clause.iter().flat_map(|it| &it.predicates));
     // A macro that other crates can name lives at the root of this one.
     let hidden =
@@ -72,6 +76,7 @@ pub fn value(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
         impl #parameters #name #arguments where #(#bounds,)* #(#types: #runtime::Value,)* {
             pub fn __fields(&self) #shared
             pub fn __fields_mut(&mut self) #exclusive
+            #copy
         }
         #(impl #parameters #runtime::__private::FieldOf<#positions> for #name #arguments #clause { type Type = #types; })*
 

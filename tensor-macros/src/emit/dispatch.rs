@@ -37,6 +37,7 @@ pub fn operation(
         (Dispatch::Fused, [a, b, c, apart]) => {
             (code!(at span => #machine.fuse_any(__rt::op::#name, (#a, #b, #c), #apart)), false)
         }
+        (Dispatch::Parts, _) => (code!(at span => #machine.#name(#(#operands),*)), false),
         (_, [operand]) if op == Op::Cast => {
             (code!(at span => #machine.cast_any::<#target, _>(#operand)), false)
         }
@@ -77,7 +78,12 @@ impl Call<'_> {
                 code!(at *span => __rt::forms_of(__rt::first(#types), |mut it| it.#look_up()))
             }
             Owner::Type(ty) => code!(at *span => __rt::forms_of(#ty, |mut it| it.#look_up())),
+            Owner::Operator(op, dispatch) => operator(*op, *dispatch),
         };
+        let forms = method.derivative.map_or(forms.clone(), |mode| {
+            let derivative = format_ident!("{}_of", mode.name(), span = names::hidden(*span));
+            code!(at *span => __rt::#derivative(#forms))
+        });
         let check = match (takes_more, method.only_reads) {
             (true, false) => code!(at *span => .taking_more()),
             (true, true) => code!(at *span => .taking_more().reading(#types)),

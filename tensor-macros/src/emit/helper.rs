@@ -74,13 +74,27 @@ impl Holding {
     }
 }
 
+/// `derivatives` are items that go where they see all that the helper names.
 pub fn emit(
     item: &ItemFn,
     signature: &Signature,
-    function: &Function,
+    (function, lowered): (&Function, &HelperForms),
+    derivatives: &TokenStream,
+) -> TokenStream {
+    let name = &item.sig.ident;
+    let forms = compiled((name, &shown(name)), signature, lowered);
+    let forms = written::around(item, signature, function, &code!(#derivatives #forms));
+    let (plain, holder) = (plain_function(item, signature), holder(item));
+    code!(#plain #holder const _: () = { #forms };)
+}
+
+/// The forms, as functions of the type `name`, which messages show as `shown`.
+pub fn compiled(
+    title: (&Ident, &str),
+    signature: &Signature,
     lowered: &HelperForms,
 ) -> TokenStream {
-    let mut sites = Sites::default();
+    let (mut sites, function) = (Sites::default(), &lowered.cpu);
     let lent: Vec<_> =
         function.inputs.iter().filter(|var| function.variables[**var].mutable).collect();
     let (lent, copies): (Vec<_>, Vec<_>) = lent
@@ -101,25 +115,19 @@ pub fn emit(
     };
     let sharing = (lowered.within_lanes.as_ref().filter(|it| gains_by_sharing(signature, it)))
         .map(|function| host(function, Form::Sharing, &in_lanes));
-    let explanation =
-        sites.explanation(function.helpers.len(), signature.generics.params.is_empty());
+    let explanation = sites.explanation(function, signature.generics.params.is_empty());
     let (recorded, result) = record::body(&lowered.gpu, &mut sites);
     let bodies = [reference, uniform, varying, code!(#(let #copies = #lent;)* #recorded #result)];
     let has_long_loops = if lowered.has_long_loops {
         code!(true)
     } else {
-        any_has_long_loops(0..function.helpers.len())
+        any_has_long_loops(function.called_helpers().into_keys())
     };
     let (forms, sites) = (
-        forms(item, signature, Some(function), (bodies, sharing), &has_long_loops, &explanation),
+        forms(title, signature, Some(function), (bodies, sharing), &has_long_loops, &explanation),
         sites.table(),
     );
-    let (forms, plain) = (
-        written::around(item, signature, function, &code!(#sites #forms)),
-        plain_function(item, signature),
-    );
-    let holder = holder(item);
-    code!(#plain #holder const _: () = { #forms };)
+    code!(#sites #forms)
 }
 
 /// Whether a first value with parts may steer a loop, be indexed, or go on to a helper that does either.
@@ -158,23 +166,21 @@ fn lane_by_lane(signature: &Signature, function: &Function) -> TokenStream {
 }
 
 /// Stands for a helper that has a mistake, so that its callers add no errors of their own.
-pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
+pub fn placeholder(item: &ItemFn, signature: &Signature, derivatives: &TokenStream) -> TokenStream {
     let (runtime, plain, holder) = (runtime(), plain_function(item, signature), holder(item));
-    let forms = forms(
-        item,
-        signature,
-        None,
-        ([(); 4].map(|()| code!(::core::unreachable!())), None),
-        &code!(true),
-        &code!(),
-    );
+    let forms = unreachable_forms(&item.sig.ident, signature);
     code! {
         #plain #holder
         const _: () = {
             use #runtime::__private::{self as __rt, Context as __Context, Recorder as __Recorder, Vector as __Vector};
-            #forms
+            #forms #derivatives
         };
     }
+}
+
+pub fn unreachable_forms(name: &Ident, signature: &Signature) -> TokenStream {
+    let bodies = [(); 4].map(|()| code!(::core::unreachable!()));
+    forms((name, ""), signature, None, (bodies, None), &code!(true), &code!())
 }
 
 fn holder(ItemFn { vis, sig, .. }: &ItemFn) -> TokenStream {
@@ -189,15 +195,14 @@ fn holder(ItemFn { vis, sig, .. }: &ItemFn) -> TokenStream {
 }
 
 fn forms(
-    item: &ItemFn,
+    (name, shown): (&Ident, &str),
     signature: &Signature,
     function: Option<&Function>,
     (bodies, sharing): ([TokenStream; 4], Option<TokenStream>),
     has_long_loops: &TokenStream,
     explanation: &TokenStream,
 ) -> TokenStream {
-    let (name, generics, clause) =
-        (&item.sig.ident, &signature.generics.params, &signature.generics.where_clause);
+    let (generics, clause) = (&signature.generics.params, &signature.generics.where_clause);
     let gate = function.map_or(code!(true), |_| code!(__CHECKED));
     let [single, every, lanes, symbols] =
         [&[Single][..], &[Single, Lanes, Group], &[Lanes], &[Symbol]].map(|forms| {
@@ -207,7 +212,6 @@ fn forms(
         [Single, Lanes, Symbol].map(|holding| holding.returning(&gated(&signature.output, &gate)));
     let ([reference, uniform, varying, record], inline, no_lints) =
         (bodies, names::inline(), no_lints());
-    let shown = shown(name);
     let sharing = takes_value_first(signature).then(|| {
         let parameters = Parameters::of(signature, function.filter(|_| sharing.is_some()), &[Lanes]);
         let body = sharing.map_or_else(|| parameters.spread(signature), |body| code!(let (cx, l) = (on.context, on.base()); #body));

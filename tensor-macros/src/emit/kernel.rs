@@ -7,6 +7,7 @@ use proc_macro2::TokenStream;
 use syn::ItemFn;
 
 use super::cpu::{self, Form};
+use super::launcher::Title;
 use super::names::{self, code};
 use super::sites::Sites;
 use super::{generic_arguments, launcher, no_lints, record, written};
@@ -23,13 +24,23 @@ pub struct KernelForms {
     pub comparisons: Vec<Comparison>,
 }
 
+/// `derivatives` are items that go where they see all that the kernel names.
 pub fn emit(
     item: &ItemFn,
     signature: &Signature,
-    function: &Function,
-    lowered: &KernelForms,
+    (function, lowered): (&Function, &KernelForms),
+    derivatives: &TokenStream,
 ) -> TokenStream {
-    let mut sites = Sites::default();
+    let title = Title::of(item);
+    let (head, body) =
+        (launcher::head(&title, signature, &lowered.comparisons), body(&title, signature, lowered));
+    let body = written::around(item, signature, function, &code!(#derivatives #body));
+    code!(#head { #body })
+}
+
+/// The forms, and then the launch.
+pub fn body(title: &Title, signature: &Signature, lowered: &KernelForms) -> TokenStream {
+    let (mut sites, function) = (Sites::default(), &lowered.cpu);
     let mut host = |function: &Function, form| {
         (host_parameters(signature, function), cpu::body(function, form, [&code!(); 2], &mut sites))
     };
@@ -48,14 +59,14 @@ pub fn emit(
         code!(unsafe fn __expected #generics(cx: &__Context, #parameters) -> __rt::Option<#ty> #clause { #body })
     });
     let recorded = recorder(signature, &lowered.gpu, &mut sites);
-    let explanation = sites.explanation(function.helpers.len(), true);
+    let explanation = sites.explanation(function, true);
     let (own_generics, arguments) = (&all_generics.params, generic_arguments(&all_generics));
     let (output, no_lints, sites) = (&signature.output, no_lints(), sites.table());
     let passed = host_arguments(signature, function);
     let (expected, values) = (expected.into_iter(), value_types(signature));
-    let launch = launcher::body(item, signature, &lowered.comparisons);
+    let launch = launcher::body(title, signature, &lowered.comparisons);
     // LLVM would optimise a form again in each function that it was inlined into.
-    let forms = code! {
+    code! {
         #sites
         #(#no_lints #[inline] #expected)*
         #no_lints
@@ -76,12 +87,7 @@ pub fn emit(
         #no_lints
         fn __record #generics(r: &__Recorder) #clause { #recorded }
         __rt::with_room_for::<(#(#values,)* #output,), _>(#inline || { #launch })
-    };
-    let (head, body) = (
-        launcher::head(item, signature, &lowered.comparisons),
-        written::around(item, signature, function, &forms),
-    );
-    code!(#head { #body })
+    }
 }
 
 /// Whether it does more than count outside its shared loops, which switch the instruction set on themselves.
@@ -100,25 +106,17 @@ fn computes_alone(function: &Function, block: &Block) -> bool {
 }
 
 /// Stands for a kernel that has a mistake, so that its callers add no errors of their own.
-pub fn placeholder(item: &ItemFn, signature: &Signature) -> TokenStream {
-    let (head, no_lints) = (launcher::head(item, signature, &[]), no_lints());
+pub fn placeholder(title: &Title, signature: &Signature) -> TokenStream {
+    let (head, no_lints) = (launcher::head(title, signature, &[]), no_lints());
     code!(#no_lints #head { ::core::unreachable!() })
 }
 
-/// The value parameters, each layout with the shape that it gives, and whether each optional view is there.
-fn value_types(signature: &Signature) -> impl Iterator<Item = TokenStream> {
+fn value_types(signature: &Signature) -> impl Iterator<Item = syn::Type> {
     let values = signature.parameters.iter().filter_map(|parameter| match &parameter.role {
-        Role::Value(ty) => Some(code!(#ty)),
+        Role::Value(ty) => Some(ty.clone()),
         _ => None,
     });
-    let layouts = signature.views().filter_map(|(_, ViewType { rank, layout, .. })| {
-        layout.as_ref().map(|(layout, _)| [code!(#layout), code!([__rt::Usize; #rank])])
-    });
-    let flags = signature
-        .views()
-        .filter(|(_, view)| view.is_optional)
-        .map(|_| code!(::core::primitive::bool));
-    values.chain(layouts.flatten()).chain(flags)
+    values.chain(signature.hidden_inputs())
 }
 
 fn host_parameters(signature: &Signature, function: &Function) -> TokenStream {

@@ -1,7 +1,7 @@
 //! The function that users call: it checks the arguments, and runs the form for their device.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{GenericParam, Ident, ItemFn};
@@ -16,14 +16,6 @@ use crate::source::{elided, text};
 
 pub fn shown(name: &Ident) -> String {
     name.unraw().to_string()
-}
-
-/// A kernel with no view cannot tell where to run, so it takes a device first.
-fn needs_device(signature: &Signature) -> bool {
-    signature.parameters.iter().all(|parameter| match &parameter.role {
-        Role::View(view) => view.is_optional,
-        other => !matches!(other, Role::Device),
-    })
 }
 
 /// The statements that bind the fields of a struct of views.
@@ -49,54 +41,98 @@ pub fn generics(signature: &Signature) -> syn::Generics {
     generics
 }
 
-pub fn head(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
-    let (runtime, shapes) = (runtime(), StaticShapes::new(signature, comparisons));
-    let mut position = 0..;
-    let parameters = signature.declared().map(|declared| {
-        let parameter @ Parameter { name, ty, .. } = &declared[0];
-        let position = position.by_ref().take(declared.iter().filter(|it| matches!(it.role, Role::View(_))).count()).last();
-        let view = match (&parameter.field, &parameter.role) {
-            (Some(Field { owner, ty, .. }), _) => {
-                let ty = elided(ty);
-                return quote!(#owner: #ty);
-            }
-            (None, Role::View(view)) if !view.is_optional => view,
-            _ => {
-                let ty = elided(ty);
-                return quote!(#name: #ty);
-            }
-        };
-        let ViewType { element, rank, .. } = &**view;
-        let shape = position.and_then(|position| shapes.of(position)).map(|shape| quote!(Shape = #shape));
-        let (span, runtime) = (ty.span(), runtime_at(ty.span()));
-        if let Some((layout, parent_rank)) = &view.layout {
-            quote_spanned!(span=> #name: impl #runtime::LayoutInput<#element, #rank, #parent_rank, Layout = #layout>)
-        } else if view.writable {
-            quote_spanned!(span=> mut #name: impl #runtime::Output<#element, #rank, #shape>)
-        } else {
-            quote_spanned!(span=> #name: impl #runtime::Input<#element, #rank, #shape>)
+/// What the function that users call is declared with.
+pub struct Title {
+    /// Its attributes, its visibility and `fn name`.
+    pub start: TokenStream,
+    /// Its name in errors.
+    pub shown: String,
+}
+
+impl Title {
+    pub fn of(ItemFn { attrs, vis, sig, .. }: &ItemFn) -> Self {
+        let (keyword, name) = (sig.fn_token, &sig.ident);
+        Self { start: quote!(#(#attrs)* #vis #keyword #name), shown: shown(name) }
+    }
+}
+
+/// The pattern and the type of a parameter. `shape` is the type of a view's shape, if that has a name.
+pub fn declaration(
+    parameter: &Parameter,
+    shape: Option<TokenStream>,
+) -> (TokenStream, TokenStream) {
+    let Parameter { name, ty, .. } = parameter;
+    let view = match (&parameter.field, &parameter.role) {
+        (Some(Field { owner, ty, .. }), _) => {
+            return (quote!(#owner), elided(ty).into_token_stream());
         }
-    });
-    let device = needs_device(signature).then(|| code!(device: &#runtime::Device,));
+        (None, Role::View(view)) if !view.is_optional => view,
+        _ => return (quote!(#name), elided(ty).into_token_stream()),
+    };
+    let (element, rank) = (view.given_as.as_ref().unwrap_or(&view.element), &view.rank);
+    let (span, runtime, shape) =
+        (ty.span(), runtime_at(ty.span()), shape.map(|it| quote!(Shape = #it)));
+    if let Some((layout, parent_rank)) = &view.layout {
+        (
+            quote!(#name),
+            quote_spanned!(span=> impl #runtime::LayoutInput<#element, #rank, #parent_rank, Layout = #layout>),
+        )
+    } else if view.writable {
+        (
+            quote_spanned!(span=> mut #name),
+            quote_spanned!(span=> impl #runtime::Output<#element, #rank, #shape>),
+        )
+    } else {
+        (quote!(#name), quote_spanned!(span=> impl #runtime::Input<#element, #rank, #shape>))
+    }
+}
+
+pub fn head(title: &Title, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
+    let (shapes, mut views) = (StaticShapes::new(signature, comparisons), 0..);
+    let mut parameters = Vec::new();
+    for declared in signature.declared() {
+        let count = declared.iter().filter(|it| matches!(it.role, Role::View(_))).count();
+        let (name, ty) = declaration(
+            &declared[0],
+            views.by_ref().take(count).last().and_then(|it| shapes.of(it)),
+        );
+        let pair = parameters.pop_if(|_| declared[0].is_paired);
+        parameters.push(pair.map_or((name.clone(), ty.clone()), |(first, of)| {
+            (quote!((#first, #name)), quote!((#of, #ty)))
+        }));
+    }
+    head_with(title, signature, &shapes, &parameters, &signature.output)
+}
+
+pub fn head_with(
+    Title { start, .. }: &Title,
+    signature: &Signature,
+    shapes: &StaticShapes<'_>,
+    parameters: &[(TokenStream, TokenStream)],
+    output: &syn::Type,
+) -> TokenStream {
+    let (runtime, parameters) = (runtime(), parameters.iter().map(|(name, ty)| quote!(#name: #ty)));
+    let device = signature.needs_device().then(|| code!(device: &#runtime::Device,));
     let generics = generics(signature).params.into_iter().filter(|param| match param {
         GenericParam::Const(it) => signature.tuned(&it.ident).is_none(),
         _ => true,
     });
     let predicates = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    let (ItemFn { attrs, vis, sig, .. }, output) = (item, &signature.output);
-    let (name, keyword, shape_parameters, shape_bounds) =
-        (&sig.ident, sig.fn_token, shapes.parameters(), shapes.bounds());
+    let (shape_parameters, shape_bounds) = (shapes.parameters(), shapes.bounds());
     code! {
-        #(#attrs)*
         #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations, clippy::missing_errors_doc, clippy::needless_pass_by_value, clippy::used_underscore_binding)]
-        #vis #keyword #name<#(#generics,)* #(#shape_parameters,)*>(#device #(#parameters),*)
+        #start<#(#generics,)* #(#shape_parameters,)*>(#device #(#parameters),*)
             -> ::core::result::Result<#output, #runtime::Error>
         where #(#predicates,)* #(#shape_bounds,)*
     }
 }
 
-pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) -> TokenStream {
-    let (runtime, kernel) = (runtime(), shown(&item.sig.ident));
+pub fn body(
+    Title { shown: kernel, .. }: &Title,
+    signature: &Signature,
+    comparisons: &[Comparison],
+) -> TokenStream {
+    let runtime = runtime();
     let views: Vec<_> =
         (0..signature.views().count()).map(|position| names::local("view", position)).collect();
     let bound = signature.views().map(|(parameter, view)| {
@@ -105,6 +141,9 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
             code!(__rt::bind_optional(&#name, #shown))
         } else if view.layout.is_some() {
             code!(#runtime::LayoutInput::__bind(&#name, #shown))
+        } else if view.given_as.is_some() {
+            let sums = names::part_of(name, "sums");
+            code!(#sums.bind(#shown))
         } else if view.writable {
             code!(#runtime::Output::__bind(&mut #name, #shown))
         } else {
@@ -114,7 +153,7 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
     let named = |wanted: fn(&Role) -> bool| {
         signature.parameters.iter().filter(move |it| wanted(&it.role)).map(|it| &it.name)
     };
-    let (layouts, laid_shapes) = layouts(signature, &kernel);
+    let (layouts, laid_shapes) = layouts(signature, kernel);
     let values: Vec<_> = named(|role| matches!(role, Role::Value(_)))
         .map(|name| code!(#name))
         .chain(layouts.iter().map(|name| code!(#name)))
@@ -127,7 +166,7 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
         .collect();
     let device = match named(|role| matches!(role, Role::Device)).next() {
         Some(device) => code!(__rt::Some(#device)),
-        None if needs_device(signature) => code!(__rt::Some(device)),
+        None if signature.needs_device() => code!(__rt::Some(device)),
         None => code!(__rt::None),
     };
     let on_cpu =
@@ -154,9 +193,20 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
         (checks(comparisons), StaticShapes::new(signature, comparisons).assertions());
     let scalars = values.iter().rfold(code!(()), |rest, value| code!((#value, #rest)));
     let unpacked = signature.declared().map(unpacking);
+    let widened = signature.views().filter(|(_, view)| view.given_as.is_some());
+    let (sums, opened): (Vec<_>, Vec<_>) = widened
+        .map(|(Parameter { name, .. }, ViewType { element, .. })| {
+            let sums = names::part_of(name, "sums");
+            let view = code!(#runtime::Output::as_view_mut(&mut #name));
+            (sums.clone(), code!(let mut #sums = __rt::Sums::<_, #element, _>::new(#view)?;))
+        })
+        .unzip();
+    let closed =
+        (!sums.is_empty()).then(|| code!(?; #(#sums.finish()?;)* ::core::result::Result::Ok(())));
     code! {
         #(#unpacked)*
         #assertions
+        #(#opened)*
         #(let #views: __rt::Gated<__CHECKED, _> = &#bound;)*
         let launch: __rt::Gated<__CHECKED, _> = __rt::Launch(#kernel);
         let views = [#(#views.argument()),*];
@@ -176,6 +226,7 @@ pub fn body(item: &ItemFn, signature: &Signature, comparisons: &[Comparison]) ->
             }
             __rt::Form::Gpu(gpu) => launch.on_gpu(gpu, || [#(#candidates),*], #scalars, &views),
         }
+        #closed
     }
 }
 

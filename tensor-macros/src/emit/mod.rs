@@ -1,10 +1,12 @@
 //! Turns the IR back into Rust: a kernel's or a helper's forms, and the function that users call.
 
+mod comparison;
 mod cpu;
+pub mod derivatives;
 mod dispatch;
 pub mod helper;
 pub mod kernel;
-mod launcher;
+pub mod launcher;
 pub mod names;
 mod record;
 pub mod sites;
@@ -19,11 +21,11 @@ use crate::source::{runtime, runtime_at};
 use names::code;
 
 /// Stands for a function whose signature is refused. Its type is the error, so any call will do.
-pub fn refused(item: &syn::ItemFn, is_helper: bool, error: syn::Error) -> TokenStream {
+pub fn refused(item: &syn::ItemFn, has_type: bool, error: syn::Error) -> TokenStream {
     let (vis, name, no_lints, runtime) = (&item.vis, &item.sig.ident, no_lints(), runtime());
     let error = error.into_compile_error();
     let mut ty = code!(#runtime::__private::Gated<{ let checked = #error; checked }, ()>);
-    let holder = is_helper.then(|| {
+    let holder = has_type.then(|| {
         let gated = std::mem::replace(&mut ty, code!(#name));
         code!(#no_lints #vis type #name = #gated;)
     });

@@ -27,9 +27,11 @@ struct Emitter<'a> {
 
 /// The statements of `function`, and its result.
 pub fn body(function: &Function, sites: &mut Sites) -> (TokenStream, TokenStream) {
+    let skeleton = super::cpu::skeleton(function, sites);
     let mut emitter =
         Emitter { function, sites, uses: used_variables(&function.body), span: Span::call_site() };
-    (emitter.block(&function.body), emitter.value(function.result))
+    let body = emitter.block(&function.body);
+    (code!(#skeleton #body), emitter.value(function.result))
 }
 
 fn must_check(safety: Safety) -> bool {
@@ -212,6 +214,7 @@ impl Emitter<'_> {
             | Action::Assume { .. }
             | Action::Injected { .. }
             | Action::Witness(_) => code!(),
+            Action::Accumulate { .. } => unreachable!("a finished derivative has none"),
             Action::Tiles { op: TileOp::Transpose { .. }, .. }
             | Action::Watch(_)
             | Action::TestLaws(_)
@@ -384,7 +387,7 @@ impl Emitter<'_> {
                 }
             }
             Expr::Call { callee, generics, arguments } => self.call(callee, generics, arguments),
-            Expr::Invoke { closure, operands } => {
+            Expr::Invoke { closure, operands, .. } => {
                 let (closure, operands) =
                     (names::callback(closure, names::Width::Single), self.values(operands.clone()));
                 code!(#closure(r, (#(#operands,)*)))

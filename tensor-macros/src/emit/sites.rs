@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 
 use super::names::{self, code};
-use crate::ir::Applied;
+use crate::ir::{Applied, Function};
 
 #[derive(Default)]
 pub struct Sites {
@@ -36,12 +36,12 @@ impl Sites {
 
     /// Statements that add the decisions, and those of the helpers, to `plan`. Without the function's
     /// generics, it cannot tell which side of a constant is compiled, and gives both.
-    pub fn explanation(&self, helpers: usize, has_generics: bool) -> TokenStream {
+    pub fn explanation(&self, function: &Function, has_generics: bool) -> TokenStream {
         let decisions = self.decisions.iter().map(|(call, conditions)| {
             let conditions = conditions.iter().filter(|_| has_generics);
             code!(if true #(&& #conditions)* { plan.#call; })
         });
-        let helpers = (0..helpers).map(names::helper);
+        let helpers = function.called_helpers().into_keys().map(names::helper);
         code!(#(#decisions)* #(#helpers::__explain(plan);)*)
     }
 

@@ -33,6 +33,10 @@ impl<'a> StaticShapes<'a> {
         Self { views: signature.views().collect(), comparisons, needs_turbofish }
     }
 
+    pub fn needs_turbofish(&self) -> bool {
+        self.needs_turbofish
+    }
+
     /// The type of a view's shape, if it has a name.
     pub fn of(&self, view: usize) -> Option<TokenStream> {
         let declared = self.views[view].1.static_shape.as_ref().map(|shape| quote!(#shape));

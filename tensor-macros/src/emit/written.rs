@@ -13,6 +13,7 @@ use syn::{GenericParam, Ident, ItemFn, Stmt, parse_quote};
 
 use super::names::{self, code};
 use super::{dispatch, runtime, stricter};
+use crate::attributes::Unbounding;
 use crate::ir::{Function, Named};
 use crate::signature::contract::{Contract, Entry};
 use crate::signature::{Parameter, Role, Signature, bare, bounds_of};
@@ -71,6 +72,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     let runtime = runtime();
     let mut body = (*item.block).clone();
     body.stmts.retain(|statement| !matches!(statement, Stmt::Item(_)));
+    Unbounding { keeps_values: true }.visit_block_mut(&mut body);
     stricter::adjust(signature, function, &mut body);
     let parameters = signature.declared().map(|declared| {
         let (pattern, ty) = match &declared[0].field {
@@ -93,6 +95,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
     let (generics, _, clause) = signature.generics.split_for_impl();
     let (output, extents, built_ins) =
         (&signature.output, named_extents(signature), function.built_ins.iter().map(confirmation));
+    let by_hand = super::derivatives::by_hand_checks(signature);
     // Nothing may call it, and what it uses would then count as unused.
     let is_root = example_arguments(&signature.generics).is_none().then(|| code!(dead_code,));
     code! {
@@ -102,6 +105,7 @@ fn copy(item: &ItemFn, signature: &Signature, function: &Function, named: &[Iden
             #(__rt::rules::check_value::<#values>();)*
             #(#helpers)*
             #(#built_ins)*
+            #by_hand
             {
                 #[allow(unused)]
                 use #runtime::{par, par_unchecked, __private::traits::*};

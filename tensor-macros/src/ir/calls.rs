@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::Var;
+use super::{Op, Var};
 
 /// Who defines an operation. Only rustc can tell for any but the first, and those are pure, but may fault.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,6 +20,28 @@ pub enum Dispatch {
     Into,
     /// A fused operation, if the operands turn out to be floats. Otherwise it is its last operand.
     Fused,
+    /// A step of a derivative, on each part of any value.
+    Parts,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Tangent,
+    Backward,
+}
+
+impl Mode {
+    pub const BOTH: [Self; 2] = [Self::Tangent, Self::Backward];
+
+    /// That of its function.
+    pub fn name(self) -> &'static str {
+        ["tangent", "backward"][self as usize]
+    }
+
+    /// That of its type in the run time.
+    pub fn type_name(self) -> syn::Ident {
+        quote::format_ident!("{}", ["Tangent", "Backward"][self as usize])
+    }
 }
 
 #[derive(Clone)]
@@ -45,11 +67,20 @@ pub struct Method {
     pub tells_change: bool,
     /// Whether rustc must confirm that it leaves its first argument alone.
     pub only_reads: bool,
+    /// Set if it is the method's derivative that is called.
+    pub derivative: Option<Mode>,
 }
 
 impl Method {
     pub fn new(name: syn::Ident, owner: Owner) -> Self {
-        Self { name, owner, lends_receiver: false, tells_change: false, only_reads: false }
+        Self {
+            name,
+            owner,
+            lends_receiver: false,
+            tells_change: false,
+            only_reads: false,
+            derivative: None,
+        }
     }
 }
 
@@ -60,6 +91,8 @@ pub enum Owner {
     Type(TokenStream),
     /// Here they name a function `default`, which runs on the host.
     Default(TokenStream),
+    /// It is an operator, whose derivative is called.
+    Operator(Op, Dispatch),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

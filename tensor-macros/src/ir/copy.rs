@@ -29,12 +29,15 @@ impl Renaming {
         self.of(var)
     }
 
+    /// The same for a label.
+    pub fn fresh_label(&mut self, variables: &mut Variables, label: Label) -> Label {
+        self.labels.insert(label, variables.label());
+        self.labels[&label]
+    }
+
     fn rename(&mut self, variables: &mut Variables, action: &mut Action) {
         match action {
-            Action::Labelled { label, .. } => {
-                self.labels.insert(*label, variables.label());
-                *label = self.labels[label];
-            }
+            Action::Labelled { label, .. } => *label = self.fresh_label(variables, *label),
             Action::Break(label) => *label = self.labels.get(label).copied().unwrap_or(*label),
             _ => {}
         }

@@ -21,10 +21,12 @@ mod verify;
 mod visit;
 mod window;
 
+use std::rc::Rc;
+
 use proc_macro2::{Span, TokenStream};
 
 pub use builder::Builder;
-pub use calls::{Callee, Dispatch, Guess, Method, Named, Owner, Variant};
+pub use calls::{Callee, Dispatch, Guess, Method, Mode, Named, Owner, Variant};
 pub use copy::Renaming;
 pub use cpu::{Cut, Flow, Grain, LaneLoop, Needs, Relaid, Requirement, Spread, Versions};
 pub use ops::{Op, Typing};
@@ -36,8 +38,8 @@ pub use variables::{Kind, Label, Var, Variables};
 #[cfg(test)]
 pub use verify::verify;
 pub use visit::{
-    accesses, any_statement, assigned_variables, defined_variables, for_each_statement, has_loops,
-    jumps_out, used_variables, written_memories,
+    accesses, any_statement, assigned_variables, defined_variables, for_each_memory,
+    for_each_statement, has_loops, jumps_out, used_variables, written_memories,
 };
 pub use window::Window;
 
@@ -69,6 +71,14 @@ pub struct Function {
     /// Whether it has opted in with `fma`.
     pub may_fuse: bool,
     pub optimisations: Vec<Applied>,
+    /// Only in a derivative.
+    pub skeleton: Option<Rc<Skeleton>>,
+}
+
+/// Code that never runs, from which rustc infers the types of some witnesses.
+pub struct Skeleton {
+    pub witnesses: Vec<Var>,
+    pub function: Function,
 }
 
 /// A variant of the run time's `Optimisation`, and the code that it was applied to.
@@ -91,6 +101,8 @@ pub struct Memory {
     pub has_arrays: bool,
     /// Whether it is a collection that is written after it is filled.
     pub is_mutable: bool,
+    /// Whether it has a value for each turn of a serial loop, and so may be in each lane.
+    pub is_tape: bool,
     pub extents: Point,
 }
 
@@ -106,6 +118,7 @@ impl Memory {
             is_number: origin == Origin::Tile,
             has_arrays: false,
             is_mutable: false,
+            is_tape: false,
             extents: Point::Axes(extents),
         }
     }
@@ -117,7 +130,7 @@ pub enum Origin {
     Argument,
     /// A helper's view, which its caller supplies as functions.
     Passed,
-    /// What `collect` stores, by a flat index.
+    /// What `collect` stores, or a derivative keeps.
     Scratch,
     Tile,
 }
@@ -156,6 +169,11 @@ pub enum Action {
         value: Expr,
     },
     Assign {
+        place: Place,
+        value: Var,
+    },
+    /// Only while a derivative is written: adds to a cotangent.
+    Accumulate {
         place: Place,
         value: Var,
     },
@@ -239,6 +257,8 @@ pub enum Action {
     Injected {
         view: Var,
         index: Point,
+        /// In a derivative it tells of each later access that has these coordinates instead.
+        of: Option<Point>,
     },
     /// Only the reference form runs `body` and prints.
     Print {
@@ -343,6 +363,8 @@ pub enum Expr {
     Invoke {
         closure: syn::Ident,
         operands: Vec<Var>,
+        /// Whether it is a closure's backward, which adds to the cotangents of what that reads.
+        adds: bool,
     },
     /// Asks the run time what the macro cannot know.
     Ask(Question, Vec<Var>),
@@ -379,6 +401,8 @@ pub enum Question {
     /// The rows in a block of a product, from all its rows, the other blocks beside each, the work
     /// of a row of one, and the most rows that one holds.
     BlockRows,
+    /// How many turns a tape may hold, if the device cannot size it as it runs.
+    LongestTape,
 }
 
 /// What is known of an operation that could fault, or of a bounds test.
@@ -415,6 +439,8 @@ pub enum Write {
     Scatter,
     /// Whichever the helper that calls this writer asks for.
     Forwarded,
+    /// Only while a derivative is written: an addition that other iterations may make too.
+    Pending,
 }
 
 impl Write {

@@ -140,6 +140,12 @@ table! {
     Same Indices 1 { ProductPlus product_plus, ProductMinus product_minus, MinusProduct minus_product }
     Unrelated Integers 1 { AddProduct add_product }
     Unrelated Never 1 { Accumulate accumulate }
+
+    // What derivatives are made of.
+    Unrelated Never 0 { Lift lift, Carry carry }
+    Same Never 2 { Plus plus, Chain chain }
+    Unrelated Never 6 { Slope slope }
+    Unrelated Never 20 { CostlySlope costly_slope }
 }
 
 impl Op {

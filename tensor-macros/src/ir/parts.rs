@@ -204,7 +204,7 @@ macro_rules! parts {
                         self.expression(value);
                         self.defines([var]);
                     }
-                    Action::Assign { place, value } => {
+                    Action::Assign { place, value } | Action::Accumulate { place, value } => {
                         self.place(place);
                         self.uses([value]);
                     }
@@ -220,9 +220,9 @@ macro_rules! parts {
                     Action::Ascribe { var, .. } => self.uses([var]),
                     Action::Witness(var) => self.defines([var]),
                     Action::SameType { witness: a, var: b } | Action::Assume { low: a, high: b, .. } => self.uses([a, b]),
-                    Action::Injected { view, index } => {
+                    Action::Injected { view, index, of } => {
                         self.uses([view]);
-                        self.point(index);
+                        [index].into_iter().chain(of).for_each(|it| self.point(it));
                     }
                     Action::If { condition, then, otherwise } => {
                         self.uses([condition]);

@@ -119,7 +119,12 @@ impl Printer<'_> {
                     format!("call .{}", method.name)
                 }
                 Expr::Call { callee: super::Callee::Helper(helper), .. } => {
-                    format!("call {}", self.function.helpers[*helper].to_token_stream())
+                    let helpers = &self.function.helpers;
+                    format!(
+                        "call {}{}",
+                        helpers[*helper % helpers.len()].to_token_stream(),
+                        "'".repeat(*helper / helpers.len())
+                    )
                 }
                 Expr::Blank | Expr::Identity(_) => "initial".into(),
                 Expr::Read(_) => "read".into(),
@@ -178,6 +183,7 @@ impl Printer<'_> {
             Action::Fail { message, .. } => format!("fail {message:?}"),
             Action::Ascribe { ty, .. } => format!("ascribe {}", ty.to_token_stream()),
             Action::Assign { .. } => "assign".into(),
+            Action::Accumulate { .. } => "accumulate".into(),
             Action::Witness(_) | Action::SameType { .. } => "same type".into(),
             Action::If { .. } => "if".into(),
             Action::Labelled { .. } => "block".into(),

@@ -45,6 +45,10 @@ pub struct Variable {
     pub mutable: bool,
     /// Whether it holds the value of a branch or a block, and so is used only where it was assigned.
     pub is_outcome: bool,
+    /// Whether it comes from `detach`, and so has no derivative.
+    pub is_detached: bool,
+    /// Only while a derivative is written: whether it counts a loop that must run from its end.
+    pub counts_down: bool,
     /// Unless `is_number` holds or it is an index, this only guides costs.
     pub kind: Kind,
     /// Whether it is known to be a number or a `bool`.
@@ -76,6 +80,8 @@ impl Variables {
             span,
             mutable: false,
             is_outcome: false,
+            is_detached: false,
+            counts_down: false,
             kind,
             is_number: false,
             constant: None,

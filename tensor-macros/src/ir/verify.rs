@@ -7,10 +7,12 @@ use super::{Action, Block, Expr, Function, Label, MemoryId, Origin, Part, Var, a
 /// Gives the first rule that `function` breaks.
 pub fn verify(function: &Function) -> Result<(), String> {
     let memories = (0..function.memories.len()).map(MemoryId);
+    let witnesses = function.skeleton.iter().flat_map(|it| &it.witnesses);
+    let given: HashSet<_> = function.inputs.iter().chain(witnesses).copied().collect();
     let mut verifier = Verifier {
         function,
-        defined: function.inputs.iter().copied().collect(),
-        visible: function.inputs.iter().copied().collect(),
+        defined: given.clone(),
+        visible: given,
         scopes: vec![Vec::new()],
         memories: memories
             .filter(|it| {

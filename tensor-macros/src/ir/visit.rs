@@ -63,6 +63,7 @@ impl Action {
             Self::Let { value: Expr::Call { arguments, .. }, .. } => {
                 arguments.iter().all(|it| matches!(it, Argument::Value(_)))
             }
+            Self::Let { value: Expr::Invoke { adds, .. }, .. } => !adds,
             other => matches!(other, Self::Let { .. }),
         }
     }
@@ -100,7 +101,7 @@ impl Action {
     /// The variables that this statement assigns, or lends to a helper that may.
     pub fn assigned(&self) -> Vec<Var> {
         match self {
-            Self::Assign { place, .. } => vec![place.var],
+            Self::Assign { place, .. } | Self::Accumulate { place, .. } => vec![place.var],
             Self::Let { value: Expr::Call { arguments, .. }, .. } => arguments
                 .iter()
                 .filter_map(|argument| match argument {
@@ -120,6 +121,30 @@ pub fn for_each_statement<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a
         for inner in statement.action.blocks() {
             for_each_statement(inner, visit);
         }
+    }
+}
+
+/// Visits each mention of a memory in a block that has not been lowered.
+pub fn for_each_memory(block: &mut [Statement], visit: &mut impl FnMut(&mut MemoryId)) {
+    for Statement { action, .. } in block {
+        match action {
+            Action::Store { memory, .. }
+            | Action::Scratch { memory, .. }
+            | Action::Tiles { op: TileOp::Fill { tile: memory, .. }, .. }
+            | Action::Let {
+                value:
+                    Expr::Load { memory, .. }
+                    | Expr::PartLen { memory, .. }
+                    | Expr::Extent { memory, .. },
+                ..
+            } => visit(memory),
+            Action::Tiles { op: TileOp::Multiply(product), .. } => {
+                visit(&mut product.total);
+                product.operands.iter_mut().for_each(|(tile, _)| visit(tile));
+            }
+            _ => {}
+        }
+        action.blocks_mut().into_iter().for_each(|inner| for_each_memory(inner, visit));
     }
 }
 

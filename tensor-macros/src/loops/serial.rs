@@ -172,7 +172,9 @@ struct History([Var; 2]);
 
 impl History {
     fn new(b: &mut Builder<'_>, combiner: &Combiner, purpose: Purpose) -> Option<Self> {
-        let is_tested = purpose == Purpose::Reference && combiner.built_in.is_none();
+        let is_ours =
+            combiner.built_in.is_some() || matches!(combiner.sole_operation(), Some((Op::Plus, _)));
+        let is_tested = purpose == Purpose::Reference && !is_ours;
         is_tested.then(|| Self([(); 2].map(|()| b.mutable(combiner.identity))))
     }
 

@@ -89,7 +89,7 @@ impl Lowerer<'_> {
             {
                 lens.push(len)
             }
-            Action::Scratch { .. } => has_scratch = true,
+            Action::Scratch { memory, .. } => has_scratch |= !self.memories[memory.0].is_tape,
             _ => {}
         });
         let outcome = match &construct {

@@ -9,6 +9,7 @@ use crate::emit::helper::{Holding, Parameters, gated};
 use crate::emit::names::{self, code};
 use crate::emit::sites::Sites;
 use crate::emit::{generic_arguments, no_lints};
+use crate::ir::Mode;
 use crate::signature::{Role, Signature, name_of};
 use crate::source::runtime;
 
@@ -26,7 +27,9 @@ impl Form {
     /// Its name on a holder, or among a trait's items if `method` is given.
     pub fn name(self, method: Option<&Method>) -> Ident {
         let own = ["reference", "uniform", "varying", "sharing", "record"][self as usize];
-        method.map_or(format_ident!("__{own}"), |it| format_ident!("__{}_{own}", it.name))
+        method.map_or(format_ident!("__{own}"), |it| {
+            it.suffixed(&format_ident!("__{}_{own}", it.name))
+        })
     }
 
     fn holdings(self) -> &'static [Holding] {
@@ -57,6 +60,17 @@ pub fn anywhere(tokens: TokenStream) -> TokenStream {
     crate::source::replace_names(tokens, &|name| {
         (name == "__rt").then(|| code!(#runtime::__private))
     })
+}
+
+/// The parameters of `generics`, declared without their bounds.
+fn unbounded(generics: &Generics) -> Vec<TokenStream> {
+    let declared = generics.params.iter().filter_map(|it| match it {
+        syn::GenericParam::Const(syn::ConstParam { ident, ty, .. }) => {
+            Some(code!(const #ident: #ty))
+        }
+        other => name_of(other).map(|it| code!(#it)),
+    });
+    declared.collect()
 }
 
 impl Method {
@@ -168,8 +182,12 @@ impl Method {
         // What is changed cannot be shared, and here it is a temporary.
         let is_changed = matches!(self.signature.parameters.first(), Some(it) if matches!(it.role, Role::Mutable(_)));
         let form = if form == Form::Sharing && is_changed { Form::Varying } else { form };
-        let (helper, name, functions) =
-            (&self.helper.sig.ident, form.name(None), functions.into_iter().map(|(name, _)| name));
+        let helper = &self.helper.sig.ident;
+        let helper = self
+            .mode
+            .map(Mode::type_name)
+            .map_or(code!(#helper), |it| code!(<#helper as __rt::Differentiable>::#it));
+        let (name, functions) = (form.name(None), functions.into_iter().map(|(name, _)| name));
         let (lanes, machine) =
             (form.lanes(), if form == Form::Sharing { code!(m) } else { form.machine() });
         let call = code!(#helper::#name::<#lanes #(#generics),*>(#machine, (#(#values,)*), #(#functions,)*));
@@ -197,21 +215,46 @@ impl Method {
         names::look_up(&self.name)
     }
 
-    /// A unit type with the forms as its methods, which `body` gives.
-    pub fn holder(
+    /// What `name` of the method is for this derivative of it.
+    fn suffixed(&self, name: &Ident) -> Ident {
+        self.mode.map_or(name.clone(), |mode| format_ident!("{name}_{}", mode.name()))
+    }
+
+    /// Unit types with the forms of the method and of its derivatives as their methods, which `body` gives.
+    pub fn holders(
+        &self,
+        name: &Ident,
+        visibility: &syn::Visibility,
+        outer: &Generics,
+        body: impl Fn(&Self, Form) -> TokenStream,
+    ) -> TokenStream {
+        let (all, cfgs, no_lints) = (self.with_derivatives(), &self.cfgs, no_lints());
+        let (declared, arguments) = (unbounded(outer), generic_arguments(outer));
+        let mut holders: TokenStream = all
+            .iter()
+            .map(|it| it.holder(&it.suffixed(name), visibility, outer, |form| body(it, form)))
+            .collect();
+        if let [_, tangent, backward] = &all[..] {
+            let [tangent, backward] = [tangent, backward].map(|it| it.suffixed(name));
+            holders.extend(code! {
+                #(#cfgs)* #no_lints #[diagnostic::do_not_recommend]
+                unsafe impl<#(#declared),*> __rt::Differentiable for #name<#(#arguments),*> {
+                    type Tangent = #tangent<#(#arguments),*>;
+                    type Backward = #backward<#(#arguments),*>;
+                }
+            });
+        }
+        holders
+    }
+
+    fn holder(
         &self,
         name: &Ident,
         visibility: &syn::Visibility,
         outer: &Generics,
         body: impl Fn(Form) -> TokenStream,
     ) -> TokenStream {
-        let declared = outer.params.iter().filter_map(|it| match it {
-            syn::GenericParam::Const(syn::ConstParam { ident, ty, .. }) => {
-                Some(code!(const #ident: #ty))
-            }
-            other => name_of(other).map(|it| code!(#it)),
-        });
-        let (declared, arguments): (Vec<_>, _) = (declared.collect(), generic_arguments(outer));
+        let (declared, arguments) = (unbounded(outer), generic_arguments(outer));
         let types: Vec<_> = outer.type_params().map(|it| &it.ident).collect();
         let bounded = self
             .signature

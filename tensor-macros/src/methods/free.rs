@@ -2,8 +2,11 @@
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
+use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, FnArg, Generics, ItemFn, Result, Type, parse_quote};
 
+use crate::attributes::Unbounding;
+use crate::ir::Mode;
 use crate::signature::operators::add_implied_bounds;
 use crate::signature::{Role, Signature, bare, name_of};
 use crate::source::{RECEIVER, has_lifetime, mention, runtime};
@@ -19,6 +22,7 @@ pub struct Owner {
     pub types: Vec<(Ident, Type)>,
 }
 
+#[derive(Clone)]
 pub struct Method {
     /// As kernels call it.
     pub name: Ident,
@@ -33,6 +37,8 @@ pub struct Method {
     pub takes_self: bool,
     /// A constant that has a value only if rustc accepts the body, where there is one.
     pub gate: Option<TokenStream>,
+    /// Set if it stands for a derivative of the method.
+    pub mode: Option<Mode>,
 }
 
 impl Method {
@@ -70,23 +76,18 @@ impl Method {
         require_values(&mut helper.sig.generics, &signature, &owner.ty);
         let signature = Signature::parse(options, &helper)?;
 
-        let count = signature.views().count() + signature.parameters.len();
-        if count > MOST_VALUES {
+        let (views, count) = (signature.views().count(), signature.parameters.len());
+        let (most, each, count) = match signature.grad {
+            Some(_) => (MOST_VALUES - 1, "four, with `grad`", count + 3 * views),
+            None => (MOST_VALUES, "two", count + views),
+        };
+        if count > most {
             let message = format!(
-                "a method takes at most {MOST_VALUES} values, of which a view is two, in a struct too; a free helper takes any number"
+                "a method takes at most {most} values, of which a view is {each}, in a struct too; a free helper takes any number"
             );
             return Err(Error::new_spanned(&sig.inputs, message));
         }
-        let mut generics = signature.generics.clone();
-        generics.params = generics
-            .params
-            .into_iter()
-            .filter(|it| name_of(it).is_some_and(|it| declared.contains(it)))
-            .collect();
-        let bounds = generics.where_clause.take().into_iter().flat_map(|it| it.predicates);
-        let (own, outer_bounds): (Vec<_>, _) =
-            bounds.partition(|it| declared.iter().any(|name| mention(it, name).is_some()));
-        generics.make_where_clause().predicates.extend(own);
+        let (generics, outer_bounds) = split(&signature.generics, |name| declared.contains(name));
         let takes_self = sig.receiver().is_some_and(|it| it.reference.is_none());
         let cfgs = attributes.iter().filter(|it| it.path().is_ident("cfg")).cloned().collect();
         // The run time's own methods have a prefix, so that ordinary Rust never finds them.
@@ -94,7 +95,39 @@ impl Method {
             Some(bare) => Ident::new(bare, sig.ident.span()),
             None => sig.ident.clone(),
         };
-        Ok(Self { name, helper, signature, generics, outer_bounds, cfgs, takes_self, gate: None })
+        Ok(Self {
+            name,
+            helper,
+            signature,
+            generics,
+            outer_bounds,
+            cfgs,
+            takes_self,
+            gate: None,
+            mode: None,
+        })
+    }
+
+    pub fn grad_span(&self) -> Option<proc_macro2::Span> {
+        self.signature.grad.as_ref().map(|it| it.span)
+    }
+
+    /// The method itself, and then its derivatives if it has `grad`.
+    pub fn with_derivatives(&self) -> Vec<Self> {
+        let names = |generics: &Generics| {
+            generics.params.iter().filter_map(name_of).cloned().collect::<Vec<_>>()
+        };
+        let (all, own) = (names(&self.signature.generics), names(&self.generics));
+        let derived =
+            Mode::BOTH.into_iter().filter(|_| self.signature.grad.is_some()).map(|mode| {
+                let signature = self.signature.derived(mode).signature;
+                let (generics, bounds) =
+                    split(&signature.generics, |name| own.contains(name) || !all.contains(name));
+                let added = bounds.into_iter().filter(|it| !self.outer_bounds.contains(it));
+                let outer_bounds = self.outer_bounds.iter().cloned().chain(added).collect();
+                Self { signature, generics, outer_bounds, mode: Some(mode), ..self.clone() }
+            });
+        [self.clone()].into_iter().chain(derived).collect()
     }
 
     /// Only a struct of views has a lifetime.
@@ -115,7 +148,7 @@ impl Method {
     /// The body that ordinary Rust runs, if its own would need the names that `#[shape]` binds.
     pub fn forward_plain_call(&self, sig: &mut syn::Signature, body: &mut syn::Block) {
         if self.signature.views().next().is_none() {
-            return;
+            return Unbounding { keeps_values: true }.visit_block_mut(body);
         }
         let arguments = sig.inputs.iter_mut().enumerate().map(|(position, input)| match input {
             FnArg::Receiver(receiver) => receiver.self_token.to_token_stream(),
@@ -132,6 +165,19 @@ impl Method {
         let generics = self.helper.sig.generics.params.iter().filter_map(name_of);
         *body = parse_quote!({ #helper::<#(#generics),*>(#(#arguments),*) });
     }
+}
+
+/// The generics that are a method's own, with the bounds that mention them, and the other bounds.
+fn split(all: &Generics, is_own: impl Fn(&Ident) -> bool) -> (Generics, Vec<syn::WherePredicate>) {
+    let mut generics = all.clone();
+    generics.params =
+        generics.params.into_iter().filter(|it| name_of(it).is_some_and(&is_own)).collect();
+    let names: Vec<_> = generics.params.iter().filter_map(name_of).cloned().collect();
+    let bounds = generics.where_clause.take().into_iter().flat_map(|it| it.predicates);
+    let (own, outer): (Vec<_>, _) =
+        bounds.partition(|it| names.iter().any(|name| mention(it, name).is_some()));
+    generics.make_where_clause().predicates.extend(own);
+    (generics, outer)
 }
 
 pub fn strip_shapes(sig: &mut syn::Signature) {

@@ -10,6 +10,7 @@ use super::free::{Method, Owner};
 use super::{hiding, implied, recursion};
 use crate::emit::names::{self, code};
 use crate::emit::{generic_arguments, no_lints};
+use crate::ir::Mode;
 use crate::signature::operators::{self, operators_of};
 use crate::signature::{Role, bare};
 use crate::source::{mention, name_of};
@@ -18,8 +19,8 @@ use crate::source::{mention, name_of};
 pub enum Route {
     /// The type gets a hidden method that gives the forms.
     Inherent,
-    /// The trait has declared the forms.
-    Marked,
+    /// The trait has declared the forms, and says whether there are derivatives.
+    Marked { has_grad: bool },
     /// The forms are an `impl` of the run time's `Method`.
     Unmarked,
 }
@@ -35,6 +36,11 @@ pub fn hidden_items(
     item: &mut ItemImpl,
     route: Route,
 ) -> Result<TokenStream> {
+    let options = &if route == (Route::Marked { has_grad: true }) {
+        quote!(grad, #options)
+    } else {
+        options.clone()
+    };
     let types = item.items.iter().filter_map(|member| match member {
         ImplItem::Type(it) => Some((it.ident.clone(), it.ty.clone())),
         _ => None,
@@ -85,6 +91,16 @@ pub fn hidden_items(
                 errors.push(Error::new_spanned(&own.sig, message));
                 continue;
             }
+            Ok(method)
+                if route == (Route::Marked { has_grad: false })
+                    && let Some(at) = method.grad_span() =>
+            {
+                errors.push(Error::new(
+                    at,
+                    "this trait has no derivatives; put `grad` on the trait itself",
+                ));
+                continue;
+            }
             Ok(method) if route == Route::Inherent && method.gives_views() => {
                 hidden.extend(uncallable(
                     own,
@@ -112,15 +128,18 @@ pub fn hidden_items(
             Route::Inherent => inherent(&method, &owner, &own.vis),
             Route::Unmarked => {
                 let operator = operators.iter().flatten().find(|it| method.name == it.method);
-                unmarked(&method, &owner, operator)
+                let types = operand_types(&method, &owner);
+                method.with_derivatives().iter().map(|it| unmarked(it, types, operator)).collect()
             }
-            Route::Marked => {
-                bounds.extend(method.outer_bounds.clone());
-                members.extend(method.forms().map(|form| {
-                    let head = method.head(form, &form.name(Some(&method)), &code!(), &code!());
-                    let body = method.call_helper(form, &method.own_generics());
-                    anywhere(code!(#(#cfgs)* #head { #body }))
-                }));
+            Route::Marked { .. } => {
+                for method in method.with_derivatives() {
+                    bounds.extend(method.outer_bounds.clone());
+                    members.extend(method.forms().map(|form| {
+                        let head = method.head(form, &form.name(Some(&method)), &code!(), &code!());
+                        let body = method.call_helper(form, &method.own_generics());
+                        anywhere(code!(#(#cfgs)* #head { #body }))
+                    }));
+                }
                 code!()
             }
         };
@@ -130,7 +149,7 @@ pub fn hidden_items(
         hidden.extend(helper);
         hidden.extend(code!(#(#cfgs)* #no_lints const _: () = { #more #is_unhidden };));
     }
-    if route == Route::Marked {
+    if matches!(route, Route::Marked { .. }) {
         let (promise, no_lints) = (names::promise(), no_lints());
         members.extend(anywhere(
             code!(fn #promise() -> __rt::Promise<Self> { unsafe { __rt::Promise::new() } }),
@@ -150,7 +169,7 @@ pub fn hidden_items(
 
 fn inherent(method: &Method, owner: &Owner, visibility: &syn::Visibility) -> TokenStream {
     let (name, look_up, ty) = (format_ident!("__Forms"), method.look_up(), &owner.ty);
-    let holder = method.holder(&name, &parse_quote!(pub), &owner.generics, |form| {
+    let holder = method.holders(&name, &parse_quote!(pub), &owner.generics, |method, form| {
         method.call_helper(form, &method.own_generics())
     });
     let ((parameters, _, clause), arguments) =
@@ -195,11 +214,24 @@ fn uncallable(method: &syn::ImplItemFn, owner: &Owner, reason: &str) -> TokenStr
     })
 }
 
-fn unmarked(method: &Method, owner: &Owner, operator: Option<&operators::Operator>) -> TokenStream {
+/// The type that has a method, that of its last value, and that of its result.
+fn operand_types<'a>(method: &'a Method, owner: &'a Owner) -> [&'a Type; 3] {
     let owner = match bare(&owner.ty) {
         Type::Reference(reference) => &reference.elem,
         other => other,
     };
+    let other = match method.signature.parameters.last().map(|it| &it.role) {
+        Some(Role::Value(ty) | Role::Mutable(ty)) => ty,
+        _ => owner,
+    };
+    [owner, other, &method.signature.output]
+}
+
+fn unmarked(
+    method: &Method,
+    types @ [owner, ..]: [&Type; 3],
+    operator: Option<&operators::Operator>,
+) -> TokenStream {
     let (generics, _, clause) = method.signature.generics.split_for_impl();
     let (inputs, output, receiver) = (method.inputs(), &method.signature.output, method.receiver());
     let inputs = code!((#(#inputs,)*));
@@ -232,14 +264,18 @@ fn unmarked(method: &Method, owner: &Owner, operator: Option<&operators::Operato
         }
     };
     let (tag, hash) = (&method.helper.sig.ident, name_of(&method.name.unraw().to_string()));
-    let by_name = emit(code!(__rt::Method<#tag, __rt::Named<#hash>, #inputs, #output>), false);
-    let Some(operator) = operator else { return by_name };
-    let other = match method.signature.parameters.last().map(|it| &it.role) {
-        Some(Role::Value(ty) | Role::Mutable(ty)) => ty,
-        _ => owner,
+    let name = method
+        .mode
+        .map(Mode::type_name)
+        .map_or(code!(__rt::Named<#hash>), |it| code!((__rt::#it, __rt::Named<#hash>)));
+    let by_name = emit(code!(__rt::Method<#tag, #name, #inputs, #output>), false);
+    let Some(operator) =
+        operator.filter(|it| method.mode.is_none() || it.form != operators::Form::Comparison)
+    else {
+        return by_name;
     };
-    let by_operator =
-        emit(operator.compiled(owner, other, output), operator.form == operators::Form::Assignment);
+    let assigns = operator.form == operators::Form::Assignment && method.mode.is_none();
+    let by_operator = emit(operator.compiled(types, method.mode), assigns);
     let by_name = (operator.form != operators::Form::Conversion).then_some(by_name);
     [by_operator, by_name.into_token_stream()].into_iter().collect()
 }

@@ -14,6 +14,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Error, Ident, Item, ItemImpl, Result};
 
+use crate::attributes::Unbounding;
 use crate::signature::operators::operators_of;
 use crate::source::{has_lifetime, mention, runtime};
 pub use impls::Route;
@@ -22,7 +23,9 @@ pub use impls::Route;
 const STANDARD: [&str; 6] = ["Clone", "Default", "Eq", "Ord", "Debug", "Hash"];
 
 pub fn expand(options: &TokenStream, item: Item) -> TokenStream {
-    let original = item.to_token_stream();
+    let mut original = item.clone();
+    syn::visit_mut::visit_item_mut(&mut Unbounding { keeps_values: true }, &mut original);
+    let original = original.into_token_stream();
     let expanded = match item {
         _ if mention(options, &syn::parse_quote!(inline)).is_none() => Err(Error::new_spanned(
             original.clone().into_iter().find(|it| ["impl", "trait"].contains(&&*it.to_string())),
@@ -86,7 +89,7 @@ pub fn resume(input: TokenStream, route: Route) -> Result<TokenStream> {
 }
 
 pub fn foreign(mut item: ItemImpl) -> Result<TokenStream> {
-    let hidden = impls::hidden_items(&quote!(inline), &mut item, Route::Unmarked)?;
+    let hidden = impls::hidden_items(&quote!(inline, grad), &mut item, Route::Unmarked)?;
     Ok(quote!(const _: () = { #hidden };))
 }
 

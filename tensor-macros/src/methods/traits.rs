@@ -9,6 +9,7 @@ use super::free::{Method, Owner};
 use super::recursion;
 use crate::emit::names::{self, code};
 use crate::emit::{generic_arguments, no_lints};
+use crate::ir::Mode;
 use crate::signature::operators::implied_bounds;
 use crate::signature::{NUMBER_TRAITS, Role, bound_name};
 use crate::source::{mention, runtime};
@@ -23,10 +24,15 @@ pub fn expand(options: &TokenStream, mut item: ItemTrait) -> Result<TokenStream>
     generics.params.insert(generics.lifetimes().count(), parse_quote!(#own: #bound));
     let owner = Owner { ty: parse_quote!(#own), generics, types: Vec::new() };
 
+    let has_grad = mention(options, &format_ident!("grad")).is_some();
+    let modes: Vec<_> =
+        [None].into_iter().chain(Mode::BOTH.map(Some).into_iter().filter(|_| has_grad)).collect();
     let supertraits: Vec<_> = item.supertraits.iter().filter_map(bound_name).collect();
     if !supertraits.iter().any(|it| NUMBER_TRAITS.iter().any(|name| it.ident == name)) {
-        let implied: Vec<_> =
-            supertraits.iter().flat_map(|it| implied_bounds(&parse_quote!(Self), it)).collect();
+        let implied: Vec<_> = supertraits
+            .iter()
+            .flat_map(|it| implied_bounds(&parse_quote!(Self), it, &modes))
+            .collect();
         let value = (!implied.is_empty()).then(|| quote!(#runtime::Value));
         item.supertraits
             .extend(value.into_iter().chain(implied).map(syn::TypeParamBound::Verbatim));
@@ -38,7 +44,7 @@ pub fn expand(options: &TokenStream, mut item: ItemTrait) -> Result<TokenStream>
             let implied = bounds
                 .iter()
                 .filter_map(bound_name)
-                .flat_map(|it| implied_bounds(&parse_quote!(Self::#ident), it));
+                .flat_map(|it| implied_bounds(&parse_quote!(Self::#ident), it, &modes));
             let implied: Vec<_> = implied.collect();
             let value = (!implied.is_empty()).then(|| quote!(#runtime::Value));
             bounds.extend(value.into_iter().chain(implied).map(syn::TypeParamBound::Verbatim));
@@ -67,6 +73,10 @@ pub fn expand(options: &TokenStream, mut item: ItemTrait) -> Result<TokenStream>
             (&mut declared.attrs, &mut declared.sig),
             (helper, &body),
         ) {
+            Ok(method) if !has_grad && let Some(at) = method.grad_span() => {
+                errors.push(Error::new(at, "all of a trait's methods have derivatives, or none; put `grad` on the trait itself"));
+                continue;
+            }
             Ok(method) => method,
             Err(error) => {
                 errors.push(error);
@@ -88,10 +98,12 @@ pub fn expand(options: &TokenStream, mut item: ItemTrait) -> Result<TokenStream>
             let signature = crate::signature::Signature::parse(options.clone(), &method.helper)?;
             hidden.extend(method.compiled(&signature)?);
         }
-        for form in method.forms() {
+        let all = method.with_derivatives();
+        for (method, form) in all.iter().flat_map(|it| it.forms().map(move |form| (it, form))) {
+            let bounds = &method.outer_bounds;
             let head = method.head(
                 form,
-                &form.name(Some(&method)),
+                &form.name(Some(method)),
                 &code!(),
                 &code!(Self: ::core::marker::Sized, #(#bounds,)*),
             );
@@ -101,11 +113,16 @@ pub fn expand(options: &TokenStream, mut item: ItemTrait) -> Result<TokenStream>
             };
             members.extend(as_in_trait(code!(#(#cfgs)* #[doc(hidden)] #no_lints #head { #body })));
         }
-        hidden.extend(anywhere(method.holder(&holder, &visibility, &owner.generics, |form| {
-            let to = form.name(Some(&method));
-            let call = method.pass_on(form, &code!(<#own as #bound>::#to));
-            code!(<#own as #bound>::#promise(); #call)
-        })));
+        hidden.extend(anywhere(method.holders(
+            &holder,
+            &visibility,
+            &owner.generics,
+            |method, form| {
+                let to = form.name(Some(method));
+                let call = method.pass_on(form, &code!(<#own as #bound>::#to));
+                code!(<#own as #bound>::#promise(); #call)
+            },
+        )));
         let (look_up, arguments) = (method.look_up(), generic_arguments(&owner.generics));
         members.extend(as_in_trait(code! {
             #(#cfgs)* #[doc(hidden)] #no_lints
@@ -115,11 +132,12 @@ pub fn expand(options: &TokenStream, mut item: ItemTrait) -> Result<TokenStream>
     members.extend(code!(#[doc(hidden)] fn #promise() -> __rt::Promise<Self> where Self: ::core::marker::Sized;));
     item.items.push(TraitItem::Verbatim(anywhere(members)));
     let errors = errors.into_iter().map(Error::into_compile_error);
+    let resume = if has_grad { quote!(impl_marked_with_grad) } else { quote!(impl_marked) };
     Ok(quote! {
         #(#errors)* #item #hidden
         #[doc(hidden)]
         #[allow(unused)]
-        #visibility use #runtime::__private::impl_marked as #name;
+        #visibility use #runtime::__private::#resume as #name;
     })
 }
 

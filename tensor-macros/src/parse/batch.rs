@@ -145,7 +145,7 @@ impl Parser<'_> {
         let whole =
             self.b.define(Kind::Unknown, Expr::WithLast { array: array.unwrap_or(*point), last });
         for (view, index) in marks.iter().flatten().zip([Point::Whole(*point), index.clone()]) {
-            self.b.push(Action::Injected { view: *view, index });
+            self.b.push(Action::Injected { view: *view, index, of: None });
         }
         Point::Whole(whole)
     }

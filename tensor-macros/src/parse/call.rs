@@ -109,7 +109,7 @@ impl Parser<'_> {
             Val::Callback(closure, _) => {
                 let operands =
                     arguments.into_iter().map(|it| self.data(it, at)).collect::<Parsed<_>>()?;
-                let value = Expr::Invoke { closure: closure.clone(), operands };
+                let value = Expr::Invoke { closure: closure.clone(), operands, adds: false };
                 Ok(Val::Data(self.b.define(Kind::Unknown, value)))
             }
             Val::Poison => Err(Stop::Reported),
@@ -260,6 +260,18 @@ impl Parser<'_> {
             self.store(&location, value)?;
         }
         Ok(Val::Data(result))
+    }
+
+    /// Only a function with `grad` knows `detach` for more than a helper.
+    pub(super) fn detach(&mut self, path: &syn::Path, value: Val) -> Parsed<Val> {
+        let (runtime, value) = (crate::source::runtime(), self.data(value, path)?);
+        let own = syn::parse_quote!(#runtime::detach::<::core::primitive::f32>);
+        self.note_built_in(Named::Standard(path.clone(), own));
+        let (value, lengths) = (self.read_place(value.into()), self.lengths_of(&value.into()));
+        let copy = self.b.read(value);
+        self.b.variables[copy].is_detached = true;
+        self.lengths.insert(copy, lengths);
+        Ok(Val::Data(copy))
     }
 
     /// Calls one of the run time's own helpers.

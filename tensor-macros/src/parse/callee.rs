@@ -40,6 +40,11 @@ impl Parser<'_> {
         }
         self.refuse_chosen_trait(path)?;
         match owner_of(path) {
+            None if self.is_detach(path)
+                && let [value] = &arguments[..] =>
+            {
+                return self.detach(&path.path, value.clone());
+            }
             Some(_) if last.ident == "default" && arguments.is_empty() => {
                 return self.default_of(path.to_token_stream(), &last.ident);
             }
@@ -159,13 +164,18 @@ impl Parser<'_> {
         Ok((callee, generics))
     }
 
+    fn is_detach(&self, function: &syn::ExprPath) -> bool {
+        let is_named = function.path.segments.last().is_some_and(|it| it.ident == "detach");
+        is_named && self.signature.grad.is_some() && owner_of(function).is_none()
+    }
+
     /// That of a function which is expanded in place.
     pub(super) fn arity_of(&self, function: &syn::ExprPath) -> Option<usize> {
         let name = function.path.segments.last()?.ident.to_string();
         let is_of_numbers = owner_of(function)
             .is_some_and(|it| self.is_number_type(&it) || matches!(it, syn::Type::Infer(_)));
         match name.as_str() {
-            _ if name.starts_with(char::is_uppercase) => Some(1),
+            _ if name.starts_with(char::is_uppercase) || self.is_detach(function) => Some(1),
             "of" | "from" | "from_bits" | "from_f32" | "from_f64" if is_of_numbers => Some(1),
             _ => super::numbers::arity_of(&name)
                 .filter(|_| is_of_numbers || standard_name(&function.path).is_some()),

@@ -1,12 +1,14 @@
 //! Blocks, loops and jumps, and how the values of several paths meet.
 
 use syn::Expr as Source;
+use syn::spanned::Spanned;
 
 use super::value::Val;
 use super::view::Backing;
 use super::{Parsed, Parser, Stop};
-use crate::ir::{Action, Block, Expr, Kind, Label, Var};
-use crate::source::may_be_same;
+use crate::attributes::MAX_ITERS;
+use crate::ir::{Action, Axis, Block, Expr, Kind, Label, Op, Problem, Var};
+use crate::source::{may_be_same, text};
 
 /// A construct that a jump can leave, or cannot cross.
 pub struct Frame {
@@ -184,10 +186,13 @@ impl Parser<'_> {
 
     pub(super) fn endless_loop(
         &mut self,
-        name: Option<&syn::Label>,
+        (attributes, name): (&[syn::Attribute], Option<&syn::Label>),
         condition: Option<&Source>,
         body: &syn::Block,
     ) -> Parsed<Val> {
+        let bound = attributes.iter().find(|it| it.path().is_ident(MAX_ITERS));
+        let bound = bound.map(|it| self.bound(it, condition.is_some())).transpose()?;
+        let span = condition.map_or(body.brace_token.span.open(), Spanned::span);
         self.frame(Role::Loop, name, |p| {
             let own = p.frames.len() - 1;
             let (body, parsed) = p.inner(|p| {
@@ -197,14 +202,41 @@ impl Parser<'_> {
                         p.frames[own].is_left = true;
                         let exit = p.frames[own].label;
                         p.leave_unless(condition, exit);
+                        if let Some((axis, most, message)) = &bound {
+                            p.b.span = span;
+                            let is_within = p.b.op(Op::Lt, &[axis.counter, *most]);
+                            p.b.require(is_within, Problem::Assertion, message.clone());
+                        }
                     }
                     p.block(body)
                 })
             });
             parsed?;
-            p.b.push(Action::Loop(body));
+            p.b.span = span;
+            match bound {
+                Some((axis, _, message)) => {
+                    p.b.push(Action::For { axis, body });
+                    p.b.push(Action::Fail { problem: Problem::Assertion, message });
+                }
+                None => p.b.push(Action::Loop(body)),
+            }
             Err(Stop::Diverged)
         })
+    }
+
+    /// The turns that `#[max_iters]` allows, its value, and the fault. A condition is tested once more.
+    fn bound(
+        &mut self,
+        attribute: &syn::Attribute,
+        has_condition: bool,
+    ) -> Parsed<(Axis, Var, String)> {
+        let Ok(written) = attribute.parse_args::<Source>() else {
+            return self.error(attribute, "give the most turns, as in `#[max_iters(100)]`");
+        };
+        let (most, more) = (self.eval_index(&written)?, self.b.index(has_condition.into()));
+        let end = self.b.op(Op::SaturatingAdd, &[most, more]);
+        let message = format!("this loop has gone past its `#[max_iters({})]`", text(&written));
+        Ok((self.b.axis_below(end), most, message))
     }
 
     pub(super) fn iteration(

@@ -71,8 +71,10 @@ impl Parser<'_> {
                 self.test_pattern(&test.pat, value).map(Val::Data)
             }
             Source::Match(choice) => self.choice(choice),
-            Source::Loop(it) => self.endless_loop(it.label.as_ref(), None, &it.body),
-            Source::While(it) => self.endless_loop(it.label.as_ref(), Some(&it.cond), &it.body),
+            Source::Loop(it) => self.endless_loop((&it.attrs, it.label.as_ref()), None, &it.body),
+            Source::While(it) => {
+                self.endless_loop((&it.attrs, it.label.as_ref()), Some(&it.cond), &it.body)
+            }
             Source::ForLoop(it) => self.for_loop(it).map(|()| Val::UNIT),
             Source::Break(_) | Source::Continue(_) | Source::Return(_) => {
                 self.jump(ungrouped(expr))

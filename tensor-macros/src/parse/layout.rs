@@ -78,7 +78,7 @@ impl Parser<'_> {
                     .parts
                     .get(&operands[1])
                     .map_or_else(|| index.clone(), |axes| Point::Axes(axes.clone()));
-                p.b.push(Action::Injected { view: laid.layout, index });
+                p.b.push(Action::Injected { view: laid.layout, index, of: None });
             }
             access(p, &outer).map(Val::Data)
         };

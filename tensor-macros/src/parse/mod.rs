@@ -66,12 +66,16 @@ enum Stop {
 type Parsed<T> = Result<T, Stop>;
 
 /// What an earlier reading of the same source has shown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hints {
     /// The methods whose receivers may not have the built-in of that name.
     pub not_built_in: HashSet<Spot>,
     /// The receivers that would race if their methods changed them.
     pub only_read: HashSet<Spot>,
+    /// The helpers that have their positions already.
+    pub helpers: Vec<syn::Path>,
+    /// Whether a `collect` keeps its axes, so that a derivative can solve for its indices.
+    pub keeps_axes: bool,
 }
 
 struct Parser<'a> {
@@ -129,6 +133,9 @@ struct Parser<'a> {
 pub fn parse(item: &syn::ItemFn, signature: &Signature, hints: &Hints) -> syn::Result<Function> {
     let (mut function, _) =
         run(item, signature, hints, false, |parser| parser.function_body(&item.block))?;
+    for path in signature.grad.iter().flat_map(|it| &it.by_hand).flatten() {
+        function.helpers.extend((!function.helpers.contains(path)).then(|| path.clone()));
+    }
     function.declared.push((function.result, signature.output.clone()));
     Ok(function)
 }
@@ -166,7 +173,7 @@ fn run(
         own_name: &item.sig.ident,
         b: Builder::new(&mut variables, item.sig.ident.span()),
         memories: Vec::new(),
-        helpers: Vec::new(),
+        helpers: hints.helpers.clone(),
         hints,
         built_ins: Vec::new(),
         declared: Vec::new(),
@@ -230,6 +237,7 @@ fn run(
         result,
         may_fuse,
         optimisations: Vec::new(),
+        skeleton: None,
     };
     Ok((function, comparisons))
 }

@@ -293,12 +293,21 @@ impl Parser<'_> {
         let len = self.product(&view.extents);
         let memory = MemoryId(self.memories.len());
         let name = syn::Ident::new("scratch", call.method.span());
-        self.memories.push(Memory::local(name, Origin::Scratch, vec![len]));
-        self.b.push(Action::Scratch { memory, extents: vec![len], element: None });
+        let (mut own, mut extents) = (Memory::local(name, Origin::Scratch, vec![len]), vec![len]);
+        if self.hints.keeps_axes {
+            own.extents = view.extents.clone();
+            if let Point::Axes(axes) = &view.extents
+                && !axes.is_empty()
+            {
+                extents = axes.clone();
+            }
+        }
+        self.memories.push(own);
+        self.b.push(Action::Scratch { memory, extents, element: None });
         let (domain, body, ()) = self.over_points(view, |p, point| {
             let element = p.load_element(view, point)?;
             let value = p.data(element, call)?;
-            let index = p.flat_index(view, point);
+            let index = p.collected_index(view, point);
             p.b.push(Action::store(memory, index, value));
             Ok::<_, Stop>(())
         })?;
@@ -311,8 +320,10 @@ impl Parser<'_> {
     }
 
     /// The position of each coordinate among the points of its axis.
-    fn positions_in(&mut self, space: &Space, index: &Point) -> Point {
-        let Point::Axes(coordinates) = index else { return index.clone() };
+    fn positions_in(&mut self, view: &View, index: &Point) -> Point {
+        let (Some(space), Point::Axes(coordinates)) = (&view.space, index) else {
+            return index.clone();
+        };
         let positions = space.ranges.iter().zip(coordinates).map(|(range, &coordinate)| {
             let from_start = self.distance(range.start, coordinate);
             range.step.map_or(from_start, |step| self.b.exact(Op::Div, &[from_start, step]))
@@ -324,9 +335,16 @@ impl Parser<'_> {
         if self.b.is_zero(start) { coordinate } else { self.b.exact(Op::Sub, &[coordinate, start]) }
     }
 
+    pub(super) fn collected_index(&mut self, view: &View, index: &Point) -> Point {
+        if self.hints.keeps_axes {
+            self.positions_in(view, index)
+        } else {
+            self.flat_index(view, index)
+        }
+    }
+
     pub(super) fn flat_index(&mut self, view: &View, index: &Point) -> Point {
-        let positions =
-            view.space.as_ref().map_or_else(|| index.clone(), |it| self.positions_in(it, index));
+        let positions = self.positions_in(view, index);
         Point::Axes(vec![self.row_major(&positions, &view.extents)])
     }
 

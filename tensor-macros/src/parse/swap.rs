@@ -14,7 +14,7 @@ use super::view::{Backing, View};
 use super::{Parsed, Parser};
 use crate::ir::{
     Action, Block, Builder, Expr, Kind, MemoryId, Op, Part, Point, Problem, Renaming, Statement,
-    Var, any_statement,
+    Var, any_statement, for_each_memory,
 };
 use crate::source::ungrouped;
 
@@ -121,7 +121,7 @@ impl Swaps {
         b.rewrite(block, |b, mut action| {
             let mut statement = [Statement { action: action.clone(), span: b.span, source: b.source.clone() }];
             let mut reached = Vec::new();
-            each_memory(&mut statement, &mut |it| reached.push(*it));
+            for_each_memory(&mut statement, &mut |it| reached.push(*it));
             reached.retain(|it| self.aliases.contains_key(it));
             reached.sort_unstable();
             reached.dedup();
@@ -176,7 +176,7 @@ impl Swaps {
             let then = b.nested(|b| {
                 let names = &mut Renaming::default();
                 let mut copy = b.copy(std::slice::from_ref(statement), names);
-                each_memory(&mut copy, &mut |it| {
+                for_each_memory(&mut copy, &mut |it| {
                     *it = aliases.iter().position(|alias| alias == it).map_or(*it, |at| way[at])
                 });
                 b.extend(copy);
@@ -189,19 +189,6 @@ impl Swaps {
         }
         b.extend(rest);
         results.iter().zip(carriers).for_each(|(result, carrier)| b.alias(*result, carrier));
-    }
-}
-
-fn each_memory(block: &mut [Statement], visit: &mut impl FnMut(&mut MemoryId)) {
-    for Statement { action, .. } in block {
-        if let Action::Store { memory, .. }
-        | Action::Let {
-            value: Expr::Load { memory, .. } | Expr::PartLen { memory, .. }, ..
-        } = action
-        {
-            visit(memory);
-        }
-        action.blocks_mut().into_iter().for_each(|inner| each_memory(inner, visit));
     }
 }
 

@@ -201,7 +201,7 @@ impl Parser<'_> {
                 let input = self.load_element(parent, index)?;
                 return self.mapped_element(view, input);
             }
-            Backing::Collected(memory) => (*memory, self.flat_index(view, index)),
+            Backing::Collected(memory) => (*memory, self.collected_index(view, index)),
             Backing::Memory(memory) => (*memory, index.clone()),
             Backing::Derived { .. } | Backing::Reshaped(_) | Backing::LastAxes(_) => {
                 let (parent, outer) = self.in_parent(view, index);
@@ -274,7 +274,7 @@ impl Parser<'_> {
     ) -> Option<Var> {
         let (memory, index) = match &view.backing {
             Backing::Memory(memory) => (*memory, index.clone()),
-            Backing::Collected(memory) => (*memory, self.flat_index(view, index)),
+            Backing::Collected(memory) => (*memory, self.collected_index(view, index)),
             Backing::Derived { .. } | Backing::Reshaped(_) | Backing::LastAxes(_) => {
                 let (parent, outer) = self.in_parent(view, index);
                 return self.store_element(parent, &outer, (value, expected), how);

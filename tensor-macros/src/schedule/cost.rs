@@ -153,6 +153,7 @@ impl Model<'_> {
             |var: &Var| self.variables[*var].kind.is_index() && reach.along.step(*var).is_none();
         let single = own(action) as f64;
         match action {
+            Action::Scratch { memory, .. } if self.memories[memory.0].is_tape => LOOP_ENTRY,
             Action::Scratch { .. } => f64::INFINITY,
             Action::Let { var, .. } if reach.staged.iter().any(|(it, _)| it == var) => STAGING,
             Action::Let { value: Expr::Read(place), .. } | Action::Assign { place, .. } => {
@@ -189,6 +190,7 @@ impl Model<'_> {
                     (Some(Write::Plain | Write::Forwarded), Some(1)) if !is_strided => {
                         single + if reach.is_masked { MASKED_STORE } else { 0.0 }
                     }
+                    (Some(_), Some(0)) if reach.along.is_per_lane(memory) => single,
                     (Some(Write::Plain | Write::Forwarded), Some(-1)) => 2.0 * REVERSAL,
                     (Some(_), _) => GATHER + WIDTH,
                     (None, Some(0)) => single,

@@ -9,6 +9,7 @@ use crate::ir::Var;
 use crate::signature::ViewType;
 use crate::source::{is_constant_name, ungrouped};
 
+#[derive(Clone)]
 pub enum Contract {
     Axes(Vec<Entry>),
     /// `..dims`
@@ -17,6 +18,7 @@ pub enum Contract {
     Batch(Ident, Vec<Entry>),
 }
 
+#[derive(Clone)]
 pub enum Entry {
     Any,
     /// A name, which its first use binds.

@@ -1,6 +1,8 @@
 //! Reads a kernel's or a helper's parameters, generics and attribute arguments.
 
 pub mod contract;
+pub mod derived;
+mod grad;
 pub mod groups;
 pub mod operators;
 mod options;
@@ -16,10 +18,12 @@ use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, Result, Type};
 use crate::ir::Kind;
 use crate::source::{mention, text};
 use contract::Contract;
+pub use grad::Grad;
 pub use options::gpu_choices;
 use options::{Options, Tuned};
 use role::{refuse_non_value, role_of};
 
+#[derive(Clone)]
 pub struct Signature {
     pub is_helper: bool,
     /// Whether any product may be fused with an addition.
@@ -30,8 +34,10 @@ pub struct Signature {
     /// Without those that stand for a closure or a view.
     pub generics: syn::Generics,
     pub output: Type,
+    pub grad: Option<Grad>,
 }
 
+#[derive(Clone)]
 pub struct Parameter {
     pub pattern: syn::Pat,
     /// The pattern's name, or a made-up one.
@@ -40,6 +46,8 @@ pub struct Parameter {
     pub role: Role,
     /// Set if the source has it as a field of a struct of views.
     pub field: Option<groups::Field>,
+    /// Whether a caller passes it in a pair with the one before, whose derivative it is.
+    pub is_paired: bool,
 }
 
 impl Parameter {
@@ -51,12 +59,18 @@ impl Parameter {
         }
     }
 
+    pub fn view_mut(&mut self) -> &mut ViewType {
+        let Role::View(view) = &mut self.role else { unreachable!("it is known to be a view") };
+        view
+    }
+
     /// Whether a caller passes it as it is declared, and not as any view of that type.
     pub fn is_wrapped(&self) -> bool {
         self.field.is_some() || matches!(&self.role, Role::View(view) if view.is_optional)
     }
 }
 
+#[derive(Clone)]
 pub enum Role {
     /// A value of this type, which the source may take by shared reference.
     Value(Type),
@@ -70,6 +84,7 @@ pub enum Role {
     Device,
 }
 
+#[derive(Clone)]
 pub struct ViewType {
     pub element: Type,
     /// A literal or a constant, as it can stand among generic arguments.
@@ -84,9 +99,27 @@ pub struct ViewType {
     pub tile: Option<[TokenStream; 2]>,
     /// For a kernel's `impl View`: the hidden parameters for its layout and for its parent's rank.
     pub layout: Option<(Ident, Ident)>,
+    /// For a gradient that adds up in a wider `element`: the type that the caller has it in.
+    pub given_as: Option<Type>,
 }
 
 impl ViewType {
+    /// A `Slice` with no contract.
+    pub fn plain(element: Type, rank: GenericArgument) -> Self {
+        Self {
+            element,
+            rank,
+            static_shape: None,
+            writable: false,
+            is_any: false,
+            is_optional: false,
+            contract: None,
+            tile: None,
+            layout: None,
+            given_as: None,
+        }
+    }
+
     /// The rank of the memory behind it.
     pub fn stored_rank(&self) -> TokenStream {
         self.layout
@@ -115,7 +148,8 @@ pub fn is_number_parameter(name: &Ident, generics: &syn::Generics) -> bool {
 
 impl Signature {
     pub fn parse(arguments: TokenStream, item: &syn::ItemFn) -> Result<Self> {
-        let Options { is_helper, may_fuse, tuned, groups } = options::parse.parse2(arguments)?;
+        let Options { is_helper, may_fuse, tuned, groups, grad } =
+            options::parse.parse2(arguments)?;
         let sig = &item.sig;
         let qualifiers = [
             sig.constness.map(|it| (it.span, "`const`")),
@@ -184,14 +218,36 @@ impl Signature {
                 (**ty).clone()
             }
         };
-        Ok(Self {
+        let signature = Self {
             is_helper,
             may_fuse,
             tuned,
             parameters,
             generics: value_generics(&sig.generics),
             output,
+            grad,
+        };
+        signature.check_grad().map(|()| signature)
+    }
+
+    /// A kernel with no view cannot tell where to run, so it takes a device first.
+    pub fn needs_device(&self) -> bool {
+        self.parameters.iter().all(|parameter| match &parameter.role {
+            Role::View(view) => view.is_optional,
+            other => !matches!(other, Role::Device),
         })
+    }
+
+    /// What a kernel's forms take after its values: each layout with the shape that it gives, and
+    /// whether each optional view is there.
+    pub fn hidden_inputs(&self) -> impl Iterator<Item = Type> {
+        let layouts = self.views().filter_map(|(_, ViewType { rank, layout, .. })| {
+            layout.as_ref().map(|(layout, _)| {
+                [syn::parse_quote!(#layout), syn::parse_quote!([__rt::Usize; #rank])]
+            })
+        });
+        let flags = self.views().filter(|(_, view)| view.is_optional);
+        layouts.flatten().chain(flags.map(|_| syn::parse_quote!(::core::primitive::bool)))
     }
 
     /// Whether a contract is one that a launcher cannot compare axis by axis.
@@ -304,6 +360,7 @@ fn parse_parameter(
         ty: (*input.ty).clone(),
         role,
         field: None,
+        is_paired: false,
     })
 }
 

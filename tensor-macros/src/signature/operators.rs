@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{GenericArgument, Generics, PathArguments, PathSegment, Type, parse_quote};
 
 use super::{bare, bound_name, is_number_parameter};
-use crate::ir::Op;
+use crate::ir::{Mode, Op};
 use crate::source::{name_of, runtime};
 
 /// Each trait with its method. The trait and the method of `+=` and its kin end in "assign".
@@ -86,24 +86,38 @@ pub fn operators_of(name: &str) -> Vec<Operator> {
 }
 
 impl Operator {
-    /// The trait that says that it is compiled. `other` is the type on the right, or the one converted.
-    pub fn compiled(&self, owner: &Type, other: &Type, output: &Type) -> TokenStream {
+    /// The trait that says that it is compiled, or that its derivative is. `other` is the type on the
+    /// right, or the one converted.
+    pub fn compiled(&self, [owner, other, output]: [&Type; 3], mode: Option<Mode>) -> TokenStream {
         let (runtime, name) = (runtime(), &self.name);
         let (tag, inputs, output) = match self.form {
-            Form::Unary => (quote!(()), quote!((#owner,)), quote!(#output)),
-            Form::Binary => (quote!(#other), quote!((#owner, #other)), quote!(#output)),
-            Form::Assignment => (quote!(#other), quote!((#owner, #other)), quote!(#owner)),
-            Form::Comparison => {
-                (quote!(#other), quote!((#owner, #other)), quote!(::core::primitive::bool))
+            Form::Unary => (quote!(()), quote!(#owner,), quote!(#output)),
+            Form::Binary => (quote!(#other), quote!(#owner, #other,), quote!(#output)),
+            Form::Assignment if mode.is_some() => {
+                (quote!(#other), quote!(#owner, #other,), quote!(()))
             }
-            Form::Conversion => (quote!(#other), quote!((#other,)), quote!(#owner)),
+            Form::Assignment => (quote!(#other), quote!(#owner, #other,), quote!(#owner)),
+            Form::Comparison => {
+                (quote!(#other), quote!(#owner, #other,), quote!(::core::primitive::bool))
+            }
+            Form::Conversion => (quote!(#other), quote!(#other,), quote!(#owner)),
         };
-        quote!(#runtime::__private::Method<#tag, #name, #inputs, #output>)
+        let (last, output) = match mode {
+            None => return quote!(#runtime::__private::Method<#tag, #name, (#inputs), #output>),
+            Some(Mode::Tangent) => (quote!((#inputs)), quote!((#output, #output, (#inputs)))),
+            Some(Mode::Backward) => (quote!((#output, (#inputs))), quote!(((#inputs), ()))),
+        };
+        let mode = mode.map(Mode::type_name);
+        quote!(#runtime::__private::Method<#tag, (#runtime::__private::#mode, #name), (#inputs #last), #output>)
     }
 }
 
-/// What a kernel needs of `owner` to use the operators that `bound` gives it.
-pub fn implied_bounds(owner: &Type, bound: &PathSegment) -> Vec<TokenStream> {
+/// What a kernel needs of `owner` to use the operators that `bound` gives it, or these derivatives of them.
+pub fn implied_bounds(
+    owner: &Type,
+    bound: &PathSegment,
+    modes: &[Option<Mode>],
+) -> Vec<TokenStream> {
     let (mut other, mut output) = (owner, None);
     if let PathArguments::AngleBracketed(list) = &bound.arguments {
         for argument in &list.args {
@@ -124,11 +138,26 @@ pub fn implied_bounds(owner: &Type, bound: &PathSegment) -> Vec<TokenStream> {
         let is_typed = output.is_some() || !matches!(it.form, Form::Unary | Form::Binary);
         is_typed && !matches!(bare(other), Type::Reference(_))
     });
-    operators.map(|it| it.compiled(owner, other, output.unwrap_or(owner))).collect()
+    let mut bounds = Vec::new();
+    for operator in operators {
+        let modes = modes.iter().filter(|it| it.is_none() || operator.form != Form::Comparison);
+        bounds.extend(
+            modes.map(|mode| operator.compiled([owner, other, output.unwrap_or(owner)], *mode)),
+        );
+    }
+    bounds
 }
 
 /// Adds those bounds for each type parameter that is not a number, which has them all.
 pub fn add_implied_bounds(generics: &mut Generics) {
+    add_bounds(generics, &[None]);
+}
+
+pub fn add_derivative_bounds(generics: &mut Generics) {
+    add_bounds(generics, &Mode::BOTH.map(Some));
+}
+
+fn add_bounds(generics: &mut Generics, modes: &[Option<Mode>]) {
     let declared = generics.type_params().map(|it| (it.ident.to_token_stream(), &it.bounds));
     let in_clause =
         generics.where_clause.iter().flat_map(|it| &it.predicates).filter_map(|it| match it {
@@ -145,7 +174,7 @@ pub fn add_implied_bounds(generics: &mut Generics) {
         let implied: Vec<_> = bounds
             .iter()
             .filter_map(bound_name)
-            .flat_map(|it| implied_bounds(&owner, it))
+            .flat_map(|it| implied_bounds(&owner, it, modes))
             .collect();
         if !is_number && !implied.is_empty() && matches!(bare(&owner), Type::Path(_)) {
             added.push(parse_quote!(#owner: #runtime::Value #(+ #implied)*));

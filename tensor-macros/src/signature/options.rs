@@ -4,12 +4,14 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, Result, Token};
 
+use super::grad::Grad;
 use super::groups::{Definition, OPTION};
 
 /// Each choice of constants is compiled, and timed at a first launch.
 const MOST_CHOICES: usize = 32;
 
 /// A constant that each device sets for itself.
+#[derive(Clone)]
 pub struct Tuned {
     pub name: Ident,
     pub cpu: Expr,
@@ -30,10 +32,11 @@ pub struct Options {
     pub may_fuse: bool,
     pub tuned: Vec<Tuned>,
     pub groups: Vec<Definition>,
+    pub grad: Option<Grad>,
 }
 
 pub fn parse(input: ParseStream) -> Result<Options> {
-    let (mut is_helper, mut may_fuse) = (false, false);
+    let (mut is_helper, mut may_fuse, mut grad) = (false, false, None);
     let (mut cpu, mut gpu, mut groups) = (Vec::new(), Vec::new(), Vec::new());
     while !input.is_empty() {
         let option: Ident = input.parse()?;
@@ -41,6 +44,8 @@ pub fn parse(input: ParseStream) -> Result<Options> {
             is_helper = true;
         } else if option == "fma" {
             may_fuse = true;
+        } else if option == "grad" {
+            grad.get_or_insert_with(|| Grad::new(option.span())).read(input)?;
         } else if option == OPTION {
             let definition;
             syn::parenthesized!(definition in input);
@@ -55,8 +60,9 @@ pub fn parse(input: ParseStream) -> Result<Options> {
             })?;
             if option == "cpu" { &mut cpu } else { &mut gpu }.extend(pairs);
         } else {
-            let message =
-                format!("unknown option `{option}`; use `inline`, `fma`, `cpu(..)` or `gpu(..)`");
+            let message = format!(
+                "unknown option `{option}`; use `inline`, `fma`, `grad`, `cpu(..)` or `gpu(..)`"
+            );
             return Err(Error::new(option.span(), message));
         }
         if !input.is_empty() {
@@ -91,7 +97,7 @@ pub fn parse(input: ParseStream) -> Result<Options> {
         };
         Err(Error::new_spanned(gpu, message))
     });
-    Ok(Options { is_helper, may_fuse, tuned: tuned.collect::<Result<_>>()?, groups })
+    Ok(Options { is_helper, may_fuse, tuned: tuned.collect::<Result<_>>()?, groups, grad })
 }
 
 fn value_in<'a>(list: &'a [(Ident, Expr)], name: &Ident, device: &str) -> Result<&'a Expr> {

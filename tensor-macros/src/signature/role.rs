@@ -116,16 +116,12 @@ fn view_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
             return Err(Error::new_spanned(segment, message));
         }
     };
+    let is_any = segment.ident == "View";
     let view = ViewType {
-        element: element.clone(),
-        rank: rank.clone(),
         static_shape,
         writable,
-        is_any: segment.ident == "View",
-        is_optional: false,
-        contract: None,
-        tile: None,
-        layout: None,
+        is_any,
+        ..ViewType::plain(element.clone(), rank.clone())
     };
     if view.literal_rank().is_some_and(|rank| rank > MAX_RANK) {
         return Err(Error::new_spanned(rank, format!("the highest rank is {MAX_RANK}")));
@@ -147,15 +143,10 @@ fn tile_of(segment: &syn::PathSegment, writable: bool) -> Result<Role> {
     let sizes = [rows, columns].map(ToTokens::to_token_stream);
     let entries = sizes.iter().map(|size| syn::parse2(size.clone()).map(Entry::Constant));
     Ok(Role::View(Box::new(ViewType {
-        element: element.clone(),
-        rank: syn::parse_quote!(2),
-        static_shape: None,
         writable,
-        is_any: false,
-        is_optional: false,
         contract: Some(Contract::Axes(entries.collect::<Result<_>>()?)),
         tile: Some(sizes),
-        layout: None,
+        ..ViewType::plain(element.clone(), syn::parse_quote!(2))
     })))
 }
 

@@ -9,10 +9,11 @@ use syn::ItemFn;
 use syn::visit::{self, Visit};
 use tensor_fuzz::{batch, setting};
 
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 7] = [
     "src",
     "tensor-kernels/src",
     "tests/behaviour",
+    "tests/derivatives",
     "tests/everyday",
     "tests/soundness",
     "ui-tests/tests/mistakes",
@@ -30,6 +31,18 @@ impl Visit<'_> for Corpus {
             self.0.push((arguments.unwrap_or_default(), bare));
         }
         visit::visit_item_fn(self, item);
+    }
+
+    /// Some macros make a test of each kernel, which is followed by its arguments and a semicolon.
+    fn visit_item_macro(&mut self, item: &syn::ItemMacro) {
+        let tokens: Vec<_> = item.mac.tokens.clone().into_iter().collect();
+        for case in tokens.split(|it| it.to_string() == ";") {
+            let end =
+                case.iter().position(|it| it.to_string().starts_with('{')).map_or(0, |it| it + 1);
+            syn::parse2(case[..end].iter().cloned().collect())
+                .iter()
+                .for_each(|it| self.visit_item_fn(it));
+        }
     }
 }
 

@@ -21,7 +21,7 @@ mod trigonometric;
 pub use elementary::*;
 pub use error_function::*;
 pub use exponential::*;
-pub use format::{bits_of, magnitude_bits, signed_bits};
+pub use format::{Format, bits_of, magnitude_bits, signed_bits};
 pub use inverse_trigonometric::*;
 pub use logarithm::*;
 pub use power::*;

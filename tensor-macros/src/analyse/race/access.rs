@@ -23,6 +23,7 @@ enum Part {
 }
 
 /// The index of an access in a view through an injective layout.
+#[derive(Clone)]
 pub struct Injection {
     view: Var,
     made_at: Level,
@@ -116,11 +117,14 @@ impl Walker<'_> {
         }
     }
 
-    pub fn note_injection(&mut self, view: Var, index: &Point) {
+    pub fn note_injection(&mut self, view: Var, index: &Point, of: Option<&Point>) {
         let injection =
             Injection { view, made_at: self.declared_at(view), index: self.coordinates(index) };
         if let Some(races) = self.races.as_mut().filter(|races| !races.open.is_empty()) {
-            races.injections.push(injection);
+            match of {
+                Some(point) => races.lasting.push((point.clone(), injection)),
+                None => races.injections.push(injection),
+            }
         }
     }
 
@@ -139,6 +143,10 @@ impl Walker<'_> {
             let mut path: Vec<_> =
                 self.coordinates(index).into_iter().map(|it| self.coordinate(it)).collect();
             path.extend(self.parts_of(steps));
+            if let Some(races) = &mut self.races {
+                let own = races.lasting.iter().filter(|(point, _)| point == index);
+                races.injections.extend(own.map(|(_, injection)| injection.clone()));
+            }
             self.note(Root::Memory(id), path, how, at);
         }
         if let Some(races) = &mut self.races {

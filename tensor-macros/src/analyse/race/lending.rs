@@ -4,7 +4,7 @@
 //! computed tensors too, whose reads the helper cannot see.
 
 use super::access::Root;
-use crate::ir::{Action, Argument, Expr, Function, Statement, for_each_statement};
+use crate::ir::{Action, Argument, Expr, Function, Statement, Write, for_each_statement};
 
 pub fn check(function: &Function) -> Vec<syn::Error> {
     let mut errors = Vec::new();
@@ -19,10 +19,12 @@ pub fn check(function: &Function) -> Vec<syn::Error> {
 fn check_call(function: &Function, call: &Statement, arguments: &[Argument]) -> Option<syn::Error> {
     let uses: Vec<_> = arguments.iter().map(|argument| uses_of(argument, call)).collect();
     let (root, at) = uses.iter().enumerate().find_map(|(lender, own)| {
-        let written = own.iter().find(|it| it.writes)?.root;
+        let written = own.iter().find(|it| it.writes)?;
         let others = uses.iter().enumerate().filter(|(other, _)| *other != lender);
-        let clash = others.flat_map(|(_, uses)| uses).find(|it| it.root == written)?;
-        Some((written, clash.at))
+        let clash = others
+            .flat_map(|(_, uses)| uses)
+            .find(|it| it.root == written.root && !(it.adds() && written.adds()))?;
+        Some((written.root, clash.at))
     })?;
     let name = match root {
         Root::Memory(memory) => Some(function.memories[memory.0].name.to_string()),
@@ -43,6 +45,13 @@ struct Use<'a> {
     root: Root,
     writes: bool,
     at: &'a Statement,
+}
+
+impl Use<'_> {
+    /// Only a derivative's calls have these, which may meet.
+    fn adds(&self) -> bool {
+        matches!(self.at.action, Action::Store { how: Write::Add, .. })
+    }
 }
 
 fn uses_of<'a>(argument: &'a Argument, call: &'a Statement) -> Vec<Use<'a>> {

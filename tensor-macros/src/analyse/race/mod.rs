@@ -23,7 +23,7 @@ use super::polynomial::{Level, Poly};
 use super::prover::{Basis, STEPS_PER_PASS};
 use super::recompute::Holders;
 use super::walk::{Counter, Walker};
-use crate::ir::{Block, Problem};
+use crate::ir::{Block, Point, Problem};
 use access::{Access, Injection};
 use collision::Collision;
 use condition::{Condition, Purpose};
@@ -37,6 +37,8 @@ pub struct Races {
     accesses: Vec<Access>,
     /// Those of the access that comes next.
     injections: Vec<Injection>,
+    /// Those of each access that has these coordinates.
+    lasting: Vec<(Point, Injection)>,
     open: Vec<OpenLoop>,
     /// Kept apart from the budget for bounds, so that those cannot get a loop refused.
     steps_left: usize,
@@ -55,6 +57,7 @@ impl Races {
             errors: vec![],
             accesses: vec![],
             injections: vec![],
+            lasting: vec![],
             open: vec![],
             steps_left: STEPS_PER_PASS,
         }

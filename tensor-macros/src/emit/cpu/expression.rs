@@ -135,7 +135,7 @@ impl Emitter<'_> {
             Expr::Call { callee, generics, arguments } => {
                 self.call(callee, generics, arguments, in_lanes)
             }
-            Expr::Invoke { closure, operands } => {
+            Expr::Invoke { closure, operands, .. } => {
                 let (closure, operands) = (
                     names::callback(closure, self.width(in_lanes)),
                     self.values(operands, in_lanes),

@@ -28,8 +28,8 @@ use super::sites::Sites;
 use crate::analyse::Variability;
 use crate::analyse::Variation::{self, Uniform, Unit, UnitLast, Varying};
 use crate::ir::{
-    Action, Block, Function, Laws, MemoryId, Point, Safety, Statement, Var, used_variables,
-    written_memories,
+    Action, Block, Function, Laws, MemoryId, Point, Safety, Skeleton, Statement, Var,
+    used_variables, written_memories,
 };
 use frame::Frame;
 use watch::Watching;
@@ -88,6 +88,7 @@ pub fn body(
     if form == Form::Cpu {
         function.optimisations.iter().for_each(|applied| sites.note(*applied));
     }
+    let skeleton = skeleton(function, sites);
     let mut emitter = Emitter {
         function,
         sites,
@@ -117,7 +118,16 @@ pub fn body(
         (emitter.block(&function.body), emitter.name(function.result))
     };
     // The launcher has checked the contracts, and each access is checked or proved.
-    emitter.with_rooms(form, code!({ #before unsafe { #body #after __rt::Some(#result) } }))
+    emitter
+        .with_rooms(form, code!({ #skeleton #before unsafe { #body #after __rt::Some(#result) } }))
+}
+
+/// The statements that give a derivative's witnesses their types.
+pub fn skeleton(function: &Function, sites: &mut Sites) -> Option<TokenStream> {
+    let Skeleton { witnesses, function } = function.skeleton.as_deref()?;
+    let names = witnesses.iter().map(|var| names::variable(function, *var));
+    let body = body(function, Form::Reference, [&code!(); 2], sites);
+    Some(code!(#(let #names = __rt::PhantomData;)* let _ = |cx: &__Context| #body;))
 }
 
 impl Emitter<'_> {
@@ -321,8 +331,11 @@ impl Emitter<'_> {
             | Action::Assume { .. }
             | Action::Injected { .. }
             | Action::Witness(_) => TokenStream::new(),
-            Action::Par { .. } | Action::Reduce(_) | Action::Scan(_) => {
-                unreachable!("lowering has replaced the parallel constructs")
+            Action::Par { .. }
+            | Action::Reduce(_)
+            | Action::Scan(_)
+            | Action::Accumulate { .. } => {
+                unreachable!("earlier passes have replaced these")
             }
         }
     }
