@@ -13,12 +13,14 @@
 //! | `` `-a b` `` | likewise hides the kinds whose names start with `a` or `b` |
 
 mod batch;
+mod gradients;
 
 use std::collections::{BTreeMap, HashMap};
 
 use fastrand::Rng;
 
 pub use batch::batch;
+pub use gradients::gradient_batch;
 
 /// A symbol with more room than this does not end at once.
 const AMPLE_ROOM: usize = 3;

@@ -101,7 +101,8 @@ pub enum Statement {
         to: Address,
         value: Operand,
     },
-    /// An indivisible update of a view's element. `old` is defined as what it held before.
+    /// An indivisible update of an element of a view, or of an array that no parallel construct
+    /// declares. `old` is defined as what it held before.
     Atomic {
         op: Atomic,
         to: Address,

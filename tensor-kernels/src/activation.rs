@@ -23,7 +23,7 @@ pub enum Activation {
 }
 
 /// `activation` is an [`Activation`] as a number, since a kernel has no enums.
-#[kernel(inline)]
+#[kernel(inline, grad)]
 pub fn activate<T: Float>(activation: u32, v: T) -> T {
     const RELU: u32 = Activation::Relu as u32;
     const GELU: u32 = Activation::Gelu as u32;
@@ -40,23 +40,23 @@ pub fn activate<T: Float>(activation: u32, v: T) -> T {
     }
 }
 
-#[kernel(inline)]
+#[kernel(inline, grad)]
 fn relu_of<T: Number>(v: T) -> T {
-    if v < T::ZERO { T::ZERO } else { v }
+    if v <= T::ZERO { T::ZERO } else { v }
 }
 
-#[kernel(inline)]
+#[kernel(inline, grad)]
 fn sigmoid_of<T: Float>(v: T) -> T {
     (T::ONE + (-v).exp()).recip()
 }
 
-#[kernel(inline)]
+#[kernel(inline, grad)]
 fn gelu_of<T: Float>(v: T) -> T {
     T::of(0.5) * v * (v * T::of(-std::f64::consts::FRAC_1_SQRT_2)).erfc()
 }
 
 /// `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which is cheaper and does not cancel.
-#[kernel(inline, fma)]
+#[kernel(inline, fma, grad)]
 fn gelu_tanh_of<T: Float>(v: T) -> T {
     v / (T::ONE
         + (v * (T::of(-1.595_769_121_605_730_8) - T::of(0.071_354_816_272_600_25) * v * v)).exp())

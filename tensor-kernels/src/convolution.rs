@@ -4,7 +4,8 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
-use crate::matmul::matmul_block;
+use crate::gradient::{Reshaped, add_through, backward, pair};
+use crate::products::matmul_block;
 
 /// The options of [`conv2d`]. Each pair is for the height and the width.
 ///
@@ -162,5 +163,48 @@ fn convolve<T: Float, const M: usize, const N: usize, const K: usize>(
             T::Acc::ZERO,
             window,
         );
+    }
+}
+
+/// The same as one product for each picture and group, whose derivative is two more.
+#[kernel(grad(x, filter))]
+fn unfolded<T: Float>(
+    #[shape(batch, groups, _, _, _)] x: Slice<T, 5>,
+    #[shape(groups, filters, taps)] filter: Slice<T, 3>,
+    [kh, kw, across]: [usize; 3],
+    [stride, padding, dilation]: [[usize; 2]; 3],
+    #[shape(batch, groups, filters, pixels)] mut out: SliceMut<T, 4>,
+) {
+    let patch = |[b, g, tap, pixel]: [usize; 4]| {
+        let row =
+            (pixel / across * stride[0] + tap / kw % kh * dilation[0]).wrapping_sub(padding[0]);
+        let column = (pixel % across * stride[1] + tap % kw * dilation[1]).wrapping_sub(padding[1]);
+        x.read_checked([b, g, tap / kw / kh, row, column]).widen()
+    };
+    let patches = par([batch, groups, taps, pixels]).map(patch).collect();
+    for [b, g, f, pixel] in par([batch, groups, filters, pixels]) {
+        out[[b, g, f, pixel]] = par(taps)
+            .map(|tap| filter[[g, f, tap]].widen() * patches[[b, g, tap, pixel]])
+            .sum()
+            .cast();
+    }
+}
+
+backward! {
+    /// It takes two numbers of memory for each tap of a filter at each pixel of the output.
+    fn conv2d[T: Float](x: pair!(T, 4), filter: pair!(T, 4), options: Conv2d, out: impl Input<T, 4>) {
+        let (call, mut x, mut filter, out) = (Call("conv2d::backward"), x, filter, out.as_view());
+        let ((x, of_x), (filter, of_filter)) = (call.paired("x", &mut x)?, call.paired("filter", &mut filter)?);
+        call.shape("out", out.shape(), options.output_shape(x.shape(), filter.shape())?)?;
+        let ([batch, filters, down, across], [_, depth, kh, kw], groups) = (out.shape(), filter.shape(), options.groups);
+        let (pictures, taps) = ([batch, groups, depth, x.dim(2), x.dim(3)], [groups, filters / groups, depth * kh * kw]);
+        let (own_x, own_filter) = (Reshaped::new(x, pictures)?, Reshaped::new(filter, taps)?);
+        let out = Reshaped::new(out, [batch, groups, filters / groups, down * across])?;
+        let steps = [options.stride, options.padding, options.dilation];
+        add_through(of_x, x.shape(), pictures, |of_x| {
+            add_through(of_filter, filter.shape(), taps, |of_filter| {
+                unfolded::backward((own_x.view(), of_x), (own_filter.view(), of_filter), [kh, kw, across], steps, out.view())
+            })
+        })
     }
 }

@@ -4,6 +4,7 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Integer, Output};
 
 use crate::arguments::Call;
+use crate::gradient::{backward, pair};
 
 /// About how many terms add to one partial sum. As in `sum`, this bounds the drift.
 const BLOCK: usize = 1024;
@@ -38,23 +39,10 @@ pub fn gather<T: Element, I: Integer, const R: usize>(
     index: impl Input<I, R>,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn gather<T: Element, I: Integer, const R: usize>(
-        x: Slice<T, R>,
-        axis: usize,
-        #[shape(..dims)] index: Slice<I, R>,
-        #[shape(..dims)] mut out: SliceMut<T, R>,
-    ) {
-        for p in par(dims) {
-            let mut source = p;
-            source[axis] = index[p].cast();
-            out[p] = x[source];
-        }
-    }
     let call = Call("gather");
     call.axis(axis, R)?;
     require_within(call, index.as_view().shape(), "x", x.as_view().shape(), axis)?;
-    gather(x.as_view(), axis, index.as_view(), out.as_view_mut())
+    kernels::gather(x.as_view(), axis, index.as_view(), out.as_view_mut())
 }
 
 /// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`.
@@ -70,19 +58,6 @@ pub fn scatter_add<T: Number, I: Integer, const R: usize>(
     index: impl Input<I, R>,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn scatter_add<T: Number, I: Integer, const R: usize>(
-        #[shape(..dims)] x: Slice<T, R>,
-        axis: usize,
-        #[shape(..dims)] index: Slice<I, R>,
-        mut out: SliceMut<T, R>,
-    ) {
-        for p in par(dims) {
-            let mut target = p;
-            target[axis] = index[p].cast();
-            out.atomic_add(target, x[p]);
-        }
-    }
     let (call, out) = (Call("scatter_add"), out.as_view_mut());
     call.axis(axis, R)?;
     require_within(call, index.as_view().shape(), "out", out.shape(), axis)?;
@@ -91,7 +66,7 @@ pub fn scatter_add<T: Number, I: Integer, const R: usize>(
     // Integers wrap alike at any width, and in any order.
     let is_integer = T::of(0.5) == T::ZERO;
     if is_plain || is_integer || out.is_empty() || x.shape() != index.shape() {
-        scatter_add(x, axis, index, out)
+        kernels::scatter_add(x, axis, index, out)
     } else {
         scatter_in_blocks(x, axis, index, out)
     }
@@ -217,4 +192,54 @@ fn require_within<const R: usize>(
             "`index` has shape {index:?}, which exceeds {shape:?} of `{name}` off axis {axis}"
         ),
     )
+}
+
+/// They have the names of their operations, which faults show.
+mod kernels {
+    use super::*;
+
+    #[kernel(grad(x))]
+    pub fn gather<T: Element, I: Integer, const R: usize>(
+        x: Slice<T, R>,
+        axis: usize,
+        #[shape(..dims)] index: Slice<I, R>,
+        #[shape(..dims)] mut out: SliceMut<T, R>,
+    ) {
+        for p in par(dims) {
+            let mut source = p;
+            source[axis] = index[p].cast();
+            out[p] = x[source];
+        }
+    }
+
+    #[kernel(grad(x))]
+    pub fn scatter_add<T: Number, I: Integer, const R: usize>(
+        #[shape(..dims)] x: Slice<T, R>,
+        axis: usize,
+        #[shape(..dims)] index: Slice<I, R>,
+        mut out: SliceMut<T, R>,
+    ) {
+        for p in par(dims) {
+            let mut target = p;
+            target[axis] = index[p].cast();
+            out.atomic_add(target, x[p]);
+        }
+    }
+}
+
+backward! {
+    fn gather[T: Float, I: Integer, const R: usize](x: pair!(T, R), axis: usize, index: impl Input<I, R>, out: impl Input<T, R>) {
+        let (call, mut x, index) = (Call("gather::backward"), x, index.as_view());
+        let x = call.paired("x", &mut x)?;
+        call.axis(axis, R)?;
+        require_within(call, index.shape(), "x", x.0.shape(), axis)?;
+        kernels::gather::backward(x, axis, index, out.as_view())
+    }
+
+    fn scatter_add[T: Float, I: Integer, const R: usize](x: pair!(T, R), axis: usize, index: impl Input<I, R>, out: impl Input<T, R>) {
+        let (call, mut x, index, out) = (Call("scatter_add::backward"), x, index.as_view(), out.as_view());
+        call.axis(axis, R)?;
+        require_within(call, index.shape(), "out", out.shape(), axis)?;
+        kernels::scatter_add::backward(call.paired("x", &mut x)?, axis, index, out)
+    }
 }

@@ -1,7 +1,8 @@
 //! Common tensor operations, written in `tensor-core`'s public kernel language.
 //!
 //! Each takes views with any strides, runs where they live, and writes into an output that the
-//! caller owns, which comes last. Results are as PyTorch gives them.
+//! caller owns, which comes last. Results are as PyTorch gives them. An operation on floats has its
+//! gradient in the module of its name, as in [`softmax::backward`].
 //!
 //! ```
 //! use tensor_core::prelude::*;
@@ -19,31 +20,32 @@
 
 mod activation;
 mod arguments;
-mod attention;
 mod blocks;
 mod convolution;
 mod copy;
 mod elementwise;
+mod gradient;
+mod heads;
 mod indexing;
 mod lines;
-mod matmul;
 mod normalise;
 mod pooling;
+mod products;
 mod random;
 mod reduce;
 mod vectors;
 
 pub use activation::{Activation, gelu, gelu_tanh, relu, sigmoid, silu};
-pub use attention::{Mask, attention, rotary_embedding};
 pub use convolution::{Conv2d, conv2d};
 pub use copy::{cast, copy, transpose};
 pub use elementwise::{
     abs, add, axpy, div, eq, ge, gt, le, lt, maximum, minimum, mul, ne, neg, select, sub,
 };
+pub use heads::{Mask, attention, rotary_embedding};
 pub use indexing::{gather, histogram, scatter_add};
-pub use matmul::{gemm, linear, matmul};
 pub use normalise::{layer_norm, log_softmax, rms_norm, softmax};
 pub use pooling::{Pool2d, avg_pool2d, max_pool2d};
+pub use products::{gemm, linear, matmul};
 pub use random::{Philox, philox};
 pub use reduce::{argmax, cumsum, max, mean, min, sum, variance};
 pub use vectors::{dot, gemv};

@@ -4,6 +4,7 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
+use crate::gradient::{backward, pair};
 
 /// A larger window is summed in blocks, so that it does not drift.
 const LONGEST_RUNNING_SUM: usize = 256;
@@ -73,27 +74,9 @@ pub fn max_pool2d<T: Number>(
     options: Pool2d,
     mut out: impl Output<T, 4>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn max_pool2d<T: Number>(
-        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
-        options: Windows,
-        #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
-    ) {
-        for [b, c, i, j] in par([batch, channels, down, across]) {
-            let mut peak = T::of(f64::NEG_INFINITY);
-            for di in 0..options.window[0] {
-                for dj in 0..options.window[1] {
-                    let [row, column] = tap(options, [i, j], [di, dj]);
-                    let value = x.read_masked([b, c, row, column], peak);
-                    peak = if peak > value || crate::reduce::is_nan(peak) { peak } else { value };
-                }
-            }
-            out[[b, c, i, j]] = peak;
-        }
-    }
     let (call, x, out) = (Call("max_pool2d"), x.as_view(), out.as_view_mut());
     call.shape("out", out.shape(), options.checked_shape(call, x.shape())?)?;
-    max_pool2d(x, options.0, out)
+    kernels::max_pool2d(x, options.0, out)
 }
 
 /// The mean of each window. The padding counts as zeros, as it does by default in PyTorch.
@@ -105,25 +88,6 @@ pub fn avg_pool2d<T: Float>(
     options: Pool2d,
     mut out: impl Output<T, 4>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn avg_pool2d<T: Float>(
-        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
-        options: Windows,
-        #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
-    ) {
-        let [height, width] = options.window;
-        for [b, c, i, j] in par([batch, channels, down, across]) {
-            let mut total = T::Acc::ZERO;
-            for di in 0..height {
-                for dj in 0..width {
-                    let [row, column] = tap(options, [i, j], [di, dj]);
-                    total += x.read_masked([b, c, row, column], T::ZERO).widen();
-                }
-            }
-            out[[b, c, i, j]] = (total / (height * width).cast::<T::Acc>()).cast();
-        }
-    }
-
     #[kernel]
     fn large_windows<T: Float>(
         #[shape(batch, channels, _, _)] x: Slice<T, 4>,
@@ -144,7 +108,7 @@ pub fn avg_pool2d<T: Float>(
     call.shape("out", out.shape(), options.checked_shape(call, x.shape())?)?;
     let [height, width] = options.0.window;
     if height.saturating_mul(width) <= LONGEST_RUNNING_SUM {
-        avg_pool2d(x, options.0, out)
+        kernels::avg_pool2d(x, options.0, out)
     } else {
         large_windows(x, options.0, out)
     }
@@ -155,4 +119,64 @@ pub fn avg_pool2d<T: Float>(
 fn tap(options: Windows, [i, j]: [usize; 2], [di, dj]: [usize; 2]) -> [usize; 2] {
     let Windows { stride, padding, .. } = options;
     [(i * stride[0] + di).wrapping_sub(padding[0]), (j * stride[1] + dj).wrapping_sub(padding[1])]
+}
+
+/// They have the names of their operations, which faults show.
+mod kernels {
+    use super::*;
+
+    #[kernel(grad(x))]
+    pub fn max_pool2d<T: Number>(
+        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
+        options: Windows,
+        #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
+    ) {
+        for [b, c, i, j] in par([batch, channels, down, across]) {
+            let mut peak = T::of(f64::NEG_INFINITY);
+            for di in 0..options.window[0] {
+                for dj in 0..options.window[1] {
+                    let [row, column] = tap(options, [i, j], [di, dj]);
+                    let value = x.read_masked([b, c, row, column], peak);
+                    peak = if value > peak || crate::reduce::is_nan(value) { value } else { peak };
+                }
+            }
+            out[[b, c, i, j]] = peak;
+        }
+    }
+
+    #[kernel(grad(x))]
+    pub fn avg_pool2d<T: Float>(
+        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
+        options: Windows,
+        #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
+    ) {
+        let [height, width] = options.window;
+        for [b, c, i, j] in par([batch, channels, down, across]) {
+            let mut total = T::Acc::ZERO;
+            for di in 0..height {
+                for dj in 0..width {
+                    let [row, column] = tap(options, [i, j], [di, dj]);
+                    total += x.read_masked([b, c, row, column], T::ZERO).widen();
+                }
+            }
+            out[[b, c, i, j]] = (total / (height * width).cast::<T::Acc>()).cast();
+        }
+    }
+}
+
+backward! {
+    /// The first of equal elements gets it.
+    fn max_pool2d[T: Float](x: pair!(T, 4), options: Pool2d, out: impl Input<T, 4>) {
+        let (call, mut x, out) = (Call("max_pool2d::backward"), x, out.as_view());
+        let x = call.paired("x", &mut x)?;
+        call.shape("out", out.shape(), options.checked_shape(call, x.0.shape())?)?;
+        kernels::max_pool2d::backward(x, options.0, out)
+    }
+
+    fn avg_pool2d[T: Float](x: pair!(T, 4), options: Pool2d, out: impl Input<T, 4>) {
+        let (call, mut x, out) = (Call("avg_pool2d::backward"), x, out.as_view());
+        let x = call.paired("x", &mut x)?;
+        call.shape("out", out.shape(), options.checked_shape(call, x.0.shape())?)?;
+        kernels::avg_pool2d::backward(x, options.0, out)
+    }
 }

@@ -6,6 +6,7 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
+use crate::gradient::{backward, pair};
 use crate::lines::by_lines;
 
 const FEW_LINES: usize = 16;
@@ -20,16 +21,19 @@ pub fn sum<T: Number, U: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<U, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn lines<T: Number, U: Number>(
-        #[shape(p, q, n)] x: Slice<T, 3>,
-        #[shape(p, q, 1)] mut out: SliceMut<U, 3>,
-    ) {
-        for [i, j] in par([p, q]) {
-            out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]].cast::<U::Acc>()).sum().cast();
-        }
+    by_lines(Call("sum"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| {
+        sum_lines(x, out)
+    })
+}
+
+#[kernel(grad(x))]
+fn sum_lines<T: Number, U: Number>(
+    #[shape(p, q, n)] x: Slice<T, 3>,
+    #[shape(p, q, 1)] mut out: SliceMut<U, 3>,
+) {
+    for [i, j] in par([p, q]) {
+        out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]].cast::<U::Acc>()).sum().cast();
     }
-    by_lines(Call("sum"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| lines(x, out))
 }
 
 /// The mean along `axis`. That of an empty axis is NaN.
@@ -41,18 +45,19 @@ pub fn mean<T: Float, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn lines<T: Float>(
-        #[shape(p, q, n)] x: Slice<T, 3>,
-        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
-    ) {
-        for [i, j] in par([p, q]) {
-            out[[i, j, 0]] = (par(n).map(|k| x[[i, j, k]]).sum() / n.cast::<T::Acc>()).cast();
-        }
-    }
     by_lines(Call("mean"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| {
-        lines(x, out)
+        mean_lines(x, out)
     })
+}
+
+#[kernel(grad(x))]
+fn mean_lines<T: Float>(
+    #[shape(p, q, n)] x: Slice<T, 3>,
+    #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+) {
+    for [i, j] in par([p, q]) {
+        out[[i, j, 0]] = (par(n).map(|k| x[[i, j, k]]).sum() / n.cast::<T::Acc>()).cast();
+    }
 }
 
 /// The variance along `axis`, with `n - correction` as the divisor. PyTorch's default is 1, NumPy's 0.
@@ -65,26 +70,29 @@ pub fn variance<T: Float, const R: usize>(
     correction: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn lines<T: Float>(
-        #[shape(p, q, n)] x: Slice<T, 3>,
-        correction: usize,
-        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
-    ) {
-        for [i, j] in par([p, q]) {
-            // Two passes, since the difference of two large sums would cancel. Measured from the first
-            // element, constant data is all zeros, so its mean has no rounding error.
-            let offsets =
-                par(n).map(|k| x[[i, j, k]].widen() - x[[i, j, 0]].widen()).sum().cast::<T::Acc>();
-            let mean = x.read_checked([i, j, 0]).widen() + offsets / n.cast::<T::Acc>();
-            let squares = par(n).map(|k| x[[i, j, k]].widen() - mean).map(|d| d * d).sum();
-            out[[i, j, 0]] =
-                (squares.cast::<T::Acc>() / n.saturating_sub(correction).cast::<T::Acc>()).cast();
-        }
-    }
     by_lines(Call("variance"), (x.as_view(), axis), (out.as_view_mut(), Some(1)), |x, out| {
-        lines(x, correction, out)
+        variance_lines(x, correction, out)
     })
+}
+
+#[kernel(grad(x))]
+fn variance_lines<T: Float>(
+    #[shape(p, q, n)] x: Slice<T, 3>,
+    correction: usize,
+    #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+) {
+    for [i, j] in par([p, q]) {
+        // Two passes, since the difference of two large sums would cancel. Measured from the first
+        // element, constant data is all zeros, so its mean has no rounding error.
+        let offsets = par(n)
+            .map(|k| x[[i, j, k]].widen() - detach(x[[i, j, 0]]).widen())
+            .sum()
+            .cast::<T::Acc>();
+        let mean = detach(x.read_checked([i, j, 0])).widen() + offsets / n.cast::<T::Acc>();
+        let squares = par(n).map(|k| x[[i, j, k]].widen() - mean).map(|d| d * d).sum();
+        out[[i, j, 0]] =
+            (squares.cast::<T::Acc>() / n.saturating_sub(correction).cast::<T::Acc>()).cast();
+    }
 }
 
 /// The largest element along `axis`, or NaN if any is.
@@ -96,21 +104,22 @@ pub fn max<T: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn lines<T: Number>(
-        #[shape(p, q, n)] x: Slice<T, 3>,
-        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
-    ) {
-        for [i, j] in par([p, q]) {
-            out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]]).max();
-        }
-    }
     by_lines(
         with_elements("max", x.as_view(), axis)?,
         (x.as_view(), axis),
         (out.as_view_mut(), Some(1)),
-        |x, out| lines(x, out),
+        |x, out| max_lines(x, out),
     )
+}
+
+#[kernel(grad(x))]
+fn max_lines<T: Number>(
+    #[shape(p, q, n)] x: Slice<T, 3>,
+    #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+) {
+    for [i, j] in par([p, q]) {
+        out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]]).max();
+    }
 }
 
 /// The smallest element along `axis`, or NaN if any is.
@@ -122,21 +131,22 @@ pub fn min<T: Number, const R: usize>(
     axis: usize,
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn lines<T: Number>(
-        #[shape(p, q, n)] x: Slice<T, 3>,
-        #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
-    ) {
-        for [i, j] in par([p, q]) {
-            out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]]).min();
-        }
-    }
     by_lines(
         with_elements("min", x.as_view(), axis)?,
         (x.as_view(), axis),
         (out.as_view_mut(), Some(1)),
-        |x, out| lines(x, out),
+        |x, out| min_lines(x, out),
     )
+}
+
+#[kernel(grad(x))]
+fn min_lines<T: Number>(
+    #[shape(p, q, n)] x: Slice<T, 3>,
+    #[shape(p, q, 1)] mut out: SliceMut<T, 3>,
+) {
+    for [i, j] in par([p, q]) {
+        out[[i, j, 0]] = par(n).map(|k| x[[i, j, k]]).min();
+    }
 }
 
 /// The first index along `axis` of a NaN, or else of the largest element.
@@ -179,20 +189,6 @@ pub fn cumsum<T: Number, U: Number, const R: usize>(
     mut out: impl Output<U, R>,
 ) -> Result<(), Error> {
     #[kernel]
-    fn lines<T: Number, U: Number>(
-        #[shape(p, q, n)] x: Slice<T, 3>,
-        #[shape(p, q, n)] mut out: SliceMut<U, 3>,
-    ) {
-        for [i, j] in par([p, q]) {
-            for (k, total) in
-                par(n).map(|k| x[[i, j, k]].cast::<U::Acc>()).scan(U::Acc::ZERO, |a, b| a + b)
-            {
-                out[[i, j, k]] = total.cast();
-            }
-        }
-    }
-
-    #[kernel]
     fn line<T: Number, U: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] mut out: SliceMut<U, 1>) {
         for (k, total) in par(n).map(|k| x[[k]].cast::<U::Acc>()).scan(U::Acc::ZERO, |a, b| a + b) {
             out[[k]] = total.cast();
@@ -205,9 +201,23 @@ pub fn cumsum<T: Number, U: Number, const R: usize>(
             [p, q, n] if p * q <= FEW_LINES && n >= LONG_LINE => par([p, q])
                 .into_iter()
                 .try_for_each(|[i, j]| line(x.at(i).at(j), out.at_mut(i).at_mut(j))),
-            _ => lines(x, out),
+            _ => cumsum_lines(x, out),
         }
     })
+}
+
+#[kernel(grad(x))]
+fn cumsum_lines<T: Number, U: Number>(
+    #[shape(p, q, n)] x: Slice<T, 3>,
+    #[shape(p, q, n)] mut out: SliceMut<U, 3>,
+) {
+    for [i, j] in par([p, q]) {
+        for (k, total) in
+            par(n).map(|k| x[[i, j, k]].cast::<U::Acc>()).scan(U::Acc::ZERO, |a, b| a + b)
+        {
+            out[[i, j, k]] = total.cast();
+        }
+    }
 }
 
 /// For any number type.
@@ -224,4 +234,38 @@ fn with_elements<T: Element, const R: usize>(
     let call = Call(name);
     call.require(x.shape().get(axis) != Some(&0), format_args!("`axis` {axis} of `x` is empty"))?;
     Ok(call)
+}
+
+backward! {
+    fn sum[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
+        Call("sum::backward")
+            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| sum_lines::backward(x, out))
+    }
+
+    fn mean[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
+        Call("mean::backward")
+            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| mean_lines::backward(x, out))
+    }
+
+    fn variance[T: Float, const R: usize](x: pair!(T, R), axis: usize, correction: usize, out: impl Input<T, R>) {
+        Call("variance::backward")
+            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| variance_lines::backward(x, correction, out))
+    }
+
+    /// Equal extremes share it, as in `torch.amax`.
+    fn max[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
+        with_elements("max::backward", x.0.as_view(), axis)?
+            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| max_lines::backward(x, out))
+    }
+
+    /// Equal extremes share it, as in `torch.amin`.
+    fn min[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
+        with_elements("min::backward", x.0.as_view(), axis)?
+            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| min_lines::backward(x, out))
+    }
+
+    fn cumsum[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
+        Call("cumsum::backward")
+            .back_by_lines((x, axis), (out.as_view(), None), |x, out| cumsum_lines::backward(x, out))
+    }
 }

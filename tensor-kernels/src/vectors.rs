@@ -4,17 +4,14 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
+use crate::gradient::{backward, pair};
 
 /// The dot product, in a type of at least 32 bits.
 ///
 /// # Errors
 /// If the lengths differ.
 pub fn dot<T: Number>(x: impl Input<T, 1>, y: impl Input<T, 1>) -> Result<T::Acc, Error> {
-    #[kernel]
-    fn dot<T: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] y: Slice<T, 1>) -> T::Acc {
-        par(n).map(|i| x[[i]].widen() * y[[i]].widen()).sum().cast()
-    }
-    dot(x.as_view(), y.as_view())
+    kernels::dot(x.as_view(), y.as_view())
 }
 
 /// `y = alpha * a x + beta * y`. If `beta` is zero, `y` is not read.
@@ -28,8 +25,22 @@ pub fn gemv<T: Float>(
     beta: f64,
     mut y: impl Output<T, 1>,
 ) -> Result<(), Error> {
-    #[kernel(fma)]
-    fn gemv<T: Float>(
+    let (call, a, x, y) = (Call("gemv"), a.as_view(), x.as_view(), y.as_view_mut());
+    call.shape("a", a.shape(), [y.len(), x.len()])?;
+    kernels::gemv(T::Acc::of(alpha), a, x, T::Acc::of(beta), y)
+}
+
+/// They have the names of their operations, which faults show.
+mod kernels {
+    use super::*;
+
+    #[kernel(grad(x, y))]
+    pub fn dot<T: Number>(#[shape(n)] x: Slice<T, 1>, #[shape(n)] y: Slice<T, 1>) -> T::Acc {
+        par(n).map(|i| x[[i]].widen() * y[[i]].widen()).sum().cast()
+    }
+
+    #[kernel(fma, grad(a, x))]
+    pub fn gemv<T: Float>(
         alpha: T::Acc,
         #[shape(m, n)] a: Slice<T, 2>,
         #[shape(n)] x: Slice<T, 1>,
@@ -43,8 +54,18 @@ pub fn gemv<T: Float>(
                 if beta == T::Acc::ZERO { product } else { product + beta * y[[i]].widen() }.cast();
         }
     }
+}
 
-    let (call, a, x, y) = (Call("gemv"), a.as_view(), x.as_view(), y.as_view_mut());
-    call.shape("a", a.shape(), [y.len(), x.len()])?;
-    gemv(T::Acc::of(alpha), a, x, T::Acc::of(beta), y)
+backward! {
+    fn dot[T: Float](x: pair!(T, 1), y: pair!(T, 1), result: T::Acc) {
+        let (call, mut x, mut y) = (Call("dot::backward"), x, y);
+        kernels::dot::backward(call.paired("x", &mut x)?, call.paired("y", &mut y)?, result)
+    }
+
+    /// It has no `beta`, since what `y` held has no gradient here.
+    fn gemv[T: Float](alpha: f64, a: pair!(T, 2), x: pair!(T, 1), y: impl Input<T, 1>) {
+        let (call, mut a, mut x) = (Call("gemv::backward"), a, x);
+        let (a, x) = (call.paired("a", &mut a)?, call.paired("x", &mut x)?);
+        kernels::gemv::backward(T::Acc::of(alpha), a, x, T::Acc::ZERO, y.as_view())
+    }
 }

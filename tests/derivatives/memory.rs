@@ -6,7 +6,7 @@ use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
 
 use crate::compare::{checked, sample, view};
-use crate::support::{assert_fails, everywhere, vector};
+use crate::support::{assert_fails, everywhere, random, vector};
 
 checked! {
     #[kernel(grad(x))]
@@ -55,6 +55,24 @@ checked! {
         }
     }
     |d| (view!(d, 4, 5), &vector([3, 0, 3, 3, 1, 2, 0], d)?, view!(d, 7), view!(d, 2, 5));
+
+    #[kernel(grad(x))]
+    fn gathers_from_collections(#[shape(n)] x: Slice<f32, 1>, #[shape(n)] at: Slice<u32, 1>, #[shape(n)] mut out: SliceMut<f32, 1>) {
+        let table = par(n).map(|i| x[[i]].sin()).collect();
+        for i in par(n) {
+            let own = par(n).map(|k| x[[k]] * table[[at[[i]] as usize]]).collect();
+            out[[i]] = par(n).map(|k| own[[at[[k]] as usize]].powi(2)).sum();
+        }
+    }
+    |d| (&random([7], 1).to(d)?, &vector([3, 0, 3, 3, 1, 2, 0], d)?, &random([7], 2).to(d)?);
+
+    #[kernel(grad(x))]
+    fn bins_that_are_read_again(#[shape(n)] x: Slice<f32, 1>, #[shape(n)] at: Slice<u32, 1>, #[shape(4)] mut bins: SliceMut<f32, 1>) -> f32 {
+        for k in par(4) { bins[[k]] = 0.5; }
+        for i in par(n) { bins.atomic_add([at[[i]] as usize], x[[i]]); }
+        par(4).map(|k| bins[[k]].sin()).sum()
+    }
+    |d| (&random([7], 1).to(d)?, &vector([3, 0, 3, 3, 1, 2, 0], d)?, &random([4], 2).to(d)?);
 
     #[kernel(grad(values, x))]
     fn sparse_rows(starts: Slice<u32, 1>, columns: Slice<u32, 1>, values: Slice<f64, 1>, x: Slice<f64, 1>, #[shape(m)] mut out: SliceMut<f64, 1>) {

@@ -4,6 +4,7 @@ mod attention;
 mod candidates;
 mod drift;
 mod elementwise;
+mod gradients;
 mod lines;
 mod pictures;
 mod products;

@@ -1,7 +1,8 @@
-//! Prints GPT-2's greedy continuation of a prompt.
+//! Prints GPT-2's greedy continuation of a prompt, or fine-tunes the model.
 
 #[cfg(feature = "hub")]
 mod hub;
+mod training;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -16,24 +17,43 @@ use tokenizers::Tokenizer;
 
 /// Prints GPT-2's greedy continuation of a prompt, and then the speed on standard error.
 #[derive(Parser)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    disable_help_subcommand = true
+)]
 struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// The text to continue
-    prompt: String,
+    #[arg(required = true)]
+    prompt: Option<String>,
     /// The most tokens to add; the end-of-text token stops it sooner
     #[arg(long, default_value_t = 32)]
     tokens: usize,
+    /// Saves the logits that follow the prompt, as a .npy file
+    #[arg(long, value_name = "FILE")]
+    logits: Option<PathBuf>,
+    #[command(flatten)]
+    model: Model,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Train(training::Training),
+}
+
+#[derive(clap::Args)]
+struct Model {
     /// A folder with config.json, tokenizer.json and model.safetensors [default: fetch openai-community/gpt2]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
     /// cpu, gpu, cuda, hip or wgpu, with an optional index as in cuda:1 [default: the fastest]
     #[arg(long)]
     device: Option<String>,
-    /// Saves the logits that follow the prompt, as a .npy file
-    #[arg(long, value_name = "FILE")]
-    logits: Option<PathBuf>,
 }
 
-impl Options {
+impl Model {
     fn file(&self, name: &str) -> Result<PathBuf> {
         match &self.model {
             Some(folder) => Ok(folder.join(name)),
@@ -43,19 +63,36 @@ impl Options {
             None => anyhow::bail!("this build has no `hub` feature, so it needs --model"),
         }
     }
+
+    fn tokenizer(&self) -> Result<Tokenizer> {
+        let path = self.file("tokenizer.json")?;
+        let mut tokenizer = Tokenizer::from_file(&path)
+            .map_err(anyhow::Error::msg)
+            .with_context(|| path.display().to_string())?;
+        // A file that was saved after training may still ask for these.
+        tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::msg)?;
+        Ok(tokenizer)
+    }
+
+    fn device(&self) -> Result<Device> {
+        Ok(self.device.as_deref().map_or_else(|| Ok(Device::best()), str::parse)?)
+    }
+
+    fn weights(&self, config: Config) -> Result<Weights> {
+        // SAFETY: a model's files are not changed while it runs. The hub's client writes new files.
+        unsafe { Weights::map(config, &self.file("model.safetensors")?, &self.device()?) }
+    }
 }
 
 fn run(options: &Options) -> Result<()> {
-    ensure!(!options.prompt.is_empty(), "the prompt is empty");
-    let device = options.device.as_deref().map_or_else(|| Ok(Device::best()), str::parse)?;
-    let (config, path) =
-        (Config::read(&options.file("config.json")?)?, options.file("tokenizer.json")?);
-    let mut tokenizer = Tokenizer::from_file(&path)
-        .map_err(anyhow::Error::msg)
-        .with_context(|| path.display().to_string())?;
-    // A file that was saved after training may still ask for these.
-    tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::msg)?;
-    let encoding = tokenizer.encode(options.prompt.as_str(), false).map_err(anyhow::Error::msg)?;
+    if let Some(Command::Train(training)) = &options.command {
+        return training.run();
+    }
+    let (model, text) = (&options.model, options.prompt.as_deref().unwrap_or_default());
+    ensure!(!text.is_empty(), "the prompt is empty");
+    let (device, config) = (model.device()?, Config::read(&model.file("config.json")?)?);
+    let tokenizer = model.tokenizer()?;
+    let encoding = tokenizer.encode(text, false).map_err(anyhow::Error::msg)?;
     let (prompt, context) = (encoding.get_ids(), config.context);
     // The last token that it adds is never read.
     let capacity = prompt.len().saturating_add(options.tokens.saturating_sub(1));
@@ -70,8 +107,7 @@ fn run(options: &Options) -> Result<()> {
         prompt.len(),
         context + 1 - prompt.len()
     );
-    // SAFETY: a model's files are not changed while it runs. The hub's client writes new files.
-    let weights = unsafe { Weights::map(config, &options.file("model.safetensors")?, &device)? };
+    let weights = model.weights(config)?;
     let mut sequence = Sequence::new(&weights, capacity)?;
 
     let start = Instant::now();

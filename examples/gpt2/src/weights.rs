@@ -122,4 +122,27 @@ impl Weights {
             config,
         })
     }
+
+    /// Each tensor with its name in a file.
+    pub(crate) fn named(&self) -> Vec<(String, &DynTensor)> {
+        let mut affines = vec![("ln_f".to_owned(), &self.last_norm)];
+        for (number, it) in self.layers.iter().enumerate() {
+            let parts = [
+                ("ln_1", &it.attention_norm),
+                ("attn.c_attn", &it.queries_keys_values),
+                ("attn.c_proj", &it.attention_out),
+                ("ln_2", &it.mlp_norm),
+                ("mlp.c_fc", &it.mlp_in),
+                ("mlp.c_proj", &it.mlp_out),
+            ];
+            affines.extend(parts.map(|(name, part)| (format!("h.{number}.{name}"), part)));
+        }
+        let parts = affines.into_iter().flat_map(|(name, it)| {
+            [(format!("{name}.weight"), &it.weight), (format!("{name}.bias"), &it.bias)]
+        });
+        [("wte.weight".into(), &self.tokens), ("wpe.weight".into(), &self.positions)]
+            .into_iter()
+            .chain(parts)
+            .collect()
+    }
 }

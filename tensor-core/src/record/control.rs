@@ -15,6 +15,8 @@ pub enum Open {
     Loop,
     For(Var, Operand, Operand),
     Par(Vec<Axis>),
+    /// A `Par` whose iterations have turned out to need an order.
+    InOrder(Vec<Axis>),
 }
 
 /// The points between two corners.
@@ -81,7 +83,30 @@ impl Recorder {
             Open::Loop => Statement::Loop(body),
             Open::For(counter, start, end) => Statement::For { counter, start, end, body },
             Open::Par(axes) => Statement::Par { axes, body },
+            Open::InOrder(axes) => {
+                let nest = |body, Axis { counter, start, end, .. }| {
+                    vec![Statement::For { counter, start, end, body }]
+                };
+                return axes.into_iter().rfold(body, nest).into_iter().for_each(|it| self.push(it));
+            }
         });
+    }
+
+    /// How many statements are open, unless all of them run on one thread.
+    pub(super) fn parallel_depth(&self) -> Option<usize> {
+        let open = self.open.borrow();
+        let is_in_closure = self.blocks.borrow().len() > open.len() + 1;
+        (is_in_closure || open.iter().any(|it| matches!(it, Open::Par(_) | Open::InOrder(_))))
+            .then_some(open.len())
+    }
+
+    /// Runs in order each open `Par` but for the outermost `depth` statements.
+    pub(super) fn keep_order(&self, depth: usize) {
+        for open in &mut self.open.borrow_mut()[depth..] {
+            if let Open::Par(axes) = open {
+                *open = Open::InOrder(std::mem::take(axes));
+            }
+        }
     }
 
     pub fn leave(&self, label: Label) {

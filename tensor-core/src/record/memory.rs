@@ -7,12 +7,14 @@ use crate::Value;
 use crate::cpu::Write;
 use crate::element::{ElementType, Scalar};
 use crate::fault::Site;
-use crate::program::{Address, Operand, Primitive, Statement, View};
+use crate::program::{Address, Atomic, Operand, Primitive, Statement, View};
 
 /// An argument, or scratch memory.
 pub struct RecordedView<T, const R: usize> {
     place: Place<T>,
     shape: Symbol<[usize; R]>,
+    /// The `parallel_depth` at which it was declared.
+    depth: Option<usize>,
 }
 
 enum Place<T> {
@@ -51,7 +53,7 @@ impl Recorder {
         extents.extend((!packing.is_scalar).then_some(index_constant(packing.units())));
         let views = &mut self.program.borrow_mut().views;
         views.push(View { name, element: packing.unit(), extents, writable });
-        RecordedView { place: Place::Argument(views.len() - 1, packing.unit()), shape }
+        RecordedView { place: Place::Argument(views.len() - 1, packing.unit()), shape, depth: None }
     }
 
     pub fn scratch<T: Value, const R: usize>(
@@ -62,7 +64,11 @@ impl Recorder {
         let extents = self.flatten(&self.node(shape)).into_iter();
         let len = extents.reduce(|len, extent| self.position(len, extent, index_constant(0)));
         let first = self.declare_stored(&T::__structure(), len.unwrap_or(index_constant(1)), site);
-        RecordedView { place: Place::Scratch(self.symbol(first)), shape }
+        RecordedView {
+            place: Place::Scratch(self.symbol(first)),
+            shape,
+            depth: self.parallel_depth(),
+        }
     }
 
     fn scratch_element(&self, first: &Node, shape: &Node, index: &Node) -> Node {
@@ -120,12 +126,32 @@ impl Recorder {
         match view.place {
             Place::Argument(view, ty) if T::__PACKING.is_scalar => {
                 let to = self.address(view, &self.node(index));
-                self.symbol(self.update_argument(
+                self.symbol(self.update_at(how, to, ty, [value, expected].map(|it| self.node(it))))
+            }
+            Place::Scratch(_) if how.atomic().is_some() && T::__PACKING.is_scalar => {
+                let (place, ty) = (self.locate(view, index), T::__PACKING.unit());
+                let values = [value, expected].map(|it| self.node(it));
+                if let (Node::Stored(array, index), None, 4..) =
+                    (self.node(place), view.depth, ty.size())
+                {
+                    return self.symbol(self.update_at(
+                        how,
+                        Address::Array { array, index },
+                        ty,
+                        values,
+                    ));
+                }
+                // Only a derivative does this. A device has no atomics on every kind of local array.
+                self.keep_order(view.depth.unwrap_or(0));
+                let old = self.read(place);
+                let new = self.updated(
                     how,
-                    to,
                     ty,
-                    [value, expected].map(|it| self.node(it)),
-                ))
+                    self.scalar(&self.node(old)),
+                    values.map(|it| self.scalar(&it)),
+                );
+                self.assign(place, self.symbol(Node::Operand(new)));
+                old
             }
             _ => {
                 self.assign(self.locate(view, index), value);
@@ -134,7 +160,28 @@ impl Recorder {
         }
     }
 
-    fn update_argument(&self, how: Write, to: Address, ty: ElementType, values: [Node; 2]) -> Node {
+    fn updated(
+        &self,
+        how: Write,
+        ty: ElementType,
+        old: Operand,
+        [value, expected]: [Operand; 2],
+    ) -> Operand {
+        let replaces = match how.atomic() {
+            Some(Atomic::Add) => return self.primitive(Primitive::Add, ty, &[old, value]),
+            Some(Atomic::Or) => return self.primitive(Primitive::Or, ty, &[old, value]),
+            Some(Atomic::And) => return self.primitive(Primitive::And, ty, &[old, value]),
+            Some(Atomic::Min) => self.primitive(Primitive::Lt, ElementType::Bool, &[value, old]),
+            Some(Atomic::Max) => self.primitive(Primitive::Lt, ElementType::Bool, &[old, value]),
+            Some(Atomic::Exchange) => {
+                self.primitive(Primitive::Eq, ElementType::Bool, &[old, expected])
+            }
+            Some(Atomic::Scatter) | None => return value,
+        };
+        self.primitive(Primitive::Select, ty, &[replaces, value, old])
+    }
+
+    fn update_at(&self, how: Write, to: Address, ty: ElementType, values: [Node; 2]) -> Node {
         let (value, expected) =
             (self.scalar(&values[0]), (how == Write::Exchange).then(|| self.scalar(&values[1])));
         let old = how.gives_old().then(|| self.variable(ty));

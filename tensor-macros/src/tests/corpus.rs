@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::ItemFn;
 use syn::visit::{self, Visit};
-use tensor_fuzz::{batch, setting};
+use tensor_fuzz::{batch, gradient_batch, setting};
 
 const SOURCES: [&str; 7] = [
     "src",
@@ -81,4 +81,19 @@ fn each_pass_keeps_the_rules_on_the_workspaces_kernels() {
 #[test]
 fn each_pass_keeps_the_rules_on_random_kernels() {
     Corpus::of([batch(setting("FUZZ_FIRST", 0), Some(100))]).assert_verified();
+}
+
+#[test]
+fn each_pass_keeps_the_rules_on_random_derivatives_and_none_is_refused() {
+    let corpus =
+        Corpus::of([gradient_batch(setting("FUZZ_FIRST", 0), Some(setting("FUZZ_COUNT", 100)))]);
+    let broken = corpus.0.iter().filter_map(|(arguments, item)| {
+        let expand =
+            || crate::expand(arguments.clone(), item.to_token_stream()).unwrap().to_string();
+        let expanded =
+            catch_unwind(AssertUnwindSafe(expand)).unwrap_or("compile_error: a panic".into());
+        let error = expanded.split_once("compile_error")?.1.split('}').next()?;
+        Some(format!("{}: {error}", item.sig.ident))
+    });
+    assert_eq!(broken.collect::<Vec<_>>(), [""; 0]);
 }

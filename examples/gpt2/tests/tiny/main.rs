@@ -8,8 +8,9 @@ mod support;
 use std::fs;
 use std::process::{Command, Output};
 
-use gpt2::{Config, Sequence, Weights};
+use gpt2::{Config, Sequence, Trainer, Weights};
 use model::{CONTEXT, LETTERS, Model};
+use tensor_core::prelude::*;
 
 #[test]
 fn cached_logits_match_a_plain_forward_pass() {
@@ -30,6 +31,74 @@ fn cached_logits_match_a_plain_forward_pass() {
         assert!(sequence.extend(&[0]).is_err());
         Ok(())
     });
+}
+
+/// AdamW's first step moves each weight by the rate, against the sign of its gradient.
+#[test]
+fn a_step_gives_the_loss_and_moves_each_weight_downhill() {
+    let (mut model, ids) = (Model::new(""), [[3, 25, 0, 7, 7, 19], [4, 11, 2, 9, 1, 14]]);
+    let (expected, slopes) = (model.loss(&ids), model.some_slopes(&ids));
+    support::everywhere(|device| {
+        let (folder, rate) = (model.folder.path(), 1e-2);
+        let config = Config::read(&folder.join("config.json")).unwrap();
+        // SAFETY: nothing else knows of the folder.
+        let weights =
+            unsafe { Weights::map(config, &folder.join("model.safetensors"), device) }.unwrap();
+        let mut trainer = Trainer::new(weights).unwrap();
+        let loss = trainer.step(Slice::new(ids.as_flattened(), [2, 6])?, rate).unwrap();
+        assert!((f64::from(loss) - expected).abs() < 1e-4, "{loss} is not {expected}");
+        trainer.save(&folder.join("after.safetensors")).unwrap();
+        let after = tensor_core::SafeTensors::load(folder.join("after.safetensors"))?;
+        for (name, position, slope) in &slopes {
+            let moved = f64::from(after.get(name)?.to_vec::<f32>()?[*position])
+                - model.get(name, *position);
+            assert!(
+                (moved / f64::from(rate) + slope.signum()).abs() < 0.05,
+                "`{name}` moved {moved} on a slope of {slope}"
+            );
+        }
+        Ok(())
+    });
+}
+
+fn train(model: &Model, text: &[u8], out: &str) -> Output {
+    let folder = model.folder.path();
+    fs::write(folder.join("text.txt"), text).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gpt2"));
+    command
+        .current_dir(folder)
+        .args(["train", "text.txt", "--model", ".", "--device", "cpu", "--out", out]);
+    command
+        .args(["--steps", "30", "--batch", "2", "--length", "6", "--rate", "0.02"])
+        .output()
+        .unwrap()
+}
+
+#[test]
+fn the_command_learns_a_text_and_saves_the_model() {
+    let (model, text) = (Model::new(""), "kernelsgradwx");
+    assert!(train(&model, text.as_bytes(), "after").status.success());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gpt2"));
+    command
+        .current_dir(model.folder.path())
+        .args(["--model", "after", "--device", "cpu", "--tokens", "4", "ker"]);
+    assert_eq!(command.output().unwrap().stdout, b"nels\n");
+
+    let wide: Vec<_> =
+        "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    assert!(train(&model, &wide, "wide").status.success());
+    let saved = |folder: &str| {
+        fs::read(model.folder.path().join(folder).join("model.safetensors")).unwrap()
+    };
+    assert!(saved("wide") == saved("after"));
+    for (text, out, cause) in [
+        (text.as_bytes(), ".", "exists"),
+        (b"short", "new", "has 5 tokens"),
+        (b"caf\xe9 au lait", "new", "not UTF-8"),
+    ] {
+        let message = String::from_utf8(train(&model, text, out).stderr).unwrap();
+        assert!(message.contains(cause), "`{cause}` is missing from: {message}");
+    }
 }
 
 fn run(model: &Model, arguments: &[&str]) -> Output {

@@ -81,7 +81,7 @@ impl Model {
         write("tokenizer.json", tokenizer.to_string().as_bytes());
     }
 
-    fn get(&self, name: &str, position: usize) -> f64 {
+    pub fn get(&self, name: &str, position: usize) -> f64 {
         self.tensors[name].1[position].into()
     }
 
@@ -143,6 +143,31 @@ impl Model {
         (0..LETTERS.len())
             .map(|id| (0..WIDTH).map(|j| last[j] * self.get("wte.weight", id * WIDTH + j)).sum())
             .collect()
+    }
+
+    /// The mean cross-entropy of each token after the first.
+    pub fn loss<const N: usize>(&self, texts: &[[u32; N]]) -> f64 {
+        let each =
+            texts.iter().flat_map(|ids| (1..N).map(move |at| (self.logits(&ids[..at]), ids[at])));
+        let losses = each.map(|(logits, next)| {
+            logits.iter().map(|it| it.exp()).sum::<f64>().ln() - logits[next as usize]
+        });
+        losses.sum::<f64>() / (texts.len() * (N - 1)) as f64
+    }
+
+    /// The slope of the loss along one weight of each tensor, by differences, where it is not flat.
+    pub fn some_slopes<const N: usize>(&mut self, texts: &[[u32; N]]) -> Vec<(String, usize, f64)> {
+        let (centre, mut slopes) = (self.loss(texts), Vec::new());
+        for name in self.tensors.keys().cloned().collect::<Vec<_>>() {
+            let position = 77 % self.tensors[&name].1.len();
+            let own = self.tensors[&name].1[position];
+            self.tensors.get_mut(&name).unwrap().1[position] = own + 1e-4;
+            let slope = (self.loss(texts) - centre) / 1e-4;
+            self.tensors.get_mut(&name).unwrap().1[position] = own;
+            slopes.extend((slope.abs() > 1e-4).then_some((name, position, slope)));
+        }
+        assert!(slopes.len() > 20, "too many are flat");
+        slopes
     }
 
     pub fn likeliest(&self, ids: &[u32]) -> u32 {

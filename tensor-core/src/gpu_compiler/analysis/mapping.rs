@@ -7,7 +7,7 @@ use super::{Ranges, Vectors};
 use crate::element::Scalar;
 use crate::gpu_compiler::capabilities::Capabilities;
 use crate::gpu_compiler::plan::{Stage, walk};
-use crate::program::{Address, Axis, Operand, Primitive, Statement, Var};
+use crate::program::{Address, Array, Axis, Operand, Primitive, Statement, Var};
 
 /// Units this many elements apart share no memory transaction, so farther costs no more.
 const FAR: u64 = 32;
@@ -178,6 +178,7 @@ struct Survey<'a> {
     /// Whether it has work that only a team with shared memory does well.
     has_tiles: bool,
     has_bins: bool,
+    declared: Vec<Array>,
 }
 
 impl<'a> Survey<'a> {
@@ -206,8 +207,13 @@ impl<'a> Survey<'a> {
     fn block(&mut self, block: &'a [Statement], place: Place) {
         for statement in block {
             self.has_tiles |= place.inner.is_none() && walk::tile_points(statement).is_some();
-            self.has_bins |=
-                matches!(statement, Statement::Atomic { to: Address::Array { .. }, .. });
+            match statement {
+                Statement::DeclareArray { array, .. } => self.declared.push(*array),
+                Statement::Atomic { to: Address::Array { array, .. }, .. } => {
+                    self.has_bins |= self.declared.contains(array)
+                }
+                _ => {}
+            }
             let mut inside = place;
             match statement {
                 Statement::Let {

@@ -12,28 +12,34 @@ use crate::program::{Address, Atomic, Operand, Primitive, Statement, Var};
 
 impl Lowering<'_> {
     /// The atomic type that a buffer is bound as, if the stage needs one.
-    pub(super) fn atomic_type(&mut self, owner: usize) -> Option<ElementType> {
+    pub(super) fn atomic_type(&mut self, source: Source) -> Option<ElementType> {
+        let source_of = |address: &Address| match *address {
+            Address::View { view, .. } => Source::View(self.mapping.owners[view]),
+            Address::Array { array, .. } => Source::Array(array),
+        };
         let (mut updates, mut is_read) = (Vec::new(), false);
-        walk::visit(&self.stage.body, &mut |statement| {
-            if let Statement::Load { from: Address::View { view, .. }, .. }
-            | Statement::LoadTile { view, .. } = statement
-            {
-                is_read |= self.mapping.owners[*view] == owner;
+        walk::visit(&self.stage.body, &mut |statement| match statement {
+            Statement::Load { from, .. } => is_read |= source_of(from) == source,
+            Statement::LoadTile { view, .. } => {
+                is_read |= Source::View(self.mapping.owners[*view]) == source
             }
-            if let Statement::Atomic { op, to: Address::View { view, .. }, old, .. } = statement
-                && self.mapping.owners[*view] == owner
-            {
-                updates.push((*op, old.is_some()));
+            Statement::Atomic { op, to, old, .. } if source_of(to) == source => {
+                updates.push((*op, old.is_some()))
             }
+            _ => {}
         });
         // A plain store is already whole.
         if updates.iter().all(|&update| update == (Atomic::Scatter, false)) {
             return None;
         }
-        let view = &self.plan.views[owner];
+        let (element, name) = match source {
+            Source::Array(array) => (self.plan.arrays[array.0], "collect"),
+            Source::View(owner) => (self.plan.views[owner].element, self.plan.views[owner].name),
+            _ => unreachable!("only these are updated"),
+        };
         // CubeCL reads an atomic float by adding zero, which changes a negative zero.
         let only_adds = !is_read && updates.iter().all(|&(op, _)| op == Atomic::Add);
-        Some(match view.element {
+        Some(match element {
             ty if only_adds && self.device.atomic_floats.contains(&ty) => ty,
             I32 => I32,
             ty if ty.size() < 8 => U32,
@@ -41,9 +47,8 @@ impl Lowering<'_> {
             ty => {
                 if ty.is_float() || updates.iter().any(|&update| update != (Atomic::Add, false)) {
                     self.refusal = Some(format!(
-                        "updates the `{ty}` elements of `{}` atomically, but the device has no \
-                         64-bit atomics; use a 32-bit type",
-                        view.name
+                        "updates the `{ty}` elements of `{name}` atomically, but the device has no \
+                         64-bit atomics; use a 32-bit type"
                     ));
                 }
                 U32
@@ -61,12 +66,17 @@ impl Lowering<'_> {
         let (c, value) = (self.code, [value, expected].map(|it| self.value(it)));
         let element = match *to {
             Address::View { view, ref index } => self.element(view, index),
+            Address::Array { array, index }
+                if let Some(element) = self.updated_element(array, index) =>
+            {
+                element
+            }
             Address::Array { array, index } => {
                 let Entry { ty, stored, memory, index } =
                     self.entry(array, self.value_as(index, U32));
                 let source = Source::Scratch(array);
-                let layout =
-                    BufferLayout { source, ty: stored, lanes: 1, atomic: true, written: true };
+                let atomic = self.placement.arrays.contains_key(&array);
+                let layout = BufferLayout { source, ty: stored, lanes: 1, atomic, written: true };
                 Element { ty, memory, layout, position: index }
             }
         };

@@ -71,7 +71,7 @@ impl Lowering<'_> {
         let written = writers.any(|&view| self.mapping.owners[view] == owner);
         let (ty, lanes, atomic) = if width > 1 {
             (U32, size * width / 4, false)
-        } else if let Some(ty) = self.atomic_type(owner) {
+        } else if let Some(ty) = self.atomic_type(Source::View(owner)) {
             (ty, 1, true)
         } else {
             match size {
@@ -84,6 +84,30 @@ impl Lowering<'_> {
             }
         };
         BufferLayout { source: Source::View(owner), ty, lanes, atomic, written }
+    }
+
+    /// An element of an array from outside the stage, if the stage updates that atomically.
+    pub(super) fn updated_element(&mut self, array: Array, index: Operand) -> Option<Element> {
+        if self.placement.arrays.contains_key(&array)
+            || !self.stage.effects.arrays_written.contains(&array)
+        {
+            return None;
+        }
+        let source = Source::Array(array);
+        let layout = BufferLayout {
+            source,
+            ty: self.atomic_type(source)?,
+            lanes: 1,
+            atomic: true,
+            written: true,
+        };
+        let memory = Memory::Buffer(self.buffer(source, |_| layout));
+        Some(Element {
+            ty: self.plan.arrays[array.0],
+            memory,
+            layout,
+            position: self.value_as(index, U32),
+        })
     }
 
     pub(super) fn address_type(&self) -> ElementType {
@@ -196,6 +220,8 @@ impl Lowering<'_> {
                     let read = |at| c.load(U32, slots, word(start + at));
                     let bits = if ty.size() == 8 { c.join(read(0), read(1)) } else { read(0) };
                     c.decode(ty, bits, self.device)
+                } else if let Some(element) = self.updated_element(array, index) {
+                    c.decode(ty, self.load_bits(element), self.device)
                 } else {
                     let entry = self.entry(array, self.value_as(index, U32));
                     self.load_entry(entry)
@@ -225,6 +251,10 @@ impl Lowering<'_> {
                     return self.once(|_| {
                         (start..).zip(words).for_each(|(at, it)| c.store(slots, word(at), it));
                     });
+                }
+                if let Some(element) = self.updated_element(array, index) {
+                    let bits = c.encode(ty, self.value(value), device);
+                    return self.once(|this| this.store_bits(element, bits));
                 }
                 let (entry, value) =
                     (self.entry(array, self.value_as(index, U32)), self.value(value));

@@ -3,7 +3,7 @@
 //! - Numbers whose index comes from memory are added atomically.
 //! - If some axes of the loop keep its iterations apart, a copy of the loop runs the others in order.
 //! - An outermost loop runs in chunks, each in order and with sums of its own.
-//! - Other numbers are added atomically.
+//! - Other numbers are added atomically, but for those of scratch memory in an inner loop.
 //! - The loop runs in order.
 
 use std::collections::HashMap;
@@ -57,6 +57,7 @@ impl Accumulator<'_, '_> {
                 && !self.is_helper
                 && matches!((whole.domain, &own.extents), (Domain::Axes(_), Point::Axes(_)))
                 && (only_adds || sites.iter().any(|it| it.is_lent));
+            let is_view = matches!(own.origin, Origin::Argument | Origin::Passed);
             let way = match self.apart(whole, memory, sites).filter(|_| only_adds) {
                 _ if own.is_number
                     && (*is_atomic || is_from_memory && !sites.iter().all(|it| it.is_lent)) =>
@@ -65,7 +66,7 @@ impl Accumulator<'_, '_> {
                 }
                 Some(way) => way,
                 None if has_chunks => Way::Chunks,
-                None if own.is_number => Way::Atomic,
+                None if own.is_number && (is_view || self.loops == 0) => Way::Atomic,
                 None => return None,
             };
             Some((memory, way))

@@ -45,8 +45,9 @@ type Kept = HashMap<(Route, Var), MemoryId>;
 impl Accumulator<'_, '_> {
     pub(super) fn plan(&mut self, whole: &Loop<'_>, site: &Site, slides: bool) -> Option<Plan> {
         let levels = whole.levels(&site.route)?;
+        let solve = |slides| self.solve(whole, site, &levels, slides);
         let plan =
-            Plan { coordinates: self.solve(whole, site, &levels, slides)?, site: site.clone() };
+            Plan { coordinates: solve(slides).or_else(|| solve(false))?, site: site.clone() };
         self.stages(whole, &levels, &[&plan]).map(|_| plan)
     }
 

@@ -30,12 +30,13 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(function: &Function) -> Self {
+    pub fn new(function: &Function, form: Form) -> Self {
         let variables = (0..function.variables.next().0).map(Var);
         let numbers = variables.filter(|var| {
             let variable = &function.variables[*var];
             let is_literal = |tokens: &TokenStream| syn::parse2::<syn::Lit>(tokens.clone()).is_ok();
-            variable.is_number
+            form == Form::Skeleton
+                || variable.is_number
                 || variable.kind.is_index()
                 || variable.constant.as_ref().is_some_and(is_literal)
         });
@@ -165,7 +166,7 @@ impl Emitter<'_> {
         let (site, inline) = (self.site(""), names::inline());
         let arguments = code!(#tree, #site, #inline || { #body });
         let call = match form {
-            Form::Reference => code!(cx.with_rooms(#arguments)),
+            Form::Reference | Form::Skeleton => code!(cx.with_rooms(#arguments)),
             Form::Cpu | Form::WithinLanes | Form::Sharing => code!(cx.with_rooms_in(l, #arguments)),
         };
         code!({ #(let #names = __rt::PhantomData::<fn() -> _>;)* #call })

@@ -42,6 +42,8 @@ pub enum Form {
     WithinLanes,
     /// The same, but the first parameter is held once.
     Sharing,
+    /// It is only there for its types, and never runs.
+    Skeleton,
 }
 
 struct Emitter<'a> {
@@ -94,8 +96,8 @@ pub fn body(
         sites,
         uses: used_variables(&function.body),
         written: written_memories(&function.body),
-        frame: Frame::new(function),
-        watching: (form == Form::Reference).then(|| Watching::new(function)),
+        frame: Frame::new(function, form),
+        watching: matches!(form, Form::Reference | Form::Skeleton).then(|| Watching::new(function)),
         region: None,
         private: None,
         packed: Vec::new(),
@@ -118,15 +120,16 @@ pub fn body(
         (emitter.block(&function.body), emitter.name(function.result))
     };
     // The launcher has checked the contracts, and each access is checked or proved.
-    emitter
-        .with_rooms(form, code!({ #skeleton #before unsafe { #body #after __rt::Some(#result) } }))
+    let body =
+        emitter.with_rooms(form, code!({ #before unsafe { #body #after __rt::Some(#result) } }));
+    if skeleton.is_some() { code!({ #skeleton #body }) } else { body }
 }
 
 /// The statements that give a derivative's witnesses their types.
 pub fn skeleton(function: &Function, sites: &mut Sites) -> Option<TokenStream> {
     let Skeleton { witnesses, function } = function.skeleton.as_deref()?;
     let names = witnesses.iter().map(|var| names::variable(function, *var));
-    let body = body(function, Form::Reference, [&code!(); 2], sites);
+    let body = body(function, Form::Skeleton, [&code!(); 2], sites);
     Some(code!(#(let #names = __rt::PhantomData;)* let _ = |cx: &__Context| #body;))
 }
 

@@ -6,6 +6,7 @@ use tensor_core::{Input, Output};
 use crate::activation::{Activation, activate};
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks};
+use crate::gradient::{Reshaped, add_through, backward, pair};
 use crate::vectors::gemv;
 
 /// A product this long on every axis is worth cutting up for many threads.
@@ -157,26 +158,7 @@ fn product<T: Float, const A: usize, const B: usize, const R: usize>(
     epilogue: Option<(Slice<'_, T, 1>, Activation)>,
     c: SliceMut<'_, T, R>,
 ) -> Result<(), Error> {
-    let shapes = (a.shape(), b.shape(), c.shape());
-    let (Some(&[m, k]), Some(&[depth, n]), Some(&result)) =
-        (shapes.0.last_chunk(), shapes.1.last_chunk(), shapes.2.last_chunk())
-    else {
-        return Err(call.refuse(format_args!(
-            "`a`, `b` and `c` have ranks {A}, {B} and {R}, and each needs two axes"
-        )));
-    };
-    let message = format_args!(
-        "`a` has shape {:?} and `b` has {:?}, so `c` cannot have {:?}",
-        shapes.0, shapes.1, shapes.2
-    );
-    call.require(k == depth && result == [m, n], message)?;
-    let batch_of = |matrix: [usize; 2]| {
-        std::array::from_fn::<_, R, _>(|axis| {
-            if axis < R - 2 { shapes.2[axis] } else { matrix[axis + 2 - R] }
-        })
-    };
-    let inputs =
-        [call.broadcast("a", a, batch_of([m, k]))?, call.broadcast("b", b, batch_of([k, n]))?];
+    let (inputs, [m, n, k]) = batches(call, a, b, c.shape())?;
     in_blocks(inputs, c, &mut |[a, b]: [Slice<'_, T, 4>; 2], mut c| {
         let is_single = c.shape()[..2] == [1, 1];
         match epilogue {
@@ -221,10 +203,106 @@ fn product<T: Float, const A: usize, const B: usize, const R: usize>(
     })
 }
 
+/// The operands with the batches of `c`, and the sizes `[m, n, k]` of each product.
+fn batches<'a, T: Float, const A: usize, const B: usize, const R: usize>(
+    call: Call,
+    a: Slice<'a, T, A>,
+    b: Slice<'a, T, B>,
+    c: [usize; R],
+) -> Result<([Slice<'a, T, R>; 2], [usize; 3]), Error> {
+    let shapes = (a.shape(), b.shape());
+    let (Some(&[m, k]), Some(&[depth, n]), Some(&result)) =
+        (shapes.0.last_chunk(), shapes.1.last_chunk(), c.last_chunk())
+    else {
+        return Err(call.refuse(format_args!(
+            "`a`, `b` and `c` have ranks {A}, {B} and {R}, and each needs two axes"
+        )));
+    };
+    let message = format_args!(
+        "`a` has shape {:?} and `b` has {:?}, so `c` cannot have {c:?}",
+        shapes.0, shapes.1
+    );
+    call.require(k == depth && result == [m, n], message)?;
+    let batch_of = |matrix: [usize; 2]| {
+        std::array::from_fn::<_, R, _>(
+            |axis| if axis < R - 2 { c[axis] } else { matrix[axis + 2 - R] },
+        )
+    };
+    Ok((
+        [call.broadcast("a", a, batch_of([m, k]))?, call.broadcast("b", b, batch_of([k, n]))?],
+        [m, n, k],
+    ))
+}
+
 #[kernel]
 fn finish_row<T: Float>(bias: Slice<T, 1>, activation: u32, #[shape(n)] mut row: SliceMut<T, 1>) {
     for j in par(n) {
         row[[j]] =
             activate(activation, row[[j]].widen() + bias.read_masked([j], T::ZERO).widen()).cast();
+    }
+}
+
+/// Only its derivative runs, which the compiler makes two tiled products of.
+#[kernel(grad(a, b))]
+fn stacked<T: Float>(
+    #[shape(p, m, k)] a: Slice<T, 3>,
+    #[shape(p, k, n)] b: Slice<T, 3>,
+    #[shape(p, m, n)] mut c: SliceMut<T, 3>,
+) {
+    for [u, i, j] in par([p, m, n]) {
+        c[[u, i, j]] = par(k).map(|l| a[[u, i, l]].widen() * b[[u, l, j]].widen()).sum().cast();
+    }
+}
+
+/// The same for [`linear`]. With an activation, it runs the product again too.
+#[kernel(grad(a, b, bias))]
+fn affine<T: Float>(
+    #[shape(m, k)] a: Slice<T, 2>,
+    #[shape(k, n)] b: Slice<T, 2>,
+    bias: Slice<T, 1>,
+    activation: u32,
+    #[shape(m, n)] mut c: SliceMut<T, 2>,
+) {
+    let term = |i: usize, j: usize| {
+        par(k).map(|l| a[[i, l]].widen() * b[[l, j]].widen()).sum().cast::<T::Acc>()
+            + bias.read_checked([j]).widen()
+    };
+    const IDENTITY: u32 = Activation::Identity as u32;
+    if activation == IDENTITY {
+        for [i, j] in par([m, n]) {
+            c[[i, j]] = term(i, j).cast();
+        }
+    } else {
+        let sums = par([m, n]).map(|[i, j]| term(i, j)).collect();
+        for at in par([m, n]) {
+            c[at] = activate(activation, sums[at]).cast();
+        }
+    }
+}
+
+backward! {
+    fn matmul[T: Float, const A: usize, const B: usize, const R: usize](a: pair!(T, A), b: pair!(T, B), c: impl Input<T, R>) {
+        let (call, mut a, mut b, c) = (Call("matmul::backward"), a, b, c.as_view());
+        let ((a, of_a), (b, of_b)) = (call.paired("a", &mut a)?, call.paired("b", &mut b)?);
+        let ([a, b], [m, n, k]) = batches(call, a, b, c.shape())?;
+        let p = c.shape()[..R - 2].iter().product();
+        let (left, right, c) = (Reshaped::new(a, [p, m, k])?, Reshaped::new(b, [p, k, n])?, Reshaped::new(c, [p, m, n])?);
+        add_through(of_a, a.shape(), [p, m, k], |of_a| {
+            add_through(of_b, b.shape(), [p, k, n], |of_b| stacked::backward((left.view(), of_a), (right.view(), of_b), c.view()))
+        })
+    }
+
+    fn linear[T: Float, const R: usize](
+        a: pair!(T, R), b: pair!(T, 2), bias: pair!(T, 1), activation: Activation, c: impl Input<T, R>,
+    ) {
+        let (call, mut a, mut b, mut bias, c) = (Call("linear::backward"), a, b, bias, c.as_view());
+        let ((a, of_a), b, bias) = (call.paired("a", &mut a)?, call.paired("b", &mut b)?, call.paired("bias", &mut bias)?);
+        let ([a, _], [_, n, k]) = batches(call, a, b.0, c.shape())?;
+        if !bias.0.is_empty() {
+            call.shape("bias", bias.0.shape(), [n])?;
+        }
+        let rows = c.shape()[..R - 1].iter().product();
+        let (left, c) = (Reshaped::new(a, [rows, k])?, Reshaped::new(c, [rows, n])?);
+        add_through(of_a, a.shape(), [rows, k], |of_a| affine::backward((left.view(), of_a), b, bias, activation as u32, c.view()))
     }
 }

@@ -4,6 +4,7 @@ use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
+use crate::gradient::{Reshaped, add_through, backward, pair};
 
 /// Which keys each query of [`attention`] sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,10 +42,28 @@ pub fn attention<T: Float>(
 ) -> Result<(), Error> {
     let (call, q, k, v, mut out) =
         (Call("attention"), q.as_view(), k.as_view(), v.as_view(), out.as_view_mut());
-    let ([batch, heads, queries, depth], [_, shared, keys, _]) = (q.shape(), k.shape());
-    call.shape("k", k.shape(), [batch, shared, keys, depth])?;
-    call.shape("v", v.shape(), [batch, shared, keys, v.dim(3)])?;
-    call.shape("out", out.shape(), [batch, heads, queries, v.dim(3)])?;
+    let (lead, scale) = checked::<T>(call, [q.shape(), k.shape(), v.shape(), out.shape()], mask)?;
+    let ([_, heads, queries, _], [_, shared, keys, _]) = (q.shape(), k.shape());
+    if keys == 0 || out.is_empty() {
+        return out.fill(T::ZERO);
+    }
+    if queries <= FEW_QUERIES {
+        one_by_one(q, k, v, heads / shared, lead, scale, out)
+    } else {
+        in_tiles(q, k, v, heads / shared, lead, scale, out)
+    }
+}
+
+/// How far each query sees beyond its own position, and the scale of the scores.
+fn checked<T: Float>(
+    call: Call,
+    [q, k, v, out]: [[usize; 4]; 4],
+    mask: Mask,
+) -> Result<(usize, T::Acc), Error> {
+    let ([batch, heads, queries, depth], [_, shared, keys, _]) = (q, k);
+    call.shape("k", k, [batch, shared, keys, depth])?;
+    call.shape("v", v, [batch, shared, keys, v[3]])?;
+    call.shape("out", out, [batch, heads, queries, v[3]])?;
     call.require(
         heads.is_multiple_of(shared),
         format_args!("`k` has {shared} heads, which do not divide the {heads} of `q`"),
@@ -57,15 +76,7 @@ pub fn attention<T: Float>(
     let lead = lead.ok_or_else(|| {
         call.refuse(format_args!("`mask` puts {queries} queries at the end of only {keys} keys"))
     })?;
-    if keys == 0 || out.is_empty() {
-        return out.fill(T::ZERO);
-    }
-    let scale = T::Acc::of((depth.max(1) as f64).sqrt().recip());
-    if queries <= FEW_QUERIES {
-        one_by_one(q, k, v, heads / shared, lead, scale, out)
-    } else {
-        in_tiles(q, k, v, heads / shared, lead, scale, out)
-    }
+    Ok((lead, T::Acc::of((depth.max(1) as f64).sqrt().recip())))
 }
 
 /// Query `i` sees the keys up to `i + lead`. The softmax is online: each block of keys rescales
@@ -213,8 +224,15 @@ pub fn rotary_embedding<T: Float>(
     sin: impl Input<T, 2>,
     mut out: impl Output<T, 4>,
 ) -> Result<(), Error> {
-    #[kernel(fma)]
-    fn rotary_embedding<T: Float>(
+    kernels::rotary_embedding(cos.as_view(), sin.as_view(), x.as_view(), out.as_view_mut())
+}
+
+/// They have the names of their operations, which faults show.
+mod kernels {
+    use super::*;
+
+    #[kernel(fma, grad(x))]
+    pub fn rotary_embedding<T: Float>(
         #[shape(positions, half)] cos: Slice<T, 2>,
         #[shape(positions, half)] sin: Slice<T, 2>,
         #[shape(batch, heads, positions, 2 * half)] x: Slice<T, 4>,
@@ -227,5 +245,67 @@ pub fn rotary_embedding<T: Float>(
             out[[b, h, i, d + half]] = (second * cos + first * sin).cast();
         }
     }
-    rotary_embedding(cos.as_view(), sin.as_view(), x.as_view(), out.as_view_mut())
+}
+
+/// The same in three passes, each of which has a quick derivative. The heads of `q` are in their groups.
+#[kernel(grad(q, k, v))]
+fn in_passes<T: Float>(
+    #[shape(heads, group, queries, depth)] q: Slice<T, 4>,
+    #[shape(heads, keys, depth)] k: Slice<T, 3>,
+    #[shape(heads, keys, width)] v: Slice<T, 3>,
+    lead: usize,
+    scale: T::Acc,
+    #[shape(heads, group, queries, width)] mut out: SliceMut<T, 4>,
+) {
+    let score = par([heads, group, queries, keys])
+        .map(|[h, g, i, j]| {
+            par(depth)
+                .map(|d| q[[h, g, i, d]].widen() * k[[h, j, d]].widen())
+                .sum()
+                .cast::<T::Acc>()
+        })
+        .collect();
+    let mut weight = par([heads, group, queries, keys]).map(|_| T::Acc::ZERO).collect();
+    for [h, g, i] in par([heads, group, queries]) {
+        let seen = keys.min(i + lead + 1);
+        let peak = detach(par(seen).map(|j| score[[h, g, i, j]]).max());
+        let own = par(seen).map(|j| ((score[[h, g, i, j]] - peak) * scale).exp());
+        let share = own.sum().cast::<T::Acc>().recip();
+        for j in par(seen) {
+            weight[[h, g, i, j]] = own.read(j) * share;
+        }
+    }
+    for [h, g, i, e] in par([heads, group, queries, width]) {
+        out[[h, g, i, e]] =
+            par(keys).map(|j| weight[[h, g, i, j]] * v[[h, j, e]].widen()).sum().cast();
+    }
+}
+
+backward! {
+    /// It takes four numbers of memory for each pair of a query and a key, and the inputs must be finite.
+    fn attention[T: Float](q: pair!(T, 4), k: pair!(T, 4), v: pair!(T, 4), mask: Mask, out: impl Input<T, 4>) {
+        let (call, mut q, mut k, mut v, out) = (Call("attention::backward"), q, k, v, out.as_view());
+        let [(q, of_q), (k, of_k), (v, of_v)] = [call.paired("q", &mut q)?, call.paired("k", &mut k)?, call.paired("v", &mut v)?];
+        let (lead, scale) = checked::<T>(call, [q.shape(), k.shape(), v.shape(), out.shape()], mask)?;
+        let ([batch, heads, queries, depth], [_, shared, keys, width]) = (q.shape(), v.shape());
+        if keys == 0 || out.is_empty() {
+            return Ok(());
+        }
+        let [grouped, mixed] = [depth, width].map(|last| [batch * shared, heads / shared, queries, last]);
+        let [of_keys, of_values] = [depth, width].map(|last| [batch * shared, keys, last]);
+        let (own_q, out) = (Reshaped::new(q, grouped)?, Reshaped::new(out, mixed)?);
+        let (own_k, own_v) = (Reshaped::new(k, of_keys)?, Reshaped::new(v, of_values)?);
+        add_through(of_q, q.shape(), grouped, |of_q| {
+            add_through(of_k, k.shape(), of_keys, |of_k| {
+                add_through(of_v, v.shape(), of_values, |of_v| {
+                    in_passes::backward((own_q.view(), of_q), (own_k.view(), of_k), (own_v.view(), of_v), lead, scale, out.view())
+                })
+            })
+        })
+    }
+
+    fn rotary_embedding[T: Float](x: pair!(T, 4), cos: impl Input<T, 2>, sin: impl Input<T, 2>, out: impl Input<T, 4>) {
+        let mut x = x;
+        kernels::rotary_embedding::backward(cos.as_view(), sin.as_view(), Call("rotary_embedding::backward").paired("x", &mut x)?, out.as_view())
+    }
 }
