@@ -4,6 +4,8 @@
 mod manual {
     #[doc = include_str!("../docs/conversions.md")]
     struct Conversions;
+    #[doc = include_str!("../docs/derivatives.md")]
+    struct Derivatives;
     #[doc = include_str!("../docs/devices.md")]
     struct Devices;
     #[doc = include_str!("../docs/language.md")]

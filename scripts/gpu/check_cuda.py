@@ -37,7 +37,7 @@ EXPECTED = {
     "axpy": ("axpy", WIDE),
     "bias_gelu": ("bias_gelu", WIDE),
     "transpose": ("copy", ["shared memory"]),
-    "softmax": ("lines", [*WIDE, "shuffles"]),
+    "softmax": ("softmax_lines", [*WIDE, "shuffles"]),
     "layer_norm": ("layer_norm", [*WIDE, "shuffles"]),
     "cumsum": ("cumsum", [*WIDE, "shuffles"]),
     "column_sum": ("column_sum", []),
@@ -64,7 +64,7 @@ def export(folder: str, *arguments: str) -> None:
 
 
 def sources(folder: str, kernel: str) -> list[Path]:
-    """The shaders of a kernel."""
+    """The shaders of a kernel, and of its derivatives."""
     return sorted((OUTPUT / folder).glob(f"{kernel}-*.cu"))
 
 

@@ -141,7 +141,8 @@ pub mod __private {
     pub use crate::__with_lanes as with_lanes;
     pub use crate::cpu::lanes::{self, Lanes, Leaves, Mask, Twice, Wide, Widen};
     pub use crate::cpu::{
-        Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, with_room_for,
+        Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, if_same_type,
+        with_room_for,
     };
     pub use crate::derivative::{Call, Sample, Sums, compare_derivatives, device_of};
     pub use crate::dispatch::*;

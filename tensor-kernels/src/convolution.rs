@@ -190,21 +190,37 @@ fn unfolded<T: Float>(
     }
 }
 
-backward! {
+backward!(
     /// It takes two numbers of memory for each tap of a filter at each pixel of the output.
-    fn conv2d[T: Float](x: pair!(T, 4), filter: pair!(T, 4), options: Conv2d, out: impl Input<T, 4>) {
-        let (call, mut x, mut filter, out) = (Call("conv2d::backward"), x, filter, out.as_view());
-        let ((x, of_x), (filter, of_filter)) = (call.paired("x", &mut x)?, call.paired("filter", &mut filter)?);
+    fn conv2d<T: Float>(
+        mut x: pair!(T, 4),
+        mut filter: pair!(T, 4),
+        options: Conv2d,
+        out: impl Input<T, 4>,
+    ) -> Result<(), Error> {
+        let (call, out) = (Call("conv2d::backward"), out.as_view());
+        let ((x, of_x), (filter, of_filter)) =
+            (call.paired("x", &mut x)?, call.paired("filter", &mut filter)?);
         call.shape("out", out.shape(), options.output_shape(x.shape(), filter.shape())?)?;
-        let ([batch, filters, down, across], [_, depth, kh, kw], groups) = (out.shape(), filter.shape(), options.groups);
-        let (pictures, taps) = ([batch, groups, depth, x.dim(2), x.dim(3)], [groups, filters / groups, depth * kh * kw]);
+        let ([batch, filters, down, across], [_, depth, kh, kw], groups) =
+            (out.shape(), filter.shape(), options.groups);
+        let (pictures, taps) = (
+            [batch, groups, depth, x.dim(2), x.dim(3)],
+            [groups, filters / groups, depth * kh * kw],
+        );
         let (own_x, own_filter) = (Reshaped::new(x, pictures)?, Reshaped::new(filter, taps)?);
         let out = Reshaped::new(out, [batch, groups, filters / groups, down * across])?;
         let steps = [options.stride, options.padding, options.dilation];
         add_through(of_x, x.shape(), pictures, |of_x| {
             add_through(of_filter, filter.shape(), taps, |of_filter| {
-                unfolded::backward((own_x.view(), of_x), (own_filter.view(), of_filter), [kh, kw, across], steps, out.view())
+                unfolded::backward(
+                    (own_x.view(), of_x),
+                    (own_filter.view(), of_filter),
+                    [kh, kw, across],
+                    steps,
+                    out.view(),
+                )
             })
         })
     }
-}
+);

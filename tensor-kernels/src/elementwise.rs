@@ -13,7 +13,10 @@ macro_rules! unary {
             use super::*;
             $(
                 #[kernel(grad(x))]
-                pub fn $name<T: $bound, const R: usize>(#[shape(..dims)] x: Slice<T, R>, #[shape(..dims)] mut out: SliceMut<T, R>) {
+                pub fn $name<T: $bound, const R: usize>(
+                    #[shape(..dims)] x: Slice<T, R>,
+                    #[shape(..dims)] mut out: SliceMut<T, R>,
+                ) {
                     for p in par(dims) {
                         let $v = x[p];
                         out[p] = $value;
@@ -37,14 +40,19 @@ macro_rules! unary {
             }
         )*
 
-        $crate::gradient::backward! {$(
-            fn $name[T: Float, const X: usize, const R: usize](x: $crate::gradient::pair!(T, X), out: impl tensor_core::Input<T, R>) {
-                let (call, mut x, out) = ($crate::arguments::Call(concat!(stringify!($name), "::backward")), x, out.as_view());
-                let ((x, gradient), shape) = (call.paired("x", &mut x)?, out.shape());
-                let x = call.broadcast("x", x, shape)?;
-                $crate::gradient::add_through(gradient, shape, shape, |gradient| unary_kernels::$name::backward((x, gradient), out))
+        $($crate::gradient::backward!(
+            fn $name<T: Float, const X: usize, const R: usize>(
+                mut x: $crate::gradient::pair!(T, X),
+                out: impl tensor_core::Input<T, R>,
+            ) -> Result<(), Error> {
+                let call = $crate::arguments::Call(concat!(stringify!($name), "::backward"));
+                let ((x, gradient), out) = (call.paired("x", &mut x)?, out.as_view());
+                let x = call.broadcast("x", x, out.shape())?;
+                $crate::gradient::add_through(gradient, x.shape(), x.shape(), |gradient| {
+                    unary_kernels::$name::backward((x, gradient), out)
+                })
             }
-        )*}
+        );)*
     };
 }
 pub(crate) use unary;
@@ -102,12 +110,16 @@ fn back_to_both<T: Float, const A: usize, const B: usize, const R: usize>(
 }
 
 macro_rules! binary_gradients {
-    ($($name:ident)*) => { backward! {$(
-        fn $name[T: Float, const A: usize, const B: usize, const R: usize](a: pair!(T, A), b: pair!(T, B), out: impl Input<T, R>) {
+    ($($name:ident)*) => {$(backward!(
+        fn $name<T: Float, const A: usize, const B: usize, const R: usize>(
+            a: pair!(T, A),
+            b: pair!(T, B),
+            out: impl Input<T, R>,
+        ) -> Result<(), Error> {
             let (call, out) = (Call(concat!(stringify!($name), "::backward")), out.as_view());
             back_to_both(call, (a, b), out.shape(), |[a, b]| arithmetic::$name::backward(a, b, out))
         }
-    )*}};
+    );)*};
 }
 
 binary_gradients!(add sub mul div maximum minimum);
@@ -212,12 +224,17 @@ mod kernels {
     }
 }
 
-backward! {
-    fn select[T: Float, const C: usize, const A: usize, const B: usize, const R: usize](
-        condition: impl Input<bool, C>, a: pair!(T, A), b: pair!(T, B), out: impl Input<T, R>,
-    ) {
+backward!(
+    fn select<T: Float, const C: usize, const A: usize, const B: usize, const R: usize>(
+        condition: impl Input<bool, C>,
+        a: pair!(T, A),
+        b: pair!(T, B),
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
         let (call, out) = (Call("select::backward"), out.as_view());
         let condition = call.broadcast("condition", condition.as_view(), out.shape())?;
-        back_to_both(call, (a, b), out.shape(), |[a, b]| kernels::select::backward(condition, a, b, out))
+        back_to_both(call, (a, b), out.shape(), |[a, b]| {
+            kernels::select::backward(condition, a, b, out)
+        })
     }
-}
+);

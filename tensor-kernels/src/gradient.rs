@@ -94,7 +94,7 @@ impl Call {
 
 /// Defines the module that shares an operation's name, and holds its `backward`.
 macro_rules! backward {
-    ($($(#[$doc:meta])* fn $name:ident[$($generics:tt)*]($($parameters:tt)*) $body:block)*) => {$(
+    ($(#[$doc:meta])* fn $name:ident $($rest:tt)*) => {
         #[doc = concat!("The gradient of [`", stringify!($name), "()`](crate::", stringify!($name), "()).")]
         pub mod $name {
             #[allow(clippy::wildcard_imports)]
@@ -106,9 +106,9 @@ macro_rules! backward {
             ///
             /// # Errors
             /// As the operation, and if a gradient has another shape than its input.
-            pub fn backward<$($generics)*>($($parameters)*) -> Result<(), Error> $body
+            pub fn backward $($rest)*
         }
-    )*};
+    };
 }
 pub(crate) use backward;
 

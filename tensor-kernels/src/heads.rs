@@ -281,31 +281,58 @@ fn in_passes<T: Float>(
     }
 }
 
-backward! {
+backward!(
     /// It takes four numbers of memory for each pair of a query and a key, and the inputs must be finite.
-    fn attention[T: Float](q: pair!(T, 4), k: pair!(T, 4), v: pair!(T, 4), mask: Mask, out: impl Input<T, 4>) {
-        let (call, mut q, mut k, mut v, out) = (Call("attention::backward"), q, k, v, out.as_view());
-        let [(q, of_q), (k, of_k), (v, of_v)] = [call.paired("q", &mut q)?, call.paired("k", &mut k)?, call.paired("v", &mut v)?];
-        let (lead, scale) = checked::<T>(call, [q.shape(), k.shape(), v.shape(), out.shape()], mask)?;
+    fn attention<T: Float>(
+        mut q: pair!(T, 4),
+        mut k: pair!(T, 4),
+        mut v: pair!(T, 4),
+        mask: Mask,
+        out: impl Input<T, 4>,
+    ) -> Result<(), Error> {
+        let (call, out) = (Call("attention::backward"), out.as_view());
+        let [(q, of_q), (k, of_k), (v, of_v)] =
+            [call.paired("q", &mut q)?, call.paired("k", &mut k)?, call.paired("v", &mut v)?];
+        let (lead, scale) =
+            checked::<T>(call, [q.shape(), k.shape(), v.shape(), out.shape()], mask)?;
         let ([batch, heads, queries, depth], [_, shared, keys, width]) = (q.shape(), v.shape());
         if keys == 0 || out.is_empty() {
             return Ok(());
         }
-        let [grouped, mixed] = [depth, width].map(|last| [batch * shared, heads / shared, queries, last]);
+        let [grouped, mixed] =
+            [depth, width].map(|last| [batch * shared, heads / shared, queries, last]);
         let [of_keys, of_values] = [depth, width].map(|last| [batch * shared, keys, last]);
         let (own_q, out) = (Reshaped::new(q, grouped)?, Reshaped::new(out, mixed)?);
         let (own_k, own_v) = (Reshaped::new(k, of_keys)?, Reshaped::new(v, of_values)?);
         add_through(of_q, q.shape(), grouped, |of_q| {
             add_through(of_k, k.shape(), of_keys, |of_k| {
                 add_through(of_v, v.shape(), of_values, |of_v| {
-                    in_passes::backward((own_q.view(), of_q), (own_k.view(), of_k), (own_v.view(), of_v), lead, scale, out.view())
+                    in_passes::backward(
+                        (own_q.view(), of_q),
+                        (own_k.view(), of_k),
+                        (own_v.view(), of_v),
+                        lead,
+                        scale,
+                        out.view(),
+                    )
                 })
             })
         })
     }
+);
 
-    fn rotary_embedding[T: Float](x: pair!(T, 4), cos: impl Input<T, 2>, sin: impl Input<T, 2>, out: impl Input<T, 4>) {
-        let mut x = x;
-        kernels::rotary_embedding::backward(cos.as_view(), sin.as_view(), Call("rotary_embedding::backward").paired("x", &mut x)?, out.as_view())
+backward!(
+    fn rotary_embedding<T: Float>(
+        mut x: pair!(T, 4),
+        cos: impl Input<T, 2>,
+        sin: impl Input<T, 2>,
+        out: impl Input<T, 4>,
+    ) -> Result<(), Error> {
+        kernels::rotary_embedding::backward(
+            cos.as_view(),
+            sin.as_view(),
+            Call("rotary_embedding::backward").paired("x", &mut x)?,
+            out.as_view(),
+        )
     }
-}
+);

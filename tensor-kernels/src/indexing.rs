@@ -227,19 +227,31 @@ mod kernels {
     }
 }
 
-backward! {
-    fn gather[T: Float, I: Integer, const R: usize](x: pair!(T, R), axis: usize, index: impl Input<I, R>, out: impl Input<T, R>) {
-        let (call, mut x, index) = (Call("gather::backward"), x, index.as_view());
+backward!(
+    fn gather<T: Float, I: Integer, const R: usize>(
+        mut x: pair!(T, R),
+        axis: usize,
+        index: impl Input<I, R>,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let (call, index) = (Call("gather::backward"), index.as_view());
         let x = call.paired("x", &mut x)?;
         call.axis(axis, R)?;
         require_within(call, index.shape(), "x", x.0.shape(), axis)?;
         kernels::gather::backward(x, axis, index, out.as_view())
     }
+);
 
-    fn scatter_add[T: Float, I: Integer, const R: usize](x: pair!(T, R), axis: usize, index: impl Input<I, R>, out: impl Input<T, R>) {
-        let (call, mut x, index, out) = (Call("scatter_add::backward"), x, index.as_view(), out.as_view());
+backward!(
+    fn scatter_add<T: Float, I: Integer, const R: usize>(
+        mut x: pair!(T, R),
+        axis: usize,
+        index: impl Input<I, R>,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let (call, index, out) = (Call("scatter_add::backward"), index.as_view(), out.as_view());
         call.axis(axis, R)?;
         require_within(call, index.shape(), "out", out.shape(), axis)?;
         kernels::scatter_add::backward(call.paired("x", &mut x)?, axis, index, out)
     }
-}
+);

@@ -155,31 +155,57 @@ mod kernels {
     }
 }
 
-backward! {
-    fn softmax[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        Call("softmax::backward").back_by_lines((x, axis), (out.as_view(), None), |x, out| softmax_lines::backward(x, out))
+backward!(
+    fn softmax<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        Call("softmax::backward").back_by_lines((x, axis), (out.as_view(), None), |x, out| {
+            softmax_lines::backward(x, out)
+        })
     }
+);
 
-    fn log_softmax[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        Call("log_softmax::backward")
-            .back_by_lines((x, axis), (out.as_view(), None), |x, out| log_softmax_lines::backward(x, out))
+backward!(
+    fn log_softmax<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        Call("log_softmax::backward").back_by_lines((x, axis), (out.as_view(), None), |x, out| {
+            log_softmax_lines::backward(x, out)
+        })
     }
+);
 
-    fn layer_norm[T: Float, const R: usize](
-        x: pair!(T, R), weight: pair!(T, 1), bias: pair!(T, 1), epsilon: f64, out: impl Input<T, R>,
-    ) {
-        let (call, mut weight, mut bias) = (Call("layer_norm::backward"), weight, bias);
+backward!(
+    fn layer_norm<T: Float, const R: usize>(
+        x: pair!(T, R),
+        mut weight: pair!(T, 1),
+        mut bias: pair!(T, 1),
+        epsilon: f64,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let call = Call("layer_norm::backward");
         let (weight, bias) = (call.paired("weight", &mut weight)?, call.paired("bias", &mut bias)?);
         call.back_by_lines((x, last_axis::<R>(call)?), (out.as_view(), None), |x, out| {
             kernels::layer_norm::backward(x, weight, bias, T::Acc::of(epsilon), out)
         })
     }
+);
 
-    fn rms_norm[T: Float, const R: usize](x: pair!(T, R), weight: pair!(T, 1), epsilon: f64, out: impl Input<T, R>) {
-        let (call, mut weight) = (Call("rms_norm::backward"), weight);
+backward!(
+    fn rms_norm<T: Float, const R: usize>(
+        x: pair!(T, R),
+        mut weight: pair!(T, 1),
+        epsilon: f64,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let call = Call("rms_norm::backward");
         let weight = call.paired("weight", &mut weight)?;
         call.back_by_lines((x, last_axis::<R>(call)?), (out.as_view(), None), |x, out| {
             kernels::rms_norm::backward(x, weight, T::Acc::of(epsilon), out)
         })
     }
-}
+);

@@ -164,19 +164,29 @@ mod kernels {
     }
 }
 
-backward! {
+backward!(
     /// The first of equal elements gets it.
-    fn max_pool2d[T: Float](x: pair!(T, 4), options: Pool2d, out: impl Input<T, 4>) {
-        let (call, mut x, out) = (Call("max_pool2d::backward"), x, out.as_view());
+    fn max_pool2d<T: Float>(
+        mut x: pair!(T, 4),
+        options: Pool2d,
+        out: impl Input<T, 4>,
+    ) -> Result<(), Error> {
+        let (call, out) = (Call("max_pool2d::backward"), out.as_view());
         let x = call.paired("x", &mut x)?;
         call.shape("out", out.shape(), options.checked_shape(call, x.0.shape())?)?;
         kernels::max_pool2d::backward(x, options.0, out)
     }
+);
 
-    fn avg_pool2d[T: Float](x: pair!(T, 4), options: Pool2d, out: impl Input<T, 4>) {
-        let (call, mut x, out) = (Call("avg_pool2d::backward"), x, out.as_view());
+backward!(
+    fn avg_pool2d<T: Float>(
+        mut x: pair!(T, 4),
+        options: Pool2d,
+        out: impl Input<T, 4>,
+    ) -> Result<(), Error> {
+        let (call, out) = (Call("avg_pool2d::backward"), out.as_view());
         let x = call.paired("x", &mut x)?;
         call.shape("out", out.shape(), options.checked_shape(call, x.0.shape())?)?;
         kernels::avg_pool2d::backward(x, options.0, out)
     }
-}
+);

@@ -280,29 +280,48 @@ fn affine<T: Float>(
     }
 }
 
-backward! {
-    fn matmul[T: Float, const A: usize, const B: usize, const R: usize](a: pair!(T, A), b: pair!(T, B), c: impl Input<T, R>) {
-        let (call, mut a, mut b, c) = (Call("matmul::backward"), a, b, c.as_view());
+backward!(
+    fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
+        mut a: pair!(T, A),
+        mut b: pair!(T, B),
+        c: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let (call, c) = (Call("matmul::backward"), c.as_view());
         let ((a, of_a), (b, of_b)) = (call.paired("a", &mut a)?, call.paired("b", &mut b)?);
         let ([a, b], [m, n, k]) = batches(call, a, b, c.shape())?;
         let p = c.shape()[..R - 2].iter().product();
-        let (left, right, c) = (Reshaped::new(a, [p, m, k])?, Reshaped::new(b, [p, k, n])?, Reshaped::new(c, [p, m, n])?);
+        let (left, right, c) = (
+            Reshaped::new(a, [p, m, k])?,
+            Reshaped::new(b, [p, k, n])?,
+            Reshaped::new(c, [p, m, n])?,
+        );
         add_through(of_a, a.shape(), [p, m, k], |of_a| {
-            add_through(of_b, b.shape(), [p, k, n], |of_b| stacked::backward((left.view(), of_a), (right.view(), of_b), c.view()))
+            add_through(of_b, b.shape(), [p, k, n], |of_b| {
+                stacked::backward((left.view(), of_a), (right.view(), of_b), c.view())
+            })
         })
     }
+);
 
-    fn linear[T: Float, const R: usize](
-        a: pair!(T, R), b: pair!(T, 2), bias: pair!(T, 1), activation: Activation, c: impl Input<T, R>,
-    ) {
-        let (call, mut a, mut b, mut bias, c) = (Call("linear::backward"), a, b, bias, c.as_view());
-        let ((a, of_a), b, bias) = (call.paired("a", &mut a)?, call.paired("b", &mut b)?, call.paired("bias", &mut bias)?);
+backward!(
+    fn linear<T: Float, const R: usize>(
+        mut a: pair!(T, R),
+        mut b: pair!(T, 2),
+        mut bias: pair!(T, 1),
+        activation: Activation,
+        c: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let (call, c) = (Call("linear::backward"), c.as_view());
+        let ((a, of_a), b, bias) =
+            (call.paired("a", &mut a)?, call.paired("b", &mut b)?, call.paired("bias", &mut bias)?);
         let ([a, _], [_, n, k]) = batches(call, a, b.0, c.shape())?;
         if !bias.0.is_empty() {
             call.shape("bias", bias.0.shape(), [n])?;
         }
         let rows = c.shape()[..R - 1].iter().product();
         let (left, c) = (Reshaped::new(a, [rows, k])?, Reshaped::new(c, [rows, n])?);
-        add_through(of_a, a.shape(), [rows, k], |of_a| affine::backward((left.view(), of_a), b, bias, activation as u32, c.view()))
+        add_through(of_a, a.shape(), [rows, k], |of_a| {
+            affine::backward((left.view(), of_a), b, bias, activation as u32, c.view())
+        })
     }
-}
+);

@@ -236,36 +236,81 @@ fn with_elements<T: Element, const R: usize>(
     Ok(call)
 }
 
-backward! {
-    fn sum[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        Call("sum::backward")
-            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| sum_lines::backward(x, out))
+backward!(
+    fn sum<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        Call("sum::backward").back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| {
+            sum_lines::backward(x, out)
+        })
     }
+);
 
-    fn mean[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        Call("mean::backward")
-            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| mean_lines::backward(x, out))
+backward!(
+    fn mean<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        Call("mean::backward").back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| {
+            mean_lines::backward(x, out)
+        })
     }
+);
 
-    fn variance[T: Float, const R: usize](x: pair!(T, R), axis: usize, correction: usize, out: impl Input<T, R>) {
-        Call("variance::backward")
-            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| variance_lines::backward(x, correction, out))
+backward!(
+    fn variance<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        correction: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        Call("variance::backward").back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| {
+            variance_lines::backward(x, correction, out)
+        })
     }
+);
 
+backward!(
     /// Equal extremes share it, as in `torch.amax`.
-    fn max[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        with_elements("max::backward", x.0.as_view(), axis)?
-            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| max_lines::backward(x, out))
+    fn max<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        with_elements("max::backward", x.0.as_view(), axis)?.back_by_lines(
+            (x, axis),
+            (out.as_view(), Some(1)),
+            |x, out| max_lines::backward(x, out),
+        )
     }
+);
 
+backward!(
     /// Equal extremes share it, as in `torch.amin`.
-    fn min[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        with_elements("min::backward", x.0.as_view(), axis)?
-            .back_by_lines((x, axis), (out.as_view(), Some(1)), |x, out| min_lines::backward(x, out))
+    fn min<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        with_elements("min::backward", x.0.as_view(), axis)?.back_by_lines(
+            (x, axis),
+            (out.as_view(), Some(1)),
+            |x, out| min_lines::backward(x, out),
+        )
     }
+);
 
-    fn cumsum[T: Float, const R: usize](x: pair!(T, R), axis: usize, out: impl Input<T, R>) {
-        Call("cumsum::backward")
-            .back_by_lines((x, axis), (out.as_view(), None), |x, out| cumsum_lines::backward(x, out))
+backward!(
+    fn cumsum<T: Float, const R: usize>(
+        x: pair!(T, R),
+        axis: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        Call("cumsum::backward").back_by_lines((x, axis), (out.as_view(), None), |x, out| {
+            cumsum_lines::backward(x, out)
+        })
     }
-}
+);

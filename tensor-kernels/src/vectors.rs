@@ -56,16 +56,23 @@ mod kernels {
     }
 }
 
-backward! {
-    fn dot[T: Float](x: pair!(T, 1), y: pair!(T, 1), result: T::Acc) {
-        let (call, mut x, mut y) = (Call("dot::backward"), x, y);
+backward!(
+    fn dot<T: Float>(mut x: pair!(T, 1), mut y: pair!(T, 1), result: T::Acc) -> Result<(), Error> {
+        let call = Call("dot::backward");
         kernels::dot::backward(call.paired("x", &mut x)?, call.paired("y", &mut y)?, result)
     }
+);
 
+backward!(
     /// It has no `beta`, since what `y` held has no gradient here.
-    fn gemv[T: Float](alpha: f64, a: pair!(T, 2), x: pair!(T, 1), y: impl Input<T, 1>) {
-        let (call, mut a, mut x) = (Call("gemv::backward"), a, x);
+    fn gemv<T: Float>(
+        alpha: f64,
+        mut a: pair!(T, 2),
+        mut x: pair!(T, 1),
+        y: impl Input<T, 1>,
+    ) -> Result<(), Error> {
+        let call = Call("gemv::backward");
         let (a, x) = (call.paired("a", &mut a)?, call.paired("x", &mut x)?);
         kernels::gemv::backward(T::Acc::of(alpha), a, x, T::Acc::ZERO, y.as_view())
     }
-}
+);

@@ -60,9 +60,8 @@ fn derivatives(
         return Default::default();
     }
     let mut signatures = Mode::BOTH.map(|mode| signature.derived(mode));
-    let functions = reading.map(|(mut hints, claims)| {
-        hints.keeps_axes = true;
-        let function = typed(&mut hints, claims, |hints| parse::parse(item, signature, hints))?;
+    let functions = reading.map(|reading| {
+        let function = for_derivatives(item, signature, reading)?;
         let each = signatures.iter_mut().rev().map(|derived| {
             let own = differentiate(&function, signature, derived, after)?;
             Ok(if signature.is_helper {
@@ -91,6 +90,18 @@ type Reading = (Hints, Claims);
 #[cfg(test)]
 pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
     checked_with_hints(item, signature).map(|(function, _)| function)
+}
+
+#[cfg(test)]
+pub fn backward(item: &ItemFn, signature: &Signature) -> Result<Function> {
+    let function = for_derivatives(item, signature, checked_with_hints(item, signature)?.1)?;
+    differentiate(&function, signature, &mut signature.derived(Mode::Backward), after)
+}
+
+fn for_derivatives(item: &ItemFn, signature: &Signature, reading: Reading) -> Result<Function> {
+    let (mut hints, claims) = reading;
+    hints.keeps_axes = true;
+    typed(&mut hints, claims, |hints| parse::parse(item, signature, hints))
 }
 
 /// What a method call means may show only after the analysis, and the source is then read again.

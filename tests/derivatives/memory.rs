@@ -48,6 +48,25 @@ checked! {
     }
     |d| (view!(d, 9, 3), view!(d, 9), view!(d, 9, 3));
 
+    #[kernel(grad(x, weight))]
+    fn more_rows_than_chunks(#[shape(m, n)] x: Slice<f64, 2>, #[shape(n)] weight: Slice<f64, 1>, #[shape(m, n)] mut out: SliceMut<f64, 2>) {
+        for i in par(1..m) {
+            let level = par(n).map(|j| x[[i, j]].exp()).sum();
+            for j in par(n) { out[[i, j]] = x[[i, j]].exp() * weight[[j]] / level; }
+        }
+    }
+    |d| (view!(d, 262, 2), view!(d, 2), view!(d, 262, 2));
+
+    #[kernel(grad(x))]
+    fn additions_that_cannot_wait(#[shape(n)] x: Slice<f64, 1>) -> f64 {
+        let mut held = par(n).map(|i| x[[i]].sin()).collect();
+        let first = par(n).map(|i| held[[i]] * x[[n - 1 - i]]).sum();
+        for i in par(n) { held[[i]] = held[[i]] * first + x[[i]]; }
+        let second = par(n - 1).map(|i| held[[i]] * held[[i]]).sum();
+        second * par(n).map(|i| held[[i]] * x[[i]]).sum()
+    }
+    |d| (view!(d, 19));
+
     #[kernel(grad(table, x))]
     fn gathers_and_atomics(table: Slice<f64, 2>, #[shape(n)] at: Slice<u32, 1>, #[shape(n)] x: Slice<f64, 1>, #[shape(_, width)] mut out: SliceMut<f64, 2>) {
         for [i, k] in par([n, width]) {

@@ -35,10 +35,10 @@ def measure(name: str, peers: list[str], rounds: int) -> dict[str, float]:
         for peer in [*peers, "ours"] * rounds:
             command = [sys.executable, "-B", str(HERE / "peer.py"), peer]
             command = [str(BUILD / "release" / "peer-gradients")] if peer == "ours" else command
-            for line in subprocess.check_output([*command, name, folder], env=ENVIRONMENT).splitlines():
+            printed = subprocess.check_output([*command, name, folder], env=ENVIRONMENT)
+            for line in printed.splitlines():
                 for part, time in json.loads(line).items():
-                    key = part if peer == "ours" else peer
-                    times[key] = min(time, times.get(key, math.inf))
+                    times[part] = min(time, times.get(part, math.inf))
             found = {it.name: np.load(it) for it in Path(folder).glob("gradient_*")}
             for file, wanted in (expected := expected or found).items():
                 tolerance = (1e-4 if name in problems.LAYERS else 1e-9) * np.abs(wanted).max()
@@ -48,17 +48,20 @@ def measure(name: str, peers: list[str], rounds: int) -> dict[str, float]:
     return times
 
 
-def table(names: list[str], peers: list[str], rounds: int) -> None:
-    titles = ["Workload", "Forward, ms", "Backward, ms", "Ratio", "Both, ms", *peers]
+def table(names: list[str], ours: str, peers: list[str], rounds: int) -> None:
+    """The peers are compared with our time for `ours`."""
+    titles = ["Workload", "Forward, ms", "Backward, ms", "Ratio", f"{ours.title()}, ms", *peers]
     print(f"\n| {' | '.join(titles)} |\n{'| --- ' * len(titles)}|")
     gains = []
     for name in names:
         it = measure(name, peers, rounds)
-        gains.append([it[peer] / it["both"] for peer in peers])
-        own = [it["forward"], it["backward"], it["backward"] / it["forward"]] if "forward" in it else []
-        cells = [f"{value:.3g}" for value in own] or [""] * 3
+        gains.append([it[peer] / it[ours] for peer in peers])
+        if "forward" in it:
+            it["ratio"] = it["backward"] / it["forward"]
+        parts = ("forward", "backward", "ratio", ours)
+        cells = (f"{it[part]:.3g}" if part in it else "" for part in parts)
         ratios = (f"{gain:.3g}x" for gain in gains[-1])
-        print(f"| {' | '.join([name, *cells, format(it['both'], '.3g'), *ratios])} |", flush=True)
+        print(f"| {' | '.join([name, *cells, *ratios])} |", flush=True)
     means = (f"{statistics.geometric_mean(it):.3g}x" for it in zip(*gains, strict=True))
     print(f"| geometric mean | | | | | {' | '.join(means)} |")
 
@@ -73,9 +76,10 @@ def main() -> None:
         parser.error("there is no such workload, or no round")
     subprocess.check_call(["cargo", "build", "--release", "-p", "peer-gradients"], cwd=HERE)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
-    for group, other in ((problems.LAYERS, "torch.compile"), (problems.GRADBENCH, "jax")):
+    tables = ((problems.LAYERS, "both", "torch.compile"), (problems.GRADBENCH, "gradient", "jax"))
+    for group, ours, other in tables:
         if names := [it for it in options.workload or known if it in group]:
-            table(names, ["torch", other], options.rounds)
+            table(names, ours, ["torch", other], options.rounds)
 
 
 if __name__ == "__main__":

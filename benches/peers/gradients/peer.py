@@ -51,12 +51,12 @@ def with_jax(name: str, arrays: list[Any]) -> Call:
     def blocks(*given: Any) -> Any:
         columns = problems.observe(xp, *given[:4])
         errors, back = jax.vjp(lambda it: xp.stack(problems.ba(xp, it, given[4])), columns)
-        return errors, [xp.stack([back(xp.zeros_like(errors).at[it].set(1))[0] for it in range(3)])]
+        return [xp.stack([back(xp.zeros_like(errors).at[it].set(1))[0] for it in range(3)])]
 
     varied = tuple(range(problems.GRADBENCH[name][1]))
-    both = blocks if name == "ba" else jax.value_and_grad(partial(getattr(problems, name), xp), varied)
-    compiled, given = jax.jit(both), [xp.asarray(it) for it in arrays]
-    return lambda: jax.block_until_ready(compiled(*given))[1]
+    gradient = blocks if name == "ba" else jax.grad(partial(getattr(problems, name), xp), varied)
+    compiled, given = jax.jit(gradient), [xp.asarray(it) for it in arrays]
+    return lambda: jax.block_until_ready(compiled(*given))
 
 
 def main(peer: str, name: str, folder: str) -> None:
@@ -71,7 +71,7 @@ def main(peer: str, name: str, folder: str) -> None:
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)
-    print(json.dumps({"both": statistics.median(times) * 1e3}))
+    print(json.dumps({peer: statistics.median(times) * 1e3}))
 
 
 if __name__ == "__main__":

@@ -29,4 +29,5 @@ pub use product::{Operand, STRIP, Strips};
 pub use stack::with_room_for;
 pub(crate) use stack::with_stack;
 pub use threads::Grain;
+pub use tiles::if_same_type;
 pub use vector::Vector;

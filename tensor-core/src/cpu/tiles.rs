@@ -27,6 +27,19 @@ impl<T: Value, const R: usize> HostView<T, R> {
     }
 }
 
+/// The same window, if its elements have the type that is wanted.
+#[inline(always)]
+pub fn if_same_type<T: Element, U: Element>(
+    window: Option<HostView<T, 2>>,
+) -> Option<HostView<U, 2>> {
+    let HostView { origin, shape, strides } = window?;
+    const { T::TYPE as u8 == U::TYPE as u8 }.then_some(HostView {
+        origin: origin.cast(),
+        shape,
+        strides,
+    })
+}
+
 impl Context {
     /// Zeroes all but the first `live` rows and columns.
     ///

@@ -28,8 +28,8 @@ impl Call<'_> {
         let special = self.specialise(stage, &device, numbers, ranges)?;
         let Kernel { shader, fingerprint, .. } =
             Kernel::new(lower((plan, stage), &device, &special)?, None);
-        let path =
-            PathBuf::from(directory).join(format!("{}-{:016x}.cu", plan.name, fingerprint[0]));
+        let name = plan.name.replace("::", "-");
+        let path = PathBuf::from(directory).join(format!("{name}-{:016x}.cu", fingerprint[0]));
         if path.exists() {
             return Ok(());
         }

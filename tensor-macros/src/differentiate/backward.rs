@@ -124,7 +124,9 @@ pub fn write(
             changing: HashSet::new(),
             loops: 0,
         };
-        return Ok(Ok(Written { body: accumulator.block(own), result, ports }));
+        let body = accumulator.block(own);
+        let body = if is_cautious { body } else { accumulator.merge(body) };
+        return Ok(Ok(Written { body, result, ports }));
     }
 }
 

@@ -5,18 +5,20 @@
 use std::collections::HashMap;
 
 use super::{
-    Action, Block, Domain, Expr, Lambda, Memory, MemoryId, Op, Origin, Place, Point, Safety,
-    Statement, Step, Var, Variables,
+    Action, Block, Dispatch, Domain, Expr, Lambda, Memory, MemoryId, Op, Origin, Place, Point,
+    Safety, Statement, Step, Var, Variables,
 };
 
 #[derive(Clone)]
 pub struct Window {
-    /// A kernel's view, or a helper's, which may turn out to be no window itself.
+    /// A helper's view may turn out to be no window itself.
     pub source: MemoryId,
     /// For each axis of the source, the terms of the first element's coordinate.
     pub corner: Vec<Vec<Var>>,
     /// The axis of the source along which each of its own runs.
     pub axes: Vec<usize>,
+    /// Whether its elements are widened, so that it stands for the code only if they keep their type.
+    pub widens: bool,
 }
 
 /// A coordinate: the sum of some variables from outside, a number, and perhaps of the index on one axis.
@@ -41,9 +43,19 @@ impl Window {
             .zip(&counters)
             .map(|(axis, var)| (*var, Sum { axis: Some(axis), ..Sum::default() }));
         let reader = Reader { variables, memories, point: None, sums: sums.collect() };
-        reader
-            .window(setup.iter().chain(each), *value)
-            .filter(|it| it.axes.len() == 2 && index.vars() == counters)
+        let (mut each, mut loaded) =
+            (each.iter().filter(|it| !it.action.is_remark()).collect::<Vec<_>>(), *value);
+        while let Some(Statement { action: Action::Let { var, value }, .. }) = each.last()
+            && let Expr::Op { op, operands, dispatch: Dispatch::Number, .. } = value
+            && matches!(op, Op::Widen | Op::Lift | Op::Carry)
+            && *var == loaded
+        {
+            loaded = operands[0];
+            each.pop();
+        }
+        let window = reader.window(setup.iter().chain(each), loaded)?;
+        (window.axes.len() == 2 && index.vars() == counters)
+            .then_some(Self { widens: loaded != *value, ..window })
     }
 
     /// The one that a helper reads through `read`, whose index has `rank` coordinates.
@@ -55,7 +67,9 @@ impl Window {
     ) -> Option<Self> {
         let reader =
             Reader { variables, memories, point: Some(read.parameters[0]), sums: HashMap::new() };
-        reader.window(read.body.iter(), read.result).filter(|it| it.axes.len() == rank)
+        let window = reader.window(read.body.iter(), read.result)?;
+        (window.axes.len() == rank && memories[window.source.0].origin != Origin::Scratch)
+            .then_some(window)
     }
 }
 
@@ -79,10 +93,7 @@ impl Reader<'_> {
         else {
             return None;
         };
-        if *var != result
-            || !path.is_empty()
-            || !matches!(self.memories[memory.0].origin, Origin::Argument | Origin::Passed)
-        {
+        if *var != result || !path.is_empty() || self.memories[memory.0].origin == Origin::Tile {
             return None;
         }
         for statement in statements {
@@ -98,6 +109,7 @@ impl Reader<'_> {
             source: *memory,
             corner: index.into_iter().map(|sum| sum.terms).collect(),
             axes,
+            widens: false,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Keeps a costly value that a reduction computes for a later loop that would compute it again.
+//! Keeps a costly value that a reduction computes for later loops that would compute it again.
 //!
 //! That is what becomes of a computed tensor that is summed and then read, as in a softmax.
 //!
@@ -15,17 +15,20 @@ use crate::ir::{
 /// A longer line is computed again, since it would not stay in a core's own cache.
 const LONGEST: usize = 1 << 15;
 
-/// Two loops of a body, by position, and a variable of each, such that the first is sure to have
-/// computed what the second does at the same counter.
-#[derive(Clone, Copy)]
-pub struct Repeated([(usize, Var); 2]);
+/// Variables in the loops of a body, each with its loop's position. The first is sure to have been
+/// computed when the others are, and equals them at the same counter.
+#[derive(Clone)]
+pub struct Repeated {
+    first: (usize, Var),
+    later: Vec<(usize, Var)>,
+}
 
 /// `body` is one iteration of a loop. Scratch memory is declared at once, before that loop.
 pub fn apply(
     b: &mut Builder<'_>,
     memories: &mut Vec<Memory>,
     mut body: Block,
-    Repeated([(first, kept), (second, wanted)]): Repeated,
+    Repeated { first: (first, kept), later }: Repeated,
 ) -> Block {
     b.note("KeptValues");
     let len = b.index(LONGEST);
@@ -46,19 +49,21 @@ pub fn apply(
         b.push(definition);
         b.when(fits, |b| b.push(Action::store(memory, index, kept)));
     });
-    edit(second, wanted, &|b, definition, fits, index| {
-        let Action::Let { value: computed, .. } = definition else { return };
-        let blank = b.define(Kind::Unknown, Expr::Blank);
-        let either = b.mutable(blank);
-        let [then, otherwise] = [Expr::load(memory, index), computed].map(|value| {
-            b.nested(|b| {
-                let value = b.define(b.variables[wanted].kind, value);
-                b.assign(either, value);
-            })
+    for (position, wanted) in later {
+        edit(position, wanted, &|b, definition, fits, index| {
+            let Action::Let { value: computed, .. } = definition else { return };
+            let blank = b.define(Kind::Unknown, Expr::Blank);
+            let either = b.mutable(blank);
+            let [then, otherwise] = [Expr::load(memory, index), computed].map(|value| {
+                b.nested(|b| {
+                    let value = b.define(b.variables[wanted].kind, value);
+                    b.assign(either, value);
+                })
+            });
+            b.push(Action::If { condition: fits, then, otherwise });
+            b.alias(wanted, either);
         });
-        b.push(Action::If { condition: fits, then, otherwise });
-        b.alias(wanted, either);
-    });
+    }
     body
 }
 
@@ -78,7 +83,7 @@ fn line(action: &Action) -> Option<(Axis, &Block)> {
 pub fn find(variables: &Variables, body: &Block) -> Option<Repeated> {
     let written = written_memories(body);
     let mut values = Values { variables, written, numbers: HashMap::new(), of: HashMap::new() };
-    let (mut computed, mut found) = (HashMap::new(), None);
+    let (mut computed, mut found) = (HashMap::new(), None::<Repeated>);
     for (position, statement @ Statement { action, .. }) in body.iter().enumerate() {
         values.define(statement);
         let Some((axis, each)) = line(action)
@@ -101,14 +106,17 @@ pub fn find(variables: &Variables, body: &Block) -> Option<Repeated> {
             }
         }
         // The last of a loop's values spares the most.
-        let repeat = own.iter().rev().find_map(|(key, later)| Some([*computed.get(key)?, *later]));
-        found = found.or(repeat);
+        let first = own.iter().rev().find_map(|(key, _)| computed.get(key).copied());
+        found = found.or(first.map(|first| Repeated { first, later: Vec::new() }));
+        if let Some(Repeated { first, later }) = &mut found {
+            later.extend(own.iter().filter(|it| computed.get(&it.0) == Some(first)).map(|it| it.1));
+        }
         // A reduction's iteration cannot end early, as that of a `par` can.
         if matches!(action, Action::Reduce(_)) {
-            computed.extend(own);
+            own.into_iter().for_each(|(key, it)| _ = computed.entry(key).or_insert(it));
         }
     }
-    found.map(Repeated)
+    found
 }
 
 #[derive(PartialEq, Eq, Hash)]

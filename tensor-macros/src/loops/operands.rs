@@ -45,7 +45,8 @@ pub fn load_as_used(b: &mut Builder<'_>, memories: &[Memory], mut block: Block) 
         else {
             unreachable!("`sole_fill` found it")
         };
-        let is_argument = |it: &Window| memories[it.source.0].origin == Origin::Argument;
+        let is_argument =
+            |it: &Window| memories[it.source.0].origin == Origin::Argument && !it.widens;
         if is_transposed && !window.as_ref().is_some_and(is_argument) {
             continue;
         }

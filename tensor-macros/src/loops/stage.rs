@@ -97,7 +97,8 @@ impl Staging {
                 [rows, columns].into_iter().for_each(|axis| names.set(axis.counter, axis.start));
                 b.paste(&slice(&body[..position], index), names);
                 let corner = index.iter().map(|at| vec![names.of(*at)]).collect();
-                let window = Window { source, corner, axes: vec![index.len() - 1, across] };
+                let window =
+                    Window { source, corner, axes: vec![index.len() - 1, across], widens: false };
                 let tile = b.tile(memories, sizes);
                 b.push(Action::Tiles {
                     op: TileOp::Transpose { tile, window, live },

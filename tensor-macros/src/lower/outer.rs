@@ -128,7 +128,7 @@ impl Lowerer<'_> {
         let mut shape = Shape { dense, ..Shape::default() };
         let Some(division) = division.filter(|_| self.is_outermost) else {
             return self.share(b, loops, total, shape, |it, b, loops, total| {
-                it.one_share(b, loops, total, (keep, lines), |_, body| body);
+                it.one_share(b, loops, total, (keep.clone(), lines), |_, body| body);
             });
         };
         let (axes, phases) =

@@ -1,6 +1,7 @@
 //! Tests of the whole compiler, short of rustc.
 
 mod corpus;
+mod derivatives;
 mod lanes;
 mod mutants;
 mod schedules;

@@ -41,8 +41,9 @@ fn gmm(
         _ => l[[c, column * (2 * d - column - 1) / 2 + row - column - 1]],
     };
     let factor = par([k, d, d]).map(entry).collect();
+    let apart = par([k, n, d]).map(|[c, i, j]| x[[i, j]] - mu[[c, j]]).collect();
     let scaled = par([k, n, d])
-        .map(|[c, i, row]| par(d).map(|j| (x[[i, j]] - mu[[c, j]]) * factor[[c, j, row]]).sum())
+        .map(|[c, i, row]| par(d).map(|j| apart[[c, i, j]] * factor[[c, j, row]]).sum())
         .collect();
     let level = par(k).map(|c| alpha[[c]] + par(d).map(|j| q[[c, j]]).sum()).collect();
     let score = par([k, n])
@@ -156,12 +157,10 @@ fn ba(
 fn bundle_adjustment(files: &Files) -> Outcome {
     let (cameras, points, weights) = (files.input(0)?, files.input(1)?, files.input(2)?);
     let (seen, features, p) = (files.input(3)?, files.input(4)?, weights.len());
-    let (mut columns, mut errors, mut blocks) =
-        (zeros([15, p])?, zeros([3, p])?, zeros([3, 15, p])?);
+    let (mut columns, mut blocks) = (zeros([15, p])?, zeros([3, 15, p])?);
     let rows = Tensor::from_fn([3, 3, p], |[row, error, _]| f64::from(row == error))?;
-    time("both", || {
+    time("gradient", || {
         observe(&cameras, &points, &weights, &seen, &mut columns)?;
-        ba(&columns, &features, &mut errors)?;
         clear(&mut blocks)?;
         (0..3).try_for_each(|row| {
             ba::backward((&columns, blocks.view_mut().at_mut(row)), &features, rows.view().at(row))

@@ -57,13 +57,17 @@ fn time(name: &str, mut call: impl FnMut() -> Outcome) -> Outcome {
     Ok(())
 }
 
-/// Times a kernel, its backward, and both with the clearing of the gradients, which it then saves.
+/// Times a kernel and its backward, and saves the gradients. `gradient` and `both` include clearing those.
 macro_rules! compare {
     ($files:ident, [$($gradient:ident),*], $forward:expr, $backward:expr) => {{
         $crate::time("forward", || $forward.map(drop))?;
         $crate::time("backward", || $backward)?;
         $crate::time("both", || {
             $forward?;
+            $($crate::clear(&mut $gradient)?;)*
+            $backward
+        })?;
+        $crate::time("gradient", || {
             $($crate::clear(&mut $gradient)?;)*
             $backward
         })?;

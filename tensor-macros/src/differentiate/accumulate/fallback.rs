@@ -9,13 +9,14 @@
 use std::collections::HashMap;
 
 use super::super::draft::{Writes, renamed_domain};
+use super::super::forms::Form;
 use super::super::prepare::in_order;
 use super::super::prune::{Roots, prune};
 use super::Accumulator;
 use super::sites::{Loop, Route, Site, Target, edited};
 use crate::ir::{
     Action, Axis, Block, Domain, Expr, Kind, MemoryId, Op, Origin, Point, Renaming, Write,
-    accesses, any_statement, assigned_variables,
+    accesses, any_statement, assigned_variables, has_loops,
 };
 
 /// Enough chunks for a GPU, as long as all their sums together have no more elements than this.
@@ -50,13 +51,9 @@ impl Accumulator<'_, '_> {
             };
             let is_from_memory =
                 !sites.iter().flat_map(|it| &it.forms).all(|it| it.atoms().all(is_counted));
-            let only_adds = accesses(whole.body)
-                .iter()
-                .all(|it| it.0 != memory || it.2 == Some(Write::Pending));
-            let has_chunks = self.loops == 0
-                && !self.is_helper
-                && matches!((whole.domain, &own.extents), (Domain::Axes(_), Point::Axes(_)))
-                && (only_adds || sites.iter().any(|it| it.is_lent));
+            let only_adds = only_adds(whole, memory);
+            let has_chunks =
+                self.may_chunk(whole, memory) && (only_adds || sites.iter().any(|it| it.is_lent));
             let is_view = matches!(own.origin, Origin::Argument | Origin::Passed);
             let way = match self.apart(whole, memory, sites).filter(|_| only_adds) {
                 _ if own.is_number
@@ -72,6 +69,37 @@ impl Accumulator<'_, '_> {
             Some((memory, way))
         });
         each.collect()
+    }
+
+    fn may_chunk(&self, whole: &Loop<'_>, memory: MemoryId) -> bool {
+        let extents = &self.d.memories[memory.0].extents;
+        self.loops == 0
+            && !self.is_helper
+            && matches!((whole.domain, extents), (Domain::Axes(_), Point::Axes(_)))
+    }
+
+    /// A loop that reduces each row has that row in its cache, where a gather would read them all again.
+    pub(super) fn summed_by_rows(
+        &self,
+        whole: &Loop<'_>,
+        target: Target,
+        sites: &[Site],
+    ) -> Option<MemoryId> {
+        let Target::Memory(memory) = target else { return None };
+        let is_line = |site: &Site| {
+            let Action::Par { domain, body, .. } = &whole.body[site.route[0].0].action else {
+                return false;
+            };
+            let is_own =
+                |form: &Form| domain.counters().into_iter().any(|it| *form == Form::of(it));
+            !has_loops(body) && !site.is_lent && site.forms.len() == 1 && is_own(&site.forms[0])
+        };
+        let reduces = whole.body.iter().any(|it| matches!(it.action, Action::Reduce(_)));
+        let writes_rows = whole.written.iter().any(|it| {
+            !whole.declared.contains(it) && self.d.memories[it.0].extents.vars().len() > 1
+        });
+        let pays = reduces && writes_rows && sites.iter().all(is_line);
+        (pays && self.may_chunk(whole, memory) && only_adds(whole, memory)).then_some(memory)
     }
 
     fn apart(&self, whole: &Loop<'_>, memory: MemoryId, sites: &[Site]) -> Option<Way> {
@@ -183,21 +211,14 @@ impl Accumulator<'_, '_> {
             let done = d.b.exact(Op::Mul, &[chunk.counter, len]);
             let left = d.b.op(Op::Span, &[done, count]);
             let own = d.b.op(Op::Min, &[len, left]);
-            let step = d.b.axis_below(own);
+            let start = d.b.exact(Op::Add, &[first.start, done]);
+            let end = d.b.exact(Op::Add, &[start, own]);
             let (turn, ()) = d.inner(|d| {
-                let distance = d.b.exact(Op::Add, &[done, step.counter]);
-                d.b.push(Action::Let {
-                    var: first.counter,
-                    value: Expr::of_numbers(
-                        Op::Add,
-                        vec![first.start, distance],
-                        crate::ir::Safety::Proved,
-                    ),
-                });
+                d.b.push(Action::Assume { low: first.start, gap: 0, high: first.counter });
                 d.b.push(Action::Assume { low: first.counter, gap: 1, high: first.end });
                 in_order(d, Domain::Axes(axes), body);
             });
-            d.b.push(Action::For { axis: step, body: turn });
+            d.b.push(Action::For { axis: Axis { start, end, ..first }, body: turn });
         });
         self.definitions.axes.remove(&first.counter);
         self.twin_types.extend(
@@ -231,4 +252,8 @@ impl Accumulator<'_, '_> {
             });
         }
     }
+}
+
+fn only_adds(whole: &Loop<'_>, memory: MemoryId) -> bool {
+    accesses(whole.body).iter().all(|it| it.0 != memory || it.2 == Some(Write::Pending))
 }

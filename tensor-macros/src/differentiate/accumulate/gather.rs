@@ -235,8 +235,8 @@ impl Accumulator<'_, '_> {
         }
     }
 
-    /// The coordinates that give counters, each with its position and the extent there.
-    fn key(&self, plan: &Plan) -> Vec<(usize, Coordinate, Form)> {
+    /// The coordinates that give counters, each with the extent there, and its position if it is solved.
+    fn key(&self, plan: &Plan) -> Vec<(Option<usize>, Coordinate, Form)> {
         let all = plan
             .coordinates
             .iter()
@@ -244,6 +244,7 @@ impl Accumulator<'_, '_> {
             .enumerate()
             .filter(|(_, (it, _))| !it.counters().is_empty());
         all.map(|(at, (it, extent))| {
+            let at = matches!(it, Coordinate::Solved(..)).then_some(at);
             (at, it.clone(), self.definitions.form(self.d.b.variables, extent))
         })
         .collect()
@@ -289,8 +290,7 @@ impl Accumulator<'_, '_> {
     fn share_loop(&self, a: &Group, b: &Group) -> bool {
         let [a, b] = [a, b].map(|group| {
             let key = self.key(&group.plans[0]).into_iter();
-            key.map(|(at, it, extent)| matches!(it, Coordinate::Solved(..)).then_some((at, extent)))
-                .collect::<Option<Vec<_>>>()
+            key.map(|(at, _, extent)| at.zip(Some(extent))).collect::<Option<Vec<_>>>()
         });
         a == b && a.is_some_and(|it| !it.is_empty())
     }

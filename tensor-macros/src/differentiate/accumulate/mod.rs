@@ -3,6 +3,7 @@
 //! | The additions to one memory or variable | What they become |
 //! | --- | --- |
 //! | no two iterations share an element | they stay |
+//! | each row adds to a whole line, such as the weights of a norm | chunks of rows, with sums of their own |
 //! | each index is a sum of counters | a loop over the elements, each of which gathers its terms |
 //! | an index comes from memory | atomics |
 //! | anything else | see `fallback` |
@@ -10,6 +11,7 @@
 mod fallback;
 mod gather;
 mod hoist;
+mod merge;
 mod sites;
 mod solve;
 
@@ -17,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use super::draft::{Draft, Writes};
-use super::forms::Definitions;
+use super::forms::{Definitions, Form};
 use super::prepare::in_order;
 use crate::ir::{
     Action, Block, Domain, Expr, MemoryId, Place, Var, Write, accesses, any_statement,
@@ -105,10 +107,14 @@ impl Accumulator<'_, '_> {
         }
         self.localise(&domain, &mut body);
         let whole = Loop::new(&domain, &body);
-        let (mut gathered, mut left) = (Vec::new(), Vec::new());
+        let (mut gathered, mut left, mut by_rows) = (Vec::new(), Vec::new(), Vec::new());
         for (target, sites) in whole.sites_by_target(self.d.b.variables, &self.definitions) {
             let is_atomic = matches!(target, Target::Memory(it) if accesses(&body).iter().any(|(own, _, how)| (*own, *how) == (it, Some(Write::Add))));
             if !is_atomic && self.are_apart(&whole, &sites.iter().collect::<Vec<_>>()) {
+                continue;
+            }
+            if let Some(memory) = self.summed_by_rows(&whole, target, &sites) {
+                by_rows.push(memory);
                 continue;
             }
             match self.to_gather(&whole, target, &sites).filter(|_| !is_atomic) {
@@ -118,7 +124,7 @@ impl Accumulator<'_, '_> {
         }
         let Some(ways) = self.fallbacks(&whole, &left) else { return self.in_order(domain, body) };
         let (mut rest, loops) = self.gather(&whole, gathered);
-        let chunked = self.fall_back(&domain, &mut rest, ways);
+        let chunked = [by_rows, self.fall_back(&domain, &mut rest, ways)].concat();
         match chunked.is_empty() {
             true => self.finish(Action::Par { domain, body: rest, proved }),
             false => self.in_chunks(domain, rest, &chunked),
@@ -166,7 +172,13 @@ impl Accumulator<'_, '_> {
             .iter()
             .filter(|it| !staying.iter().any(|other| other.route == it.route))
             .collect();
-        let slides = moving.iter().any(|it| it.forms != moving[0].forms);
+        let is_fixed = |form: &Form| form.atoms().all(|it| self.is_fixed(whole, it));
+        let slides = moving.iter().any(|it| {
+            it.forms
+                .iter()
+                .zip(&moving[0].forms)
+                .any(|(a, b)| a != b && !(is_fixed(a) && is_fixed(b)))
+        });
         moving.into_iter().map(|site| self.plan(whole, site, slides)).collect()
     }
 
@@ -182,7 +194,7 @@ impl Accumulator<'_, '_> {
                 return;
             }
             let forms = self.definitions.coordinates(self.d.b.variables, index, &[]);
-            let differs = |(a, b): (&super::forms::Form, _)| {
+            let differs = |(a, b): (&Form, _)| {
                 a.atoms().all(|it| self.is_fixed(whole, it))
                     && a.clone().plus(b, -1).literal().is_some_and(|it| it != 0)
             };

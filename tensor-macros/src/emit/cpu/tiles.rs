@@ -13,8 +13,8 @@ impl Emitter<'_> {
                 let tile = names::memory(*tile);
                 let body = match window {
                     Some(window) => {
-                        let is_passed = self.is_passed(window.source);
-                        let otherwise = is_passed.then(|| self.block(body));
+                        let may_lack = self.is_passed(window.source) || window.widens;
+                        let otherwise = may_lack.then(|| self.block(body));
                         let window = self.tile_window(window, *live);
                         code!(if let __rt::Some(window) = #window { cx.fill_tile(l, #tile, window); } else { #otherwise })
                     }
@@ -52,13 +52,14 @@ impl Emitter<'_> {
     }
 
     fn tile_window(&self, window: &Window, live: [Var; 2]) -> TokenStream {
-        self.window(window, &self.point(&Point::Axes(live.into()), false))
+        let view = self.window(window, &self.point(&Point::Axes(live.into()), false));
+        if window.widens { code!(__rt::if_same_type(#view)) } else { view }
     }
 
     /// An `Option` of the window as a view of this shape.
     pub(super) fn window(
         &self,
-        Window { source, corner, axes }: &Window,
+        Window { source, corner, axes, .. }: &Window,
         shape: &TokenStream,
     ) -> TokenStream {
         // The corner of an empty window may be anywhere.
