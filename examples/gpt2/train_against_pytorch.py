@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target")
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 FOLDER = Path([hf_hub_download("openai-community/gpt2", name) for name in FILES][0]).parent
-TEXT = ROOT / "docs" / "language.md"
+TEXT = ROOT / "LICENSE-APACHE"
 STEPS, BATCH, LENGTH, RATE, ROUNDS = 10, 4, 128, 1e-4, 2
 
 

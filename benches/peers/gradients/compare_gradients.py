@@ -9,9 +9,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import problems
+from numpy.typing import NDArray
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("CARGO_TARGET_DIR") or HERE.parents[2] / "target")
@@ -28,7 +30,7 @@ ENVIRONMENT = os.environ | {
 def measure(name: str, peers: list[str], rounds: int) -> dict[str, float]:
     """The lowest median of each. It fails if a gradient differs from that of the first peer."""
     times: dict[str, float] = {}
-    expected = {}
+    expected: dict[str, NDArray[Any]] = {}
     with tempfile.TemporaryDirectory() as folder:
         for position, array in enumerate(problems.inputs(name)):
             np.save(Path(folder, f"{position}.npy"), array)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # The shapes of the inputs, and then of the output.
-LAYERS = {
+LAYERS: dict[str, list[tuple[int, ...]]] = {
     "softmax": [(4096, 1024), (4096, 1024)],
     "rms_norm": [(4096, 1024), (1024,), (4096, 1024)],
     "gelu": [(4096, 1024), (4096, 1024)],
@@ -40,7 +40,7 @@ def inputs(name: str) -> list[NDArray[Any]]:
     if name == "ba":
         arrays[0][:, :3] *= 0.2
         arrays[1][:, 2] += 9
-        arrays[3] = np.arange(len(arrays[2]), dtype=np.uint32)[:, None] % np.uint32([49, 7776])
+        arrays[3] = (np.arange(len(arrays[2]))[:, None] % [49, 7776]).astype(np.uint32)
     return arrays
 
 

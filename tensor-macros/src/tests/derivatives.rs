@@ -43,7 +43,16 @@ fn a_softmax_adds_to_its_gradient_once() {
                 }
             }
         }",
-        expect![],
+        expect![[r#"
+            par
+              reduce
+              reduce
+              reduce
+              reduce
+              reduce
+              par
+                store Plain x_gradient
+        "#]],
     );
     assert!(applied.contains(&"KeptValues"), "{applied:?}");
 }
@@ -64,7 +73,20 @@ fn the_weights_of_a_norm_are_summed_in_chunks_of_rows() {
                 }
             }
         }",
-        expect![],
+        expect![[r#"
+            par
+              store Plain partial
+            par
+              for
+                reduce
+                reduce
+                par
+                  store Plain partial
+                  store Plain x_gradient
+            par
+              reduce
+              store Plain weight_gradient
+        "#]],
     );
 }
 
@@ -78,15 +100,16 @@ fn a_stencil_gathers() {
                 out[[i, j]] = 0.2 * (x[[i + 1, j + 1]] + sides);
             }
         }",
-        expect![],
+        expect![[r#"
+            par
+              store Plain x_gradient
+        "#]],
     );
 }
 
 #[test]
 fn a_product_gives_two_whose_operands_are_read_in_place() {
-    let applied = assert_loops(
-        "grad(a, b)",
-        "fn matmul(
+    let kernel = "fn matmul(
             #[shape(m, k)] a: Slice<f32, 2>,
             #[shape(k, n)] b: Slice<f32, 2>,
             #[shape(m, n)] mut c: SliceMut<f32, 2>,
@@ -94,10 +117,22 @@ fn a_product_gives_two_whose_operands_are_read_in_place() {
             for [i, j] in par([m, n]) {
                 c[[i, j]] = par(k).map(|l| a[[i, l]] * b[[l, j]]).sum();
             }
-        }",
-        expect![],
+        }";
+    let applied = assert_loops(
+        "grad(a, b)",
+        kernel,
+        expect![[r#"
+            par
+              reduce
+              store Plain a_gradient
+            par
+              reduce
+              store Plain b_gradient
+        "#]],
     );
-    assert!(applied.contains(&"OperandInPlace"), "{applied:?}");
+    assert!(applied.contains(&"TiledProduct"), "{applied:?}");
+    let code = crate::expand("grad(a, b)".parse().unwrap(), kernel.parse().unwrap()).unwrap();
+    assert!(code.to_string().contains("if_same_type"));
 }
 
 #[test]
@@ -125,7 +160,24 @@ fn forces_between_pairs_take_one_pass_for_each_side() {
                 }
             }
         }",
-        expect![],
+        expect![[r#"
+            par
+              for
+              for
+              store Plain kept
+              for
+                for
+                store Plain position_gradient
+                store Plain position_gradient
+                store Plain position_gradient
+            par
+              reduce
+                for
+                store Plain position_gradient
+                store Plain position_gradient
+                store Plain position_gradient
+              store Plain mass_gradient
+        "#]],
     );
 }
 
@@ -137,7 +189,14 @@ fn a_cotangent_that_is_added_to_once_is_not_cleared() {
             let sines = par(n).map(|i| x[[i]].sin()).collect();
             par(n).map(|i| sines[[i]] * sines[[i]]).sum()
         }",
-        expect![],
+        expect![[r#"
+            par
+              store Plain scratch
+            par
+              store Plain cotangent
+            par
+              store Plain x_gradient
+        "#]],
     );
 }
 
@@ -148,6 +207,9 @@ fn only_an_index_from_memory_takes_atomics() {
         "fn k(x: Slice<f32, 1>, #[shape(n)] from: Slice<u32, 1>) -> f32 {
             par(n).map(|i| x[[from[[i]] as usize]]).sum()
         }",
-        expect![],
+        expect![[r#"
+            par
+              store Add x_gradient
+        "#]],
     );
 }

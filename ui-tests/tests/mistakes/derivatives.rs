@@ -47,10 +47,8 @@ fn unbounded(x: f32) -> f32 {
 fn overwrites(#[shape(n)] x: Slice<f32, 1>, #[shape(n)] turns: Slice<u32, 1>, #[shape(n)] mut out: SliceMut<f32, 1>) {
     for i in par(n) {
         out[[i]] = x[[i]];
-    }
-    for i in 0..n {
         for _ in 0..turns[[i]] {
-            out[[i]] = out[[i]] * out[[(i + 1) % n]]; //~
+            out[[i]] = out[[i]].sin(); //~
         }
     }
 }
