@@ -10,7 +10,7 @@ const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
 const ROUNDS: usize = 10;
 
 /// The 128 random bits that Philox4x32-10 gives for a counter and a key. It is not cryptographic.
-#[kernel(inline)]
+#[kernel(inline, grad)]
 #[must_use]
 pub fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     let (mut words, mut key) = (counter, key);
@@ -53,7 +53,7 @@ pub struct Philox {
     spare_count: u32,
 }
 
-#[kernel(inline)]
+#[kernel(inline, grad)]
 impl Philox {
     /// Starts one of the 2^64 independent streams that a seed has.
     #[must_use]

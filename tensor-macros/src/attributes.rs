@@ -62,7 +62,7 @@ fn check(tokens: TokenStream, own: &[&str], errors: &mut Vec<Error>) {
                 let is_own = |meta: &Meta| own.iter().any(|name| meta.path().is_ident(name));
                 if !syn::parse2(group.stream()).is_ok_and(|meta| is_own(&meta) || is_inert(&meta)) {
                     let message = if group.stream().to_string().starts_with(MAX_ITERS) {
-                        "`#[max_iters(N)]` goes once before a `while` or a `loop`"
+                        "`#[max_iters(N)]` goes once, right before the word `while` or `loop`"
                     } else {
                         "this attribute cannot stand inside a kernel; put a `#[cfg]` on a constant, and test \
                          that with `if`"

@@ -221,3 +221,71 @@ fn nothing_passes_through_detach() {
         Ok(())
     });
 }
+
+#[test]
+fn what_a_choice_passes_over_gives_no_nan() {
+    #[kernel(grad(x))]
+    fn guarded(#[shape(7)] x: Slice<f32, 1>, zero: f32) -> f32 {
+        let unused = x[[4]] * zero.ln();
+        x[[0]].max(0.0).sqrt()
+            + x[[1]].clamp(-1.0, 1.0).acos()
+            + x[[2]].clamp(0.0, 1.0).powf(0.4)
+            + par(2).map(|i| x[[3]] * i as f32).max().sqrt()
+            + if zero > 0.0 { unused } else { 0.0 }
+            + (x[[5]] * zero.recip()).min(x[[6]])
+    }
+
+    everywhere(|device| {
+        let x = vector([-2.0, 1.5, -0.5, -1.0, 2.0, 1.0, 1.0], device)?;
+        let mut dx = Tensor::zeros([7], device)?;
+        guarded::backward((&x, &mut dx), 0.0, 1.0)?;
+        assert_eq!(dx.to_vec()?, [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]);
+        assert_eq!(guarded::tangent((&x, &vector([1.0; 7], device)?), 0.0)?.1, 1.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn no_loop_sums_into_the_narrow_floats_of_an_array_or_a_struct() {
+    #[kernel(grad(pair))]
+    fn local<T: Float>(pair: Slice<T, 1>, #[shape(n)] mut out: SliceMut<T, 1>) {
+        let both = [pair[[0]], pair[[1]]];
+        for i in 0..n {
+            out[[i]] = both[i % 2];
+        }
+    }
+
+    #[kernel(grad(pairs))]
+    fn in_memory(pairs: Slice<[bf16; 2], 1>, #[shape(n)] mut out: SliceMut<bf16, 1>) {
+        for i in par(n) {
+            out[[i]] = pairs[[0]][1];
+        }
+    }
+
+    #[kernel(grad(pair))]
+    fn widened(pair: Slice<bf16, 1>, #[shape(n)] mut out: SliceMut<bf16, 1>) {
+        let both = [pair[[0]].widen(), pair[[1]].widen()];
+        for i in 0..n {
+            out[[i]] = both[i % 2].cast();
+        }
+    }
+
+    everywhere(|device| {
+        let (pair, ones) = (vector([bf16::ONE; 2], device)?, vector([bf16::ONE; 2048], device)?);
+        let mut gradient = Tensor::zeros([2], device)?;
+        widened::backward((&pair, &mut gradient), &ones)?;
+        assert_close(&gradient, 0.0, |_| 1024.0);
+        let outcome = local::backward((&pair, &mut gradient), &ones);
+        assert_fails(outcome, device, ErrorKind::Assertion, &["`widen()`"]);
+
+        let [pairs, mut gradient] = [(); 2].map(|()| vector([[bf16::ONE; 2]], device).unwrap());
+        let outcome = in_memory::backward((&pairs, &mut gradient), &ones);
+        assert_fails(outcome, device, ErrorKind::Assertion, &["`widen()`"]);
+
+        let mut gradient = Tensor::zeros([2], device)?;
+        let (pair, ones) = (vector([1f32; 2], device)?, vector([1.0; 2048], device)?);
+        local::backward((&pair, &mut gradient), &ones)?;
+        assert_close(&gradient, 0.0, |_| 1024.0);
+        Ok(())
+    });
+}

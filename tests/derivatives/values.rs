@@ -190,3 +190,30 @@ checked! {
     }
     |d| (view!(d, 19), Table { knots: (view!(d, 19)).view(), gain: 2.0 });
 }
+
+#[derive(Clone, Copy, Value)]
+struct Walker {
+    random: tensor_kernels::Philox,
+    place: f64,
+}
+
+checked! {
+    #[kernel(grad(x))]
+    fn a_field_that_was_just_written(#[shape(n)] x: Slice<f64, 1>, #[shape(n)] mut out: SliceMut<[f64; 2], 1>) {
+        for i in par(n) {
+            out[[i]][0] = 0.5 * x[[i]];
+            out[[i]][1] = out[[i]][0].sin();
+        }
+    }
+    |d| (view!(d, 3), &vector([[0.0; 2]; 3], d)?);
+
+    #[kernel(grad(x))]
+    fn a_generator_beside_a_float(#[shape(n)] x: Slice<f64, 1>, #[shape(n)] mut out: SliceMut<f64, 1>) {
+        for i in par(n) {
+            let mut walker = Walker { random: tensor_kernels::Philox::new(1, i as u64), place: x[[i]] };
+            for _ in 0..3 { walker.place *= f64::from(walker.random.uniform()) + x[[i]]; }
+            out[[i]] = walker.place;
+        }
+    }
+    |d| (view!(d, 3), view!(d, 3));
+}

@@ -245,3 +245,16 @@ fn a_collection_is_indexed_and_written() {
         Ok(())
     });
 }
+
+#[test]
+fn a_view_is_read_backwards() {
+    #[kernel]
+    fn number(digits: Slice<u32, 1>) -> u32 {
+        digits.iter().rev().fold(0, |so_far, digit| so_far * 10 + digit)
+    }
+
+    everywhere(|device| {
+        assert_eq!(number(&vector([1, 2, 3], device)?)?, 321);
+        Ok(())
+    });
+}

@@ -58,3 +58,20 @@ fn the_views_along_an_axis_are_disjoint() -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[test]
+fn the_two_ends_meet_and_share_no_element() -> Result<(), Error> {
+    let table = iota([3, 4]);
+    for view in [table.view(), table.view().flip(1)?, table.view().transpose(0, 1)?] {
+        let all = view.to_vec()?;
+        for [front, back] in par([13, 13]) {
+            let (mut ours, mut plain) = (view.iter(), all.iter());
+            assert!(ours.by_ref().take(front).eq(plain.by_ref().take(front)));
+            assert!(ours.by_ref().rev().take(back).eq(plain.by_ref().rev().take(back)));
+            assert_eq!(ours.len(), plain.len());
+            assert_eq!(ours.clone().sum::<i32>(), plain.clone().sum::<i32>());
+            assert!(ours.eq(plain));
+        }
+    }
+    Ok(())
+}

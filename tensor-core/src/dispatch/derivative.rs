@@ -56,14 +56,10 @@ impl<T: Method<Tag, Name, In, Out>, Tag, Name, In: Value, Out: Value> Derivative
 
 pub const fn check_differentiable<H: Differentiable>() {}
 
+/// One function for both, so that a method that has neither gives one error.
 #[inline(always)]
-pub fn tangent_of<Forms: Differentiable>(_: Forms) -> Forms::Tangent {
-    Forms::Tangent::default()
-}
-
-#[inline(always)]
-pub fn backward_of<Forms: Differentiable>(_: Forms) -> Forms::Backward {
-    Forms::Backward::default()
+pub fn derivatives_of<Forms: Differentiable>(_: Forms) -> (Forms::Tangent, Forms::Backward) {
+    Default::default()
 }
 
 /// The forms of an impl of [`Method`] whose name is a mode and the name of another.

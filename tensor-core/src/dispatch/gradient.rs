@@ -4,6 +4,7 @@
 //! nothing, except that an enum's tag says which of its payloads is in use.
 
 use std::any::TypeId;
+use std::marker::PhantomData;
 use std::mem::transmute_copy;
 
 use crate::cpu::lanes::{Lanes, Leaves, Wide, Widen};
@@ -48,6 +49,11 @@ impl Context {
     #[inline(always)]
     pub fn longest_tape(&self) -> usize {
         usize::MAX
+    }
+
+    #[inline(always)]
+    pub fn sums_widely<T: Value>(&self, _: PhantomData<T>) -> bool {
+        !T::__HAS_NARROW_FLOATS
     }
 
     #[inline(always)]
@@ -118,6 +124,10 @@ impl<L: Lanes> Vector<'_, L> {
 impl Recorder {
     pub fn longest_tape(&self) -> Symbol<usize> {
         self.constant(LONGEST_TAPE)
+    }
+
+    pub fn sums_widely<T: Value>(&self, _: PhantomData<T>) -> Symbol<bool> {
+        self.constant(!T::__HAS_NARROW_FLOATS)
     }
 
     pub fn lift<T: Value>(&self, value: Symbol<T>) -> Symbol<T::__Gradient> {

@@ -13,7 +13,7 @@ pub use compare::{
     Comparing, Compound, EqualByParts, Holds, Matching, OrderedByParts, TotalByParts,
 };
 pub use derivative::{
-    Backward, Derivative, Differentiable, Tangent, backward_of, check_differentiable, tangent_of,
+    Backward, Derivative, Differentiable, Tangent, check_differentiable, derivatives_of,
 };
 pub use forms::DefaultOf;
 pub use method::{

@@ -170,6 +170,7 @@ unsafe impl<T: Enum> Value for T {
     const __FIELDS: () = ();
     type __Number = u8;
     type __Gradient = Self;
+    const __HAS_NARROW_FLOATS: bool = <Parts<T>>::__HAS_NARROW_FLOATS;
 
     #[inline(always)]
     fn __plus(a: Self, b: Self) -> Self {

@@ -54,6 +54,8 @@ pub unsafe trait Value: Widen + Send + Sync {
     /// What holds its derivative.
     #[doc(hidden)]
     type __Gradient: Value;
+    #[doc(hidden)]
+    const __HAS_NARROW_FLOATS: bool;
 
     #[doc(hidden)]
     fn __structure() -> Structure;
@@ -116,6 +118,7 @@ macro_rules! elements {
             const __FIELDS: () = ();
             type __Number = elements!(@first $($number,)? $type);
             type __Gradient = elements!(@first $($gradient,)? $type);
+            const __HAS_NARROW_FLOATS: bool = size_of::<Self::__Gradient>() > size_of::<Self>();
 
             #[inline(always)]
             fn __plus(a: Self, b: Self) -> Self {
@@ -183,6 +186,7 @@ macro_rules! tuple {
             const __FIELDS: Self::__Fields = ($(Field($field, offset_of!(Self, $field), PhantomData),)*);
             type __Number = u8;
             type __Gradient = Self;
+            const __HAS_NARROW_FLOATS: bool = false $(|| $type::__HAS_NARROW_FLOATS)*;
 
             #[inline(always)]
             fn __plus(a: Self, b: Self) -> Self {
@@ -224,6 +228,7 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     const __FIELDS: () = ();
     type __Number = u8;
     type __Gradient = Self;
+    const __HAS_NARROW_FLOATS: bool = T::__HAS_NARROW_FLOATS;
 
     #[inline(always)]
     fn __plus(mut a: Self, b: Self) -> Self {

@@ -60,10 +60,13 @@ operations! {
         on(m): <carry<OfNumber<T>> as Unary<T>>::on(m, a),
     }
 
-    /// A derivative times a slope. Where nothing depends on a value, an infinite slope changes nothing.
+    /// A derivative times a slope. A zero on either side means that nothing passes, even to an infinity.
     fn chain<T: Number>(derivative: T, by: T) -> T {
         scalar: Ok(Self::on(Single, derivative, by)),
-        on: (derivative * by).unless(derivative.eq(convert::<u8, T>(0)), derivative),
+        on: {
+            let zero = convert::<u8, T>(0);
+            (derivative * by).unless(derivative.eq(zero) | by.eq(zero), zero)
+        },
     }
 }
 

@@ -17,6 +17,10 @@ struct Walk<T, const R: usize> {
     rows: Option<Rows<R, 1>>,
     next: *mut T,
     left_in_row: usize,
+    /// Those of the later rows that have not been taken from the back.
+    left_after_row: usize,
+    /// The position after the last element that is left, and what gives its address.
+    back: (usize, [usize; R], [isize; R]),
 }
 
 impl<T, const R: usize> Walk<T, R> {
@@ -24,11 +28,20 @@ impl<T, const R: usize> Walk<T, R> {
     #[track_caller]
     fn new(raw: Raw<'_, T, R>) -> Self {
         let (origin, geometry) = (raw.host_origin(), raw.geometry);
+        let len = geometry.axes().len();
+        let back = (len, geometry.shape, geometry.strides);
         if geometry.axes().is_dense(Order::RowMajor) {
-            return Self { origin, rows: None, next: origin, left_in_row: geometry.axes().len() };
+            return Self {
+                origin,
+                rows: None,
+                next: origin,
+                left_in_row: len,
+                left_after_row: 0,
+                back,
+            };
         }
         let rows = Some(Rows::new(geometry.shape, [geometry.strides]));
-        Self { origin, rows, next: origin, left_in_row: 0 }
+        Self { origin, rows, next: origin, left_in_row: 0, left_after_row: len, back }
     }
 
     #[inline(always)]
@@ -37,8 +50,10 @@ impl<T, const R: usize> Walk<T, R> {
         if let Some(rows) = &mut self.rows {
             [step] = rows.step;
             if self.left_in_row == 0 {
-                let [start] = rows.next()?;
-                (self.next, self.left_in_row) = (self.origin.wrapping_offset(start), rows.row_len);
+                let [start] = rows.next().filter(|_| self.left_after_row > 0)?;
+                self.next = self.origin.wrapping_offset(start);
+                self.left_in_row = rows.row_len.min(self.left_after_row);
+                self.left_after_row -= self.left_in_row;
             }
         } else if self.left_in_row == 0 {
             return None;
@@ -50,8 +65,26 @@ impl<T, const R: usize> Walk<T, R> {
     }
 
     #[inline]
+    fn next_back(&mut self) -> Option<*mut T> {
+        let left =
+            if self.left_after_row > 0 { &mut self.left_after_row } else { &mut self.left_in_row };
+        *left = left.checked_sub(1)?;
+        self.back.0 -= 1;
+        let (mut position, shape, strides) = self.back;
+        if self.rows.is_none() {
+            return Some(self.origin.wrapping_add(position));
+        }
+        let offset = shape.iter().zip(strides).rev().map(|(extent, stride)| {
+            let coordinate = position % extent;
+            position /= extent;
+            coordinate.cast_signed() * stride
+        });
+        Some(self.origin.wrapping_offset(offset.sum()))
+    }
+
+    #[inline]
     fn len(&self) -> usize {
-        self.left_in_row + self.rows.as_ref().map_or(0, |rows| rows.len() * rows.row_len)
+        self.left_in_row + self.left_after_row
     }
 
     #[inline]
@@ -67,8 +100,12 @@ impl<T, const R: usize> Walk<T, R> {
         };
         let so_far = fold_row(init, self.next, self.left_in_row);
         let Some(rows) = self.rows else { return so_far };
-        let len = rows.row_len;
-        rows.fold(so_far, |so_far, [at]| fold_row(so_far, self.origin.wrapping_offset(at), len))
+        let (row_len, mut left) = (rows.row_len, self.left_after_row);
+        rows.fold(so_far, |so_far, [at]| {
+            let len = row_len.min(left);
+            left -= len;
+            fold_row(so_far, self.origin.wrapping_offset(at), len)
+        })
     }
 }
 
@@ -106,6 +143,14 @@ macro_rules! iterator {
             fn fold<B, F: FnMut(B, Self::Item) -> B>(self, init: B, mut f: F) -> B {
                 // SAFETY: the walk visits each index in bounds once, so invariants 2 to 5 apply.
                 self.0.fold(init, |so_far, element| f(so_far, unsafe { &$($mut)? *element }))
+            }
+        }
+
+        impl<T: Value, const R: usize> DoubleEndedIterator for $Iter<'_, T, R> {
+            #[inline]
+            fn next_back(&mut self) -> Option<Self::Item> {
+                // SAFETY: the walk visits each index in bounds once, so invariants 2 to 5 apply.
+                self.0.next_back().map(|element| unsafe { &$($mut)? *element })
             }
         }
 

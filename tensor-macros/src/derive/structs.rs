@@ -102,6 +102,7 @@ pub fn value(input: &DeriveInput, own: &Fields) -> TokenStream {
             const __FIELDS: Self::__Fields = __Mirror { #(#members: __rt::Field(#positions, ::core::mem::offset_of!(Self, #members), __rt::PhantomData)),* };
             type __Number = ::core::primitive::u8;
             type __Gradient = Self;
+            const __HAS_NARROW_FLOATS: ::core::primitive::bool = false #(| <#types as #runtime::Value>::__HAS_NARROW_FLOATS)*;
 
             #[inline(always)]
             fn __plus(a: Self, b: Self) -> Self {

@@ -13,7 +13,7 @@ use super::ports::Ports;
 use super::prepare::Source;
 use super::prune::prune;
 use super::reverse::{Memories, Reverser, Scope, Trouble};
-use super::{Task, Written, refusals, written};
+use super::{Task, Written, narrow, refusals, rules, written};
 use crate::ir::{Action, Block, MemoryId, Point, Var, Write, defined_variables};
 use crate::signature::Role;
 use crate::signature::derived::Port;
@@ -31,6 +31,7 @@ pub fn write(
     let order = Order::of(&variables, &source.definitions, &source.body);
     let updates = Updates::of(&variables, &source.definitions, &source.body);
     let (mut memories, before) = (lifetimes(d, task, activity, &order), d.memories.clone());
+    let passed_over = rules::passed_over(&source.body, source.is_helper);
     let access = |value: Var, is_load: bool| {
         order
             .accesses
@@ -49,6 +50,7 @@ pub fn write(
             activity,
             updates: &updates,
             memories: &memories,
+            passed_over: &passed_over,
             helpers,
             scope,
             twins,
@@ -107,7 +109,8 @@ pub fn write(
         }
         let checks =
             written::require(d, (source, &ports), (&memories.outputs, &before), &early, body);
-        let own = ports.replace_outputs(d, task.function, [checks, own].concat(), result)?;
+        let own = [narrow::refuse_sums(d, source, activity), checks, own].concat();
+        let own = ports.replace_outputs(d, task.function, own, result)?;
 
         let (definitions, known) = (
             Definitions::of(d.b.variables, &own),

@@ -16,6 +16,7 @@ mod calls;
 mod draft;
 mod finish;
 mod forms;
+mod narrow;
 mod order;
 mod ports;
 mod prepare;

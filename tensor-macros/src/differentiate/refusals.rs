@@ -4,9 +4,10 @@ use quote::ToTokens;
 use syn::Error;
 
 use super::activity::{Activity, Node};
+use super::draft::Draft;
 use super::prepare::Source;
 use crate::ir::{
-    Action, Dispatch, Expr, Memory, MemoryId, Op, Statement, Write, for_each_statement,
+    Action, Dispatch, Expr, Memory, MemoryId, Op, Origin, Statement, Var, Write, for_each_statement,
 };
 use crate::source::text;
 
@@ -23,7 +24,8 @@ fn shown(statement: &Statement, memory: &Memory) -> String {
 }
 
 /// Gives the first of what neither derivative can have.
-pub fn without_rules(source: &Source, activity: &Activity, memories: &[Memory]) -> Option<Error> {
+pub fn without_rules(source: &Source, activity: &Activity, d: &Draft<'_>) -> Option<Error> {
+    let is_endless = |end: Var| d.b.variables[end].literal == Some(u64::MAX.into());
     let mut varying = Vec::<MemoryId>::new();
     for_each_statement(&source.body, &mut |it| {
         if let Action::Store { memory, value, .. } = it.action {
@@ -40,7 +42,7 @@ pub fn without_rules(source: &Source, activity: &Activity, memories: &[Memory]) 
                  compute with the number itself".to_owned()
             }
             Action::Store { memory, how, old, .. } if varying.contains(memory) => {
-                let name = &memories[memory.0].name;
+                let name = &d.memories[memory.0].name;
                 match how {
                     Write::Scatter => format!(
                         "any one of the values that `scatter` puts in an element of `{name}` may stay, so it has no \
@@ -60,6 +62,9 @@ pub fn without_rules(source: &Source, activity: &Activity, memories: &[Memory]) 
             Action::Loop(_) if activity.touches(statement) => {
                 "a derivative keeps the state of each turn of this loop, so it needs a bound; write \
                  `#[max_iters(N)]` before the loop".to_owned()
+            }
+            Action::For { axis, .. } if is_endless(axis.end) && activity.touches(statement) => {
+                "a derivative keeps the state of each turn of this loop, so it needs a bound; give the range an end".to_owned()
             }
             _ => return,
         };
@@ -82,11 +87,14 @@ pub fn overwritten(load: &Statement, memory: &Memory) -> Error {
 
 pub fn held_before(load: &Statement, memory: &Memory) -> Error {
     let (access, name) = (shown(load, memory), &memory.name);
+    let advice = match memory.origin {
+        Origin::Argument => "read that from a `Slice`, and write the result to a second buffer",
+        _ => "let the helper read one parameter and write another",
+    };
     at(
         load,
         format!(
-            "`backward` needs what `{access}` held before the call, and is not given `{name}`; read that from a \
-         `Slice`, and write the result to a second buffer"
+            "`backward` needs what `{access}` held before the call, and is not given `{name}`; {advice}"
         ),
     )
 }

@@ -1,9 +1,11 @@
 //! The chain rule for the numbers' own operations. The run time's `slopes` has the formulas.
 
+use std::collections::HashSet;
+
 use quote::format_ident;
 
 use super::draft::Draft;
-use crate::ir::{Dispatch, Expr, Op, Safety, Typing, Var};
+use crate::ir::{Action, Block, Dispatch, Expr, Op, Safety, Typing, Var, any_statement};
 
 /// The run time's `FROM_RESULT`.
 const FROM_RESULT: usize = 3;
@@ -30,6 +32,8 @@ pub struct Applied<'a> {
     pub op: Op,
     pub operands: &'a [Var],
     pub result: Var,
+    /// Whether a product must give nothing where its cotangent is zero. That is slower, and gets no tiles.
+    pub may_be_unused: bool,
 }
 
 impl Draft<'_> {
@@ -37,7 +41,7 @@ impl Draft<'_> {
     /// is the source's name for that operand or for the result.
     pub fn scaled(
         &mut self,
-        Applied { op, operands, result }: &Applied<'_>,
+        Applied { op, operands, result, may_be_unused }: &Applied<'_>,
         position: usize,
         derivative: Var,
         of: Var,
@@ -53,7 +57,7 @@ impl Draft<'_> {
             }
             (Mul | MulAdd, _) => {
                 let other = self.lift(operands[1 - position]);
-                return self.apply(Mul, &[derivative, other]);
+                return self.apply(if *may_be_unused { Chain } else { Mul }, &[derivative, other]);
             }
             // A slope keeps no value alive that it does not need.
             (Div, 0) => (0, vec![operands[1]; 2]),
@@ -81,4 +85,41 @@ impl Draft<'_> {
 /// Whether the result changes smoothly with this operand.
 pub fn depends_on(op: Op, position: usize) -> bool {
     !matches!((op, position), (Op::Powi | Op::Copysign, 1))
+}
+
+/// The products whose results a choice may pass over: those of a helper, or of a loop's body that has a
+/// branch, a selection or a call. The terms of a sum are never passed over singly.
+pub fn passed_over(body: &Block, is_helper: bool) -> HashSet<Var> {
+    fn chooses(block: &Block) -> bool {
+        any_statement(block, |it| match it {
+            Action::Let { value: Expr::Op { op, .. }, .. } => {
+                matches!(op, Op::Min | Op::Max | Op::NanMin | Op::NanMax | Op::Clamp)
+            }
+            Action::Let { value: Expr::Call { .. }, .. } => true,
+            other => matches!(other, Action::If { .. }),
+        })
+    }
+
+    fn visit(block: &Block, has_choice: bool, found: &mut HashSet<Var>) {
+        for statement in block {
+            match &statement.action {
+                Action::Let { var, value: Expr::Op { op: Op::Mul | Op::MulAdd, .. } } => {
+                    found.extend(has_choice.then_some(*var))
+                }
+                Action::Let { value: Expr::Op { op: Op::Term, operands, .. }, .. } => {
+                    found.remove(&operands[0]);
+                }
+                other => {
+                    let is_branch = matches!(other, Action::If { .. } | Action::Labelled { .. });
+                    for inner in other.blocks() {
+                        visit(inner, if is_branch { has_choice } else { chooses(inner) }, found);
+                    }
+                }
+            }
+        }
+    }
+
+    let mut found = HashSet::new();
+    visit(body, is_helper || chooses(body), &mut found);
+    found
 }

@@ -261,7 +261,10 @@ impl Tangent<'_, '_> {
 
     fn operation(&mut self, var: Var, op: Op, operands: &[Var]) -> Option<Var> {
         let own: Vec<_> = operands.iter().map(|it| self.names.of(*it)).collect();
-        let (applied, mut sum) = (Applied { op, operands: &own, result: self.names.of(var) }, None);
+        let (applied, mut sum) = (
+            Applied { op, operands: &own, result: self.names.of(var), may_be_unused: false },
+            None,
+        );
         for (position, operand) in
             operands.iter().enumerate().filter(|(at, _)| rules::depends_on(op, *at))
         {

@@ -2,11 +2,11 @@
 //!
 //! That takes a copy of the function which marks each element that it writes, and is pruned to its indices.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::{mem, slice};
 
 use proc_macro2::Span;
-use quote::quote_spanned;
+use quote::{quote, quote_spanned};
 
 use super::draft::{Draft, Writes};
 use super::ports::Ports;
@@ -14,14 +14,15 @@ use super::prepare::Source;
 use super::prune::{Roots, prune};
 use super::refusals;
 use crate::ir::{
-    Action, Block, Expr, Kind, Memory, MemoryId, Origin, Problem, Renaming, Var, Write, accesses,
-    for_each_memory,
+    Action, Block, Expr, Kind, Memory, MemoryId, Op, Origin, Point, Problem, Renaming, Statement,
+    Step, Var, Variables, Write, accesses, for_each_memory, for_each_statement,
 };
 use crate::signature::derived::Port;
 
 struct Marker<'a> {
     early: &'a HashSet<Var>,
-    marks: HashMap<MemoryId, MemoryId>,
+    /// For each output, and for each part of its elements that is written alone.
+    marks: Vec<(MemoryId, Vec<String>, MemoryId)>,
     /// Each mark that a load must find.
     tested: Vec<Var>,
 }
@@ -38,22 +39,24 @@ pub fn require(
         return Block::new();
     }
     let (mut marker, mut shadows) =
-        (Marker { early, marks: HashMap::new(), tested: Vec::new() }, HashMap::new());
+        (Marker { early, marks: Vec::new(), tested: Vec::new() }, HashMap::new());
     let (mut marked, ()) = d.inner(|d| {
         for statement in body {
             for (output, ..) in accesses(slice::from_ref(statement)) {
                 if outputs.contains(&output) && !shadows.contains_key(&output) {
                     let Memory { extents, is_number, .. } = &memories[output.0];
-                    let [shadow, marks] = [*is_number, true]
-                        .map(|it| d.scratch("shadow", Origin::Scratch, extents.clone(), it));
+                    let shadow = d.scratch("shadow", Origin::Scratch, extents.clone(), *is_number);
                     let (element, unmarked) =
                         (d.type_of(source.elements[output.0]), d.b.boolean(false));
                     d.clear(shadow, element);
-                    d.each_index(extents, |d, index| {
-                        d.b.push(Action::store(marks, index, unmarked))
-                    });
                     shadows.insert(output, shadow);
-                    marker.marks.insert(output, marks);
+                    for part in written_parts(d.b.variables, body, output) {
+                        let marks = d.scratch("marks", Origin::Scratch, extents.clone(), true);
+                        d.each_index(extents, |d, index| {
+                            d.b.push(Action::store(marks, index, unmarked))
+                        });
+                        marker.marks.push((output, part, marks));
+                    }
                 }
             }
             let block = marker.block(d, vec![statement.clone()]);
@@ -95,27 +98,42 @@ fn replace_accessed(block: &mut Block, shadows: &HashMap<MemoryId, MemoryId>) {
     }
 }
 
+/// The steps of a path, as far as they are constants.
+fn constant_steps(variables: &Variables, path: &[Step]) -> Vec<String> {
+    let steps = path.iter().map_while(|step| match step {
+        Step::Field(member) => Some(quote!(#member).to_string()),
+        Step::Index(at) => variables[*at].literal.map(|it| it.to_string()),
+    });
+    steps.collect()
+}
+
+fn written_parts(variables: &Variables, body: &Block, output: MemoryId) -> BTreeSet<Vec<String>> {
+    let mut parts = BTreeSet::from([Vec::new()]);
+    for_each_statement(body, &mut |it| match &it.action {
+        Action::Store { memory, path, .. } if *memory == output => {
+            parts.insert(constant_steps(variables, path));
+        }
+        _ => {}
+    });
+    parts
+}
+
 impl Marker<'_> {
     fn block(&mut self, d: &mut Draft<'_>, block: Block) -> Block {
         let (block, ()) = d.inner(|d| {
             for mut statement in block {
-                statement.action.blocks_mut().into_iter().for_each(|inner| *inner = self.block(d, mem::take(inner)));
+                for inner in statement.action.blocks_mut() {
+                    *inner = self.block(d, mem::take(inner));
+                }
                 (d.b.span, d.b.source) = (statement.span, statement.source.clone());
                 match &statement.action {
-                    Action::Let { var, value: Expr::Load { memory, index, .. } } if self.early.contains(var) => {
-                        let is_written = d.b.define(Kind::Unknown, Expr::load(self.marks[memory], index.clone()));
-                        d.b.require(is_written, Problem::Assertion, refusals::unwritten(&statement, &d.memories[memory.0]));
-                        self.tested.push(is_written);
+                    Action::Let { var, value: Expr::Load { memory, index, path } }
+                        if self.early.contains(var) =>
+                    {
+                        self.test(d, &statement, *memory, (index, path))
                     }
-                    Action::Store { memory, index, path, how, .. } if path.is_empty() && let Some(&marks) = self.marks.get(memory) => {
-                        let sets = match how {
-                            Write::Forwarded => quote_spanned!(Span::mixed_site()=> ::core::matches!(how, __rt::Write::Plain)),
-                            _ => quote::quote!(true),
-                        };
-                        if matches!(how, Write::Plain | Write::Forwarded) {
-                            let sets = d.b.define(Kind::Unknown, Expr::Constant(sets));
-                            d.b.when(sets, |b| b.push(Action::store(marks, index.clone(), sets)));
-                        }
+                    Action::Store { memory, index, path, how, .. } => {
+                        self.mark(d, *memory, (index, path), *how)
                     }
                     _ => {}
                 }
@@ -124,5 +142,44 @@ impl Marker<'_> {
         });
         d.b.source = None;
         block
+    }
+
+    fn test(
+        &mut self,
+        d: &mut Draft<'_>,
+        load: &Statement,
+        memory: MemoryId,
+        (index, path): (&Point, &[Step]),
+    ) {
+        let (steps, mut is_written) = (constant_steps(d.b.variables, path), d.b.boolean(false));
+        for (.., marks) in self.marks.iter().filter(|it| it.0 == memory && steps.starts_with(&it.1))
+        {
+            let mark = d.b.define(Kind::Unknown, Expr::load(*marks, index.clone()));
+            is_written = d.b.op(Op::Or, &[is_written, mark]);
+        }
+        let message = refusals::unwritten(load, &d.memories[memory.0]);
+        d.b.require(is_written, Problem::Assertion, message);
+        self.tested.push(is_written);
+    }
+
+    fn mark(
+        &self,
+        d: &mut Draft<'_>,
+        memory: MemoryId,
+        (index, path): (&Point, &[Step]),
+        how: Write,
+    ) {
+        let steps = constant_steps(d.b.variables, path);
+        let own = self.marks.iter().find(|it| it.0 == memory && it.1 == steps);
+        let Some(&(.., marks)) = own.filter(|_| steps.len() == path.len()) else { return };
+        let sets = match how {
+            Write::Forwarded => {
+                quote_spanned!(Span::mixed_site()=> ::core::matches!(how, __rt::Write::Plain))
+            }
+            Write::Plain => quote!(true),
+            _ => return,
+        };
+        let sets = d.b.define(Kind::Unknown, Expr::Constant(sets));
+        d.b.when(sets, |b| b.push(Action::store(marks, index.clone(), sets)));
     }
 }

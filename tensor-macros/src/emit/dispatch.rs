@@ -81,8 +81,8 @@ impl Call<'_> {
             Owner::Operator(op, dispatch) => operator(*op, *dispatch),
         };
         let forms = method.derivative.map_or(forms.clone(), |mode| {
-            let derivative = format_ident!("{}_of", mode.name(), span = names::hidden(*span));
-            code!(at *span => __rt::#derivative(#forms))
+            let position = syn::Index::from(mode as usize);
+            code!(at *span => __rt::derivatives_of(#forms).#position)
         });
         let check = match (takes_more, method.only_reads) {
             (true, false) => code!(at *span => .taking_more()),

@@ -120,6 +120,13 @@ impl Signature {
             );
             return Err(Error::new_spanned(it.field.as_ref().map(|it| &it.ty), message));
         }
+        if let Some((it, _)) = self.views().find(|(_, it)| it.writable && it.is_optional) {
+            let message = format!(
+                "`{}` may be absent, and its derivative not; take a `SliceMut` that may be empty",
+                it.shown()
+            );
+            return Err(Error::new(it.name.span(), message));
+        }
         if !self.returns_floats() && !self.parameters.iter().any(|it| self.is_output(it)) {
             return Err(Error::new(
                 grad.span,

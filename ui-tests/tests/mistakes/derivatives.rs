@@ -125,4 +125,36 @@ fn bounds_a_for(n: usize) -> usize {
     count
 }
 
+#[kernel(grad(x))]
+fn optional_output(x: Slice<f32, 1>, copy: Option<SliceMut<f32, 1>>) -> f32 { //~
+    x[[0]]
+}
+
+#[kernel(grad(x))]
+fn endless(x: f32) -> f32 {
+    let mut v = x;
+    for turn in 0.. { //~
+        v = v.sin();
+        if turn > 3 {
+            break;
+        }
+    }
+    v
+}
+
+#[derive(Clone, Copy, Value)]
+struct Length(f32);
+
+#[kernel(inline)]
+impl Length {
+    fn square(self) -> f32 {
+        self.0 * self.0
+    }
+}
+
+#[kernel(grad(x))]
+fn calls_a_plain_method(x: f32) -> f32 {
+    Length(x).square() //~
+}
+
 fn main() {}

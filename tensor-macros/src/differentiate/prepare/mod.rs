@@ -159,7 +159,7 @@ pub fn prepare(
     attach_injections(&mut source.body);
 
     let activity = &Activity::of(&source, d.b.variables, ends);
-    refusals::without_rules(&source, activity, &d.memories).map_or(Ok(()), Err)?;
+    refusals::without_rules(&source, activity, d).map_or(Ok(()), Err)?;
     let (definitions, body) =
         (Definitions::of(d.b.variables, &source.body), mem::take(&mut source.body));
     let mut reductions = Reductions {

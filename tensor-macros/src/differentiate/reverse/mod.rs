@@ -29,6 +29,7 @@ pub struct Reverser<'a, 'd> {
     pub activity: &'a Activity,
     pub updates: &'a Updates,
     pub memories: &'a Memories,
+    pub passed_over: &'a HashSet<Var>,
     pub helpers: usize,
     pub scope: Scope,
     /// Where the cotangents of a memory's elements are.

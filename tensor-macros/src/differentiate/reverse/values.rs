@@ -121,7 +121,8 @@ impl Reverser<'_, '_> {
 
     fn operation(&mut self, var: Var, op: Op, operands: &[Var], cotangent: Var) {
         let own: Vec<_> = operands.iter().map(|it| self.scope.names.of(*it)).collect();
-        let applied = Applied { op, operands: &own, result: self.scope.names.of(var) };
+        let (result, may_be_unused) = (self.scope.names.of(var), self.passed_over.contains(&var));
+        let applied = Applied { op, operands: &own, result, may_be_unused };
         for (position, operand) in operands.iter().enumerate() {
             if self.activity.has(*operand)
                 && rules::depends_on(op, position)
