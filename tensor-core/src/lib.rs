@@ -120,7 +120,7 @@ pub mod prelude {
 pub mod rules {
     pub use crate::dispatch::{
         Applied, Assigning, Changes, Checked, Comparing, Compiled, Derivative, Differentiable,
-        Method, Missing, OnlyReads, Unmarked, Variant,
+        Method, Missing, OnlyReads, Unmarked, Variant, check_differentiable, derivatives_of,
     };
     pub use crate::launch::{
         Array, AxisOf, Helper, NotAHelper, Operand, SameDim, SameShape, Total, array, binary,

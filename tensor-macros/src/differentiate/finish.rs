@@ -113,13 +113,14 @@ impl Draft<'_> {
     }
 
     fn store(&mut self, mut store: Action) {
-        if let Action::Store { memory, index, path, value, .. } = &mut store {
-            if !path.is_empty() && self.memories[memory.0].origin != Origin::Argument {
-                let whole = self.load(*memory, index.clone());
-                let whole = self.mutable(whole);
-                self.b.assign(Place { var: whole, path: mem::take(path) }, *value);
-                *value = self.read(whole);
-            }
+        if let Action::Store { memory, index, path, value, .. } = &mut store
+            && !path.is_empty()
+            && self.memories[memory.0].origin != Origin::Argument
+        {
+            let whole = self.load(*memory, index.clone());
+            let whole = self.mutable(whole);
+            self.b.assign(Place { var: whole, path: mem::take(path) }, *value);
+            *value = self.read(whole);
         }
         self.b.push(store);
     }

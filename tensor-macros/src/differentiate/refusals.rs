@@ -79,8 +79,8 @@ pub fn overwritten(load: &Statement, memory: &Memory) -> Error {
     at(
         load,
         format!(
-            "`backward` needs the value of `{access}`, which is overwritten, and cannot keep it in a loop \
-         whose length it does not know; write to {other}"
+            "`backward` needs the value of `{access}`, which is overwritten, and cannot keep it in a closure or \
+         a loop of unknown length; read it into a `let` before that, or write to {other}"
         ),
     )
 }

@@ -125,7 +125,7 @@ fn helper_types<'a>(functions: impl Iterator<Item = &'a Function>) -> TokenStrea
         let [tangent, backward] = Mode::BOTH.map(|mode| names::helper(helpers::derived(position, mode, count)));
         code! {
             at span =>
-            const #gate: bool = { __rt::check_differentiable::<#own>(); true };
+            const #gate: bool = { __rt::rules::check_differentiable::<#own>(); true };
             #[allow(unused)] type #tangent = <__rt::Gated<#gate, #own> as __rt::Differentiable>::Tangent;
             #[allow(unused)] type #backward = <__rt::Gated<#gate, #own> as __rt::Differentiable>::Backward;
         }

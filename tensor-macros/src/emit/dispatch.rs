@@ -82,7 +82,7 @@ impl Call<'_> {
         };
         let forms = method.derivative.map_or(forms.clone(), |mode| {
             let position = syn::Index::from(mode as usize);
-            code!(at *span => __rt::derivatives_of(#forms).#position)
+            code!(at *span => __rt::rules::derivatives_of(#forms).#position)
         });
         let check = match (takes_more, method.only_reads) {
             (true, false) => code!(at *span => .taking_more()),

@@ -168,7 +168,7 @@ pub fn hidden_items(
 }
 
 fn inherent(method: &Method, owner: &Owner, visibility: &syn::Visibility) -> TokenStream {
-    let (name, look_up, ty) = (format_ident!("__Forms"), method.look_up(), &owner.ty);
+    let (name, look_up, ty) = (format_ident!("MarkedMethod"), method.look_up(), &owner.ty);
     let holder = method.holders(&name, &parse_quote!(pub), &owner.generics, |method, form| {
         method.call_helper(form, &method.own_generics())
     });

@@ -188,11 +188,11 @@ impl Accumulator<'_, '_> {
                 let mut route = group.route[..=depth].to_vec();
                 route[depth].1 = 0;
                 for &var in &stage.kept {
-                    if !kept.contains_key(&(route.clone(), var)) {
+                    kept.entry((route.clone(), var)).or_insert_with(|| {
                         let memory = self.room(whole, hoisted, &levels[..=depth], var);
-                        kept.insert((route.clone(), var), memory);
                         stores.push((route.clone(), depth, var, memory));
-                    }
+                        memory
+                    });
                 }
             }
         }

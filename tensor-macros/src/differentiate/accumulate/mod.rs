@@ -117,7 +117,7 @@ impl Accumulator<'_, '_> {
                 by_rows.push(memory);
                 continue;
             }
-            match self.to_gather(&whole, target, &sites).filter(|_| !is_atomic) {
+            match self.plan_gathers(&whole, target, &sites).filter(|_| !is_atomic) {
                 Some(plans) => gathered.extend(plans),
                 None => left.push((target, sites, is_atomic)),
             }
@@ -148,7 +148,7 @@ impl Accumulator<'_, '_> {
     }
 
     /// Plans the sites that cannot stay. Those of a loop that does more than gather their terms stay if they can.
-    fn to_gather(
+    fn plan_gathers(
         &mut self,
         whole: &Loop<'_>,
         target: Target,
