@@ -1,6 +1,7 @@
 """Checks `gpt2 train` against Hugging Face transformers, and times both on the CPU.
 
-It needs PyTorch and transformers, and fails if any of ten losses differs by 1e-3.
+It needs PyTorch and transformers, and fails if any of ten losses differs by 1e-3. They are
+compared with its run in float64, since its own rounding in float32 can move them by more.
 """
 
 import os
@@ -22,13 +23,13 @@ TEXT = ROOT / "LICENSE-APACHE"
 STEPS, BATCH, LENGTH, RATE, ROUNDS = 10, 4, 128, 1e-4, 2
 
 
-def train_with_pytorch() -> None:
+def train_with_pytorch(dtype: str) -> None:
     """Prints what the command does. Dropout is off, and AdamW is the fused one."""
     import torch
     from tokenizers import Tokenizer
     from transformers import GPT2LMHeadModel
 
-    model = GPT2LMHeadModel.from_pretrained(FOLDER).eval()
+    model = GPT2LMHeadModel.from_pretrained(FOLDER).to(getattr(torch, dtype)).eval()
     optimiser = torch.optim.AdamW(model.parameters(), lr=RATE, fused=True)
     ids = Tokenizer.from_file(str(FOLDER / "tokenizer.json")).encode(TEXT.read_text()).ids
     passages = torch.tensor(ids).unfold(0, LENGTH + 1, LENGTH)
@@ -65,18 +66,22 @@ def main() -> int:
     rounds = []
     for _ in range(ROUNDS):
         with tempfile.TemporaryDirectory() as out:
-            theirs = measure([sys.executable, __file__, "--peer"])
+            theirs = measure([sys.executable, __file__, "float32"])
             rounds.append((measure([*command, f"--out={out}"]), theirs))
     ours, theirs = (min(runs, key=lambda it: it[1]) for runs in zip(*rounds, strict=True))
-    error = max(abs(a - b) for a, b in zip(ours[0], theirs[0], strict=True))
-    print(f"losses from {ours[0][0]} to {ours[0][-1]}, within {error:.1e} of PyTorch's")
+    exact = measure([sys.executable, __file__, "float64"])[0]
+    error, their_error = (
+        max(abs(a - b) for a, b in zip(it[0], exact, strict=True)) for it in (ours, theirs)
+    )
+    print(f"losses from {ours[0][0]} to {ours[0][-1]}, within {error:.1e} of PyTorch's in float64")
+    print(f"its own in float32 are within {their_error:.1e} of those")
     print(f"a step: {ours[1]:.2f} s, PyTorch {theirs[1]:.2f} s, ratio {theirs[1] / ours[1]:.2f}")
     print(f"peak memory: {ours[2] / 1e6:.0f} MB, PyTorch {theirs[2] / 1e6:.0f} MB")
     return 0 if error < 1e-3 else 1
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--peer"]:
-        train_with_pytorch()
+    if sys.argv[1:]:
+        train_with_pytorch(sys.argv[1])
     else:
         sys.exit(main())

@@ -8,9 +8,9 @@ use fastrand::Rng;
 use tensor_core::__private::lanes::Level;
 use tensor_core::prelude::*;
 
-/// The last has enough rows for threads. Only the first go to a GPU.
-const SHAPES: [[usize; 2]; 4] = [[3, 5], [1, 1], [5, 37], [70, 18]];
-const ON_GPUS: usize = 1;
+/// Each kernel gets this, on the GPUs too, and one of the others, which are slow in a debug build.
+const SMALL: [usize; 2] = [3, 5];
+const OTHERS: [[usize; 2]; 5] = [[1, 1], [2, 37], [37, 2], [9, 18], [70, 3]];
 /// A kink may lie within one step, and is unlikely to lie within the next.
 const STEPS: [f64; 3] = [1e-6, 3e-8, 1e-9];
 
@@ -195,7 +195,7 @@ fn derivatives_agree_with_each_other_and_with_differences() {
     for case in batch::CASES {
         println!("seed {}", case.seed);
         let random = &mut Rng::with_seed(case.seed);
-        for (position, shape) in SHAPES.into_iter().enumerate() {
+        for shape in [SMALL, OTHERS[case.seed as usize % OTHERS.len()]] {
             let [call, along] = [(); 2].map(|()| Call::new(shape, random));
             let mut check = |form: String, found: Result<Option<String>, Error>| {
                 let found = found.unwrap_or_else(|error| Some(error.to_string()));
@@ -215,7 +215,7 @@ fn derivatives_agree_with_each_other_and_with_differences() {
                     threads.install(|| level.force(|| finding(case, &call, &along))),
                 );
             }
-            for gpu in gpus.iter().filter(|_| position < ON_GPUS) {
+            for gpu in gpus.iter().filter(|_| shape == SMALL) {
                 check(
                     gpu.to_string(),
                     finding(case, &Call { device: gpu.clone(), ..call.clone() }, &along),
