@@ -4,21 +4,21 @@ use tensor_core::prelude::*;
 
 use crate::elementwise::unary;
 
-/// What [`linear`](crate::linear) applies to each result.
+/// What [`linear`](crate::linear()) applies to each result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Activation {
     /// The result as it is.
     Identity,
-    /// As [`relu`].
+    /// As [`relu()`].
     Relu,
-    /// As [`gelu`].
+    /// As [`gelu()`].
     Gelu,
-    /// As [`gelu_tanh`].
+    /// As [`gelu_tanh()`].
     GeluTanh,
-    /// As [`silu`].
+    /// As [`silu()`].
     Silu,
-    /// As [`sigmoid`].
+    /// As [`sigmoid()`].
     Sigmoid,
 }
 

@@ -7,7 +7,7 @@ use crate::arguments::Call;
 use crate::gradient::{Reshaped, add_through, backward, pair};
 use crate::products::matmul_block;
 
-/// The options of [`conv2d`]. Each pair is for the height and the width.
+/// The options of [`conv2d()`]. Each pair is for the height and the width.
 ///
 /// ```
 /// let options = tensor_kernels::Conv2d::default().padding([1, 1]).groups(4);

@@ -6,7 +6,7 @@ use tensor_core::{Input, Output};
 use crate::arguments::Call;
 use crate::gradient::{Reshaped, add_through, backward, pair};
 
-/// Which keys each query of [`attention`] sees.
+/// Which keys each query of [`attention()`] sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mask {

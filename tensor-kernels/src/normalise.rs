@@ -39,7 +39,7 @@ fn softmax_lines<T: Float>(
 /// The logarithm of the softmax along `axis`, which stays finite where the softmax would be zero.
 ///
 /// # Errors
-/// As [`softmax`].
+/// As [`softmax()`].
 pub fn log_softmax<T: Float, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
@@ -84,7 +84,7 @@ pub fn layer_norm<T: Float, const R: usize>(
 /// `x / sqrt(mean(x * x) + epsilon) * weight`, along the last axis.
 ///
 /// # Errors
-/// As [`layer_norm`].
+/// As [`layer_norm()`].
 pub fn rms_norm<T: Float, const R: usize>(
     x: impl Input<T, R>,
     weight: impl Input<T, 1>,

@@ -9,7 +9,7 @@ use crate::gradient::{backward, pair};
 /// A larger window is summed in blocks, so that it does not drift.
 const LONGEST_RUNNING_SUM: usize = 256;
 
-/// The options of [`max_pool2d`] and [`avg_pool2d`]. Each pair is for the height and the width.
+/// The options of [`max_pool2d()`] and [`avg_pool2d()`]. Each pair is for the height and the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pool2d(Windows);
 
@@ -82,7 +82,7 @@ pub fn max_pool2d<T: Number>(
 /// The mean of each window. The padding counts as zeros, as it does by default in PyTorch.
 ///
 /// # Errors
-/// As [`max_pool2d`].
+/// As [`max_pool2d()`].
 pub fn avg_pool2d<T: Float>(
     x: impl Input<T, 4>,
     options: Pool2d,

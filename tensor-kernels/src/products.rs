@@ -254,7 +254,7 @@ fn stacked<T: Float>(
     }
 }
 
-/// The same for [`linear`]. With an activation, it runs the product again too.
+/// The same for [`linear()`]. With an activation, it runs the product again too.
 #[kernel(grad(a, b, bias))]
 fn affine<T: Float>(
     #[shape(m, k)] a: Slice<T, 2>,

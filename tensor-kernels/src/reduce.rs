@@ -39,7 +39,7 @@ fn sum_lines<T: Number, U: Number>(
 /// The mean along `axis`. That of an empty axis is NaN.
 ///
 /// # Errors
-/// As [`sum`].
+/// As [`sum()`].
 pub fn mean<T: Float, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
@@ -63,7 +63,7 @@ fn mean_lines<T: Float>(
 /// The variance along `axis`, with `n - correction` as the divisor. PyTorch's default is 1, NumPy's 0.
 ///
 /// # Errors
-/// As [`sum`].
+/// As [`sum()`].
 pub fn variance<T: Float, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
@@ -98,7 +98,7 @@ fn variance_lines<T: Float>(
 /// The largest element along `axis`, or NaN if any is.
 ///
 /// # Errors
-/// As [`sum`], and if the axis is empty.
+/// As [`sum()`], and if the axis is empty.
 pub fn max<T: Number, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
@@ -125,7 +125,7 @@ fn max_lines<T: Number>(
 /// The smallest element along `axis`, or NaN if any is.
 ///
 /// # Errors
-/// As [`max`].
+/// As [`max()`].
 pub fn min<T: Number, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
@@ -152,7 +152,7 @@ fn min_lines<T: Number>(
 /// The first index along `axis` of a NaN, or else of the largest element.
 ///
 /// # Errors
-/// As [`max`].
+/// As [`max()`].
 pub fn argmax<T: Number, const R: usize>(
     x: impl Input<T, R>,
     axis: usize,
@@ -178,7 +178,7 @@ pub fn argmax<T: Number, const R: usize>(
     )
 }
 
-/// The inclusive cumulative sum along `axis`, accumulated as [`sum`] is. Over non-negative values it
+/// The inclusive cumulative sum along `axis`, accumulated as [`sum()`] is. Over non-negative values it
 /// never falls.
 ///
 /// # Errors

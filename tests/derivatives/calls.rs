@@ -97,6 +97,17 @@ each_checked! {
 
 checked! {
     #[kernel(grad(x, w))]
+    fn a_costly_term_of_two_outer_values(#[shape(m)] x: Slice<f64, 1>, #[shape(n)] w: Slice<f64, 1>, #[shape(m)] mut out: SliceMut<f64, 1>) {
+        let shared = w[[0]];
+        for i in par(m) {
+            let own = x[[i]];
+            let term = |j: usize| if j > 0 { own.abs() / (2.0 + shared.cos()) } else { 0.0 };
+            out[[i]] = dot(w, par(n).map(term)) + par(n).map(term).sum();
+        }
+    }
+    |d| (view!(d, 3), view!(d, 5), view!(d, 3));
+
+    #[kernel(grad(x, w))]
     fn views(#[shape(m, n)] x: Slice<f64, 2>, #[shape(n)] w: Slice<f64, 1>, #[shape(m)] mut out: SliceMut<f64, 1>) {
         for i in par(m) {
             out[[i]] = dot(x.at(i), w) * dot(par(n).map(|k| x[[i, k]].sin() * w[[0]]), w.flip(0).unwrap());

@@ -264,6 +264,9 @@ impl Call<'_> {
                 self.scratch_bytes(array, len.saturating_mul(copies)).map(drop)
             });
         }
+        if kernel.shader.is_idle() {
+            return Ok(());
+        }
         let mut scratch = BTreeMap::new();
         for (&array, &(len, copies)) in &choice.scratch {
             scratch.insert(array, self.scratch(array, len.saturating_mul(copies))?);

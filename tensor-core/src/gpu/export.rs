@@ -30,7 +30,7 @@ impl Call<'_> {
             Kernel::new(lower((plan, stage), &device, &special)?, None);
         let name = plan.name.replace("::", "-");
         let path = PathBuf::from(directory).join(format!("{name}-{:016x}.cu", fingerprint[0]));
-        if path.exists() {
+        if shader.is_idle() || path.exists() {
             return Ok(());
         }
         let failed = |why: String| {

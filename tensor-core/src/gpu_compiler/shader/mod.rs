@@ -39,6 +39,13 @@ pub struct Shader {
     pub body: Block,
 }
 
+impl Shader {
+    /// A stage may have nothing but checks that the arguments make sure. CubeCL cannot print one for CUDA.
+    pub fn is_idle(&self) -> bool {
+        self.buffers.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BufferLayout {
     pub source: Source,

@@ -64,7 +64,7 @@ impl Accumulator<'_, '_> {
         let spreads = plans[0].coordinates.iter().any(|it| !it.counters().is_empty());
         let mut stages = Vec::new();
         for (depth, level) in levels.iter().enumerate().rev() {
-            let prefix = &level.block[..level.position];
+            let prefix = &whole.without_outer_changes(&level.block[..level.position]);
             let slice = |roots: &HashSet<Var>| {
                 prune(variables, prefix, Roots { variables: roots.clone(), ..Roots::default() })
             };

@@ -107,6 +107,18 @@ impl<'a> Loop<'a> {
         found
     }
 
+    /// A copy that only computes must not add to an outer variable again, though it may take a type from one.
+    pub fn without_outer_changes(&self, block: &[Statement]) -> Block {
+        edited(block, &mut Route::new(), &mut |_, it| match &it.action {
+            Action::Assign { place, .. } | Action::Accumulate { place, .. }
+                if !self.defined.contains(&place.var) =>
+            {
+                Block::new()
+            }
+            _ => vec![it],
+        })
+    }
+
     /// From the loop's own body inwards. `None` if anything but loops and branches is round the site.
     pub fn levels(&self, route: &[(usize, usize)]) -> Option<Vec<Level<'a>>> {
         let (mut levels, mut next) =
@@ -147,7 +159,7 @@ fn visit(
 
 /// `block` with what `edit` pushes in the place of each statement, given its route.
 pub fn edited(
-    block: &Block,
+    block: &[Statement],
     route: &mut Route,
     edit: &mut impl FnMut(&Route, Statement) -> Block,
 ) -> Block {
