@@ -91,3 +91,13 @@ checked! {
     }
     |d| (view!(d, 2, 3, 3), view!(d, 2, 3, 3));
 }
+
+checked! {
+    #[kernel(grad(x))]
+    fn a_scan_of_maxima(#[shape(m, n)] x: Slice<f64, 2>, #[shape(n)] mut out: SliceMut<f64, 1>) {
+        for (j, total) in par(n).map(|j| par(m).map(|i| x[[i, j]]).max()).scan(0.0, |a, b| a + b) {
+            out[[j]] = total;
+        }
+    }
+    |d| (view!(d, 3, 5), view!(d, 5));
+}

@@ -13,6 +13,8 @@ const SMALL: [usize; 2] = [3, 5];
 const OTHERS: [[usize; 2]; 5] = [[1, 1], [2, 37], [37, 2], [9, 18], [70, 3]];
 /// A kink may lie within one step, and is unlikely to lie within the next.
 const STEPS: [f64; 3] = [1e-6, 3e-8, 1e-9];
+/// No step can follow a steeper slope than this, which a long recurrence may have.
+const CHAOTIC: f64 = 1e5;
 
 /// `a`, `b` and `s`, or the four outputs and the result, each as its numbers.
 type Numbers = Vec<Vec<f64>>;
@@ -167,6 +169,7 @@ fn finding(case: &Case, call: &Call, along: &Call) -> Result<Option<String>, Err
         return Ok(Some("`tangent` gives other values than the kernel".into()));
     }
     let mut wrong: Vec<_> = changes.concat().into_iter().enumerate().collect();
+    wrong.retain(|(_, change)| !(CHAOTIC..f64::INFINITY).contains(&change.abs()));
     for step in STEPS {
         let [ahead, behind] = [step, -step].map(|by| {
             (case.plain)(&Call { inputs: moved(&call.inputs, by, &along.inputs), ..call.clone() })

@@ -149,15 +149,34 @@ impl Reductions<'_, '_> {
         self.carriers.insert(result, mean);
     }
 
+    /// The extremes in `block` have been rewritten already, and their copies need carriers too.
+    fn copy(&mut self, block: &Block, names: &mut Renaming) -> Block {
+        let copy = self.d.copy(block, names, &mut HashMap::new());
+        let renamed = self.carriers.iter().map(|(var, it)| (names.of(*var), names.of(*it)));
+        let added: Vec<_> = renamed.filter(|(var, _)| !self.carriers.contains_key(var)).collect();
+        self.carriers.extend(added);
+        copy
+    }
+
+    fn combine(&mut self, Combiner { combine, .. }: &Combiner, total: Var, value: Var) {
+        let (so_far, names) = (self.d.read(total), &mut Renaming::default());
+        for (parameter, argument) in combine.parameters.iter().zip([so_far, value]) {
+            let own = names.fresh(self.d.b.variables, *parameter);
+            self.d.b.alias(own, argument);
+        }
+        let body = self.copy(&combine.body, names);
+        self.d.b.extend(body);
+        self.d.b.assign(total, names.of(combine.result));
+    }
+
     fn fold(&mut self, Reduce { domain, elements, combiner, result, .. }: Reduce) {
-        let d = &mut *self.d;
-        let total = d.mutable(combiner.identity);
-        let (step, ()) = d.inner(|d| {
-            d.b.extend(elements.body);
-            combine(d, &combiner, total, elements.value);
+        let total = self.d.mutable(combiner.identity);
+        let (step, ()) = self.inner(|it| {
+            it.d.b.extend(elements.body);
+            it.combine(&combiner, total, elements.value);
         });
-        in_order(d, domain, step);
-        d.b.alias(result, total);
+        in_order(self.d, domain, step);
+        self.d.b.alias(result, total);
     }
 
     /// Leaves only scans of sums from one memory to another.
@@ -166,22 +185,19 @@ impl Reductions<'_, '_> {
         let is_plain =
             !self.activity.has(total) || (self.adds(&combiner) && self.d.is_number(total));
         if !is_plain || !self.is_bounded(&domain) {
-            let d = &mut *self.d;
-            let running = d.mutable(initial);
-            let (step, ()) = d.inner(|d| {
-                d.b.extend(elements.body);
-                combine(d, &combiner, running, elements.value);
-                d.b.alias(total, running);
-                d.b.extend(body);
+            let running = self.d.mutable(initial);
+            let (step, ()) = self.inner(|it| {
+                it.d.b.extend(elements.body);
+                it.combine(&combiner, running, elements.value);
+                it.d.b.alias(total, running);
+                it.d.b.extend(body);
             });
-            return in_order(d, domain, step);
+            return in_order(self.d, domain, step);
         }
         let names = &mut Renaming::default();
         let first = renamed_domain(&mut self.d.b, &domain, names);
-        let each = Elements {
-            body: self.d.copy(&elements.body, names, &mut HashMap::new()),
-            value: names.of(elements.value),
-        };
+        let each =
+            Elements { body: self.copy(&elements.body, names), value: names.of(elements.value) };
         let (Domain::Axes(axes), elements) = self.stored(first, each) else {
             unreachable!("it has one axis")
         };
@@ -216,12 +232,6 @@ fn one(d: &mut Draft<'_>) -> Var {
     let one = d.b.convert(Op::Cast, syn::parse_quote!(_), one);
     (d.b.variables[one].kind, d.b.variables[one].is_number) = (Kind::Float, true);
     one
-}
-
-fn combine(d: &mut Draft<'_>, combiner: &Combiner, total: Var, value: Var) {
-    let so_far = d.read(total);
-    let next = d.b.call(&combiner.combine, &[so_far, value]);
-    d.b.assign(total, next);
 }
 
 pub fn in_order(d: &mut Draft<'_>, domain: Domain, body: Block) {
