@@ -45,6 +45,7 @@ def elementwise() -> None:
     for name in ("add", "sub", "mul", "maximum", "minimum"):
         case(name, getattr(torch, name), coarse(3, 1, 19), coarse(2, 19))
     case("div", torch.div, normal(3, 1, 19), normal(2, 19).abs() + 0.5)
+    case("axpy", lambda x: 0.5 * x, normal(2, 19))
     case("select", torch.where, normal(2, 19) > 0, normal(2, 19), normal(19))
 
 
@@ -72,6 +73,7 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 def products() -> None:
     case("dot", torch.dot, normal(37), normal(37))
     case("gemv", lambda a, x: 0.5 * a @ x, normal(7, 19), normal(19))
+    case("gemm", lambda a, b: 0.5 * a @ b, normal(5, 19), normal(2, 19, 7))
     case("matmul", torch.matmul, normal(2, 5, 19), normal(19, 7))
     case("linear", lambda a, b, c: F.gelu(a @ b + c), normal(2, 5, 9), normal(9, 7), normal(7))
     for name, is_causal in {"attention": False, "causal": True}.items():
@@ -93,10 +95,17 @@ def pictures() -> None:
     case("avg_pool2d", lambda x: F.avg_pool2d(x, (3, 2), (2, 1), (1, 1)), normal(1, 2, 7, 6))
 
 
+def copies() -> None:
+    case("copy", lambda x: x.expand(3, 2, 19), normal(1, 19))
+    case("transpose", lambda x: x.transpose(0, 2), normal(2, 3, 19))
+    case("cast", lambda x: x.float().expand(2, 19), normal(19))
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     elementwise()
     lines()
     products()
     pictures()
+    copies()
     save_file({name: it.clone() for name, it in SAVED.items()}, FILE, {"torch": torch.__version__})

@@ -173,17 +173,7 @@ pub fn axpy<T: Number, const R: usize>(
     x: impl Input<T, R>,
     mut y: impl Output<T, R>,
 ) -> Result<(), Error> {
-    #[kernel(fma)]
-    fn axpy<T: Number, const R: usize>(
-        alpha: T,
-        #[shape(..dims)] x: Slice<T, R>,
-        #[shape(..dims)] mut y: SliceMut<T, R>,
-    ) {
-        for p in par(dims) {
-            y[p] += alpha * x[p];
-        }
-    }
-    axpy(alpha, x.as_view(), y.as_view_mut())
+    kernels::axpy(alpha, x.as_view(), y.as_view_mut())
 }
 
 /// `a` where `condition` holds and `b` elsewhere, as `torch.where`.
@@ -210,6 +200,17 @@ pub fn select<T: Element, const C: usize, const A: usize, const B: usize, const 
 mod kernels {
     use super::*;
 
+    #[kernel(fma, grad(x))]
+    pub fn axpy<T: Number, const R: usize>(
+        alpha: T,
+        #[shape(..dims)] x: Slice<T, R>,
+        #[shape(..dims)] mut y: SliceMut<T, R>,
+    ) {
+        for p in par(dims) {
+            y[p] += alpha * x[p];
+        }
+    }
+
     #[kernel(grad(a, b))]
     pub fn select<T: Element, const R: usize>(
         #[shape(..dims)] condition: Slice<bool, R>,
@@ -223,6 +224,16 @@ mod kernels {
         }
     }
 }
+
+backward!(
+    fn axpy<T: Float, const R: usize>(
+        alpha: T,
+        mut x: pair!(T, R),
+        y: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        kernels::axpy::backward(alpha, Call("axpy::backward").paired("x", &mut x)?, y.as_view())
+    }
+);
 
 backward!(
     fn select<T: Float, const C: usize, const A: usize, const B: usize, const R: usize>(

@@ -1,8 +1,8 @@
 //! Common tensor operations, written in `tensor-core`'s public kernel language.
 //!
 //! Each takes views with any strides, runs where they live, and writes into an output that the
-//! caller owns, which comes last. Results are as PyTorch gives them. Most operations on floats have
-//! a gradient in the module of their name, as in [`softmax::backward`].
+//! caller owns, which comes last. Results are as PyTorch gives them. Each operation on floats has
+//! a gradient in the module of its name, as in [`softmax::backward`].
 //!
 //! ```
 //! use tensor_core::prelude::*;
@@ -22,7 +22,7 @@ mod activation;
 mod arguments;
 mod blocks;
 mod convolution;
-mod copy;
+mod copies;
 mod elementwise;
 mod gradient;
 mod heads;
@@ -37,7 +37,7 @@ mod vectors;
 
 pub use activation::{Activation, gelu, gelu_tanh, relu, sigmoid, silu};
 pub use convolution::{Conv2d, conv2d};
-pub use copy::{cast, copy, transpose};
+pub use copies::{cast, copy, transpose};
 pub use elementwise::{
     abs, add, axpy, div, eq, ge, gt, le, lt, maximum, minimum, mul, ne, neg, select, sub,
 };

@@ -245,12 +245,14 @@ fn finish_row<T: Float>(bias: Slice<T, 1>, activation: u32, #[shape(n)] mut row:
 /// Only its derivative runs, which the compiler makes two tiled products of.
 #[kernel(grad(a, b))]
 fn stacked<T: Float>(
+    alpha: T::Acc,
     #[shape(p, m, k)] a: Slice<T, 3>,
     #[shape(p, k, n)] b: Slice<T, 3>,
     #[shape(p, m, n)] mut c: SliceMut<T, 3>,
 ) {
     for [u, i, j] in par([p, m, n]) {
-        c[[u, i, j]] = par(k).map(|l| a[[u, i, l]].widen() * b[[u, l, j]].widen()).sum().cast();
+        let total = par(k).map(|l| a[[u, i, l]].widen() * b[[u, l, j]].widen()).sum();
+        c[[u, i, j]] = (alpha * total.cast::<T::Acc>()).cast();
     }
 }
 
@@ -280,26 +282,48 @@ fn affine<T: Float>(
     }
 }
 
+fn back_through_product<T: Float, const A: usize, const B: usize, const R: usize>(
+    call: Call,
+    alpha: f64,
+    (mut a, mut b): (pair!(T, A), pair!(T, B)),
+    c: Slice<'_, T, R>,
+) -> Result<(), Error> {
+    let ((a, of_a), (b, of_b)) = (call.paired("a", &mut a)?, call.paired("b", &mut b)?);
+    let ([a, b], [m, n, k]) = batches(call, a, b, c.shape())?;
+    let p = c.shape()[..R - 2].iter().product();
+    let (left, right, c) =
+        (Reshaped::new(a, [p, m, k])?, Reshaped::new(b, [p, k, n])?, Reshaped::new(c, [p, m, n])?);
+    add_through(of_a, a.shape(), [p, m, k], |of_a| {
+        add_through(of_b, b.shape(), [p, k, n], |of_b| {
+            stacked::backward(
+                T::Acc::of(alpha),
+                (left.view(), of_a),
+                (right.view(), of_b),
+                c.view(),
+            )
+        })
+    })
+}
+
 backward!(
-    fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
-        mut a: pair!(T, A),
-        mut b: pair!(T, B),
+    /// It has no `beta`, since what `c` held has no gradient here.
+    fn gemm<T: Float, const A: usize, const B: usize, const R: usize>(
+        alpha: f64,
+        a: pair!(T, A),
+        b: pair!(T, B),
         c: impl Input<T, R>,
     ) -> Result<(), Error> {
-        let (call, c) = (Call("matmul::backward"), c.as_view());
-        let ((a, of_a), (b, of_b)) = (call.paired("a", &mut a)?, call.paired("b", &mut b)?);
-        let ([a, b], [m, n, k]) = batches(call, a, b, c.shape())?;
-        let p = c.shape()[..R - 2].iter().product();
-        let (left, right, c) = (
-            Reshaped::new(a, [p, m, k])?,
-            Reshaped::new(b, [p, k, n])?,
-            Reshaped::new(c, [p, m, n])?,
-        );
-        add_through(of_a, a.shape(), [p, m, k], |of_a| {
-            add_through(of_b, b.shape(), [p, k, n], |of_b| {
-                stacked::backward((left.view(), of_a), (right.view(), of_b), c.view())
-            })
-        })
+        back_through_product(Call("gemm::backward"), alpha, (a, b), c.as_view())
+    }
+);
+
+backward!(
+    fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
+        a: pair!(T, A),
+        b: pair!(T, B),
+        c: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        back_through_product(Call("matmul::backward"), 1.0, (a, b), c.as_view())
     }
 );
 

@@ -85,6 +85,7 @@ cases! {
     div(a 0: 3, b 1: 2) -> out: 3 => library::div::backward(a, b, out);
     maximum(a 0: 3, b 1: 2) -> out: 3 => library::maximum::backward(a, b, out);
     minimum(a 0: 3, b 1: 2) -> out: 3 => library::minimum::backward(a, b, out);
+    axpy(x 0: 2) -> out: 2 => library::axpy::backward(0.5, x, out);
     select(a 1: 2, b 2: 1) -> out: 2, given => library::select::backward(&other::<bool, 2>(given(0)), a, b, out);
 
     sum(x 0: 3) -> out: 3 => library::sum::backward(x, 1, out);
@@ -102,6 +103,7 @@ cases! {
 
     dot(x 0: 1, y 1: 1) -> out: 0 => library::dot::backward(x, y, out.to_vec()?[0]);
     gemv(a 0: 2, x 1: 1) -> out: 1 => library::gemv::backward(0.5, a, x, out);
+    gemm(a 0: 2, b 1: 3) -> out: 3 => library::gemm::backward(0.5, a, b, out);
     matmul(a 0: 3, b 1: 2) -> out: 3 => library::matmul::backward(a, b, out);
     linear(a 0: 3, b 1: 2, bias 2: 1) -> out: 3 => library::linear::backward(a, b, bias, Activation::Gelu, out);
     attention(q 0: 4, k 1: 4, v 2: 4) -> out: 4 => library::attention::backward(q, k, v, Mask::None, out);
@@ -111,6 +113,10 @@ cases! {
     conv2d(x 0: 4, filter 1: 4) -> out: 4 => library::conv2d::backward(x, filter, convolution(), out);
     max_pool2d(x 0: 4) -> out: 4 => library::max_pool2d::backward(x, pool(), out);
     avg_pool2d(x 0: 4) -> out: 4 => library::avg_pool2d::backward(x, pool(), out);
+
+    copy(x 0: 2) -> out: 3 => library::copy::backward(x, out);
+    transpose(x 0: 3) -> out: 3 => library::transpose::backward(x, 0, 2, out);
+    cast(x 0: 1) -> out: 2 => library::cast::backward(x, out);
 }
 
 #[test]

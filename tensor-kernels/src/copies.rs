@@ -5,6 +5,7 @@ use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks, order_ending_in};
+use crate::gradient::{add_through, backward, pair};
 
 /// Copies `x`, broadcast to the shape of `out`.
 ///
@@ -58,10 +59,19 @@ pub fn transpose<T: Element, const R: usize>(
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
     let (call, out) = (Call("transpose"), out.as_view_mut());
+    copy(swapped(call, x.as_view(), [a, b], out.shape())?, out)
+}
+
+fn swapped<T: Element, const R: usize>(
+    call: Call,
+    x: Slice<'_, T, R>,
+    [a, b]: [usize; 2],
+    out: [usize; R],
+) -> Result<Slice<'_, T, R>, Error> {
     call.require(a.max(b) < R, format_args!("`a` and `b` are {a} and {b}, but `x` has rank {R}"))?;
-    let swapped = x.as_view().transpose(a, b)?;
-    call.shape("out", out.shape(), swapped.shape())?;
-    copy(swapped, out)
+    let swapped = x.transpose(a, b)?;
+    call.shape("out", out, swapped.shape())?;
+    Ok(swapped)
 }
 
 /// Converts each element as `as` does.
@@ -72,8 +82,16 @@ pub fn cast<T: Number, U: Number, const X: usize, const R: usize>(
     x: impl Input<T, X>,
     mut out: impl Output<U, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn cast<T: Number, U: Number, const R: usize>(
+    let out = out.as_view_mut();
+    kernels::cast(Call("cast").broadcast("x", x.as_view(), out.shape())?, out)
+}
+
+/// It has the name of its operation, which faults show.
+mod kernels {
+    use super::*;
+
+    #[kernel(grad(x))]
+    pub fn cast<T: Number, U: Number, const R: usize>(
         #[shape(..dims)] x: Slice<T, R>,
         #[shape(..dims)] mut out: SliceMut<U, R>,
     ) {
@@ -81,6 +99,48 @@ pub fn cast<T: Number, U: Number, const X: usize, const R: usize>(
             out[p] = x[p].cast();
         }
     }
-    let out = out.as_view_mut();
-    cast(Call("cast").broadcast("x", x.as_view(), out.shape())?, out)
 }
+
+fn back_through_cast<T: Float, U: Float, const X: usize, const R: usize>(
+    call: Call,
+    mut x: pair!(T, X),
+    out: Slice<'_, U, R>,
+) -> Result<(), Error> {
+    let (x, gradient) = call.paired("x", &mut x)?;
+    let x = call.broadcast("x", x, out.shape())?;
+    add_through(gradient, x.shape(), x.shape(), |gradient| {
+        kernels::cast::backward((x, gradient), out)
+    })
+}
+
+backward!(
+    fn copy<T: Float, const X: usize, const R: usize>(
+        x: pair!(T, X),
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        back_through_cast(Call("copy::backward"), x, out.as_view())
+    }
+);
+
+backward!(
+    fn transpose<T: Float, const R: usize>(
+        mut x: pair!(T, R),
+        a: usize,
+        b: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let (call, out) = (Call("transpose::backward"), out.as_view());
+        let (x, gradient) = call.paired("x", &mut x)?;
+        let x = swapped(call, x, [a, b], out.shape())?;
+        kernels::cast::backward((x, gradient.transpose(a, b)?), out)
+    }
+);
+
+backward!(
+    fn cast<T: Float, U: Float, const X: usize, const R: usize>(
+        x: pair!(T, X),
+        out: impl Input<U, R>,
+    ) -> Result<(), Error> {
+        back_through_cast(Call("cast::backward"), x, out.as_view())
+    }
+);
