@@ -146,6 +146,7 @@ pub mod __private {
     };
     pub use crate::derivative::{Call, Sample, Sums, compare_derivatives, device_of};
     pub use crate::dispatch::*;
+    pub use crate::element::same::{Either, If, same, same_lanes};
     pub use crate::element::{Field, NotArray, Ordered, Packing, Scalar, Structure, zeroed};
     pub use crate::fault::{Problem, Site};
     pub use crate::gpu::{Candidate, with_candidate};

@@ -86,7 +86,7 @@ pub fn impl_unmarked(input: proc_macro::TokenStream) -> proc_macro::TokenStream 
 pub fn foreign(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let syn::File { items, .. } = syn::parse_macro_input!(input);
     let expanded = items.into_iter().map(|item| match item {
-        Item::Struct(item) => derive::value(&item.into()),
+        Item::Struct(item) => derive::foreign(&item.into()),
         Item::Impl(item) => methods::foreign(item),
         other => Err(Error::new_spanned(other, "expected a struct or an `impl`")),
     });

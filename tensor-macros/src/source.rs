@@ -210,3 +210,6 @@ pub fn elided(ty: &syn::Type) -> syn::Type {
     syn::visit_mut::VisitMut::visit_type_mut(&mut Eliding, &mut ty);
     ty
 }
+
+/// The most fields of a tuple that is a `Value`.
+pub const WIDEST_TUPLE: usize = 20;

@@ -4,7 +4,7 @@ use tensor_core::prelude::*;
 use tensor_workspace::helpers::{Complex, product};
 
 use crate::compare::{checked, each_checked, view};
-use crate::support::random;
+use crate::support::{random, vector};
 
 #[kernel(inline, grad)]
 fn softplus<T: Float>(v: T, sharpness: T) -> T {
@@ -139,4 +139,31 @@ checked! {
         }
     }
     |d| (&random([19], 1).to(d)?, &random([19], 2).to(d)?);
+}
+
+#[derive(Clone, Copy, Value)]
+struct Sparse<'a> {
+    starts: Slice<'a, u32, 1>,
+    columns: Slice<'a, u32, 1>,
+    values: Slice<'a, f64, 1>,
+}
+
+#[kernel(inline, grad)]
+impl Sparse<'_> {
+    fn row_times(&self, row: usize, x: Slice<f64, 1>) -> f64 {
+        let entries = self.starts[[row]] as usize..self.starts[[row + 1]] as usize;
+        entries.map(|at| self.values[[at]] * x[[self.columns[[at]] as usize]]).sum()
+    }
+}
+
+checked! {
+    #[kernel(grad(x))]
+    fn a_method_of_four_views(a: Sparse<'_>, x: Slice<f64, 1>, #[shape(n)] mut out: SliceMut<f64, 1>) {
+        for i in par(n) { out[[i]] = a.row_times(i, x); }
+    }
+    |d| (
+        Sparse { starts: vector([0, 1, 3], d)?.view(), columns: vector([2, 0, 2], d)?.view(), values: (view!(d, 3)).view() },
+        view!(d, 3),
+        view!(d, 2)
+    );
 }

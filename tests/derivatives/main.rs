@@ -4,6 +4,7 @@ mod calls;
 mod compare;
 mod control;
 mod memory;
+mod narrow;
 mod operations;
 mod products;
 mod reductions;

@@ -144,37 +144,6 @@ fn kinks_and_ties_are_as_in_pytorch() {
 }
 
 #[test]
-fn narrow_gradients_add_up_in_f32() {
-    #[kernel(grad(table, gain))]
-    fn look_up<T: Float>(
-        table: Slice<T, 1>,
-        #[shape(n)] at: Slice<u32, 1>,
-        gain: T,
-        #[shape(n)] mut out: SliceMut<T, 1>,
-    ) {
-        for i in par(n) {
-            out[[i]] = table[[at[[i]] as usize]] * gain;
-        }
-    }
-
-    fn run<T: Float>(device: &Device) -> Result<(), Error> {
-        // Ones would stop adding up at 2048 in `f16`, and at 256 in `bf16`.
-        let (table, at) = (vector([T::ONE; 2], device)?, vector([1; 8192], device)?);
-        let (mut dtable, mut dgain) = (Tensor::zeros([2], device)?, Tensor::zeros([], device)?);
-        look_up::backward(
-            (&table, &mut dtable),
-            &at,
-            (T::ONE, &mut dgain),
-            &vector([T::ONE; 8192], device)?,
-        )?;
-        assert_close(&dtable, 0.0, |[i]| 8192.0 * i as f64);
-        assert_close(&dgain, 0.0, |_| 8192.0);
-        Ok(())
-    }
-    everywhere(|device| run::<f16>(device).and(run::<bf16>(device)));
-}
-
-#[test]
 fn a_check_names_the_worst_element() {
     #[kernel(inline)]
     fn slope_of_cube(x: f32, dy: f32) -> f32 {
@@ -241,51 +210,6 @@ fn what_a_choice_passes_over_gives_no_nan() {
         guarded::backward((&x, &mut dx), 0.0, 1.0)?;
         assert_eq!(dx.to_vec()?, [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]);
         assert_eq!(guarded::tangent((&x, &vector([1.0; 7], device)?), 0.0)?.1, 1.0);
-        Ok(())
-    });
-}
-
-#[test]
-fn no_loop_sums_into_the_narrow_floats_of_an_array_or_a_struct() {
-    #[kernel(grad(pair))]
-    fn local<T: Float>(pair: Slice<T, 1>, #[shape(n)] mut out: SliceMut<T, 1>) {
-        let both = [pair[[0]], pair[[1]]];
-        for i in 0..n {
-            out[[i]] = both[i % 2];
-        }
-    }
-
-    #[kernel(grad(pairs))]
-    fn in_memory(pairs: Slice<[bf16; 2], 1>, #[shape(n)] mut out: SliceMut<bf16, 1>) {
-        for i in par(n) {
-            out[[i]] = pairs[[0]][1];
-        }
-    }
-
-    #[kernel(grad(pair))]
-    fn widened(pair: Slice<bf16, 1>, #[shape(n)] mut out: SliceMut<bf16, 1>) {
-        let both = [pair[[0]].widen(), pair[[1]].widen()];
-        for i in 0..n {
-            out[[i]] = both[i % 2].cast();
-        }
-    }
-
-    everywhere(|device| {
-        let (pair, ones) = (vector([bf16::ONE; 2], device)?, vector([bf16::ONE; 2048], device)?);
-        let mut gradient = Tensor::zeros([2], device)?;
-        widened::backward((&pair, &mut gradient), &ones)?;
-        assert_close(&gradient, 0.0, |_| 1024.0);
-        let outcome = local::backward((&pair, &mut gradient), &ones);
-        assert_fails(outcome, device, ErrorKind::Assertion, &["`widen()`"]);
-
-        let [pairs, mut gradient] = [(); 2].map(|()| vector([[bf16::ONE; 2]], device).unwrap());
-        let outcome = in_memory::backward((&pairs, &mut gradient), &ones);
-        assert_fails(outcome, device, ErrorKind::Assertion, &["`widen()`"]);
-
-        let mut gradient = Tensor::zeros([2], device)?;
-        let (pair, ones) = (vector([1f32; 2], device)?, vector([1.0; 2048], device)?);
-        local::backward((&pair, &mut gradient), &ones)?;
-        assert_close(&gradient, 0.0, |_| 1024.0);
         Ok(())
     });
 }

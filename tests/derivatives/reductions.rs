@@ -3,6 +3,7 @@
 use tensor_core::prelude::*;
 
 use crate::compare::{checked, view};
+use crate::support::{everywhere, vector};
 
 checked! {
     #[kernel(grad(x))]
@@ -100,4 +101,28 @@ checked! {
         }
     }
     |d| (view!(d, 3, 5), view!(d, 5));
+}
+
+#[test]
+fn ties_share_evenly_in_a_ragged_extreme_of_calls() {
+    #[kernel(inline, grad)]
+    fn doubled(v: f32) -> f32 {
+        2.0 * v
+    }
+
+    #[kernel(grad(x))]
+    fn spread(x: Slice<f32, 1>, ends: Slice<u32, 1>) -> f32 {
+        let end = ends[[0]] as usize;
+        par(end).map(|j| doubled(x[[j]])).max() - par(end).map(|j| doubled(x[[j]])).min()
+    }
+
+    everywhere(|device| {
+        let (x, ends) =
+            (vector([1.0, 1.0, 3.0, 0.0, 3.0, 3.0, 3.0, 9.0], device)?, vector([7], device)?);
+        let mut gradient = Tensor::zeros([8], device)?;
+        spread::backward((&x, &mut gradient), &ends, 1.0)?;
+        assert_eq!(gradient.to_vec()?, [0.0, 0.0, 0.5, -2.0, 0.5, 0.5, 0.5, 0.0], "on {device}");
+        assert_eq!(spread::tangent((&x, &gradient), &ends)?, (6.0, 5.0), "on {device}");
+        Ok(())
+    });
 }

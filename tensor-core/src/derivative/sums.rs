@@ -1,11 +1,12 @@
 //! Lets a gradient of a narrow type add up in a wider one, so that it is rounded once.
 
-use std::any::TypeId;
 use std::mem::transmute_copy;
 
+use crate::dispatch::PlusWiderSum;
+use crate::element::same::are_same;
 use crate::launch::Bound;
 use crate::view::Raw;
-use crate::{Error, Number, Slice, SliceMut, Tensor, Value, kernel, par};
+use crate::{Error, Slice, SliceMut, Tensor, Value, kernel, par};
 
 /// A gradient of `T`, as a view of `G`.
 pub struct Sums<'a, T, G, const R: usize> {
@@ -14,11 +15,9 @@ pub struct Sums<'a, T, G, const R: usize> {
     wider: Option<Tensor<G, R>>,
 }
 
-/// The number that a value is, if it is one.
-type N<T> = <T as Value>::__Number;
-
 impl<'a, T: Value, G: Value, const R: usize> Sums<'a, T, G, R> {
-    const WIDENS: bool = T::__PACKING.is_scalar && !T::__PACKING.is_same_scalar(G::__PACKING);
+    const WIDENS: bool =
+        T::__WIDENS || T::__PACKING.is_scalar && !T::__PACKING.is_same_scalar(G::__PACKING);
 
     #[inline(always)]
     pub fn new(gradient: SliceMut<'a, T, R>) -> Result<Self, Error> {
@@ -40,17 +39,10 @@ impl<'a, T: Value, G: Value, const R: usize> Sums<'a, T, G, R> {
 
     #[inline(always)]
     pub fn finish(self) -> Result<(), Error> {
-        if const { Self::WIDENS && T::__PACKING.unit().is_float() }
+        if const { T::__WIDENS }
             && let Some(wider) = &self.wider
         {
-            // SAFETY: each view has the elements of a borrow that nothing else uses until it ends.
-            let (wider, gradient): (Slice<'_, N<G>, R>, SliceMut<'_, N<T>, R>) = unsafe {
-                (
-                    Slice::from_raw(retyped(wider.raw())),
-                    SliceMut::from_raw(retyped(self.gradient.raw())),
-                )
-            };
-            return add_narrowed(wider, gradient);
+            return add_narrowed(wider, self.gradient);
         }
         Ok(())
     }
@@ -58,17 +50,17 @@ impl<'a, T: Value, G: Value, const R: usize> Sums<'a, T, G, R> {
 
 #[inline(always)]
 fn retyped<A: Value, B: Value, const R: usize>(raw: Raw<'_, A, R>) -> Raw<'_, B, R> {
-    assert!(TypeId::of::<A>() == TypeId::of::<B>());
+    assert!(are_same::<A, B>());
     // SAFETY: the types are one.
     unsafe { transmute_copy(&raw) }
 }
 
 #[kernel]
-fn add_narrowed<G: Number, T: Number, const R: usize>(
+fn add_narrowed<G: Value, T: Value, const R: usize>(
     #[shape(..dims)] sums: Slice<G, R>,
     #[shape(..dims)] mut gradient: SliceMut<T, R>,
 ) {
     for at in par(dims) {
-        gradient[at] = (gradient[at].cast::<G>() + sums[at]).cast();
+        gradient[at] = gradient[at].plus_wider_sum(sums[at]);
     }
 }

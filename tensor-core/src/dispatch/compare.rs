@@ -25,12 +25,13 @@ impl<T: Element + Ord> TotalByParts for T {}
 impl<T: Element> EqualByParts for T {}
 impl<T: Element> OrderedByParts for T {}
 
+/// Rust compares no tuple of over 12 fields.
 macro_rules! by_parts {
     ([$($type:ident)*] [$($more:tt)*] $whole:ty) => {
-        impl<$($type: EqualByParts,)* $($more)*> EqualByParts for $whole {}
-        impl<$($type: OrderedByParts,)* $($more)*> OrderedByParts for $whole {}
-        impl<$($type: TotalByParts,)* $($more)*> TotalByParts for $whole {}
-        impl<$($type: TotalByParts,)* $($more)*> Compound for $whole {}
+        impl<$($type: EqualByParts,)* $($more)*> EqualByParts for $whole where Self: PartialEq {}
+        impl<$($type: OrderedByParts,)* $($more)*> OrderedByParts for $whole where Self: PartialOrd {}
+        impl<$($type: TotalByParts,)* $($more)*> TotalByParts for $whole where Self: Ord {}
+        impl<$($type: TotalByParts,)* $($more)*> Compound for $whole where Self: Ord {}
     };
     ($($type:ident $field:tt)*) => {
         by_parts!([$($type)*] [] ($($type,)*));

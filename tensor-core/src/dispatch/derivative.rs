@@ -16,6 +16,8 @@ use crate::ops::{Binary, Slopes, Ternary, Unary, op};
 use crate::record::{Recorder, Symbol};
 use crate::{Element, Number, Value};
 
+type G<T> = <T as Value>::__Gradient;
+
 pub struct Tangent;
 pub struct Backward;
 
@@ -197,12 +199,12 @@ macro_rules! method {
     };
 }
 
-/// `derivative` times the slope along operand `$at`, as a `$to`.
+/// `derivative` times the slope along operand `$at`, as the derivative of a `$to`.
 macro_rules! chained {
     ($m:ident $apply:ident $Op:ty, ($($operand:ident),+) $at:tt, $derivative:expr => $to:ty) => {{
         let slope = $m.$apply(op::slope::<($Op, [(); $at])>::NEW, $($operand),+);
-        let derivative = $m.op1(op::carry::<op::OfNumber<A>>::NEW, $derivative);
-        $m.op1(op::carry::<$to>::NEW, $m.op2(op::chain, derivative, slope))
+        let derivative = $m.carry::<_, op::OfNumber<A>>($derivative);
+        $m.carry::<_, G<$to>>($m.op2(op::chain, derivative, slope))
     }};
 }
 
@@ -245,9 +247,9 @@ macro_rules! backward {
 
 macro_rules! of_numbers {
     ($([$($generics:tt)*] $owner:ty: $tag:ty, $name:ty => $op:expr, $Op:ty => $Y:ty, $apply:ident $try:ident $last:tt ($($operand:ident $type:ident $at:tt)+);)*) => {$(
-        method!([$($type: Element,)+ $($generics)*] $owner: $tag, (Tangent, $name), ($($type,)+ ($($type,)+)) => ($Y, $Y, ($($type,)+)),
+        method!([$($type: Element,)+ $($generics)*] $owner: $tag, (Tangent, $name), ($($type,)+ ($(G<$type>,)+)) => ($Y, G<$Y>, ($(G<$type>,)+)),
             tangent!(gives $op, $Op => $Y, $apply $try ($($operand),+) $last $($operand $type $at)+));
-        method!([$($type: Element,)+ $($generics)*] $owner: $tag, (Backward, $name), ($($type,)+ ($Y, ($($type,)+))) => (($($type,)+), ()),
+        method!([$($type: Element,)+ $($generics)*] $owner: $tag, (Backward, $name), ($($type,)+ (G<$Y>, ($(G<$type>,)+), $Y)) => (($(G<$type>,)+), ()),
             backward!(gives $Op, $apply ($($operand),+) $last $($operand $type $at)+));
     )*};
 }
@@ -259,7 +261,25 @@ of_numbers! {
     [Y: Number] Y: A, Named<{ name_of("from") }> => op::cast::<Y>::NEW, op::cast<Y> => Y, op1 try1 1 (a A 0);
 }
 
-method!([A: Element, B: Element, Op: Binary<A, B> + Slopes] A: B, (Tangent, Assigning<Op>), (A, B, (A, B)) => ((), (), (A, B)),
+method!([A: Element, B: Element, Op: Binary<A, B> + Slopes] A: B, (Tangent, Assigning<Op>), (A, B, (G<A>, G<B>)) => ((), (), (G<A>, G<B>)),
     tangent!(assigns Op::default(), Op => A, op2 try2 (a, b) 2 a A 0 b B 1));
-method!([A: Element, B: Element, Op: Binary<A, B> + Slopes] A: B, (Backward, Assigning<Op>), (A, B, ((), (A, B))) => ((A, B), ()),
+method!([A: Element, B: Element, Op: Binary<A, B> + Slopes] A: B, (Backward, Assigning<Op>), (A, B, ((), (G<A>, G<B>), ())) => ((G<A>, G<B>), ()),
     backward!(assigns Op));
+
+/// Lets a kernel add a wider sum to a gradient of any type, and round once.
+pub(crate) trait PlusWiderSum: Value {
+    fn plus_wider_sum<Sum: Value>(self, sum: Sum) -> Self {
+        let cx = Context::cpu();
+        cx.carry(cx.plus(cx.carry(self), sum))
+    }
+}
+
+impl<T: Value> PlusWiderSum for T {}
+
+macro_rules! plus_wider_sum {
+    ($on:ident $m:ident $values:ident $site:ident ()) => {
+        $m.carry($m.plus($m.carry(on!($on $m.field(*$values, 0))), on!($on $m.field(*$values, 1))))
+    };
+}
+
+method!([T: Value, Sum: Value] T: Backward, Named<{ name_of("plus_wider_sum") }>, (T, Sum) => T, plus_wider_sum!());

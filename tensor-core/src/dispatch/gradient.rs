@@ -1,14 +1,13 @@
 //! Holds, converts and adds the derivatives of values that may be of any type.
 //!
-//! That of a value has the value's own type, but a narrow float's is an `f32`. Its integers mean
-//! nothing, except that an enum's tag says which of its payloads is in use.
+//! That of a value has the same parts, with `f32` for each narrow float. Its integers mean nothing,
+//! except that an enum's tag says which of its payloads is in use.
 
-use std::any::TypeId;
-use std::marker::PhantomData;
 use std::mem::transmute_copy;
 
 use crate::cpu::lanes::{Lanes, Leaves, Wide, Widen};
 use crate::cpu::{Context, Vector};
+use crate::element::same::{are_same, same, same_lanes};
 use crate::element::zeroed;
 use crate::ops::{Binary, Machine, op};
 use crate::record::{Recorder, Symbol};
@@ -21,8 +20,8 @@ const fn is_float<T: Value>() -> bool {
 }
 
 #[inline(always)]
-fn are_same<A: Value, B: Value>() -> bool {
-    TypeId::of::<A>() == TypeId::of::<B>()
+fn is_gradient<T: Value, G: Value>() -> bool {
+    are_same::<T::__Gradient, G>()
 }
 
 #[derive(Clone, Copy)]
@@ -52,16 +51,11 @@ impl Context {
     }
 
     #[inline(always)]
-    pub fn sums_widely<T: Value>(&self, _: PhantomData<T>) -> bool {
-        !T::__HAS_NARROW_FLOATS
-    }
-
-    #[inline(always)]
     pub fn lift<T: Value>(&self, value: T) -> T::__Gradient {
         self.carry(value)
     }
 
-    /// The same value, or a float as another float. Anything else gives zero.
+    /// The same value, as another float, as its gradient or back from that. Anything else gives zero.
     #[inline(always)]
     pub fn carry<A: Value, B: Value>(&self, value: A) -> B {
         if const { is_float::<A>() && is_float::<B>() } {
@@ -70,8 +64,11 @@ impl Context {
                 transmute_copy(&self.op1(op::carry::<N<B>>::NEW, transmute_copy::<A, N<A>>(&value)))
             }
         } else if are_same::<A, B>() {
-            // SAFETY: the types are one.
-            unsafe { transmute_copy(&value) }
+            same(value)
+        } else if const { A::__WIDENS } && is_gradient::<A, B>() {
+            same(A::__lift(value))
+        } else if const { B::__WIDENS } && is_gradient::<B, A>() {
+            B::__lower(same(value))
         } else {
             zeroed()
         }
@@ -107,8 +104,11 @@ impl<L: Lanes> Vector<'_, L> {
                 transmute_copy(&self.op1(op::carry::<N<B>>::NEW, number))
             }
         } else if are_same::<A, B>() {
-            // SAFETY: the types are one.
-            unsafe { transmute_copy(&value) }
+            same_lanes(value)
+        } else if const { A::__WIDENS } && is_gradient::<A, B>() {
+            same_lanes(A::__lift_lanes(self, value))
+        } else if const { B::__WIDENS } && is_gradient::<B, A>() {
+            B::__lower_lanes(self, same_lanes(value))
         } else {
             self.splat(zeroed())
         }
@@ -126,10 +126,6 @@ impl Recorder {
         self.constant(LONGEST_TAPE)
     }
 
-    pub fn sums_widely<T: Value>(&self, _: PhantomData<T>) -> Symbol<bool> {
-        self.constant(!T::__HAS_NARROW_FLOATS)
-    }
-
     pub fn lift<T: Value>(&self, value: Symbol<T>) -> Symbol<T::__Gradient> {
         self.carry(value)
     }
@@ -139,6 +135,8 @@ impl Recorder {
             self.part(self.op1(op::carry::<N<B>>::NEW, self.part::<A, N<A>>(value, &[])), &[])
         } else if are_same::<A, B>() {
             self.part(value, &[])
+        } else if is_gradient::<A, B>() || is_gradient::<B, A>() {
+            self.cast_parts(value)
         } else {
             self.blank()
         }

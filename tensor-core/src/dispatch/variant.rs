@@ -4,6 +4,7 @@
 use std::cmp::Ordering;
 
 use super::method::name_of;
+use crate::cpu::Vector;
 use crate::cpu::lanes::{Lanes, Leaves, Mask, Twice, Wide, Widen};
 use crate::element::{NotArray, Packing, Scalar, Structure, zeroed};
 use crate::{Element, Value};
@@ -11,6 +12,9 @@ use crate::{Element, Value};
 /// Only `#[derive(Value)]` implements it.
 pub trait Enum: Copy + Send + Sync + 'static {
     type Payloads: Value;
+    /// As for `Value`.
+    type Gradient: Enum<Payloads = <Self::Payloads as Value>::__Gradient>;
+    const WIDENS: bool;
 
     /// The first variant's tag is zero, and tags are in the order of the discriminants.
     fn into_parts(self) -> (i32, Self::Payloads);
@@ -169,8 +173,28 @@ unsafe impl<T: Enum> Value for T {
     type __Fields = ();
     const __FIELDS: () = ();
     type __Number = u8;
-    type __Gradient = Self;
-    const __HAS_NARROW_FLOATS: bool = <Parts<T>>::__HAS_NARROW_FLOATS;
+    type __Gradient = T::Gradient;
+    const __WIDENS: bool = T::WIDENS;
+
+    #[inline(always)]
+    fn __lift(value: Self) -> T::Gradient {
+        Enum::from_parts(Value::__lift(value.into_parts()))
+    }
+
+    #[inline(always)]
+    fn __lower(gradient: T::Gradient) -> Self {
+        Self::from_parts(<Parts<T>>::__lower(gradient.into_parts()))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<T::Gradient, L> {
+        Wide(Value::__lift_lanes(on, wide.0))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __lower_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<T::Gradient, L>) -> Wide<Self, L> {
+        Wide(<Parts<T>>::__lower_lanes(on, wide.0))
+    }
 
     #[inline(always)]
     fn __plus(a: Self, b: Self) -> Self {
@@ -203,6 +227,8 @@ unsafe impl<T: Enum> Value for T {
 
 impl<T: Value> Enum for Option<T> {
     type Payloads = ((), (T,));
+    type Gradient = Option<T::__Gradient>;
+    const WIDENS: bool = T::__WIDENS;
 
     #[inline(always)]
     fn into_parts(self) -> Parts<Self> {
@@ -220,6 +246,8 @@ impl<T: Value> Enum for Option<T> {
 
 impl Enum for Ordering {
     type Payloads = ((), (), ());
+    type Gradient = Self;
+    const WIDENS: bool = false;
 
     #[inline(always)]
     fn into_parts(self) -> Parts<Self> {

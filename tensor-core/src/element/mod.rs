@@ -5,6 +5,7 @@ mod float;
 mod number;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod packing;
+pub mod same;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
 mod value;

@@ -5,8 +5,11 @@ use std::mem::offset_of;
 
 use half::{bf16, f16};
 
-use super::{Element, ElementType, Number, Scalar};
+use super::same::{same, same_lanes};
+use super::{Element, ElementType, Number, Scalar, convert};
+use crate::cpu::Vector;
 use crate::cpu::lanes::{self, Lanes, Twice, Wide, Widen};
+use crate::ops::op;
 
 /// A type that a view can hold, and a kernel can take, return or keep in a variable: an [`Element`], or
 /// a tuple, an array, an `Option`, or a `#[derive(Value)]` struct or enum of such types.
@@ -51,11 +54,33 @@ pub unsafe trait Value: Widen + Send + Sync {
     /// Itself if it is a number, and otherwise `u8`.
     #[doc(hidden)]
     type __Number: Number;
-    /// What holds its derivative.
+    /// What holds its derivative. That has the same parts, with `f32` for each `f16` and `bf16`.
     #[doc(hidden)]
     type __Gradient: Value;
+    /// Whether that may be another type, which the four conversions must then be written for.
     #[doc(hidden)]
-    const __HAS_NARROW_FLOATS: bool;
+    const __WIDENS: bool = false;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __lift(value: Self) -> Self::__Gradient {
+        same(value)
+    }
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __lower(gradient: Self::__Gradient) -> Self {
+        same(gradient)
+    }
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __lift_lanes<L: Lanes>(_: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
+        same_lanes(wide)
+    }
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __lower_lanes<L: Lanes>(_: Vector<'_, L>, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
+        same_lanes(wide)
+    }
 
     #[doc(hidden)]
     fn __structure() -> Structure;
@@ -118,7 +143,29 @@ macro_rules! elements {
             const __FIELDS: () = ();
             type __Number = elements!(@first $($number,)? $type);
             type __Gradient = elements!(@first $($gradient,)? $type);
-            const __HAS_NARROW_FLOATS: bool = size_of::<Self::__Gradient>() > size_of::<Self>();
+            $(
+                const __WIDENS: bool = true;
+
+                #[inline(always)]
+                fn __lift(value: Self) -> $gradient {
+                    convert(value)
+                }
+
+                #[inline(always)]
+                fn __lower(gradient: $gradient) -> Self {
+                    convert(gradient)
+                }
+
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<$gradient, L> {
+                    on.op1(op::carry::NEW, wide)
+                }
+
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                fn __lower_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<$gradient, L>) -> Wide<Self, L> {
+                    on.op1(op::carry::NEW, wide)
+                }
+            )?
 
             #[inline(always)]
             fn __plus(a: Self, b: Self) -> Self {
@@ -153,22 +200,17 @@ macro_rules! elements {
 elements!(+ f16 => f32, bf16 => f32, f32, f64);
 elements!(| i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool as u8);
 
-/// Calls `$each!` with the fields of every tuple that is a [`Value`].
+/// Calls `$each!` with the fields of every tuple that is a [`Value`]. A method's values are one such tuple.
 macro_rules! for_tuples {
     ($each:ident) => {
-        $each!();
-        $each!(A 0);
-        $each!(A 0 B 1);
-        $each!(A 0 B 1 C 2);
-        $each!(A 0 B 1 C 2 D 3);
-        $each!(A 0 B 1 C 2 D 3 E 4);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5 G 6);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10);
-        $each!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 M 11);
+        for_tuples!($each [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 M 11 N 12 O 13 P 14 Q 15 R 16 S 17 U 18 V 19);
+    };
+    ($each:ident [$($done:tt)*]) => {
+        $each!($($done)*);
+    };
+    ($each:ident [$($done:tt)*] $type:ident $field:tt $($rest:tt)*) => {
+        $each!($($done)*);
+        for_tuples!($each [$($done)* $type $field] $($rest)*);
     };
 }
 pub(crate) use for_tuples;
@@ -185,8 +227,28 @@ macro_rules! tuple {
             type __Fields = ($(Field<$type>,)*);
             const __FIELDS: Self::__Fields = ($(Field($field, offset_of!(Self, $field), PhantomData),)*);
             type __Number = u8;
-            type __Gradient = Self;
-            const __HAS_NARROW_FLOATS: bool = false $(|| $type::__HAS_NARROW_FLOATS)*;
+            type __Gradient = ($($type::__Gradient,)*);
+            const __WIDENS: bool = false $(|| $type::__WIDENS)*;
+
+            #[inline(always)]
+            fn __lift(value: Self) -> Self::__Gradient {
+                ($($type::__lift(value.$field),)*)
+            }
+
+            #[inline(always)]
+            fn __lower(gradient: Self::__Gradient) -> Self {
+                ($($type::__lower(gradient.$field),)*)
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
+                Wide(($($type::__lift_lanes(on, wide.0.$field),)*))
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn __lower_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
+                Wide(($($type::__lower_lanes(on, wide.0.$field),)*))
+            }
 
             #[inline(always)]
             fn __plus(a: Self, b: Self) -> Self {
@@ -227,8 +289,39 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     type __Fields = ();
     const __FIELDS: () = ();
     type __Number = u8;
-    type __Gradient = Self;
-    const __HAS_NARROW_FLOATS: bool = T::__HAS_NARROW_FLOATS;
+    type __Gradient = [T::__Gradient; N];
+    const __WIDENS: bool = T::__WIDENS;
+
+    #[inline(always)]
+    fn __lift(value: Self) -> Self::__Gradient {
+        value.map(T::__lift)
+    }
+
+    #[inline(always)]
+    fn __lower(gradient: Self::__Gradient) -> Self {
+        gradient.map(T::__lower)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
+        let mut lifted: Wide<Self::__Gradient, L> = on.splat(zeroed());
+        for i in 0..N {
+            lifted.0[i] = T::__lift_lanes(on, wide.0[i]);
+        }
+        lifted
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn __lower_lanes<L: Lanes>(
+        on: Vector<'_, L>,
+        wide: Wide<Self::__Gradient, L>,
+    ) -> Wide<Self, L> {
+        let mut lowered: Wide<Self, L> = on.splat(zeroed());
+        for i in 0..N {
+            lowered.0[i] = T::__lower_lanes(on, wide.0[i]);
+        }
+        lowered
+    }
 
     #[inline(always)]
     fn __plus(mut a: Self, b: Self) -> Self {

@@ -242,6 +242,19 @@ impl Recorder {
         }))
     }
 
+    /// `B` has the same parts, but for the types of its scalars.
+    pub(crate) fn cast_parts<A, B: Value>(&self, value: Symbol<A>) -> Symbol<B> {
+        let mut scalars = self.flatten(&self.node(value)).into_iter();
+        self.symbol(Node::build(&B::__structure(), &mut |ty| {
+            let own = scalars.next().expect("one for each leaf");
+            if self.type_of_operand(own) == ty {
+                own
+            } else {
+                self.primitive(Primitive::Cast, ty, &[own])
+            }
+        }))
+    }
+
     fn type_of_operand(&self, operand: Operand) -> ElementType {
         match operand {
             Operand::Var(var) => self.program.borrow().variables[var.0],

@@ -7,11 +7,10 @@ use quote::format_ident;
 use syn::ext::IdentExt;
 use syn::{DataEnum, DeriveInput, Fields, parse_quote};
 
+use super::gradient::Twin;
+use super::structs;
 use crate::emit::names::{self, code};
-use crate::source::name_of;
-
-/// The most fields of a tuple that is a `Value`.
-const WIDEST: usize = 12;
+use crate::source::{WIDEST_TUPLE, name_of};
 
 struct Case<'a> {
     name: &'a Ident,
@@ -20,8 +19,6 @@ struct Case<'a> {
     fields: TokenStream,
     payload: TokenStream,
     ty: TokenStream,
-    /// The payload's struct, if it has one.
-    declaration: TokenStream,
 }
 
 pub fn has_discriminants_as_tags(input: &DeriveInput, data: &DataEnum) -> bool {
@@ -30,8 +27,40 @@ pub fn has_discriminants_as_tags(input: &DeriveInput, data: &DataEnum) -> bool {
 }
 
 pub fn value(input: &DeriveInput, data: &DataEnum) -> TokenStream {
-    let types = data.variants.iter().flat_map(|it| &it.fields).map(|it| &it.ty);
-    let (name, generics) = (&input.ident, super::bounded(input, types));
+    let twin = Twin::of(data.variants.iter().flat_map(|it| &it.fields));
+    let payloads = data.variants.iter().filter(|it| has_struct(it)).map(|variant| {
+        let payload = structs::generic_struct(&payload_name(variant), &variant.fields);
+        let value = structs::value(&payload, &variant.fields, Twin::Itself);
+        code!(#[derive(::core::clone::Clone, ::core::marker::Copy)] #payload const _: () = { #value };)
+    });
+    let of_twin = (twin == Twin::Separate).then(|| {
+        let (input, data) = generic_enum(data);
+        let impls = impls(&input, &data, Twin::Itself);
+        code!(#[derive(::core::clone::Clone, ::core::marker::Copy)] #input #impls)
+    });
+    let of_input = impls(input, data, twin);
+    code!(#(#payloads)* #of_input #of_twin)
+}
+
+/// An enum with these variants, each field of which has a type parameter of its own.
+fn generic_enum(data: &DataEnum) -> (DeriveInput, DataEnum) {
+    let (mut data, mut slots) = (data.clone(), Vec::new());
+    for variant in &mut data.variants {
+        (variant.attrs, variant.discriminant) = (Vec::new(), None);
+        for field in &mut variant.fields {
+            let slot = format_ident!("__F{}", slots.len());
+            (field.attrs, field.ty) = (Vec::new(), parse_quote!(#slot));
+            slots.push(slot);
+        }
+    }
+    let variants = &data.variants;
+    (parse_quote!(pub enum __Twin<#(#slots),*> { #variants }), data)
+}
+
+fn impls(input: &DeriveInput, data: &DataEnum, twin: Twin) -> TokenStream {
+    let types: Vec<_> = data.variants.iter().flat_map(|it| &it.fields).map(|it| &it.ty).collect();
+    let (name, generics) = (&input.ident, super::bounded(input, types.iter().copied()));
+    let [gradient, widens] = twin.gradient(input, &code!(__Twin), &types);
     let (parameters, arguments, clause) = generics.split_for_impl();
     let (is_fieldless, first) =
         (data.variants.iter().all(|it| matches!(it.fields, Fields::Unit)), &data.variants[0].ident);
@@ -50,7 +79,7 @@ pub fn value(input: &DeriveInput, data: &DataEnum) -> TokenStream {
         if is_fieldless { code!(()) } else { tree(cases.iter().map(|it| it.ty.clone()).collect()) };
 
     let (mut into_parts, mut from_parts, mut variants) = (Vec::new(), Vec::new(), Vec::new());
-    for (position, Case { name: own, tag, fields, payload, ty, .. }) in cases.iter().enumerate() {
+    for (position, Case { name: own, tag, fields, payload, ty }) in cases.iter().enumerate() {
         let path = if is_fieldless { Vec::new() } else { path_to(position, cases.len()) };
         let steps: Vec<_> = path.iter().map(|it| syn::Index::from(*it)).collect();
         into_parts.push(code!(Self::#own #fields => { payloads #(.#steps)* = #payload; #tag }));
@@ -79,8 +108,7 @@ pub fn value(input: &DeriveInput, data: &DataEnum) -> TokenStream {
             }
         });
     }
-    let (tags, declarations) =
-        (cases.iter().skip(1).map(|it| &it.tag), cases.iter().map(|it| &it.declaration));
+    let tags = cases.iter().skip(1).map(|it| &it.tag);
     let (otherwise, inline) = (from_parts.remove(0), names::inline());
     let castable = (is_fieldless && generics.params.is_empty()).then(|| code! {
         unsafe impl __rt::Castable for #name {
@@ -95,10 +123,11 @@ pub fn value(input: &DeriveInput, data: &DataEnum) -> TokenStream {
         }
     });
     code! {
-        #(#declarations)*
         #[diagnostic::do_not_recommend]
         impl #parameters __rt::Enum for #name #arguments #clause {
             type Payloads = #payloads;
+            type Gradient = #gradient;
+            const WIDENS: ::core::primitive::bool = #widens;
 
             #[inline(always)]
             fn into_parts(self) -> (::core::primitive::i32, #payloads) {
@@ -121,45 +150,35 @@ fn case(variant: &syn::Variant, tag: TokenStream) -> Case<'_> {
     let locals: Vec<_> = (0..members.len()).map(|at| names::local("field", at)).collect();
     let (types, fields) =
         (variant.fields.iter().map(|it| &it.ty), code!({ #(#members: #locals),* }));
-    if members.len() <= WIDEST
-        && !matches!(&variant.fields, Fields::Named(it) if !it.named.is_empty())
-    {
+    if !has_struct(variant) {
         let (payload, ty) = (code!((#(#locals,)*)), code!((#(#types,)*)));
-        return Case { name, tag, fields, payload, ty, declaration: code!() };
+        return Case { name, tag, fields, payload, ty };
     }
-    let (own, slots): (_, Vec<_>) = (
-        format_ident!("__{}", name.unraw()),
-        (0..members.len()).map(|at| format_ident!("P{at}")).collect(),
-    );
-    let body = match variant.fields {
-        Fields::Named(_) => code!({ #(pub #members: #slots),* }),
-        _ => code!((#(pub #slots),*);),
-    };
-    let input: DeriveInput = parse_quote!(pub struct #own<#(#slots),*> #body);
-    let syn::Data::Struct(data) = &input.data else { unreachable!("it is a struct") };
-    let value = super::structs::value(&input, &data.fields);
-    let declaration = code!(#[derive(::core::clone::Clone, ::core::marker::Copy)] #input const _: () = { #value };);
-    Case {
-        name,
-        tag,
-        payload: code!(#own #fields),
-        fields,
-        ty: code!(#own<#(#types),*>),
-        declaration,
-    }
+    let own = payload_name(variant);
+    Case { name, tag, payload: code!(#own #fields), fields, ty: code!(#own<#(#types),*>) }
+}
+
+fn has_struct(variant: &syn::Variant) -> bool {
+    variant.fields.len() > WIDEST_TUPLE
+        || matches!(&variant.fields, Fields::Named(it) if !it.named.is_empty())
+}
+
+fn payload_name(variant: &syn::Variant) -> Ident {
+    format_ident!("__Payload{}", variant.ident.unraw())
 }
 
 fn tree(leaves: Vec<TokenStream>) -> TokenStream {
-    if leaves.len() <= WIDEST {
+    if leaves.len() <= WIDEST_TUPLE {
         return code!((#(#leaves,)*));
     }
-    tree(leaves.chunks(WIDEST).map(|chunk| code!((#(#chunk,)*))).collect())
+    tree(leaves.chunks(WIDEST_TUPLE).map(|chunk| code!((#(#chunk,)*))).collect())
 }
 
 /// The fields that lead to one of `count` leaves.
 fn path_to(position: usize, count: usize) -> Vec<usize> {
-    if count <= WIDEST {
+    if count <= WIDEST_TUPLE {
         return vec![position];
     }
-    [path_to(position / WIDEST, count.div_ceil(WIDEST)), vec![position % WIDEST]].concat()
+    [path_to(position / WIDEST_TUPLE, count.div_ceil(WIDEST_TUPLE)), vec![position % WIDEST_TUPLE]]
+        .concat()
 }

@@ -2,6 +2,7 @@
 
 mod comparisons;
 mod enums;
+mod gradient;
 mod structs;
 mod views;
 
@@ -12,8 +13,18 @@ use syn::{Data, DeriveInput, Error, Generics, Result, Type, parse_quote_spanned}
 use crate::emit::names::code;
 use crate::emit::no_lints;
 use crate::source::{runtime, runtime_at};
+use gradient::Twin;
 
 pub fn value(input: &DeriveInput) -> Result<TokenStream> {
+    with_twin(input, None)
+}
+
+/// For a struct of another crate's, whose generics are the types of its fields.
+pub fn foreign(input: &DeriveInput) -> Result<TokenStream> {
+    with_twin(input, Some(Twin::Itself))
+}
+
+fn with_twin(input: &DeriveInput, twin: Option<Twin>) -> Result<TokenStream> {
     if let Data::Struct(data) = &input.data
         && data.fields.iter().any(|it| crate::signature::groups::is_view(&it.ty))
     {
@@ -24,7 +35,10 @@ pub fn value(input: &DeriveInput) -> Result<TokenStream> {
         return Err(Error::new(lifetime.span(), message));
     }
     let (own, types): (_, Vec<_>) = match &input.data {
-        Data::Struct(data) => (structs::value(input, &data.fields), data.fields.iter().collect()),
+        Data::Struct(data) => {
+            let twin = twin.unwrap_or_else(|| Twin::of(data.fields.iter()));
+            (structs::value(input, &data.fields, twin), data.fields.iter().collect())
+        }
         Data::Enum(data) if !data.variants.is_empty() => {
             (enums::value(input, data), data.variants.iter().flat_map(|it| &it.fields).collect())
         }

@@ -1,14 +1,85 @@
 //! A struct gets a mirror that is generic in every field. Filled with vectors, that is its form in SIMD
-//! lanes. Filled with positions, it names the fields for the recorder.
+//! lanes. Filled with positions, it names the fields for the recorder. It is also the struct's twin.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::format_ident;
 use syn::{DeriveInput, Fields};
 
+use super::gradient::Twin;
 use crate::emit::names::{self, code};
 use crate::source::runtime;
 
-pub fn value(input: &DeriveInput, own: &Fields) -> TokenStream {
+pub fn value(input: &DeriveInput, own: &Fields, twin: Twin) -> TokenStream {
+    let mirror = generic_struct(&format_ident!("__Mirror"), own);
+    let of_mirror = (twin == Twin::Separate).then(|| impls(&mirror, Twin::Itself));
+    let of_input = impls(input, twin);
+    code!(#[derive(::core::clone::Clone, ::core::marker::Copy)] #mirror #of_input #of_mirror)
+}
+
+/// A struct with these fields, each of a type parameter of its own.
+pub fn generic_struct(name: &Ident, own: &Fields) -> DeriveInput {
+    let (members, slots) = (own.members(), (0..own.len()).map(|at| format_ident!("__F{at}")));
+    let slots: Vec<_> = slots.collect();
+    let fields = match own {
+        Fields::Unnamed(_) => code!((#(pub #slots),*);),
+        _ => code!({ #(pub #members: #slots),* }),
+    };
+    syn::parse_quote!(pub struct #name<#(#slots),*> #fields)
+}
+
+fn fields_of(input: &DeriveInput) -> &Fields {
+    let syn::Data::Struct(data) = &input.data else { unreachable!("it is a struct") };
+    &data.fields
+}
+
+/// The items of `Value` that lead to its gradient and back.
+fn conversions(input: &DeriveInput, twin: Twin) -> TokenStream {
+    let (own, runtime, inline) = (fields_of(input), runtime(), names::inline());
+    let (members, types): (Vec<_>, Vec<_>) = own.members().zip(own.iter().map(|it| &it.ty)).unzip();
+    let name = &input.ident;
+    let name = if twin == Twin::Itself { code!(#name) } else { code!(__Mirror) };
+    let [gradient, widens] = twin.gradient(input, &name, &types);
+    if twin == Twin::Needless {
+        return code!(type __Gradient = #gradient;);
+    }
+    // They are called only if it widens, and its gradient is then this.
+    let filled = if twin == Twin::Itself {
+        gradient.clone()
+    } else {
+        code!(__Mirror<#(<#types as #runtime::Value>::__Gradient),*>)
+    };
+    let (wide, wide_gradient) =
+        (code!(__rt::Wide<Self, __L>), code!(__rt::Wide<Self::__Gradient, __L>));
+    code! {
+        type __Gradient = #gradient;
+        const __WIDENS: ::core::primitive::bool = #widens;
+
+        #[inline(always)]
+        fn __lift(value: Self) -> Self::__Gradient {
+            __rt::same(#name { #(#members: #runtime::Value::__lift(value.#members)),* })
+        }
+
+        #[inline(always)]
+        fn __lower(gradient: Self::__Gradient) -> Self {
+            let gradient: #filled = __rt::same(gradient);
+            Self { #(#members: #runtime::Value::__lower(gradient.#members)),* }
+        }
+
+        #inline
+        fn __lift_lanes<__L: __rt::Lanes>(on: __rt::Vector<'_, __L>, wide: #wide) -> #wide_gradient {
+            __rt::same_lanes::<#filled, _, _>(__rt::Wide(__Mirror { #(#members: #runtime::Value::__lift_lanes(on, wide.0.#members)),* }))
+        }
+
+        #inline
+        fn __lower_lanes<__L: __rt::Lanes>(on: __rt::Vector<'_, __L>, wide: #wide_gradient) -> #wide {
+            let wide: __rt::Wide<#filled, __L> = __rt::same_lanes(wide);
+            __rt::Wide(__Mirror { #(#members: <#types as #runtime::Value>::__lower_lanes(on, wide.0.#members)),* })
+        }
+    }
+}
+
+fn impls(input: &DeriveInput, twin: Twin) -> TokenStream {
+    let own = fields_of(input);
     let (members, types): (Vec<_>, Vec<_>) =
         own.members().zip(own.iter().map(|field| &field.ty)).unzip();
     let (runtime, name, generics) =
@@ -17,18 +88,11 @@ pub fn value(input: &DeriveInput, own: &Fields) -> TokenStream {
     let mut named = generics.clone();
     named.params.push(syn::parse_quote!(const __NAME: ::core::primitive::u64));
     let (for_any_name, ..) = named.split_for_impl();
-    let slots: Vec<_> = (0..members.len()).map(|position| format_ident!("F{position}")).collect();
-    let fields = match own {
-        Fields::Unnamed(_) => code!((#(pub #slots),*);),
-        _ => code!({ #(pub #members: #slots),* }),
-    };
-    let (positions, inline) = (0..members.len(), names::inline());
+    let (positions, inline, conversions) =
+        (0..members.len(), names::inline(), conversions(input, twin));
     let halves: Vec<_> =
         positions.clone().map(|position| names::local("halves", position)).collect();
     code! {
-        #[derive(::core::clone::Clone, ::core::marker::Copy)]
-        pub struct __Mirror<#(#slots),*> #fields
-
         impl #parameters __rt::Widen for #name #arguments #clause {
             type Repr<__L: __rt::Lanes> = __Mirror<#(__rt::Wide<#types, __L>),*>;
             const __PACKING: __rt::Packing = __rt::Packing::EMPTY
@@ -101,8 +165,7 @@ pub fn value(input: &DeriveInput, own: &Fields) -> TokenStream {
             type __Fields = __Mirror<#(__rt::Field<#types>),*>;
             const __FIELDS: Self::__Fields = __Mirror { #(#members: __rt::Field(#positions, ::core::mem::offset_of!(Self, #members), __rt::PhantomData)),* };
             type __Number = ::core::primitive::u8;
-            type __Gradient = Self;
-            const __HAS_NARROW_FLOATS: ::core::primitive::bool = false #(| <#types as #runtime::Value>::__HAS_NARROW_FLOATS)*;
+            #conversions
 
             #[inline(always)]
             fn __plus(a: Self, b: Self) -> Self {

@@ -13,7 +13,7 @@ use super::ports::Ports;
 use super::prepare::Source;
 use super::prune::prune;
 use super::reverse::{Memories, Reverser, Scope, Trouble};
-use super::{Task, Written, narrow, refusals, rules, written};
+use super::{Task, Written, refusals, rules, written};
 use crate::ir::{Action, Block, MemoryId, Point, Var, Write, defined_variables};
 use crate::signature::Role;
 use crate::signature::derived::Port;
@@ -109,7 +109,7 @@ pub fn write(
         }
         let checks =
             written::require(d, (source, &ports), (&memories.outputs, &before), &early, body);
-        let own = [narrow::refuse_sums(d, source, activity), checks, own].concat();
+        let own = [checks, own].concat();
         let own = ports.replace_outputs(d, task.function, own, result)?;
 
         let (definitions, known) = (
@@ -199,16 +199,16 @@ impl Reverser<'_, '_> {
             it.pair_views(task, ports, order);
             let Some(last) = last else { return };
             if !signature.is_helper {
-                return it.add_lowered(it.source.result, last);
+                return it.add_raised(it.source.result, last);
             }
             let of_result = it.d.field(last, &[0]);
-            it.add_lowered(it.source.result, of_result);
+            it.add_raised(it.source.result, of_result);
             let after = it.d.field(last, &[1]);
             let changed =
                 values.iter().enumerate().filter(|(_, (_, var))| it.d.b.variables[*var].mutable);
             for (slot, (_, var)) in changed.collect::<Vec<_>>() {
                 let cotangent = it.d.field(after, &[slot]);
-                it.add_lowered(*var, cotangent);
+                it.add_raised(*var, cotangent);
             }
         });
         match last.filter(|_| signature.is_helper) {
@@ -273,11 +273,11 @@ impl Reverser<'_, '_> {
             let (own, after) = (self.take(var), self.d.field(last, &[1, slot]));
             match own {
                 None => after,
-                Some(_) if self.d.b.variables[var].mutable => self.d.lowered(own, var),
+                Some(_) if self.d.b.variables[var].mutable => self.d.packed(own, var),
                 Some(own) => {
                     let after = self.d.raised(after, var);
                     let sum = self.d.plus(own, after);
-                    self.d.lowered(Some(sum), var)
+                    self.d.packed(Some(sum), var)
                 }
             }
         });

@@ -29,7 +29,11 @@ pub fn write(
             let (result, directions): (_, Vec<_>) =
                 (function.result, (0..count).map(|at| d.field(last, &[at])).collect());
             let change = if let Some(own) = tangent {
-                call(d, own, [values, &directions].concat())
+                let directions =
+                    directions.iter().zip(values).map(|(it, value)| lowered(d, *it, *value));
+                let arguments = [values, &directions.collect::<Vec<_>>()].concat();
+                let change = call(d, own, arguments);
+                d.pack(change)
             } else {
                 let of_result = if count == 1 { directions[0] } else { last };
                 let before = pull_back(d, transposed(backward), values, &[result], of_result);
@@ -38,9 +42,11 @@ pub fn write(
             d.tuple(vec![result, change, last])
         }
         Mode::Backward => {
-            let [of_result, after] = [0, 1].map(|at| d.field(last, &[at]));
+            let [of_result, after, result] = [0, 1, 2].map(|at| d.field(last, &[at]));
             let own = if let Some(own) = backward {
+                let of_result = lowered(d, of_result, result);
                 let given = call(d, own, [values, &[of_result]].concat());
+                let given = d.pack(given);
                 if count == 1 { d.tuple(vec![given]) } else { given }
             } else {
                 let before = pull_back(d, transposed(tangent), values, values, of_result);
@@ -52,6 +58,12 @@ pub fn write(
         }
     });
     (body, result, [values, &[last]].concat())
+}
+
+/// What the user wrote takes a derivative in the type of its `value`.
+fn lowered(d: &mut Draft<'_>, derivative: Var, value: Var) -> Var {
+    let witness = d.witness_of(value);
+    d.carry_to(derivative, witness)
 }
 
 fn call(d: &mut Draft<'_>, helper: usize, values: Vec<Var>) -> Var {
@@ -73,7 +85,9 @@ fn pull_back(
     });
     let zeros: Vec<_> = zeros.collect();
     let after = d.tuple(zeros.clone());
-    let last = d.tuple(vec![of_result, after]);
+    let after = d.pack(after);
+    let result = d.define(false, Expr::Blank);
+    let last = d.tuple(vec![of_result, after, result]);
     let given = call(d, backward, [values, &zeros[values.len()..], &[last]].concat());
     d.field(given, &[0])
 }

@@ -5,11 +5,12 @@
 //! | Derivative | It takes | It gives |
 //! | --- | --- | --- |
 //! | tangent | `a, b, (da, db)` | `(y, dy, (da, db))`, the last as they are after the call |
-//! | backward | `a, b, (dy, (da, db))`, the last as they are after the call | `((da, db), captured)` |
+//! | backward | `a, b, (dy, (da, db), y)`, with `da, db` as they are after the call | `((da, db), captured)` |
 //!
-//! Each derivative has its value's own type there. A view is followed by one of its derivatives. A closure
-//! is followed by its own derivative. `captured` is a
-//! list of pairs, with the sum of what each of those gave for the values that it captures.
+//! Each derivative is its value's `Value::__Gradient` there. A backward's `y` is zero, and only lets rustc
+//! infer generics from the result. A view is followed by one of its derivatives, and a closure by its own
+//! derivative. `captured` is a list of pairs, with the sum of what each of those gave for the values that
+//! it captures.
 
 use super::draft::Draft;
 use crate::ir::{Argument, Callee, Dispatch, Expr, Lambda, Method, Mode, Op, Owner, Var};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::typing::Witnesses;
+use super::typing::{Typed, Witnesses};
 use crate::ir::{
     Action, Axis, Block, Builder, BuiltIn, Combiner, Dispatch, Domain, Elements, Expr, Kind,
     Lambda, Memory, MemoryId, Op, Origin, Place, Point, Reduce, Renaming, Safety, Statement, Step,
@@ -93,6 +93,11 @@ impl<'a> Draft<'a> {
         self.on_any(Op::Lift, self.is_number(value), vec![value])
     }
 
+    /// The same value as its `Value::__Gradient`.
+    pub fn pack(&mut self, value: Var) -> Var {
+        self.on_any(Op::Lift, false, vec![value])
+    }
+
     /// `value` in whichever type its use asks for. `is_number` says that both are numbers.
     pub fn carry(&mut self, value: Var, is_number: bool) -> Var {
         self.on_any(Op::Carry, is_number, vec![value])
@@ -135,12 +140,17 @@ impl<'a> Draft<'a> {
 
     /// The type of a variable of the source.
     pub fn type_of(&mut self, var: Var) -> Var {
-        self.witnesses.of(self.b.variables, var, false)
+        self.witnesses.of(self.b.variables, var, Typed::Own)
     }
 
     /// The type that holds its derivative.
     pub fn derivative_type(&mut self, var: Var) -> Var {
-        self.witnesses.of(self.b.variables, var, true)
+        self.witnesses.of(self.b.variables, var, Typed::Derivative)
+    }
+
+    /// The type that holds it as a part of another, or between functions.
+    pub fn packed_type(&mut self, var: Var) -> Var {
+        self.witnesses.of(self.b.variables, var, Typed::Packed)
     }
 
     /// The zero derivative of a variable of the source.
@@ -149,7 +159,7 @@ impl<'a> Draft<'a> {
         self.blank(witness)
     }
 
-    /// `value`, whose type is that of `var` or of its derivative, as the latter.
+    /// `value`, which has one of the types that go with `var`, in that of its derivative.
     pub fn raised(&mut self, value: Var, var: Var) -> Var {
         let witness = self.derivative_type(var);
         self.carry_to(value, witness)
@@ -158,6 +168,21 @@ impl<'a> Draft<'a> {
     /// A derivative, or zero, in the type of `var` itself.
     pub fn lowered(&mut self, derivative: Option<Var>, var: Var) -> Var {
         let witness = self.type_of(var);
+        self.or_zero(derivative, witness)
+    }
+
+    /// The same in its packed type.
+    pub fn packed(&mut self, derivative: Option<Var>, var: Var) -> Var {
+        let witness = self.packed_type(var);
+        self.or_zero(derivative, witness)
+    }
+
+    /// A zero of the type of `var`.
+    pub fn blank_like(&mut self, var: Var) -> Var {
+        self.lowered(None, var)
+    }
+
+    fn or_zero(&mut self, derivative: Option<Var>, witness: Var) -> Var {
         match derivative {
             Some(derivative) => self.carry_to(derivative, witness),
             None => self.blank(witness),

@@ -21,12 +21,7 @@ impl Draft<'_> {
                 (d.b.span, d.b.source) = (statement.span, statement.source);
                 match statement.action {
                     Action::For { axis, body } if descends => d.count_down(axis, body),
-                    Action::Accumulate { place, value } => {
-                        let old = d.b.read(place.clone());
-                        let old = d.like(old, value);
-                        let sum = d.plus(old, value);
-                        d.b.assign(place, sum);
-                    }
+                    Action::Accumulate { place, value } => d.accumulate(place, value),
                     Action::Store { memory, index, path, value, how: Write::Pending, expected: None, .. } => d.add_to(memory, (index, path), value),
                     Action::Store { memory, index, path, value, how, expected, old } => {
                         let how = if how == Write::Pending { Write::Forwarded } else { how };
@@ -58,15 +53,33 @@ impl Draft<'_> {
         });
     }
 
-    /// The memory may have the type of the values themselves, and the sum is then rounded once.
-    fn add_to(&mut self, memory: MemoryId, (index, path): (Point, Vec<Step>), value: Var) {
-        let (held, is_number, witness) =
-            (self.b.fresh(Kind::Unknown), self.is_number(value), self.witness_of(value));
-        self.like(held, value);
-        self.load_into(held, memory, (index.clone(), path.clone()));
+    fn accumulate(&mut self, place: Place, value: Var) {
+        let old = self.b.read(place.clone());
+        let sum = if place.path.is_empty() || !self.is_number(value) {
+            let old = self.like(old, value);
+            self.plus(old, value)
+        } else {
+            self.plus_held(old, value)
+        };
+        self.b.assign(place, sum);
+    }
+
+    /// Their sum, in whichever type its use asks for.
+    fn plus_held(&mut self, held: Var, value: Var) -> Var {
+        let witness = self.witness_of(value);
         let old = self.carry_to(held, witness);
         let sum = self.plus(old, value);
-        let value = self.carry(sum, is_number);
+        self.carry(sum, self.is_number(held))
+    }
+
+    /// The memory may have the type of the values themselves, and the sum is then rounded once.
+    fn add_to(&mut self, memory: MemoryId, (index, path): (Point, Vec<Step>), value: Var) {
+        let held = self.b.fresh(Kind::Unknown);
+        if path.is_empty() {
+            self.like(held, value);
+        }
+        self.load_into(held, memory, (index.clone(), path.clone()));
+        let value = self.plus_held(held, value);
         self.store(Action::Store {
             memory,
             index,

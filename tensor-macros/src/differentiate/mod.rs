@@ -16,7 +16,6 @@ mod calls;
 mod draft;
 mod finish;
 mod forms;
-mod narrow;
 mod order;
 mod ports;
 mod prepare;

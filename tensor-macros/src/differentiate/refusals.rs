@@ -4,12 +4,15 @@ use quote::ToTokens;
 use syn::Error;
 
 use super::activity::{Activity, Node};
+use super::calls::slots;
 use super::draft::Draft;
 use super::prepare::Source;
 use crate::ir::{
-    Action, Dispatch, Expr, Memory, MemoryId, Op, Origin, Statement, Var, Write, for_each_statement,
+    Action, Argument, Callee, Dispatch, Expr, Memory, MemoryId, Op, Origin, Statement, Var, Write,
+    for_each_statement,
 };
-use crate::source::text;
+use crate::signature::derived::derivatives_fit;
+use crate::source::{WIDEST_TUPLE, text};
 
 pub fn at(statement: &Statement, message: impl std::fmt::Display) -> Error {
     match &statement.source {
@@ -59,6 +62,14 @@ pub fn without_rules(source: &Source, activity: &Activity, d: &Draft<'_>) -> Opt
                     _ => return,
                 }
             }
+            Action::Let { var, value: Expr::Call { callee: callee @ Callee::Method(_), arguments, .. } }
+                if activity.has_call(*var) && !has_room(callee, arguments) =>
+            {
+                format!(
+                    "a method has a derivative only if it takes under {WIDEST_TUPLE} values, of which a view is four, in \
+                     a struct too; a free helper takes any number of views"
+                )
+            }
             Action::Loop(_) if activity.touches(statement) => {
                 "a derivative keeps the state of each turn of this loop, so it needs a bound; write \
                  `#[max_iters(N)]` before the loop".to_owned()
@@ -71,6 +82,11 @@ pub fn without_rules(source: &Source, activity: &Activity, d: &Draft<'_>) -> Opt
         first.get_or_insert_with(|| at(statement, message));
     });
     first
+}
+
+fn has_room(method: &Callee, arguments: &[Argument]) -> bool {
+    let views = arguments.iter().filter(|it| matches!(it, Argument::View { .. })).count();
+    derivatives_fit(slots(method, arguments).len() + 2 * views, views)
 }
 
 pub fn overwritten(load: &Statement, memory: &Memory) -> Error {

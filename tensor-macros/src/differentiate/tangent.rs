@@ -13,10 +13,11 @@ use super::rules::{self, Applied};
 use super::{Task, Written};
 use crate::ir::{
     Action, Argument, Block, Callee, Dispatch, Expr, Kind, Lambda, MemoryId, Mode, Op, Place,
-    Product, Reduce, Renaming, Scan, Statement, Step, TileOp, Var, Write, for_each_memory,
+    Product, Reduce, Renaming, Scan, Statement, Step, TileOp, Var, Variant, Write, for_each_memory,
 };
 use crate::signature::derived::{Port, derivative_name};
 use crate::signature::{Role, Signature};
+use crate::source::variant_of;
 
 pub fn write(
     d: &mut Draft<'_>,
@@ -75,20 +76,21 @@ impl Tangent<'_, '_> {
         if !signature.is_helper && !signature.returns_floats() {
             return result;
         }
-        let mut parts = vec![result, self.lowered(self.source.result)];
-        if signature.is_helper {
-            let is_changed =
-                |it: &Self, var: Var| it.d.b.variables[var].mutable && it.activity.has(var);
-            let after = slots
-                .into_iter()
-                .map(|(var, given)| if is_changed(self, var) { self.lowered(var) } else { given })
-                .collect();
-            parts.push(self.d.tuple(after));
+        if !signature.is_helper {
+            let parts = vec![result, self.lowered(self.source.result)];
+            return self.d.tuple(parts);
         }
+        let is_changed =
+            |it: &Self, var: Var| it.d.b.variables[var].mutable && it.activity.has(var);
+        let after = slots
+            .into_iter()
+            .map(|(var, given)| if is_changed(self, var) { self.packed(var) } else { given })
+            .collect();
+        let parts = vec![result, self.packed(self.source.result), self.d.tuple(after)];
         self.d.tuple(parts)
     }
 
-    /// `var` has this derivative from here on, which is in its own type.
+    /// `var` has this derivative from here on, in any of its types.
     fn receive(&mut self, var: Var, given: Var) {
         if self.activity.has(var) {
             let tangent = self.d.raised(given, var);
@@ -113,6 +115,11 @@ impl Tangent<'_, '_> {
     fn lowered(&mut self, var: Var) -> Var {
         let tangent = self.of(var);
         self.d.lowered(tangent, var)
+    }
+
+    fn packed(&mut self, var: Var) -> Var {
+        let tangent = self.of(var);
+        self.d.packed(tangent, var)
     }
 
     fn paste(&mut self, statement: &Statement) {
@@ -164,7 +171,7 @@ impl Tangent<'_, '_> {
                 self.paste(statement);
                 let tangent = match place.path.is_empty() {
                     true => self.of(*value).unwrap_or_else(|| self.d.zero(*value)),
-                    false => self.lowered(*value),
+                    false => self.packed(*value),
                 };
                 let path = renamed_path(&place.path, &self.names);
                 return self.d.b.assign(Place { var: self.tangents[&place.var], path }, tangent);
@@ -224,11 +231,14 @@ impl Tangent<'_, '_> {
                 var: *self.tangents.get(&place.var)?,
                 path: renamed_path(&place.path, &self.names),
             }),
-            Expr::Load { memory, index, path } => Expr::Load {
-                memory: self.twins[memory],
-                index: renamed(index, &self.names),
-                path: renamed_path(path, &self.names),
-            },
+            Expr::Load { memory, index, path } => {
+                let (index, path) = (renamed(index, &self.names), renamed_path(path, &self.names));
+                let load =
+                    self.d.define(false, Expr::Load { memory: self.twins[memory], index, path });
+                let witness = self.d.type_of(var);
+                let load = self.d.typed(load, witness);
+                return Some(self.d.raised(load, var));
+            }
             Expr::Op { op: Op::Cast, operands, dispatch, .. } if *dispatch != Dispatch::Into => {
                 return self.of(operands[0]).map(|it| self.d.raised(it, var));
             }
@@ -238,15 +248,24 @@ impl Tangent<'_, '_> {
             Expr::Op { op, operands, dispatch, .. } => {
                 return Some(self.any_operation(var, (*op, *dispatch), operands));
             }
-            Expr::Tuple(_)
-            | Expr::Array(_)
-            | Expr::Repeat { .. }
-            | Expr::Struct { .. }
-            | Expr::Variant(..) => {
+            // Its type has no name, so it starts as zero.
+            Expr::Struct { path, fields } => {
+                let (name, zero) = (variant_of(path), self.d.zero(var));
+                let payload = self.d.define(false, Expr::Variant(Variant::Payload, name, zero));
+                let payload = self.d.mutable(payload);
+                for (member, field) in fields {
+                    let tangent = self.packed(*field);
+                    self.d
+                        .b
+                        .assign(Place::from(payload).then(Step::Field(member.clone())), tangent);
+                }
+                Expr::Variant(Variant::FromPayload, name, self.d.read(payload))
+            }
+            Expr::Tuple(_) | Expr::Array(_) | Expr::Repeat { .. } | Expr::Variant(..) => {
                 let mut action = Action::Let { var, value: value.clone() };
                 action.parts_mut(&mut |part| {
                     if let crate::ir::Part::Use(operand) = part {
-                        *operand = self.lowered(*operand);
+                        *operand = self.packed(*operand);
                     }
                 });
                 let Action::Let { value, .. } = action else { unreachable!("it was made so") };
@@ -254,7 +273,7 @@ impl Tangent<'_, '_> {
             }
             _ => return None,
         };
-        let (own, witness) = (self.d.define(false, own), self.d.type_of(var));
+        let (own, witness) = (self.d.define(false, own), self.d.packed_type(var));
         let own = self.d.typed(own, witness);
         Some(self.d.raised(own, var))
     }
@@ -276,18 +295,21 @@ impl Tangent<'_, '_> {
         sum
     }
 
-    fn packed(&mut self, values: &[Var]) -> Var {
-        let tangents = values.iter().map(|it| self.lowered(*it)).collect();
+    fn all_packed(&mut self, values: &[Var]) -> Var {
+        let tangents = values.iter().map(|it| self.packed(*it)).collect();
         self.d.tuple(tangents)
     }
 
     fn any_operation(&mut self, var: Var, (op, dispatch): (Op, Dispatch), operands: &[Var]) -> Var {
-        let tangents = self.packed(operands);
+        let tangents = self.all_packed(operands);
         let values = operands.iter().map(|it| self.names.of(*it)).chain([tangents]).collect();
         let given = self.d.derived_operation((op, dispatch), Mode::Tangent, values);
         let assigns = dispatch == Dispatch::Assignment;
-        let result = if assigns { self.d.tuple(Vec::new()) } else { self.d.lowered(None, var) };
-        let expected = self.d.tuple(vec![result, result, tangents]);
+        let [result, change] = match assigns {
+            true => [self.d.tuple(Vec::new()); 2],
+            false => [self.d.blank_like(var), self.d.packed(None, var)],
+        };
+        let expected = self.d.tuple(vec![result, change, tangents]);
         self.d.expect(given, expected);
         let tangent = self.d.field(given, if assigns { &[2, 0] } else { &[1] });
         self.d.raised(tangent, var)
@@ -306,7 +328,7 @@ impl Tangent<'_, '_> {
     }
 
     fn invoke(&mut self, var: Var, closure: &syn::Ident, operands: &[Var]) {
-        let tangents = self.packed(operands);
+        let tangents = self.all_packed(operands);
         let operands = operands.iter().map(|it| self.names.of(*it)).chain([tangents]).collect();
         let given = self.d.define(
             false,
@@ -323,7 +345,7 @@ impl Tangent<'_, '_> {
         arguments: &[Argument],
     ) {
         let (values, mut passed) = (slot_values(callee, arguments), Vec::new());
-        let tangents = self.packed(&values.iter().map(|it| it.0).collect::<Vec<_>>());
+        let tangents = self.all_packed(&values.iter().map(|it| it.0).collect::<Vec<_>>());
         for argument in arguments {
             match argument {
                 Argument::Value(it) => passed.push(Argument::Value(self.names.of(*it))),
@@ -423,7 +445,7 @@ impl Tangent<'_, '_> {
                 it.receive(*parameter, given);
             }
             it.statements(&lambda.body);
-            let parts = vec![it.names.of(lambda.result), it.lowered(lambda.result), tangents];
+            let parts = vec![it.names.of(lambda.result), it.packed(lambda.result), tangents];
             it.d.tuple(parts)
         });
         Lambda { parameters, body, result }

@@ -11,17 +11,32 @@ use super::prepare::Source;
 use crate::ir::{Action, Block, Dispatch, Expr, Kind, Part, Place, Var, Variables, used_variables};
 use crate::loops::serial::{Purpose, serialise};
 
-/// For each variable of the source and whether its derivative is meant.
+/// The types that go with a variable of the source.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Typed {
+    Own,
+    Derivative,
+    /// A number's derivative as a part of another, or between functions. For a float it is the same
+    /// type, but rustc cannot tell that in generic code.
+    Packed,
+}
+
 #[derive(Default)]
-pub struct Witnesses(BTreeMap<(Var, bool), Var>);
+pub struct Witnesses(BTreeMap<(Var, Typed), Var>);
 
 impl Witnesses {
-    pub fn of(&mut self, variables: &mut Variables, var: Var, of_derivative: bool) -> Var {
-        *self.0.entry((var, of_derivative)).or_insert_with(|| {
-            let own = variables[var].clone();
-            let kind = if of_derivative && own.is_number { Kind::Float } else { own.kind };
+    pub fn of(&mut self, variables: &mut Variables, var: Var, typed: Typed) -> Var {
+        let own = variables[var].clone();
+        let typed =
+            if typed == Typed::Packed && !own.is_number { Typed::Derivative } else { typed };
+        *self.0.entry((var, typed)).or_insert_with(|| {
+            let kind = match typed {
+                Typed::Derivative if own.is_number => Kind::Float,
+                Typed::Packed => Kind::Unknown,
+                _ => own.kind,
+            };
             let witness = variables.add(kind, own.span);
-            variables[witness].is_number = own.is_number;
+            variables[witness].is_number = own.is_number && typed != Typed::Packed;
             witness
         })
     }
@@ -40,7 +55,7 @@ impl Draft<'_> {
                     && let Expr::PartLen { memory, path } = value
                 {
                     *value = Expr::Len(Place {
-                        var: d.lowered(None, source.elements[memory.0]),
+                        var: d.blank_like(source.elements[memory.0]),
                         path: mem::take(path),
                     });
                 }
@@ -77,8 +92,8 @@ impl Draft<'_> {
         let used = used_variables(derivative);
         let mut ties = HashMap::<_, Vec<_>>::new();
         let witnesses = self.witnesses.0.iter().filter(|(_, it)| used.contains_key(it));
-        let all = witnesses.map(|(&(var, of_derivative), &witness)| {
-            ties.entry(var).or_default().push((witness, of_derivative));
+        let all = witnesses.map(|(&(var, typed), &witness)| {
+            ties.entry(var).or_default().push((witness, typed));
             witness
         });
         let all = all.collect();
@@ -154,7 +169,7 @@ impl Draft<'_> {
         closed
     }
 
-    fn with_ties(&mut self, block: Block, ties: &HashMap<Var, Vec<(Var, bool)>>) -> Block {
+    fn with_ties(&mut self, block: Block, ties: &HashMap<Var, Vec<(Var, Typed)>>) -> Block {
         let mut tied = Block::new();
         for mut statement in block {
             let mut defined = Vec::new();
@@ -172,11 +187,15 @@ impl Draft<'_> {
         tied
     }
 
-    fn ties_of(&mut self, vars: Vec<Var>, ties: &HashMap<Var, Vec<(Var, bool)>>) -> Block {
+    fn ties_of(&mut self, vars: Vec<Var>, ties: &HashMap<Var, Vec<(Var, Typed)>>) -> Block {
         let (block, ()) = self.inner(|d| {
             for var in vars {
-                for &(witness, of_derivative) in ties.get(&var).into_iter().flatten() {
-                    let value = if of_derivative { d.lift(var) } else { var };
+                for &(witness, typed) in ties.get(&var).into_iter().flatten() {
+                    let value = match typed {
+                        Typed::Own => var,
+                        Typed::Derivative => d.lift(var),
+                        Typed::Packed => d.pack(var),
+                    };
                     d.b.same_type(witness, value);
                 }
             }

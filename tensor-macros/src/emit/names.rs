@@ -137,7 +137,6 @@ pub fn question(question: Question) -> TokenStream {
     match question {
         Question::MultipliesPlainly => code!(multiplies_plainly),
         Question::BlockRows => code!(block_rows),
-        Question::SumsWidely => code!(sums_widely),
         Question::LongestTape => code!(longest_tape),
     }
 }

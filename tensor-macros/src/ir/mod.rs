@@ -403,8 +403,6 @@ pub enum Question {
     BlockRows,
     /// How many turns a tape may hold, if the device cannot size it as it runs.
     LongestTape,
-    /// Whether a witness's type holds no `f16` or `bf16`.
-    SumsWidely,
 }
 
 /// What is known of an operation that could fault, or of a bounds test.

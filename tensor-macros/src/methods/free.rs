@@ -7,12 +7,10 @@ use syn::{Attribute, Error, FnArg, Generics, ItemFn, Result, Type, parse_quote};
 
 use crate::attributes::Unbounding;
 use crate::ir::Mode;
+use crate::signature::derived::derivatives_fit;
 use crate::signature::operators::add_implied_bounds;
 use crate::signature::{Role, Signature, bare, name_of};
-use crate::source::{RECEIVER, has_lifetime, mention, runtime};
-
-/// A tuple that is a `Value` has no more fields.
-const MOST_VALUES: usize = 12;
+use crate::source::{RECEIVER, WIDEST_TUPLE, has_lifetime, mention, runtime};
 
 /// What `Self` means.
 pub struct Owner {
@@ -74,19 +72,18 @@ impl Method {
         add_implied_bounds(&mut helper.sig.generics);
         let signature = Signature::parse(options.clone(), &helper)?;
         require_values(&mut helper.sig.generics, &signature, &owner.ty);
-        let signature = Signature::parse(options, &helper)?;
+        let mut signature = Signature::parse(options, &helper)?;
 
-        let (views, count) = (signature.views().count(), signature.parameters.len());
-        let (most, each, count) = match signature.grad {
-            Some(_) => (MOST_VALUES - 1, "four, with `grad`", count + 3 * views),
-            None => (MOST_VALUES, "two", count + views),
-        };
-        if count > most {
+        let views = signature.views().count();
+        let values = signature.slots().count() + 2 * views;
+        if values > WIDEST_TUPLE {
             let message = format!(
-                "a method takes at most {most} values, of which a view is {each}, in a struct too; a free helper takes any number"
+                "a method takes at most {WIDEST_TUPLE} values, of which a view is two, in a struct too; a free helper takes any number"
             );
             return Err(Error::new_spanned(&sig.inputs, message));
         }
+        // Only a call that needs its derivative is refused.
+        signature.grad.take_if(|_| !derivatives_fit(values, views));
         let (generics, outer_bounds) = split(&signature.generics, |name| declared.contains(name));
         let takes_self = sig.receiver().is_some_and(|it| it.reference.is_none());
         let cfgs = attributes.iter().filter(|it| it.path().is_ident("cfg")).cloned().collect();

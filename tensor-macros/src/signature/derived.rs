@@ -9,7 +9,7 @@ use super::contract::{Comparison, Expected, Extents};
 use super::operators::add_derivative_bounds;
 use super::{Parameter, Role, Signature, ViewType, bare, is_number_parameter};
 use crate::ir::{Kind, Mode};
-use crate::source::runtime;
+use crate::source::{WIDEST_TUPLE, runtime};
 
 #[derive(Clone)]
 pub struct Derived {
@@ -45,6 +45,11 @@ impl Derived {
         }
         comparisons
     }
+}
+
+/// Whether one tuple holds what a method's derivatives take. Each of its `views` is two of its `values`.
+pub fn derivatives_fit(values: usize, views: usize) -> bool {
+    values + 2 * views < WIDEST_TUPLE
 }
 
 /// The generic parameter for what a helper's closure at this position captures.
@@ -87,12 +92,25 @@ fn read_only(of: &Parameter) -> Parameter {
     Parameter { role, ..of.clone() }
 }
 
+fn gradient_of(ty: &Type) -> Type {
+    let runtime = runtime();
+    parse_quote!(<#ty as #runtime::Value>::__Gradient)
+}
+
 /// The last parameter and the result of a derivative of a function of `inputs`.
-fn convention(mode: Mode, inputs: &[&Type], output: &Type, captured: &Type) -> (Type, Type) {
+pub(super) fn convention(
+    mode: Mode,
+    inputs: &[&Type],
+    output: &Type,
+    captured: &Type,
+) -> (Type, Type) {
+    let (inputs, of_output) = (inputs.iter().map(|it| gradient_of(it)), gradient_of(output));
     let all: Type = parse_quote!((#(#inputs,)*));
     match mode {
-        Mode::Tangent => (all.clone(), parse_quote!((#output, #output, #all))),
-        Mode::Backward => (parse_quote!((#output, #all)), parse_quote!((#all, #captured))),
+        Mode::Tangent => (all.clone(), parse_quote!((#output, #of_output, #all))),
+        Mode::Backward => {
+            (parse_quote!((#of_output, #all, #output)), parse_quote!((#all, #captured)))
+        }
     }
 }
 
@@ -204,7 +222,7 @@ impl Signature {
         if is_number {
             parse_quote!(#runtime::__private::op::OfNumber<#element>)
         } else {
-            parse_quote!(<#element as #runtime::Value>::__Gradient)
+            gradient_of(element)
         }
     }
 }

@@ -6,10 +6,7 @@ use syn::{Error, Ident, Result, Token, Type};
 
 use super::{Parameter, Role, Signature, bare, bounds_of};
 use crate::ir::{Kind, Mode};
-use crate::source::text;
-
-/// A derivative takes the values' own as one tuple, and one that is a `Value` has no more fields.
-const MOST_VALUES: usize = 12;
+use crate::source::{WIDEST_TUPLE, text};
 
 #[derive(Clone)]
 pub struct Grad {
@@ -77,11 +74,11 @@ impl Signature {
             let message = "only a helper that takes values can have a derivative by hand; move that part into a helper of its own";
             return Err(Error::new_spanned(path, message));
         }
-        match self.slots().nth(MOST_VALUES) {
+        match self.slots().nth(WIDEST_TUPLE) {
             Some(it) => Err(Error::new(
                 it.name.span(),
                 format!(
-                    "a helper with `grad` takes at most {MOST_VALUES} values; put some in a tuple or a struct"
+                    "a helper with `grad` takes at most {WIDEST_TUPLE} values; put some in a tuple or a struct"
                 ),
             )),
             None => Ok(()),

@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{GenericArgument, Generics, PathArguments, PathSegment, Type, parse_quote};
 
+use super::derived::convention;
 use super::{bare, bound_name, is_number_parameter};
 use crate::ir::{Mode, Op};
 use crate::source::{name_of, runtime};
@@ -90,25 +91,22 @@ impl Operator {
     /// right, or the one converted.
     pub fn compiled(&self, [owner, other, output]: [&Type; 3], mode: Option<Mode>) -> TokenStream {
         let (runtime, name) = (runtime(), &self.name);
+        let (unit, boolean): (Type, Type) =
+            (parse_quote!(()), parse_quote!(::core::primitive::bool));
         let (tag, inputs, output) = match self.form {
-            Form::Unary => (quote!(()), quote!(#owner,), quote!(#output)),
-            Form::Binary => (quote!(#other), quote!(#owner, #other,), quote!(#output)),
-            Form::Assignment if mode.is_some() => {
-                (quote!(#other), quote!(#owner, #other,), quote!(()))
+            Form::Unary => (&unit, vec![owner], output),
+            Form::Binary => (other, vec![owner, other], output),
+            Form::Assignment => {
+                (other, vec![owner, other], if mode.is_some() { &unit } else { owner })
             }
-            Form::Assignment => (quote!(#other), quote!(#owner, #other,), quote!(#owner)),
-            Form::Comparison => {
-                (quote!(#other), quote!(#owner, #other,), quote!(::core::primitive::bool))
-            }
-            Form::Conversion => (quote!(#other), quote!(#other,), quote!(#owner)),
+            Form::Comparison => (other, vec![owner, other], &boolean),
+            Form::Conversion => (other, vec![other], owner),
         };
-        let (last, output) = match mode {
-            None => return quote!(#runtime::__private::Method<#tag, #name, (#inputs), #output>),
-            Some(Mode::Tangent) => (quote!((#inputs)), quote!((#output, #output, (#inputs)))),
-            Some(Mode::Backward) => (quote!((#output, (#inputs))), quote!(((#inputs), ()))),
+        let Some(mode) = mode else {
+            return quote!(#runtime::__private::Method<#tag, #name, (#(#inputs,)*), #output>);
         };
-        let mode = mode.map(Mode::type_name);
-        quote!(#runtime::__private::Method<#tag, (#runtime::__private::#mode, #name), (#inputs #last), #output>)
+        let ((last, output), mode) = (convention(mode, &inputs, output, &unit), mode.type_name());
+        quote!(#runtime::__private::Method<#tag, (#runtime::__private::#mode, #name), (#(#inputs,)* #last), #output>)
     }
 }
 

@@ -157,4 +157,16 @@ fn calls_a_plain_method(x: f32) -> f32 {
     Length(x).square() //~
 }
 
+#[kernel(inline, grad)]
+impl Length {
+    fn of_five(self, a: Slice<f32, 1>, b: Slice<f32, 1>, c: Slice<f32, 1>, d: Slice<f32, 1>, e: Slice<f32, 1>) -> f32 {
+        self.0 * (a[[0]] + b[[0]] + c[[0]] + d[[0]] + e[[0]])
+    }
+}
+
+#[kernel(grad(x))]
+fn passes_a_method_too_many_views(x: Slice<f32, 1>) -> f32 {
+    Length(1.0).of_five(x, x, x, x, x) //~
+}
+
 fn main() {}

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use super::mask::{Mask, set_bits};
 use super::primitives::Lanes;
 use super::records;
-use crate::element::{Element, Packing};
+use crate::element::{Element, Packing, for_tuples};
 
 /// One `T` in each lane of `L`. It is a type of its own so that rustc can infer `T` through it.
 #[repr(transparent)]
@@ -170,8 +170,8 @@ pub trait Widen: Copy + 'static {
     }
 }
 
-macro_rules! tuples {
-    ($(($($type:ident $field:tt)*))*) => {$(
+macro_rules! tuple {
+    ($($type:ident $field:tt)*) => {
         #[allow(unused_variables, clippy::unused_unit, reason = "`()` has no fields")]
         impl<$($type: Widen),*> Widen for ($($type,)*) {
             type Repr<L: Lanes> = ($(Wide<$type, L>,)*);
@@ -223,24 +223,10 @@ macro_rules! tuples {
                 Wide(($($type::__hand_up(l, of.0.$field, by, fill.$field),)*))
             }
         }
-    )*};
+    };
 }
 
-tuples! {
-    ()
-    (A 0)
-    (A 0 B 1)
-    (A 0 B 1 C 2)
-    (A 0 B 1 C 2 D 3)
-    (A 0 B 1 C 2 D 3 E 4)
-    (A 0 B 1 C 2 D 3 E 4 F 5)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 M 11)
-}
+for_tuples!(tuple);
 
 // Plain loops, since `array::from_fn` may stay out of line, where the target features are off.
 #[expect(clippy::needless_range_loop)]

@@ -12,6 +12,7 @@ mod fallback;
 mod gather;
 mod hoist;
 mod merge;
+mod nest;
 mod sites;
 mod solve;
 

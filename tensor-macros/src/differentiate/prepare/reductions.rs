@@ -78,7 +78,7 @@ impl Reductions<'_, '_> {
         });
         if may_round_apart {
             if !self.is_bounded(&reduce.domain) {
-                return self.fold(reduce);
+                return self.running_extreme(reduce);
             }
             (reduce.domain, reduce.elements) = self.stored(reduce.domain, reduce.elements);
         }
@@ -131,8 +131,7 @@ impl Reductions<'_, '_> {
                 let body = d.copy(&elements.body, names, &mut HashMap::new());
                 d.b.extend(body);
                 let value = names.of(elements.value);
-                let tests = [d.b.op(Op::Eq, &[value, best]), d.b.op(Op::Ne, &[value, value])];
-                let (reaches, witness) = (d.b.op(Op::Or, &tests), d.b.witness());
+                let (reaches, witness) = (reaches(d, value, best), d.b.witness());
                 let (wide, zero) = (d.apply(Op::Widen, &[value]), d.define(true, Expr::Blank));
                 let term = if counts { one(d) } else { wide };
                 [wide, zero, term].into_iter().for_each(|it| d.b.same_type(witness, it));
@@ -142,7 +141,43 @@ impl Reductions<'_, '_> {
             });
             d.sum(domain, body, value)
         });
-        let at_least = one(d);
+        self.with_mean(result, best, [total, count]);
+    }
+
+    /// The same in one pass, which starts the mean again at each new extreme.
+    fn running_extreme(&mut self, Reduce { domain, elements, combiner, result, .. }: Reduce) {
+        let (best, wide) =
+            (self.d.mutable(combiner.identity), self.d.apply(Op::Widen, &[combiner.identity]));
+        let witness = self.d.witness_of(wide);
+        let zero = self.d.blank(witness);
+        let sums = [(); 2].map(|()| self.d.mutable(zero));
+        let (step, ()) = self.inner(|it| {
+            it.d.b.extend(elements.body);
+            let (before, value) = (it.d.read(best), elements.value);
+            it.combine(&combiner, best, value);
+            let (after, d) = (it.d.read(best), &mut *it.d);
+            let tests = [Op::Lt, Op::Gt].map(|op| d.b.op(op, &[before, after]));
+            let is_new = d.b.op(Op::Or, &tests);
+            d.b.when(is_new, |b| sums.into_iter().for_each(|sum| b.assign(sum, zero)));
+            let (terms, condition) =
+                ([d.apply(Op::Widen, &[value]), one(d)], reaches(d, value, after));
+            let (then, ()) = d.inner(|d| {
+                for (sum, term) in sums.into_iter().zip(terms) {
+                    let (so_far, term) = (d.read(sum), d.typed(term, witness));
+                    let next = d.plus(so_far, term);
+                    d.b.assign(sum, next);
+                }
+            });
+            d.b.push(Action::If { condition, then, otherwise: Block::new() });
+        });
+        in_order(self.d, domain, step);
+        let (best, sums) = (self.d.read(best), sums.map(|it| self.d.read(it)));
+        self.with_mean(result, best, sums);
+    }
+
+    /// Defines `result` as `best`, with the derivative of the mean.
+    fn with_mean(&mut self, result: Var, best: Var, [total, count]: [Var; 2]) {
+        let (at_least, d) = (one(self.d), &mut *self.d);
         let count = d.apply(Op::Max, &[count, at_least]);
         let mean = d.apply(Op::Div, &[total, count]);
         d.b.alias(result, best);
@@ -225,6 +260,11 @@ impl Reductions<'_, '_> {
         });
         d.b.push(Action::Par { domain, body, proved: true });
     }
+}
+
+fn reaches(d: &mut Draft<'_>, value: Var, best: Var) -> Var {
+    let tests = [d.b.op(Op::Eq, &[value, best]), d.b.op(Op::Ne, &[value, value])];
+    d.b.op(Op::Or, &tests)
 }
 
 fn one(d: &mut Draft<'_>) -> Var {

@@ -15,8 +15,9 @@ use crate::ir::{
 impl Reverser<'_, '_> {
     pub(super) fn invoke(&mut self, var: Var, closure: &syn::Ident, operands: &[Var]) {
         let Some(cotangent) = self.take(var) else { return };
-        let after = operands.iter().map(|it| self.d.lowered(None, *it)).collect();
-        let parts = vec![self.d.lowered(Some(cotangent), var), self.d.tuple(after)];
+        let after = operands.iter().map(|it| self.d.packed(None, *it)).collect();
+        let parts =
+            vec![self.d.packed(Some(cotangent), var), self.d.tuple(after), self.d.blank_like(var)];
         let values = operands
             .iter()
             .map(|it| self.scope.names.of(*it))
@@ -27,7 +28,7 @@ impl Reverser<'_, '_> {
             self.d.define(false, Expr::Invoke { closure: name, operands: values, adds: true });
         let [before, captured] = [0, 1].map(|at| self.d.field(given, &[at]));
         self.slots(before, operands);
-        self.add_lowered(self.source.captured_by(closure), captured);
+        self.add_raised(self.source.captured_by(closure), captured);
     }
 
     pub(super) fn call(
@@ -43,20 +44,18 @@ impl Reverser<'_, '_> {
             Callee::Helper(_) => (false, false),
         };
         let of_result = self.take(var);
-        let mut of_result = self.d.lowered(of_result, var);
-        if tells {
-            of_result = self.d.field(of_result, &[0]);
-        }
+        let [of_result, result] = [self.d.packed(of_result, var), self.d.blank_like(var)]
+            .map(|it| if tells { self.d.field(it, &[0]) } else { it });
         let after = values.iter().map(|&(before, after)| {
             let cotangent = after.and_then(|it| self.take(it));
             if let Some(after) = after.filter(|it| self.activity.has(*it)) {
                 let zero = self.d.zero(after);
                 self.d.b.assign(self.scope.cells[&after], zero);
             }
-            self.d.lowered(cotangent, before)
+            self.d.packed(cotangent, before)
         });
         let after = after.collect();
-        let parts = vec![of_result, self.d.tuple(after)];
+        let parts = vec![of_result, self.d.tuple(after), result];
         let last = self.d.tuple(parts);
 
         let (mut passed, mut captures, mut stored) = (Vec::new(), Vec::new(), Vec::new());
@@ -143,7 +142,7 @@ impl Reverser<'_, '_> {
             let message =
                 "`backward` needs a view that this call could write; pass it by `&`".into();
             it.d.b.push(Action::Fail { problem: Problem::Assertion, message });
-            it.d.lowered(None, read.result)
+            it.d.blank_like(read.result)
         })
     }
 
@@ -163,11 +162,11 @@ impl Reverser<'_, '_> {
             own.iter().for_each(|var| _ = it.new_cell(*var));
             it.there_and_back(&lambda.body, |it| {
                 let of_result = it.d.field(last, &[0]);
-                it.add_lowered(lambda.result, of_result);
+                it.add_raised(lambda.result, of_result);
             });
             let before = lambda.parameters.iter().map(|var| {
                 let cotangent = it.take(*var);
-                it.d.lowered(cotangent, *var)
+                it.d.packed(cotangent, *var)
             });
             let before = before.collect();
             let sums = captured
@@ -352,7 +351,7 @@ impl Reverser<'_, '_> {
             let body = it.inside(|it| {
                 (it.scope.parallel, it.scope.loops) = (it.scope.parallel + 1, it.scope.loops + 1);
                 let point = match &index {
-                    Point::Axes(axes) if axes.is_empty() => it.d.lowered(None, read.parameters[0]),
+                    Point::Axes(axes) if axes.is_empty() => it.d.blank_like(read.parameters[0]),
                     Point::Axes(axes) => it.d.define(false, Expr::Array(axes.clone())),
                     Point::Whole(point) => *point,
                 };

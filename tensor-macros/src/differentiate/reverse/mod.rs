@@ -131,8 +131,8 @@ impl Reverser<'_, '_> {
         self.pending.insert(var, sum);
     }
 
-    /// The same for one that has the variable's own type.
-    pub fn add_lowered(&mut self, var: Var, cotangent: Var) {
+    /// The same for one that has another of the variable's types.
+    pub fn add_raised(&mut self, var: Var, cotangent: Var) {
         if self.activity.has(var) {
             let cotangent = self.d.raised(cotangent, var);
             self.add(var, cotangent);
@@ -269,20 +269,17 @@ impl Reverser<'_, '_> {
         }
         // An outcome is assigned once.
         if !self.updates.sums.contains(&value) && !self.d.b.variables[place.var].is_outcome {
-            let zero = if place.path.is_empty() {
-                self.d.zero(value)
-            } else {
-                self.d.lowered(None, value)
-            };
+            let zero =
+                if place.path.is_empty() { self.d.zero(value) } else { self.d.packed(None, value) };
             self.d.b.assign(cell, zero);
         }
     }
 
     /// Adds what was read from a cell or a twin, or from a part of one.
     fn add_held(&mut self, var: Var, held: Var, is_whole: bool) {
-        let witness = if is_whole { self.d.derivative_type(var) } else { self.d.type_of(var) };
+        let witness = if is_whole { self.d.derivative_type(var) } else { self.d.packed_type(var) };
         let held = self.d.typed(held, witness);
-        if is_whole { self.add(var, held) } else { self.add_lowered(var, held) }
+        if is_whole { self.add(var, held) } else { self.add_raised(var, held) }
     }
 
     fn store(
@@ -297,16 +294,17 @@ impl Reverser<'_, '_> {
             renamed(index, &self.scope.names),
             renamed_path(path, &self.scope.names),
         );
+        let is_number = self.d.is_number(value) && path.is_empty();
         if self.activity.has(value) {
             let load = Expr::Load { memory: twin, index: index.clone(), path: path.clone() };
-            let held = self.d.define(self.d.is_number(value), load);
-            self.add_lowered(value, held);
+            let held = self.d.define(is_number, load);
+            self.add_raised(value, held);
         }
         if how == Write::Plain
             && self.memories.overwrites.contains(&value)
             && !self.updates.sums.contains(&value)
         {
-            let value = self.d.define(self.d.is_number(value), Expr::Blank);
+            let value = self.d.define(is_number, Expr::Blank);
             self.d.b.push(Action::Store {
                 memory: twin,
                 index,

@@ -9,7 +9,7 @@ use crate::source::variant_of;
 impl Reverser<'_, '_> {
     pub(super) fn expression(&mut self, var: Var, value: &Expr, cotangent: Var) {
         if let Some(carrier) = self.source.carriers.get(&var) {
-            return self.add_lowered(*carrier, cotangent);
+            return self.add_raised(*carrier, cotangent);
         }
         match value {
             Expr::Read(place) if !self.activity.has(place.var) => {}
@@ -19,8 +19,7 @@ impl Reverser<'_, '_> {
                     var: self.scope.cells[whole],
                     path: renamed_path(path, &self.scope.names),
                 };
-                let value = self.d.lowered(Some(cotangent), var);
-                self.d.b.push(Action::Accumulate { place, value });
+                self.d.b.push(Action::Accumulate { place, value: cotangent });
             }
             Expr::Load { memory, index, path } => {
                 let (index, path) =
@@ -37,7 +36,7 @@ impl Reverser<'_, '_> {
                 });
             }
             Expr::Op { op: Op::Cast, operands, dispatch, .. } if *dispatch != Dispatch::Into => {
-                self.add_lowered(operands[0], cotangent)
+                self.add_raised(operands[0], cotangent)
             }
             Expr::Op { op, operands, dispatch: Dispatch::Number, .. } => {
                 self.operation(var, *op, operands, cotangent)
@@ -95,7 +94,7 @@ impl Reverser<'_, '_> {
                     Expr::Variant(Variant::Is, *name, self.scope.names.of(*whole)),
                 );
                 let outer = self.d.b.open();
-                let payload = self.d.lowered(Some(cotangent), var);
+                let payload = self.d.packed(Some(cotangent), var);
                 let own = self.d.define(false, Expr::Variant(Variant::FromPayload, *name, payload));
                 self.add_held(*whole, own, false);
                 let then = self.d.b.close(outer);
@@ -107,7 +106,8 @@ impl Reverser<'_, '_> {
 
     /// The cotangent of `var`, which is this part of `whole`.
     fn part(&mut self, whole: Var, step: Step, var: Var) -> Var {
-        let (part, witness) = (self.d.b.read(Place::from(whole).then(step)), self.d.type_of(var));
+        let (part, witness) =
+            (self.d.b.read(Place::from(whole).then(step)), self.d.packed_type(var));
         let part = self.d.typed(part, witness);
         self.d.raised(part, var)
     }
@@ -141,14 +141,15 @@ impl Reverser<'_, '_> {
         operands: &[Var],
         cotangent: Var,
     ) {
-        let mut of_result = self.d.lowered(Some(cotangent), var);
-        let mut after: Vec<_> = operands.iter().map(|it| self.d.lowered(None, *it)).collect();
+        let (mut of_result, mut result) =
+            (self.d.packed(Some(cotangent), var), self.d.blank_like(var));
+        let mut after: Vec<_> = operands.iter().map(|it| self.d.packed(None, *it)).collect();
         let unit = self.d.tuple(Vec::new());
         if dispatch == Dispatch::Assignment {
-            (after[0], of_result) = (of_result, unit);
+            (after[0], of_result, result) = (of_result, unit, unit);
         }
         let after = self.d.tuple(after);
-        let last = self.d.tuple(vec![of_result, after]);
+        let last = self.d.tuple(vec![of_result, after, result]);
         let values = operands.iter().map(|it| self.scope.names.of(*it)).chain([last]).collect();
         let (given, expected) = (
             self.d.derived_operation((op, dispatch), Mode::Backward, values),
