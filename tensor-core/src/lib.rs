@@ -146,7 +146,8 @@ pub mod __private {
     };
     pub use crate::derivative::{Call, Sample, Sums, compare_derivatives, device_of};
     pub use crate::dispatch::*;
-    pub use crate::element::same::{Either, If, same, same_lanes};
+    pub use crate::element::same::{same, same_lanes};
+    pub use crate::element::widening::{Either, If, OrNot, Widens};
     pub use crate::element::{Field, NotArray, Ordered, Packing, Scalar, Structure, zeroed};
     pub use crate::fault::{Problem, Site};
     pub use crate::gpu::{Candidate, with_candidate};

@@ -2,7 +2,7 @@
 
 use std::mem::transmute_copy;
 
-use crate::dispatch::PlusWiderSum;
+use crate::dispatch::WithWiderSum;
 use crate::element::same::are_same;
 use crate::launch::Bound;
 use crate::view::Raw;
@@ -61,6 +61,6 @@ fn add_narrowed<G: Value, T: Value, const R: usize>(
     #[shape(..dims)] mut gradient: SliceMut<T, R>,
 ) {
     for at in par(dims) {
-        gradient[at] = gradient[at].plus_wider_sum(sums[at]);
+        gradient[at] = (gradient[at], sums[at]).added_widely();
     }
 }

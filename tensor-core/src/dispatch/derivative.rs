@@ -267,19 +267,22 @@ method!([A: Element, B: Element, Op: Binary<A, B> + Slopes] A: B, (Backward, Ass
     backward!(assigns Op));
 
 /// Lets a kernel add a wider sum to a gradient of any type, and round once.
-pub(crate) trait PlusWiderSum: Value {
-    fn plus_wider_sum<Sum: Value>(self, sum: Sum) -> Self {
+pub(crate) trait WithWiderSum<T> {
+    fn added_widely(self) -> T;
+}
+
+impl<T: Value, Sum: Value> WithWiderSum<T> for (T, Sum) {
+    fn added_widely(self) -> T {
         let cx = Context::cpu();
-        cx.carry(cx.plus(cx.carry(self), sum))
+        cx.carry(cx.plus(cx.carry(self.0), self.1))
     }
 }
 
-impl<T: Value> PlusWiderSum for T {}
-
-macro_rules! plus_wider_sum {
-    ($on:ident $m:ident $values:ident $site:ident ()) => {
-        $m.carry($m.plus($m.carry(on!($on $m.field(*$values, 0))), on!($on $m.field(*$values, 1))))
-    };
+macro_rules! added_widely {
+    ($on:ident $m:ident $values:ident $site:ident ()) => {{
+        let both = on!($on $m.field(*$values, 0));
+        $m.carry($m.plus($m.carry(on!($on $m.field(both, 0))), on!($on $m.field(both, 1))))
+    }};
 }
 
-method!([T: Value, Sum: Value] T: Backward, Named<{ name_of("plus_wider_sum") }>, (T, Sum) => T, plus_wider_sum!());
+method!([T: Value, Sum: Value] (T, Sum): Backward, Named<{ name_of("added_widely") }>, ((T, Sum),) => T, added_widely!());

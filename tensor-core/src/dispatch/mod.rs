@@ -12,7 +12,7 @@ mod variant;
 pub use compare::{
     Comparing, Compound, EqualByParts, Holds, Matching, OrderedByParts, TotalByParts,
 };
-pub(crate) use derivative::PlusWiderSum;
+pub(crate) use derivative::WithWiderSum;
 pub use derivative::{
     Backward, Derivative, Differentiable, Tangent, check_differentiable, derivatives_of,
 };

@@ -9,6 +9,7 @@ pub mod same;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
 mod value;
+pub mod widening;
 
 use std::fmt::{self, Debug, Display};
 

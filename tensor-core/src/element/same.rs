@@ -28,19 +28,3 @@ pub fn same_lanes<A: Value, B: Value, L: Lanes>(wide: Wide<A, L>) -> Wide<B, L> 
     // SAFETY: the types are one.
     unsafe { transmute_copy(&wide) }
 }
-
-/// Chooses one of two types by a constant.
-pub struct If<const HOLDS: bool>;
-
-#[allow(missing_docs, reason = "only generated code uses it")]
-pub trait Either<Then, Otherwise> {
-    type Type;
-}
-
-impl<Then, Otherwise> Either<Then, Otherwise> for If<true> {
-    type Type = Then;
-}
-
-impl<Then, Otherwise> Either<Then, Otherwise> for If<false> {
-    type Type = Otherwise;
-}

@@ -54,7 +54,7 @@ impl Twin {
                 [code!(#name<#(<#parameters as #runtime::Value>::__Gradient),*>), widens]
             }
             Self::Separate if input.generics.params.is_empty() => {
-                let holds = code!(__rt::If<{ <#name as #runtime::Value>::__WIDENS }>);
+                let holds = code!(__rt::If<{ use __rt::OrNot as _; __rt::Widens::<#name>::HOLDS }>);
                 [code!(<#holds as __rt::Either<#filled, Self>>::Type), widens]
             }
             Self::Separate => [filled, code!(true)],
