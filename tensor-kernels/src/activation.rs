@@ -2,7 +2,7 @@
 
 use tensor_core::prelude::*;
 
-use crate::elementwise::unary;
+use crate::elementwise::{unary, unary_gradients};
 
 /// What [`linear`](crate::linear()) applies to each result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,15 +62,18 @@ fn gelu_tanh_of<T: Float>(v: T) -> T {
         + (v * (T::of(-1.595_769_121_605_730_8) - T::of(0.071_354_816_272_600_25) * v * v)).exp())
 }
 
+unary_gradients!(kernels: relu gelu gelu_tanh silu sigmoid);
+
 unary! {
+    kernels (grad(x))
     /// `max(x, 0)`. NaN stays NaN.
-    fn relu<T: Number>(v) = relu_of(v);
+    fn relu<T: Number>(v) -> T = relu_of(v);
     /// The Gaussian error linear unit, in its exact form.
-    fn gelu<T: Float>(v) = gelu_of(v.widen()).cast();
+    fn gelu<T: Float>(v) -> T = gelu_of(v.widen()).cast();
     /// The Gaussian error linear unit, in the approximate form that GPT-2 uses.
-    fn gelu_tanh<T: Float>(v) = gelu_tanh_of(v.widen()).cast();
+    fn gelu_tanh<T: Float>(v) -> T = gelu_tanh_of(v.widen()).cast();
     /// `x * sigmoid(x)`.
-    fn silu<T: Float>(v) = (v.widen() * sigmoid_of(v.widen())).cast();
+    fn silu<T: Float>(v) -> T = (v.widen() * sigmoid_of(v.widen())).cast();
     /// `1 / (1 + exp(-x))`.
-    fn sigmoid<T: Float>(v) = sigmoid_of(v.widen()).cast();
+    fn sigmoid<T: Float>(v) -> T = sigmoid_of(v.widen()).cast();
 }

@@ -1,5 +1,6 @@
 //! Checks the arguments of one operation, and words what is wrong with them.
 
+use std::array::from_fn;
 use std::fmt::Display;
 
 use tensor_core::ErrorKind;
@@ -22,7 +23,7 @@ impl Call {
         self.require(axis < rank, format_args!("`axis` is {axis}, but `x` has rank {rank}"))
     }
 
-    pub fn positive(self, name: &str, values: [usize; 2]) -> Result<(), Error> {
+    pub fn positive<const D: usize>(self, name: &str, values: [usize; D]) -> Result<(), Error> {
         self.require(
             !values.contains(&0),
             format_args!("`{name}` is {values:?}, and may not be zero"),
@@ -57,23 +58,36 @@ impl Call {
         view.broadcast_to(shape).map_err(refusal)
     }
 
-    /// How many places a window has along each axis of a padded picture.
-    pub fn windows(
+    /// How many places a window has along each axis of a picture, with this `padding` before it and after.
+    pub fn windows<const D: usize>(
         self,
-        picture: [usize; 2],
-        span: [usize; 2],
-        padding: [usize; 2],
-        stride: [usize; 2],
-    ) -> Result<[usize; 2], Error> {
+        picture: [usize; D],
+        span: [usize; D],
+        padding: [[usize; D]; 2],
+        stride: [usize; D],
+    ) -> Result<[usize; D], Error> {
         self.positive("stride", stride)?;
         let count = |axis: usize| {
-            let room = padding[axis]
-                .checked_mul(2)?
-                .checked_add(picture[axis])?
-                .checked_sub(span[axis])?;
-            (room / stride[axis]).checked_add(1)
+            let padded =
+                picture[axis].checked_add(padding[0][axis])?.checked_add(padding[1][axis])?;
+            (padded.checked_sub(span[axis])? / stride[axis]).checked_add(1)
         };
-        let counts = count(0).zip(count(1)).map(<[usize; 2]>::from);
-        counts.ok_or_else(|| self.refuse(format_args!("a window of {span:?} does not fit a picture of {picture:?} with `padding` {padding:?}")))
+        let counts: [_; D] = from_fn(count);
+        let [before, after] = padding;
+        self.require(
+            !counts.contains(&None),
+            format_args!("a window of {span:?} does not fit a picture of {picture:?} with `padding` {before:?} before it and {after:?} after"),
+        )?;
+        Ok(counts.map(Option::unwrap_or_default))
+    }
+
+    /// How far a window of `taps` reaches.
+    pub fn span<const D: usize>(
+        self,
+        taps: [usize; D],
+        dilation: [usize; D],
+    ) -> Result<[usize; D], Error> {
+        self.positive("dilation", dilation)?;
+        Ok(from_fn(|axis| dilation[axis].saturating_mul(taps[axis] - 1).saturating_add(1)))
     }
 }

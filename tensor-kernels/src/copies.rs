@@ -5,7 +5,8 @@ use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks, order_ending_in};
-use crate::gradient::{add_through, backward, pair};
+use crate::elementwise::back_to_one;
+use crate::gradient::{backward, pair};
 
 /// Copies `x`, broadcast to the shape of `out`.
 ///
@@ -101,24 +102,13 @@ mod kernels {
     }
 }
 
-fn back_through_cast<T: Float, U: Float, const X: usize, const R: usize>(
-    call: Call,
-    mut x: pair!(T, X),
-    out: Slice<'_, U, R>,
-) -> Result<(), Error> {
-    let (x, gradient) = call.paired("x", &mut x)?;
-    let x = call.broadcast("x", x, out.shape())?;
-    add_through(gradient, x.shape(), x.shape(), |gradient| {
-        kernels::cast::backward((x, gradient), out)
-    })
-}
-
 backward!(
     fn copy<T: Float, const X: usize, const R: usize>(
         x: pair!(T, X),
         out: impl Input<T, R>,
     ) -> Result<(), Error> {
-        back_through_cast(Call("copy::backward"), x, out.as_view())
+        let out = out.as_view();
+        back_to_one(Call("copy::backward"), x, out.shape(), |x| kernels::cast::backward(x, out))
     }
 );
 
@@ -141,6 +131,7 @@ backward!(
         x: pair!(T, X),
         out: impl Input<U, R>,
     ) -> Result<(), Error> {
-        back_through_cast(Call("cast::backward"), x, out.as_view())
+        let out = out.as_view();
+        back_to_one(Call("cast::backward"), x, out.shape(), |x| kernels::cast::backward(x, out))
     }
 );

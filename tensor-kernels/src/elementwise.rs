@@ -8,14 +8,14 @@ use crate::gradient::{add_through, backward, pair};
 use crate::reduce::is_nan;
 
 macro_rules! unary {
-    ($($(#[$doc:meta])* fn $name:ident<T: $bound:ident>($v:ident) = $value:expr;)*) => {
-        mod unary_kernels {
+    ($kernels:ident $options:tt $($(#[$doc:meta])* fn $name:ident<T: $bound:ident $(+ $more:ident)?>($v:ident) -> $out:ty = $value:expr;)*) => {
+        mod $kernels {
             use super::*;
             $(
-                #[kernel(grad(x))]
-                pub fn $name<T: $bound, const R: usize>(
+                #[kernel $options]
+                pub fn $name<T: $bound $(+ $more)?, const R: usize>(
                     #[shape(..dims)] x: Slice<T, R>,
-                    #[shape(..dims)] mut out: SliceMut<T, R>,
+                    #[shape(..dims)] mut out: SliceMut<$out, R>,
                 ) {
                     for p in par(dims) {
                         let $v = x[p];
@@ -30,40 +30,38 @@ macro_rules! unary {
             ///
             /// # Errors
             /// If `x` does not broadcast to the shape of `out`.
-            pub fn $name<T: $bound, const X: usize, const R: usize>(
+            pub fn $name<T: $bound $(+ $more)?, const X: usize, const R: usize>(
                 x: impl tensor_core::Input<T, X>,
-                mut out: impl tensor_core::Output<T, R>,
+                mut out: impl tensor_core::Output<$out, R>,
             ) -> Result<(), Error> {
                 let (call, out) = ($crate::arguments::Call(stringify!($name)), out.as_view_mut());
-                let x = call.broadcast("x", x.as_view(), out.shape())?;
-                unary_kernels::$name(x, out)
+                $kernels::$name(call.broadcast("x", x.as_view(), out.shape())?, out)
             }
         )*
-
-        $($crate::gradient::backward!(
-            fn $name<T: Float, const X: usize, const R: usize>(
-                mut x: $crate::gradient::pair!(T, X),
-                out: impl tensor_core::Input<T, R>,
-            ) -> Result<(), Error> {
-                let call = $crate::arguments::Call(concat!(stringify!($name), "::backward"));
-                let ((x, gradient), out) = (call.paired("x", &mut x)?, out.as_view());
-                let x = call.broadcast("x", x, out.shape())?;
-                $crate::gradient::add_through(gradient, x.shape(), x.shape(), |gradient| {
-                    unary_kernels::$name::backward((x, gradient), out)
-                })
-            }
-        );)*
     };
 }
 pub(crate) use unary;
 
+macro_rules! unary_gradients {
+    ($kernels:ident: $($name:ident)*) => {$($crate::gradient::backward!(
+        fn $name<T: Float, const X: usize, const R: usize>(
+            x: $crate::gradient::pair!(T, X),
+            out: impl tensor_core::Input<T, R>,
+        ) -> Result<(), Error> {
+            let (call, out) = ($crate::arguments::Call(concat!(stringify!($name), "::backward")), out.as_view());
+            $crate::elementwise::back_to_one(call, x, out.shape(), |x| $kernels::$name::backward(x, out))
+        }
+    );)*};
+}
+pub(crate) use unary_gradients;
+
 macro_rules! binary {
-    ($kernels:ident $options:tt $($(#[$doc:meta])* fn $name:ident<T: $bound:ident>($left:ident, $right:ident) -> $out:ty = $value:expr;)*) => {
+    ($kernels:ident $options:tt $($(#[$doc:meta])* fn $name:ident<T: $bound:ident $(+ $more:ident)?>($left:ident, $right:ident) -> $out:ty = $value:expr;)*) => {
         mod $kernels {
             use super::*;
             $(
                 #[kernel $options]
-                pub fn $name<T: $bound, const R: usize>(
+                pub fn $name<T: $bound $(+ $more)?, const R: usize>(
                     #[shape(..dims)] a: Slice<T, R>,
                     #[shape(..dims)] b: Slice<T, R>,
                     #[shape(..dims)] mut out: SliceMut<$out, R>,
@@ -81,20 +79,33 @@ macro_rules! binary {
             ///
             /// # Errors
             /// If `a` or `b` does not broadcast to the shape of `out`.
-            pub fn $name<T: $bound, const A: usize, const B: usize, const R: usize>(
-                a: impl Input<T, A>,
-                b: impl Input<T, B>,
-                mut out: impl Output<$out, R>,
+            pub fn $name<T: $bound $(+ $more)?, const A: usize, const B: usize, const R: usize>(
+                a: impl tensor_core::Input<T, A>,
+                b: impl tensor_core::Input<T, B>,
+                mut out: impl tensor_core::Output<$out, R>,
             ) -> Result<(), Error> {
-                let (call, out) = (Call(stringify!($name)), out.as_view_mut());
+                let (call, out) = ($crate::arguments::Call(stringify!($name)), out.as_view_mut());
                 $kernels::$name(call.broadcast("a", a.as_view(), out.shape())?, call.broadcast("b", b.as_view(), out.shape())?, out)
             }
         )*
     };
 }
+pub(crate) use binary;
 
-/// Gives `run` both inputs in the shape of `out`, each with a gradient of that shape.
-fn back_to_both<T: Float, const A: usize, const B: usize, const R: usize>(
+/// Gives `run` the input in the output's `shape`, with a gradient of that shape.
+pub fn back_to_one<T: Float, const X: usize, const R: usize>(
+    call: Call,
+    mut x: pair!(T, X),
+    shape: [usize; R],
+    run: impl FnOnce((Slice<'_, T, R>, SliceMut<'_, T, R>)) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (x, gradient) = call.paired("x", &mut x)?;
+    let x = call.broadcast("x", x, shape)?;
+    add_through(gradient, shape, shape, |gradient| run((x, gradient)))
+}
+
+/// The same for two inputs.
+pub fn back_to_both<T: Float, const A: usize, const B: usize, const R: usize>(
     call: Call,
     (mut a, mut b): (pair!(T, A), pair!(T, B)),
     shape: [usize; R],
@@ -122,13 +133,25 @@ macro_rules! binary_gradients {
     );)*};
 }
 
-binary_gradients!(add sub mul div maximum minimum);
+binary_gradients!(add sub mul div maximum minimum remainder fmod);
+unary_gradients!(signs: neg abs sign);
 
 unary! {
+    signs (grad(x))
     /// `-x`.
-    fn neg<T: Number>(v) = T::of(-0.0) - v;
+    fn neg<T: Number>(v) -> T = T::of(-0.0) - v;
     /// The absolute value.
-    fn abs<T: Number>(v) = if v < T::ZERO { T::ZERO - v } else if v == T::ZERO { T::ZERO } else { v };
+    fn abs<T: Number>(v) -> T = if v < T::ZERO { T::ZERO - v } else if v == T::ZERO { T::ZERO } else { v };
+    /// -1, 0 or 1. NaN gives 0.
+    fn sign<T: Number>(v) -> T = if v > T::ZERO { T::ONE } else if v < T::ZERO { T::ZERO - T::ONE } else { T::ZERO };
+}
+
+unary! {
+    classes ()
+    /// Whether `x` is NaN.
+    fn isnan<T: Float>(v) -> bool = v.is_nan();
+    /// Whether `x` is an infinity.
+    fn isinf<T: Float>(v) -> bool = v.is_infinite();
 }
 
 binary! {
@@ -141,10 +164,23 @@ binary! {
     fn mul<T: Number>(u, v) -> T = u * v;
     /// `a / b`. Integers round towards zero, and dividing one by zero is a fault.
     fn div<T: Number>(u, v) -> T = u / v;
+    /// What `a / b` leaves if it rounds down, which has the sign of `b`. An integer `b` of zero is a fault.
+    fn remainder<T: Number>(u, v) -> T = {
+        let rest = truncated_rest(u, v);
+        if rest != T::ZERO && (rest < T::ZERO) != (v < T::ZERO) { rest + v } else { rest }
+    };
+    /// What `a / b` leaves if it rounds towards zero, which has the sign of `a`. An integer `b` of zero is a fault.
+    fn fmod<T: Number>(u, v) -> T = truncated_rest(u, v);
     /// The larger of `a` and `b`, or NaN if either is.
     fn maximum<T: Number>(u, v) -> T = if is_nan(u) { u } else if is_nan(v) { v } else { u.max(v) };
     /// The smaller of `a` and `b`, or NaN if either is.
     fn minimum<T: Number>(u, v) -> T = if is_nan(u) { u } else if is_nan(v) { v } else { u.min(v) };
+}
+
+/// `u % v`, but that an integer's `MIN % -1` is zero and no fault.
+#[kernel(inline, grad)]
+fn truncated_rest<T: Number>(u: T, v: T) -> T {
+    if T::of(0.5) == T::ZERO && v < T::ZERO && v + T::ONE == T::ZERO { T::ZERO } else { u % v }
 }
 
 binary! {
@@ -174,6 +210,20 @@ pub fn axpy<T: Number, const R: usize>(
     mut y: impl Output<T, R>,
 ) -> Result<(), Error> {
     kernels::axpy(alpha, x.as_view(), y.as_view_mut())
+}
+
+/// `x`, but no less than `min` and then no more than `max`. NaN in any of them gives NaN.
+///
+/// # Errors
+/// If `x` does not broadcast to the shape of `out`.
+pub fn clamp<T: Number, const X: usize, const R: usize>(
+    x: impl Input<T, X>,
+    min: T,
+    max: T,
+    mut out: impl Output<T, R>,
+) -> Result<(), Error> {
+    let out = out.as_view_mut();
+    kernels::clamp(Call("clamp").broadcast("x", x.as_view(), out.shape())?, min, max, out)
 }
 
 /// `a` where `condition` holds and `b` elsewhere, as `torch.where`.
@@ -211,6 +261,19 @@ mod kernels {
         }
     }
 
+    #[kernel(grad(x))]
+    pub fn clamp<T: Number, const R: usize>(
+        #[shape(..dims)] x: Slice<T, R>,
+        min: T,
+        max: T,
+        #[shape(..dims)] mut out: SliceMut<T, R>,
+    ) {
+        for p in par(dims) {
+            let raised = if x[p] < min || is_nan(min) { min } else { x[p] };
+            out[p] = if raised > max || is_nan(max) { max } else { raised };
+        }
+    }
+
     #[kernel(grad(a, b))]
     pub fn select<T: Element, const R: usize>(
         #[shape(..dims)] condition: Slice<bool, R>,
@@ -232,6 +295,20 @@ backward!(
         y: impl Input<T, R>,
     ) -> Result<(), Error> {
         kernels::axpy::backward(alpha, Call("axpy::backward").paired("x", &mut x)?, y.as_view())
+    }
+);
+
+backward!(
+    fn clamp<T: Float, const X: usize, const R: usize>(
+        x: pair!(T, X),
+        min: T,
+        max: T,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let out = out.as_view();
+        back_to_one(Call("clamp::backward"), x, out.shape(), |x| {
+            kernels::clamp::backward(x, min, max, out)
+        })
     }
 );
 

@@ -2,28 +2,14 @@
 //!
 //! It copies a view only where the strides rule out that shape, or where an input was broadcast.
 
+use std::array::from_fn;
+
 use tensor_core::prelude::*;
 
 use crate::arguments::Call;
+use crate::axes::Axes;
+use crate::reshaping::Reshaped;
 use crate::{axpy, cast, sum};
-
-/// A view in another shape, and the copy that it is a view of, if it took one.
-pub struct Reshaped<'a, T, const Q: usize>(Result<Slice<'a, T, Q>, Tensor<T, Q>>);
-
-impl<'a, T: Element, const Q: usize> Reshaped<'a, T, Q> {
-    pub fn new<const R: usize>(view: Slice<'a, T, R>, shape: [usize; Q]) -> Result<Self, Error> {
-        if let Ok(view) = view.reshape(shape) {
-            return Ok(Self(Ok(view)));
-        }
-        let mut copy = Tensor::zeros(shape, &view.device())?;
-        crate::copy(view, copy.view_mut().reshape(view.shape())?)?;
-        Ok(Self(Err(copy)))
-    }
-
-    pub fn view(&self) -> Slice<'_, T, Q> {
-        self.0.as_ref().map_or_else(Tensor::view, Slice::view)
-    }
-}
 
 /// Lets `add` add to the gradient of an input that was broadcast to `full`, as a view of `shape`.
 pub fn add_through<T: Float, const A: usize, const R: usize, const Q: usize>(
@@ -66,23 +52,38 @@ impl Call {
         Ok((input, gradient))
     }
 
-    /// As `by_lines`, for a `backward`: `run` gets the input, its gradient and the output's cotangent.
+    /// As `by_lines` or `reduce_lines`, for a `backward`: `run` gets the input, its gradient and the output's cotangent.
     pub fn back_by_lines<T: Float, const R: usize>(
         self,
-        (mut x, axis): ((impl tensor_core::Input<T, R>, impl tensor_core::Output<T, R>), usize),
+        (mut x, axes): ((impl tensor_core::Input<T, R>, impl tensor_core::Output<T, R>), impl Axes),
         (out, len): (Slice<'_, T, R>, Option<usize>),
         run: impl FnOnce((Slice<'_, T, 3>, SliceMut<'_, T, 3>), Slice<'_, T, 3>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (x, gradient) = self.paired("x", &mut x)?;
-        self.axis(axis, R)?;
-        let mut expected = x.shape();
-        expected[axis] = len.unwrap_or(expected[axis]);
+        let ((x, gradient), chosen) = (self.paired("x", &mut x)?, self.axes::<R>(axes)?);
+        let expected = from_fn(|axis| len.filter(|_| chosen[axis]).unwrap_or(x.dim(axis)));
         self.shape("out", out.shape(), expected)?;
-        let [before, after] =
-            [&expected[..axis], &expected[axis + 1..]].map(|it| it.iter().product());
-        let shape = [before, x.dim(axis), after];
+        // The chosen axes gather at the first of them, so that one alone needs no copy.
+        let first = chosen.iter().take_while(|it| !**it).count();
+        let part = |axis: usize| {
+            if chosen[axis] {
+                1
+            } else if axis < first {
+                0
+            } else {
+                2
+            }
+        };
+        let mut order: [usize; R] = from_fn(|axis| axis);
+        order.sort_by_key(|axis| part(*axis));
+        let in_three = |shape: [usize; R]| {
+            [0, 1, 2].map(|own| {
+                (0..R).filter(|axis| part(*axis) == own).map(|axis| shape[axis]).product()
+            })
+        };
+        let (shape, x, gradient) =
+            (in_three(x.shape()), x.permute(order)?, gradient.permute(order)?);
         let (lines, out) =
-            (Reshaped::new(x, shape)?, Reshaped::new(out, [before, expected[axis], after])?);
+            (Reshaped::new(x, shape)?, Reshaped::new(out.permute(order)?, in_three(expected))?);
         add_through(gradient, x.shape(), shape, |gradient| {
             run(
                 (lines.view().transpose(1, 2)?, gradient.transpose(1, 2)?),

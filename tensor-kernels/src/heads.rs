@@ -1,23 +1,12 @@
-//! Attention, and the rotary position embedding that goes before it.
+//! Attention.
 
 use tensor_core::prelude::*;
 use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
-use crate::gradient::{Reshaped, add_through, backward, pair};
-
-/// Which keys each query of [`attention()`] sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mask {
-    /// All of them.
-    None,
-    /// Query `i` sees the keys up to `i`, as with `is_causal` in PyTorch.
-    Causal,
-    /// The queries are the last positions, and each sees the keys up to its own. This is the mask
-    /// for a key-value cache, and PyTorch's `causal_lower_right`.
-    CausalFromEnd,
-}
+use crate::gradient::{add_through, backward, pair};
+use crate::masks::{Attention, Checked, Reach, Scoring, bias_of, length_of, logit};
+use crate::reshaping::Reshaped;
 
 /// So few queries would leave most of a tile empty.
 const FEW_QUERIES: usize = 4;
@@ -27,39 +16,40 @@ const RUN: usize = 2048;
 /// `softmax(q k^T / sqrt(depth)) v`, over views of shape `[batch, heads, positions, depth]`.
 ///
 /// `k` and `v` may have fewer heads than `q`, and then each serves a group of neighbours. It needs
-/// memory only in proportion to the number of keys. With no keys the result is zero. A key or a
-/// value that the mask hides from a query has no effect on it, whatever it holds.
+/// memory only in proportion to the number of keys. A query that sees no key gives zero. A key or a
+/// value that is hidden from a query has no effect on it, whatever it holds. `options` is a [`Mask`](crate::Mask),
+/// or an [`Attention`].
 ///
 /// # Errors
-/// If the shapes disagree, the heads of `k` do not divide those of `q`, or the mask leaves a query
-/// before the first key.
-pub fn attention<T: Float>(
+/// If the shapes disagree, the heads of `k` do not divide those of `q`, the mask leaves a query
+/// before the first key, or the window or the soft cap is zero.
+pub fn attention<'a, T: Float>(
     q: impl Input<T, 4>,
     k: impl Input<T, 4>,
     v: impl Input<T, 4>,
-    mask: Mask,
+    options: impl Into<Attention<'a, T>>,
     mut out: impl Output<T, 4>,
 ) -> Result<(), Error> {
     let (call, q, k, v, mut out) =
         (Call("attention"), q.as_view(), k.as_view(), v.as_view(), out.as_view_mut());
-    let (lead, scale) = checked::<T>(call, [q.shape(), k.shape(), v.shape(), out.shape()], mask)?;
+    let Checked { reach, scoring, bias, visible, lengths } =
+        checked(call, [q.shape(), k.shape(), v.shape(), out.shape()], options.into())?;
     let ([_, heads, queries, _], [_, shared, keys, _]) = (q.shape(), k.shape());
     if keys == 0 || out.is_empty() {
         return out.fill(T::ZERO);
     }
     if queries <= FEW_QUERIES {
-        one_by_one(q, k, v, heads / shared, lead, scale, out)
+        one_by_one(q, k, v, heads / shared, (reach, scoring), bias, visible, lengths, out)
     } else {
-        in_tiles(q, k, v, heads / shared, lead, scale, out)
+        in_tiles(q, k, v, heads / shared, (reach, scoring), bias, visible, lengths, out)
     }
 }
 
-/// How far each query sees beyond its own position, and the scale of the scores.
 fn checked<T: Float>(
     call: Call,
     [q, k, v, out]: [[usize; 4]; 4],
-    mask: Mask,
-) -> Result<(usize, T::Acc), Error> {
+    options: Attention<'_, T>,
+) -> Result<Checked<'_, T>, Error> {
     let ([batch, heads, queries, depth], [_, shared, keys, _]) = (q, k);
     call.shape("k", k, [batch, shared, keys, depth])?;
     call.shape("v", v, [batch, shared, keys, v[3]])?;
@@ -68,19 +58,10 @@ fn checked<T: Float>(
         heads.is_multiple_of(shared),
         format_args!("`k` has {shared} heads, which do not divide the {heads} of `q`"),
     )?;
-    let lead = match mask {
-        Mask::None => Some(keys),
-        Mask::Causal => Some(0),
-        Mask::CausalFromEnd => keys.checked_sub(queries),
-    };
-    let lead = lead.ok_or_else(|| {
-        call.refuse(format_args!("`mask` puts {queries} queries at the end of only {keys} keys"))
-    })?;
-    Ok((lead, T::Acc::of((depth.max(1) as f64).sqrt().recip())))
+    options.checked(call, [batch, heads, queries, keys], depth)
 }
 
-/// Query `i` sees the keys up to `i + lead`. The softmax is online: each block of keys rescales
-/// what the ones before it added.
+/// The softmax is online: each block of keys rescales what the ones before it added.
 ///
 /// A tile has a column for each query, so the softmax runs along the lanes and never across them.
 #[kernel(fma, cpu(Q = 64, K = 128, D = 128), gpu(Q = [32, 64], K = [16, 64], D = [32, 64]))]
@@ -89,29 +70,54 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
     #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,
     #[shape(batch, shared, keys, width)] v: Slice<T, 4>,
     group: usize,
-    lead: usize,
-    scale: T::Acc,
+    (reach, scoring): (Reach, Scoring<T::Acc>),
+    bias: Option<Slice<T, 4>>,
+    visible: Option<Slice<bool, 4>>,
+    lengths: Option<Slice<u32, 1>>,
     #[shape(batch, heads, queries, width)] mut out: SliceMut<T, 4>,
 ) {
     for [b, h, i, e] in par([batch, heads, queries, width]).step_by([1, 1, Q, D]) {
         let mut all_mixed = Tile::<T::Acc, D, Q>::zeros();
         let (mut peak, mut all_weights) = ([T::Acc::NEG_INFINITY; Q], [T::Acc::ZERO; Q]);
         let mut earlier_peak = [T::Acc::NEG_INFINITY; Q];
-        let (end, features) = (keys.min(i + Q + lead), D.min(width - e));
+        let (length, mut firsts, mut ends) =
+            (length_of(lengths.map(|it| it[[b]]), keys), [0; Q], [0; Q]);
+        for query in par(Q) {
+            [firsts[query], ends[query]] = reach.keys(i + query, length);
+        }
+        let ([start, common_end], [common_start, end]) =
+            (reach.keys(i, length), reach.keys(i + Q - 1, length));
+        let (end, features) = (end.min(keys), D.min(width - e));
+        let is_in_reach = |key: usize, query: usize| (firsts[query] <= key) & (key < ends[query]);
+        let own_bias = |key: usize, query: usize| {
+            let at = [b, h, i + query, key];
+            bias_of(bias.map(|it| it.read_checked(at)), visible.map(|it| it.read_checked(at)))
+        };
+        let scale = if scoring.only_scales { scoring.scale } else { T::Acc::ONE };
         let (seen_keys, seen_values) = (
             k.window([b, h / group, 0, 0], [1, 1, end, depth]),
             v.window([b, h / group, 0, 0], [1, 1, end, width]),
         );
         let (mut mixed, mut total) = (Tile::<T::Acc, D, Q>::zeros(), [T::Acc::ZERO; Q]);
-        for j in (0..end).step_by(K) {
+        for j in (start / K * K..end).step_by(K) {
             let mut score = Tile::<T::Acc, K, Q>::zeros();
             for d in (0..depth).step_by(D) {
                 score.mma(&seen_keys.tile::<K, D>([0, 0, j, d]), &q.tile::<Q, D>([b, h, i, d]).t());
             }
             let count = K.min(end - j);
-            if j + count > i + lead + 1 {
+            if !scoring.only_scales {
                 for [key, query] in par([count, Q]) {
-                    if j + key > i + lead + query {
+                    score[[key, query]] = logit(
+                        score[[key, query]],
+                        scoring.scale,
+                        scoring.cap,
+                        own_bias(j + key, query),
+                    );
+                }
+            }
+            if j < common_start || j + count > common_end {
+                for [key, query] in par([count, Q]) {
+                    if !is_in_reach(j + key, query) {
                         score[[key, query]] = T::Acc::NEG_INFINITY;
                     }
                 }
@@ -136,7 +142,9 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
                 (peak[query], total[query]) = (top, total[query] * decay + sum);
             }
             // A weight of zero would not hide an infinity or a NaN, so those are added apart.
-            let (weights, open) = (score.cast::<T>(), count.min((i + lead + 1).max(j) - j));
+            let is_open = scoring.only_scales && j >= common_start;
+            let (weights, open) =
+                (score.cast::<T>(), if is_open { count.min(common_end.max(j) - j) } else { 0 });
             let value = |key: usize, feature: usize| seen_values[[0, 0, j + key, e + feature]];
             let are_finite = open == count
                 || par([open..count, 0..features])
@@ -152,7 +160,10 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
                 mixed.mma(&finite.tile::<K, D>([0, 0]).t(), &weights);
                 for [feature, query] in par([features, Q]) {
                     for key in 0..count {
-                        if j + key <= i + lead + query && !value(key, feature).is_finite() {
+                        if !value(key, feature).is_finite()
+                            && is_in_reach(j + key, query)
+                            && own_bias(j + key, query) != T::Acc::NEG_INFINITY
+                        {
                             mixed[[feature, query]] +=
                                 value(key, feature).widen() * score[[key, query]];
                         }
@@ -175,7 +186,8 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
             }
         }
         for [feature, query] in par([features, Q]) {
-            all_mixed[[feature, query]] /= all_weights[query];
+            let total = all_weights[query];
+            all_mixed[[feature, query]] /= if total == T::Acc::ZERO { T::Acc::ONE } else { total };
         }
         out.store_tile([b, h, i, e], &all_mixed.t());
     }
@@ -187,62 +199,37 @@ fn one_by_one<T: Float>(
     #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,
     #[shape(batch, shared, keys, width)] v: Slice<T, 4>,
     group: usize,
-    lead: usize,
-    scale: T::Acc,
+    (reach, scoring): (Reach, Scoring<T::Acc>),
+    bias: Option<Slice<T, 4>>,
+    visible: Option<Slice<bool, 4>>,
+    lengths: Option<Slice<u32, 1>>,
     #[shape(batch, heads, queries, width)] mut out: SliceMut<T, 4>,
 ) {
     let score = par([batch, heads, queries, keys])
         .map(|[b, h, i, j]| {
-            par(depth)
-                .map(|d| q[[b, h, i, d]].widen() * k[[b, h / group, j, d]].widen())
-                .sum()
-                .cast::<T::Acc>()
-                * scale
+            let product =
+                par(depth).map(|d| q[[b, h, i, d]].widen() * k[[b, h / group, j, d]].widen()).sum();
+            let bias = bias_of(bias.map(|it| it[[b, h, i, j]]), visible.map(|it| it[[b, h, i, j]]));
+            logit(product.cast(), scoring.scale, scoring.cap, bias)
         })
         .collect();
     for [b, h, i] in par([batch, heads, queries]) {
-        let seen = keys.min(i + lead + 1);
-        let peak = par(seen).map(|j| score.read([b, h, i, j])).max();
-        let weight = par(seen).map(|j| (score.read([b, h, i, j]) - peak).exp());
-        let total = weight.sum().cast::<T::Acc>();
+        let [first, end] = reach.keys(i, length_of(lengths.map(|it| it[[b]]), keys));
+        let (end, own) = (end.min(keys), |j: usize| score.read([b, h, i, j]));
+        let peak = par(first..end).map(own).max();
+        let weight = par(end).map(|j| (own(j) - peak).exp());
+        let total = par(first..end).map(|j| weight.read(j)).sum().cast::<T::Acc>();
         for e in par(width) {
-            let mixed = par(seen).map(|j| weight.read(j) * v[[b, h / group, j, e]].widen()).sum();
-            out[[b, h, i, e]] = (mixed.cast::<T::Acc>() / total).cast();
-        }
-    }
-}
-
-/// Rotates each pair `(x[d], x[d + half])` by its position's angle for `d`, as Llama does.
-///
-/// `x` has shape `[batch, heads, positions, 2 * half]`, and the tables have `[positions, half]`.
-///
-/// # Errors
-/// If the shapes disagree.
-pub fn rotary_embedding<T: Float>(
-    x: impl Input<T, 4>,
-    cos: impl Input<T, 2>,
-    sin: impl Input<T, 2>,
-    mut out: impl Output<T, 4>,
-) -> Result<(), Error> {
-    kernels::rotary_embedding(cos.as_view(), sin.as_view(), x.as_view(), out.as_view_mut())
-}
-
-/// They have the names of their operations, which faults show.
-mod kernels {
-    use super::*;
-
-    #[kernel(fma, grad(x))]
-    pub fn rotary_embedding<T: Float>(
-        #[shape(positions, half)] cos: Slice<T, 2>,
-        #[shape(positions, half)] sin: Slice<T, 2>,
-        #[shape(batch, heads, positions, 2 * half)] x: Slice<T, 4>,
-        #[shape(batch, heads, positions, 2 * half)] mut out: SliceMut<T, 4>,
-    ) {
-        for [b, h, i, d] in par([batch, heads, positions, half]) {
-            let (first, second) = (x[[b, h, i, d]].widen(), x[[b, h, i, d + half]].widen());
-            let (cos, sin) = (cos[[i, d]].widen(), sin[[i, d]].widen());
-            out[[b, h, i, d]] = (first * cos - second * sin).cast();
-            out[[b, h, i, d + half]] = (second * cos + first * sin).cast();
+            let term = |j: usize| {
+                let (term, is_hidden) = (
+                    weight.read(j) * v[[b, h / group, j, e]].widen(),
+                    own(j) == T::Acc::NEG_INFINITY,
+                );
+                if is_hidden { T::Acc::ZERO } else { term }
+            };
+            let mixed = par(first..end).map(term).sum().cast::<T::Acc>();
+            out[[b, h, i, e]] =
+                if peak == T::Acc::NEG_INFINITY { T::ZERO } else { (mixed / total).cast() };
         }
     }
 }
@@ -253,8 +240,11 @@ fn in_passes<T: Float>(
     #[shape(heads, group, queries, depth)] q: Slice<T, 4>,
     #[shape(heads, keys, depth)] k: Slice<T, 3>,
     #[shape(heads, keys, width)] v: Slice<T, 3>,
-    lead: usize,
-    scale: T::Acc,
+    shared: usize,
+    (reach, scoring): (Reach, Scoring<T::Acc>),
+    bias: Option<Slice<T, 4>>,
+    visible: Option<Slice<bool, 4>>,
+    lengths: Option<Slice<u32, 1>>,
     #[shape(heads, group, queries, width)] mut out: SliceMut<T, 4>,
 ) {
     let score = par([heads, group, queries, keys])
@@ -267,12 +257,25 @@ fn in_passes<T: Float>(
         .collect();
     let mut weight = par([heads, group, queries, keys]).map(|_| T::Acc::ZERO).collect();
     for [h, g, i] in par([heads, group, queries]) {
-        let seen = keys.min(i + lead + 1);
-        let peak = detach(par(seen).map(|j| score[[h, g, i, j]]).max());
-        let own = par(seen).map(|j| ((score[[h, g, i, j]] - peak) * scale).exp());
-        let share = own.sum().cast::<T::Acc>().recip();
-        for j in par(seen) {
-            weight[[h, g, i, j]] = own.read(j) * share;
+        let (b, head) = (h / shared, h % shared * group + g);
+        let [first, end] = reach.keys(i, length_of(lengths.map(|it| it[[b]]), keys));
+        let end = end.min(keys);
+        let own = |j: usize| {
+            if scoring.only_scales {
+                score[[h, g, i, j]] * scoring.scale
+            } else {
+                let bias = bias_of(
+                    bias.map(|it| it[[b, head, i, j]]),
+                    visible.map(|it| it[[b, head, i, j]]),
+                );
+                logit(score[[h, g, i, j]], scoring.scale, scoring.cap, bias)
+            }
+        };
+        let peak = detach(par(first..end).map(own).max()).max(T::Acc::MIN);
+        let total = par(first..end).map(|j| (own(j) - peak).exp()).sum().cast::<T::Acc>();
+        let share = if total == T::Acc::ZERO { total } else { total.recip() };
+        for j in par(first..end) {
+            weight[[h, g, i, j]] = (own(j) - peak).exp() * share;
         }
     }
     for [h, g, i, e] in par([heads, group, queries, width]) {
@@ -283,18 +286,19 @@ fn in_passes<T: Float>(
 
 backward!(
     /// It takes four numbers of memory for each pair of a query and a key, and the inputs must be finite.
-    fn attention<T: Float>(
+    /// The options have no gradient.
+    fn attention<'a, T: Float>(
         mut q: pair!(T, 4),
         mut k: pair!(T, 4),
         mut v: pair!(T, 4),
-        mask: Mask,
+        options: impl Into<Attention<'a, T>>,
         out: impl Input<T, 4>,
     ) -> Result<(), Error> {
         let (call, out) = (Call("attention::backward"), out.as_view());
         let [(q, of_q), (k, of_k), (v, of_v)] =
             [call.paired("q", &mut q)?, call.paired("k", &mut k)?, call.paired("v", &mut v)?];
-        let (lead, scale) =
-            checked::<T>(call, [q.shape(), k.shape(), v.shape(), out.shape()], mask)?;
+        let Checked { reach, scoring, bias, visible, lengths } =
+            checked(call, [q.shape(), k.shape(), v.shape(), out.shape()], options.into())?;
         let ([batch, heads, queries, depth], [_, shared, keys, width]) = (q.shape(), v.shape());
         if keys == 0 || out.is_empty() {
             return Ok(());
@@ -311,28 +315,15 @@ backward!(
                         (own_q.view(), of_q),
                         (own_k.view(), of_k),
                         (own_v.view(), of_v),
-                        lead,
-                        scale,
+                        shared,
+                        (reach, scoring),
+                        bias,
+                        visible,
+                        lengths,
                         out.view(),
                     )
                 })
             })
         })
-    }
-);
-
-backward!(
-    fn rotary_embedding<T: Float>(
-        mut x: pair!(T, 4),
-        cos: impl Input<T, 2>,
-        sin: impl Input<T, 2>,
-        out: impl Input<T, 4>,
-    ) -> Result<(), Error> {
-        kernels::rotary_embedding::backward(
-            cos.as_view(),
-            sin.as_view(),
-            Call("rotary_embedding::backward").paired("x", &mut x)?,
-            out.as_view(),
-        )
     }
 );

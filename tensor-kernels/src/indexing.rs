@@ -1,4 +1,5 @@
-//! Operations whose indices come from memory. An index that is out of range is a fault.
+//! Operations whose indices come from memory. A negative index counts from the end of its axis, and one
+//! that is out of range is a fault.
 
 use tensor_core::prelude::*;
 use tensor_core::{Input, Integer, Output};
@@ -23,13 +24,14 @@ pub fn histogram<I: Integer, const R: usize>(
         mut bins: SliceMut<u32, 1>,
     ) {
         for p in par(dims) {
+            assert!(values[p] >= I::ZERO, "a value is negative");
             bins.atomic_add([values[p].cast()], 1);
         }
     }
     histogram(values.as_view(), bins.as_view_mut())
 }
 
-/// `out[p] = x[p with index[p] on axis]`, as `torch.gather`.
+/// `out[p] = x[p with index[p] on axis]`, as `torch.gather`. A negative index counts from the end.
 ///
 /// # Errors
 /// If there is no such axis, `index` and `out` differ in shape, or an index is out of range.
@@ -45,7 +47,25 @@ pub fn gather<T: Element, I: Integer, const R: usize>(
     kernels::gather(x.as_view(), axis, index.as_view(), out.as_view_mut())
 }
 
-/// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`.
+/// `out[p with index[p] on axis] = x[p]`, as `torch.scatter_`. A negative index counts from the end.
+///
+/// If several go to one element, any of them may stay. The gradient of `x` is a [`gather()`] of that of `out`.
+///
+/// # Errors
+/// As [`scatter_add()`].
+pub fn scatter<T: Element, I: Integer, const R: usize>(
+    x: impl Input<T, R>,
+    axis: usize,
+    index: impl Input<I, R>,
+    mut out: impl Output<T, R>,
+) -> Result<(), Error> {
+    let (call, out) = (Call("scatter"), out.as_view_mut());
+    call.axis(axis, R)?;
+    require_within(call, index.as_view().shape(), "out", out.shape(), axis)?;
+    kernels::scatter(x.as_view(), axis, index.as_view(), out)
+}
+
+/// `out[p with index[p] on axis] += x[p]`, as `torch.scatter_add_`. A negative index counts from the end.
 ///
 /// Floats are accumulated in at least 32 bits, and many terms of one element in blocks. Either takes
 /// scratch memory: three numbers for each element of `out`, and one for each 512 of `x`.
@@ -88,7 +108,7 @@ fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
     ) {
         for p in par(dims) {
             let mut target = p;
-            target[axis] = index[p].cast();
+            target[axis] = place(index[p], out.dim(axis));
             out.atomic_add(target, 1);
         }
     }
@@ -118,7 +138,7 @@ fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
     ) {
         for p in par(dims) {
             let mut target = p;
-            target[axis] = index[p].cast();
+            target[axis] = place(index[p], bins[axis]);
             let count = blocks(counts[target]);
             // A hash, so that no pattern of positions favours one block. No device lacks 32 bits.
             let mixed = (p[axis] as u32).wrapping_mul(0x9e37_79b9);
@@ -157,6 +177,16 @@ fn scatter_in_blocks<T: Number, I: Integer, const R: usize>(
     reserve(&counts, &mut spares, &mut Tensor::zeros([1], device)?)?;
     deal(x, axis, index, &counts, &spares, &mut partials)?;
     add_up(&partials, &counts, &spares, out)
+}
+
+#[kernel(inline)]
+fn place<I: Integer>(index: I, len: usize) -> usize {
+    if index >= I::ZERO {
+        return index.cast();
+    }
+    let back = index.cast::<isize>().unsigned_abs();
+    assert!(back <= len, "a negative index reaches before the start of its axis");
+    len - back
 }
 
 #[kernel(inline)]
@@ -207,8 +237,22 @@ mod kernels {
     ) {
         for p in par(dims) {
             let mut source = p;
-            source[axis] = index[p].cast();
+            source[axis] = place(index[p], x.dim(axis));
             out[p] = x[source];
+        }
+    }
+
+    #[kernel]
+    pub fn scatter<T: Element, I: Integer, const R: usize>(
+        #[shape(..dims)] x: Slice<T, R>,
+        axis: usize,
+        #[shape(..dims)] index: Slice<I, R>,
+        mut out: SliceMut<T, R>,
+    ) {
+        for p in par(dims) {
+            let mut target = p;
+            target[axis] = place(index[p], out.dim(axis));
+            out.scatter(target, x[p]);
         }
     }
 
@@ -221,7 +265,7 @@ mod kernels {
     ) {
         for p in par(dims) {
             let mut target = p;
-            target[axis] = index[p].cast();
+            target[axis] = place(index[p], out.dim(axis));
             out.atomic_add(target, x[p]);
         }
     }

@@ -20,32 +20,59 @@
 
 mod activation;
 mod arguments;
+mod axes;
+mod bitwise;
 mod blocks;
+mod channels;
 mod convolution;
 mod copies;
 mod elementwise;
 mod gradient;
 mod heads;
 mod indexing;
+mod keys;
 mod lines;
+mod loss;
+mod masks;
+mod maths;
 mod normalise;
 mod pooling;
 mod products;
 mod random;
 mod reduce;
+mod reshaping;
+mod resizing;
+mod rotary;
+mod sorting;
 mod vectors;
 
 pub use activation::{Activation, gelu, gelu_tanh, relu, sigmoid, silu};
-pub use convolution::{Conv2d, conv2d};
+pub use axes::Axes;
+pub use bitwise::{
+    Bits, Shifts, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
+    bitwise_xor,
+};
+pub use channels::{batch_norm, batch_norm_training, group_norm};
+pub use convolution::{
+    Conv, Conv1d, Conv2d, Conv3d, ConvWithBias, conv_transpose1d, conv_transpose2d,
+    conv_transpose3d, conv1d, conv2d, conv3d,
+};
 pub use copies::{cast, copy, transpose};
 pub use elementwise::{
-    abs, add, axpy, div, eq, ge, gt, le, lt, maximum, minimum, mul, ne, neg, select, sub,
+    abs, add, axpy, clamp, div, eq, fmod, ge, gt, isinf, isnan, le, lt, maximum, minimum, mul, ne,
+    neg, remainder, select, sign, sub,
 };
-pub use heads::{Mask, attention, rotary_embedding};
-pub use indexing::{gather, histogram, scatter_add};
+pub use heads::attention;
+pub use indexing::{gather, histogram, scatter, scatter_add};
+pub use loss::{CrossEntropy, Reduction, cross_entropy};
+pub use masks::{Attention, Mask};
+pub use maths::*;
 pub use normalise::{layer_norm, log_softmax, rms_norm, softmax};
 pub use pooling::{Pool2d, avg_pool2d, max_pool2d};
 pub use products::{gemm, linear, matmul};
 pub use random::{Philox, philox};
-pub use reduce::{argmax, cumsum, max, mean, min, sum, variance};
+pub use reduce::{argmax, argmin, cumsum, logsumexp, max, mean, min, product, sum, variance};
+pub use resizing::{Interpolation, resize};
+pub use rotary::rotary_embedding;
+pub use sorting::{First, sort, topk};
 pub use vectors::{dot, gemv};

@@ -18,13 +18,21 @@ struct Windows {
     window: [usize; 2],
     stride: [usize; 2],
     padding: [usize; 2],
+    dilation: [usize; 2],
+    rounds_up: bool,
 }
 
 impl Pool2d {
     /// Windows of this size, side by side, with no padding.
     #[must_use]
     pub fn new(window: [usize; 2]) -> Self {
-        Self(Windows { window, stride: window, padding: [0; 2] })
+        Self(Windows {
+            window,
+            stride: window,
+            padding: [0; 2],
+            dilation: [1; 2],
+            rounds_up: false,
+        })
     }
 
     /// The distance between windows.
@@ -39,10 +47,22 @@ impl Pool2d {
         Self(Windows { padding, ..self.0 })
     }
 
+    /// The distance between a window's elements. The default is 1.
+    #[must_use]
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self(Windows { dilation, ..self.0 })
+    }
+
+    /// Whether a last window may reach past the padding, as long as it starts before the picture's end.
+    #[must_use]
+    pub fn ceil_mode(self, rounds_up: bool) -> Self {
+        Self(Windows { rounds_up, ..self.0 })
+    }
+
     /// The output's shape for pictures of this shape.
     ///
     /// # Errors
-    /// If the window or the stride is zero, the padding is too wide, or the window does not fit.
+    /// If an option is zero, the padding is too wide, or the window does not fit.
     pub fn output_shape(self, shape: [usize; 4]) -> Result<[usize; 4], Error> {
         self.checked_shape(Call("Pool2d"), shape)
     }
@@ -52,15 +72,22 @@ impl Pool2d {
         call: Call,
         [batch, channels, h, w]: [usize; 4],
     ) -> Result<[usize; 4], Error> {
-        let Windows { window, stride, padding } = self.0;
+        let Windows { window, stride, padding, dilation, rounds_up } = self.0;
         call.positive("window", window)?;
         call.positive("the size of `x`", [h, w])?;
-        let is_narrow = padding[0] <= window[0] / 2 && padding[1] <= window[1] / 2;
+        let span = call.span(window, dilation)?;
+        let is_narrow = padding[0] <= span[0] / 2 && padding[1] <= span[1] / 2;
         call.require(
             is_narrow,
-            format_args!("`padding` is {padding:?}, which is over half of the window {window:?}"),
+            format_args!("`padding` is {padding:?}, which is over half of the window {span:?}"),
         )?;
-        let [down, across] = call.windows([h, w], window, padding, stride)?;
+        let beyond = |axis: usize| if rounds_up { stride[axis].saturating_sub(1) } else { 0 };
+        let after = [0, 1].map(|axis| padding[axis].saturating_add(beyond(axis)));
+        let counts = call.windows([h, w], span, [padding, after], stride)?;
+        let [down, across] = [0, 1].map(|axis| {
+            let starts = ([h, w][axis] + padding[axis]).div_ceil(stride[axis]);
+            if rounds_up { counts[axis].min(starts) } else { counts[axis] }
+        });
         Ok([batch, channels, down, across])
     }
 }
@@ -79,7 +106,8 @@ pub fn max_pool2d<T: Number>(
     kernels::max_pool2d(x, options.0, out)
 }
 
-/// The mean of each window. The padding counts as zeros, as it does by default in PyTorch.
+/// The mean of each window. The padding counts as zeros, as it does by default in PyTorch, and what is
+/// beyond it does not count.
 ///
 /// # Errors
 /// As [`max_pool2d()`].
@@ -90,17 +118,23 @@ pub fn avg_pool2d<T: Float>(
 ) -> Result<(), Error> {
     #[kernel]
     fn large_windows<T: Float>(
-        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
+        #[shape(batch, channels, h, w)] x: Slice<T, 4>,
         options: Windows,
         #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
     ) {
-        let [height, width] = options.window;
+        let ([height, width], step) = (options.window, options.dilation);
         for [b, c, i, j] in par([batch, channels, down, across]) {
             let [top, left] = tap(options, [i, j], [0, 0]);
             let window = par([height, width]).map(|[di, dj]| {
-                x.read_checked([b, c, top.wrapping_add(di), left.wrapping_add(dj)])
+                x.read_checked([
+                    b,
+                    c,
+                    top.wrapping_add(di * step[0]),
+                    left.wrapping_add(dj * step[1]),
+                ])
             });
-            out[[b, c, i, j]] = (window.sum() / (height * width).cast::<T::Acc>()).cast();
+            out[[b, c, i, j]] =
+                (window.sum() / counted(options, [i, j], [h, w]).cast::<T::Acc>()).cast();
         }
     }
 
@@ -117,8 +151,22 @@ pub fn avg_pool2d<T: Float>(
 /// Where an element of a window is. In the padding it wraps, and so is outside the picture.
 #[kernel(inline)]
 fn tap(options: Windows, [i, j]: [usize; 2], [di, dj]: [usize; 2]) -> [usize; 2] {
-    let Windows { stride, padding, .. } = options;
-    [(i * stride[0] + di).wrapping_sub(padding[0]), (j * stride[1] + dj).wrapping_sub(padding[1])]
+    let Windows { stride, padding, dilation, .. } = options;
+    [
+        (i * stride[0] + di * dilation[0]).wrapping_sub(padding[0]),
+        (j * stride[1] + dj * dilation[1]).wrapping_sub(padding[1]),
+    ]
+}
+
+/// How many of a window's elements are in the picture or its padding.
+#[kernel(inline)]
+fn counted(options: Windows, at: [usize; 2], picture: [usize; 2]) -> usize {
+    let Windows { window, stride, padding, dilation, rounds_up } = options;
+    let along = |axis: usize| {
+        let room = picture[axis] + 2 * padding[axis] - at[axis] * stride[axis];
+        window[axis].min(room.div_ceil(dilation[axis]))
+    };
+    if rounds_up { along(0) * along(1) } else { window[0] * window[1] }
 }
 
 /// They have the names of their operations, which faults show.
@@ -146,7 +194,7 @@ mod kernels {
 
     #[kernel(grad(x))]
     pub fn avg_pool2d<T: Float>(
-        #[shape(batch, channels, _, _)] x: Slice<T, 4>,
+        #[shape(batch, channels, h, w)] x: Slice<T, 4>,
         options: Windows,
         #[shape(batch, channels, down, across)] mut out: SliceMut<T, 4>,
     ) {
@@ -159,7 +207,7 @@ mod kernels {
                     total += x.read_masked([b, c, row, column], T::ZERO).widen();
                 }
             }
-            out[[b, c, i, j]] = (total / (height * width).cast::<T::Acc>()).cast();
+            out[[b, c, i, j]] = (total / counted(options, [i, j], [h, w]).cast::<T::Acc>()).cast();
         }
     }
 }

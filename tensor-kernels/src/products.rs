@@ -6,7 +6,8 @@ use tensor_core::{Input, Output};
 use crate::activation::{Activation, activate};
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks};
-use crate::gradient::{Reshaped, add_through, backward, pair};
+use crate::gradient::{add_through, backward, pair};
+use crate::reshaping::Reshaped;
 use crate::vectors::gemv;
 
 /// A product this long on every axis is worth cutting up for many threads.

@@ -4,7 +4,9 @@ use tensor_core::ErrorKind;
 use tensor_core::prelude::*;
 use tensor_kernels as k;
 
-use crate::support::{assert_close, assert_each, everywhere, failure, poisoned, vector};
+use crate::support::{
+    assert_close, assert_each, assert_fails, everywhere, failure, poisoned, vector,
+};
 use crate::{Sample, assert_refused};
 
 #[test]
@@ -157,6 +159,19 @@ fn indices_come_from_memory_and_are_checked() {
             ErrorKind::OutOfBounds
         );
         assert_eq!(failure(k::histogram(&x, &mut bins), device).kind(), ErrorKind::OutOfBounds);
+        let before_start = Tensor::from_fn([3, 19], |_| -4)?.to(device)?;
+        assert_fails(
+            k::gather(&x, 0, &before_start, &mut out),
+            device,
+            ErrorKind::Assertion,
+            &["negative index"],
+        );
+        assert_fails(
+            k::histogram(&before_start, &mut bins),
+            device,
+            ErrorKind::Assertion,
+            &["negative"],
+        );
         assert_refused(k::gather(&x, 2, &index, &mut out), &["`axis` is 2"]);
         Ok(())
     });

@@ -1,15 +1,16 @@
-//! `tensor-kernels` against plain `f64` arithmetic, on every device.
+//! `tensor-kernels` against plain `f64` arithmetic and PyTorch, on every device.
 
 mod attention;
 mod candidates;
 mod drift;
 mod elementwise;
-mod gradients;
 mod lines;
 mod pictures;
 mod products;
+mod pytorch;
 mod random;
 mod refusals;
+mod sorting;
 #[allow(unused, reason = "the behaviour tests use the rest")]
 #[path = "../behaviour/support.rs"]
 mod support;
