@@ -24,7 +24,7 @@ pub enum First {
 /// The keys in a first run, each of which is compared with all the others.
 const RUN: usize = 16;
 /// What one iteration of a merge gives, after a search for where to start.
-const STRETCH: usize = 128;
+const STRETCH: usize = 256;
 /// With smaller blocks, sorting twice would cost more than it saves.
 const SMALLEST_BLOCK: usize = 4;
 
@@ -123,7 +123,11 @@ fn sort_keys<K: Key>(keys: Tensor<K, 3>, wanted: usize) -> Result<Tensor<K, 1>, 
         successors(Some([p * q, n.div_ceil(RUN), wanted.min(RUN)]), halved).collect();
     let room = shapes.iter().map(|it| it.iter().product()).fold(0, usize::max);
     let mut now = Tensor::zeros([room], device)?;
-    first_runs(keys.view().reshape([p * q, n])?, front_mut(&mut now, shapes[0])?)?;
+    let first @ [lines, runs, len] = shapes[0];
+    first_runs(
+        keys.view().reshape([lines, n])?,
+        front_mut(&mut now, first)?.reshape([lines * runs, len])?,
+    )?;
     drop(keys);
     let mut next = Tensor::zeros([room], device)?;
     for step in shapes.windows(2) {
@@ -181,23 +185,27 @@ fn keys_in_blocks<T: Number, K: Key>(
     }
 }
 
+/// The runs of all lines are one axis, so that short lines fill the lanes too.
 #[kernel]
 fn first_runs<K: Key>(
-    #[shape(lines, _)] keys: Slice<K, 2>,
-    #[shape(lines, runs, len)] mut out: SliceMut<K, 3>,
+    #[shape(_, n)] keys: Slice<K, 2>,
+    #[shape(all, len)] mut out: SliceMut<K, 2>,
 ) {
-    for [line, run] in par([lines, runs]) {
+    let runs = n.div_ceil(RUN);
+    for at in par(all) {
+        let (line, run) = (at / runs, at % runs);
         let mut sorted = [K::LAST; RUN];
         for member in 0..RUN {
             let mut own = keys.read_masked([line, member * runs + run], K::LAST);
-            for place in 0..RUN {
+            for place in 0..member {
                 let other = sorted[place];
                 (sorted[place], own) =
                     if own.precedes(other) { (own, other) } else { (other, own) };
             }
+            sorted[member] = own;
         }
         for place in 0..len {
-            out[[line, run, place]] = sorted[place];
+            out[[at, place]] = sorted[place];
         }
     }
 }
@@ -210,18 +218,29 @@ fn merge<K: Key>(
     for [line, pair, start] in par([lines, pairs, len]).step_by([1, 1, STRETCH]) {
         let left = |at: usize| runs.read_masked([line, 2 * pair, at], K::LAST);
         let right = |at: usize| runs.read_masked([line, 2 * pair + 1, at], K::LAST);
-        // How many of the keys before `start` come from the left.
-        let (mut taken, mut most) = (start.saturating_sub(width), start.min(width));
-        while taken < most {
-            let middle = (taken + most) / 2;
-            let is_too_many = right(start - middle - 1).precedes(left(middle));
-            (taken, most) = if is_too_many { (taken, middle) } else { (middle + 1, most) };
-        }
-        for step in 0..STRETCH.min(len - start) {
-            let (a, b) = (left(taken), right((start + step).wrapping_sub(taken)));
-            let is_left = !b.precedes(a);
-            out[[line, pair, start + step]] = if is_left { a } else { b };
-            taken = taken.wrapping_add(usize::from(is_left));
+        let from_left = |count: usize| {
+            let (mut least, mut most) = (count.saturating_sub(width), count.min(width));
+            while least < most {
+                let middle = (least + most) / 2;
+                let is_too_many = right(count - middle - 1).precedes(left(middle));
+                (least, most) = if is_too_many { (least, middle) } else { (middle + 1, most) };
+            }
+            least
+        };
+        // Each step waits for the one before, so two halves take turns.
+        let count = STRETCH.min(len - start);
+        let half = count.div_ceil(2);
+        let mut taken = [from_left(start), from_left(start + half)];
+        for step in 0..half {
+            for side in 0..2 {
+                let at = side * half + step;
+                let (a, b) = (left(taken[side]), right((start + at).wrapping_sub(taken[side])));
+                let is_left = !b.precedes(a);
+                if at < count {
+                    out[[line, pair, start + at]] = if is_left { a } else { b };
+                }
+                taken[side] = taken[side].wrapping_add(usize::from(is_left));
+            }
         }
     }
 }

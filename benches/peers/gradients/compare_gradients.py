@@ -41,9 +41,9 @@ def measure(name: str, peers: list[str], rounds: int) -> dict[str, float]:
             for line in printed.splitlines():
                 for part, time in json.loads(line).items():
                     times[part] = min(time, times.get(part, math.inf))
-            found = {it.name: np.load(it) for it in Path(folder).glob("gradient_*")}
+            found = {it.name: np.load(it) for it in Path(folder).glob("result_*")}
             for file, wanted in (expected := expected or found).items():
-                tolerance = (1e-4 if name in problems.LAYERS else 1e-9) * np.abs(wanted).max()
+                tolerance = (1e-9 if name in problems.GRADBENCH else 1e-4) * np.abs(wanted).max()
                 if not np.abs(found[file] - wanted).max() <= tolerance:
                     sys.exit(f"{name}: {file} of {peer} differs from that of {peers[0]}")
                 Path(folder, file).unlink()
@@ -69,7 +69,7 @@ def table(names: list[str], ours: str, peers: list[str], rounds: int) -> None:
 
 
 def main() -> None:
-    known = [*problems.LAYERS, *problems.GRADBENCH]
+    known = [*problems.LAYERS, *problems.GRADBENCH, *problems.OPERATIONS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", nargs="*", help=f"default: {', '.join(known)}")
     parser.add_argument("--rounds", type=int, default=1, help="each figure is the best of so many")
@@ -78,10 +78,14 @@ def main() -> None:
         parser.error("there is no such workload, or no round")
     subprocess.check_call(["cargo", "build", "--release", "-p", "peer-gradients"], cwd=HERE)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
-    tables = ((problems.LAYERS, "both", "torch.compile"), (problems.GRADBENCH, "gradient", "jax"))
-    for group, ours, other in tables:
+    tables = (
+        (problems.LAYERS, "both", ["torch.compile"]),
+        (problems.GRADBENCH, "gradient", ["jax"]),
+        (problems.OPERATIONS, "call", []),
+    )
+    for group, ours, others in tables:
         if names := [it for it in options.workload or known if it in group]:
-            table(names, ours, ["torch", other], options.rounds)
+            table(names, ours, ["torch", *others], options.rounds)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ def with_torch(name: str, arrays: list[Any], is_compiled: bool) -> Call:
     import torch
 
     given = [torch.from_numpy(it) for it in arrays]
+    if name in problems.OPERATIONS:
+        return problems.operation(torch, name, *given)
     if name == "ba":
 
         def blocks() -> Any:
@@ -64,7 +66,7 @@ def main(peer: str, name: str, folder: str) -> None:
     arrays = [it.astype(np.int64) if it.dtype == np.uint32 else it for it in arrays]
     call = with_jax(name, arrays) if peer == "jax" else with_torch(name, arrays, peer != "torch")
     for position, gradient in enumerate(call()):
-        np.save(Path(folder, f"gradient_{position}.npy"), np.asarray(gradient))
+        np.save(Path(folder, f"result_{position}.npy"), np.asarray(gradient))
     for period, least in ((0.1, 1), (0.4, 3)):
         times: list[float] = []
         while len(times) < least or sum(times) < period:

@@ -26,12 +26,28 @@ GRADBENCH: dict[str, tuple[list[tuple[int, ...]], int]] = {
     "lstm": ([(4, 8, 14), (3, 14), (4, 2, 14), (1024, 14)], 2),
     "ba": ([(49, 11), (7776, 3), (31843,), (31843, 2), (31843, 2)], 0),
 }
+# The shapes of the input, and of the values that are kept or of the targets.
+OPERATIONS: dict[str, list[tuple[int, ...]]] = {
+    "sort_short": [(16384, 64)] * 2,
+    "sort_rows": [(256, 4096)] * 2,
+    "sort_long": [(1, 1 << 20)] * 2,
+    "topk_experts": [(16384, 64), (16384, 4)],
+    "topk_words": [(64, 50257), (64, 50)],
+    "topk_many": [(256, 4096), (256, 256)],
+    "cross_entropy": [(256, 50257), (256,)],
+    "cross_entropy_both": [(256, 50257), (256,)],
+}
 
 
 def inputs(name: str) -> list[NDArray[Any]]:
     rng = np.random.default_rng(0)
     if name in LAYERS:
         return [rng.standard_normal(shape, dtype=np.float32) for shape in LAYERS[name]]
+    if name in OPERATIONS:
+        first, second = OPERATIONS[name]
+        other = rng.integers(first[1], size=second, dtype=np.uint32)
+        is_loss = name.startswith("cross_entropy")
+        return [rng.standard_normal(first, np.float32), other if is_loss else other.astype("f4")]
     arrays: list[NDArray[Any]] = [rng.uniform(-1, 1, shape) for shape in GRADBENCH[name][0]]
     if name == "lse":
         arrays[0] *= 100
@@ -42,6 +58,17 @@ def inputs(name: str) -> list[NDArray[Any]]:
         arrays[1][:, 2] += 9
         arrays[3] = (np.arange(len(arrays[2]))[:, None] % [49, 7776]).astype(np.uint32)
     return arrays
+
+
+def operation(torch: Any, name: str, x: Any, other: Any) -> Callable[[], Any]:
+    loss = torch.nn.functional.cross_entropy
+    if name == "cross_entropy":
+        return lambda: [loss(x, other)]
+    if name == "cross_entropy_both":
+        return lambda: torch.autograd.grad(loss(x.requires_grad_(), other), x)
+    if name.startswith("sort"):
+        return lambda: x.sort(descending=True)[:1]
+    return lambda: x.topk(other.shape[1])[:1]
 
 
 def layer(torch: Any, name: str) -> Callable[..., Any]:

@@ -1,10 +1,11 @@
-//! Times one workload's gradient: `peer-gradients NAME FOLDER`.
+//! Times one workload: `peer-gradients NAME FOLDER`.
 //!
-//! It reads the inputs `0.npy`, `1.npy` and so on, saves `gradient_0.npy` and so on, and prints
+//! It reads the inputs `0.npy`, `1.npy` and so on, saves `result_0.npy` and so on, and prints
 //! milliseconds as JSON.
 
 mod gradbench;
 mod layers;
+mod operations;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -25,7 +26,7 @@ impl Files {
         position: usize,
         gradient: &Tensor<T, R>,
     ) -> Outcome {
-        gradient.save_npy(self.0.join(format!("gradient_{position}.npy")))
+        gradient.save_npy(self.0.join(format!("result_{position}.npy")))
     }
 }
 
@@ -84,5 +85,6 @@ fn main() -> Outcome {
     let files = &Files(folder.into());
     layers::run(name, files)
         .or_else(|| gradbench::run(name, files))
+        .or_else(|| operations::run(name, files))
         .expect("there is no such workload")
 }
