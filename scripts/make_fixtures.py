@@ -1,17 +1,22 @@
-"""Writes the files in tests/views/fixtures. Needs numpy, torch and safetensors.
+"""Writes the files that tests read. Needs numpy, torch, safetensors, gguf and pillow.
 
 python scripts/make_fixtures.py
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
+import gguf
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from safetensors.torch import save_file
 
-FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "views" / "fixtures"
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "views" / "fixtures"
+PICTURES = ROOT / "examples" / "edges" / "pictures"
 NUMBER_CODES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 TORCH_TYPES = {
     "f16": torch.float16,
@@ -49,7 +54,8 @@ def write_npy_files() -> None:
         "empty": np.zeros((2, 0, 3), dtype=np.float32),
         "bool": np.array([0, 1, 2, 255], dtype=np.uint8).view(np.bool_),
         "from_torch": torch.arange(6, dtype=torch.float16).reshape(2, 3).T.numpy(),
-        "complex": np.zeros(2, dtype=np.complex64),
+        "complex": np.array([1.5 - 2j, -30 + 0.25j], dtype=">c8"),
+        "complex_f64": np.array([1.5 - 2j, -30 + 0.25j]),
         "text": np.array(["a"]),
         "records": np.zeros(2, dtype=[("x", "<f4"), ("y", "<i4")]),
         "rank_9": np.zeros((1,) * 9, dtype=np.uint8),
@@ -57,6 +63,7 @@ def write_npy_files() -> None:
     for name, array in arrays.items():
         np.save(FIXTURES / f"{name}.npy", array)
     np.savez(FIXTURES / "archive.npz", table=table)
+    np.savez_compressed(FIXTURES / "compressed.npz", table.T, table=table, text=arrays["text"])
 
 
 def write_safetensors_file() -> None:
@@ -67,6 +74,56 @@ def write_safetensors_file() -> None:
     tensors["empty"] = torch.zeros(2, 0, 3)
     tensors["f8"] = table.to(torch.float8_e4m3fn)
     save_file(tensors, FIXTURES / "model.safetensors", metadata={"format": "pt"})
+
+
+def write_shards() -> None:
+    """Each 8-bit float, as PyTorch decodes it, and what it makes of the values round each."""
+    shards: dict[str, dict[str, torch.Tensor]] = {}
+    for name, dtype in {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}.items():
+        every = torch.arange(256, dtype=torch.uint8).view(dtype)
+        values = every.float()
+        halves = torch.cat([(values[1:] + values[:-1]) / 2, torch.tensor([464, 61440, 1e9, 1e-30])])
+        near = torch.cat([values, halves, *(halves.nextafter(halves * it) for it in (2, 0.5))])
+        parts = {"every": every, "values": values, "near": near, "rounded": near.to(dtype)}
+        shards[f"{name}.safetensors"] = {f"{name}.{part}": it for part, it in parts.items()}
+    shards["e4m3.safetensors"]["complex"] = torch.tensor([1.5 - 2j, -30 + 0.25j])
+    shards["e5m2.safetensors"]["other"] = torch.zeros(2).to(torch.float8_e4m3fnuz)
+    for file, tensors in shards.items():
+        save_file(tensors, FIXTURES / file, metadata={"format": "pt"})
+    places = {name: file for file, tensors in shards.items() for name in tensors}
+    index = json.dumps({"metadata": {}, "weight_map": places}, indent=2)
+    (FIXTURES / "sharded.safetensors.index.json").write_text(index + "\n")
+
+
+def write_gguf_file() -> None:
+    writer = gguf.GGUFWriter(FIXTURES / "model.gguf", "llama")
+    writer.add_block_count(30)
+    writer.add_rope_freq_base(0.5)
+    writer.add_token_list(["a", "é"])
+    for name, code in {"f16": "f2", "f32": "f4", "i32": "i4"}.items():
+        writer.add_tensor(name, np.arange(6).reshape(2, 3).astype(code))
+    kind, weights = gguf.GGMLQuantizationType.Q8_0, np.full((3, 64), 127, dtype=np.float32)
+    writer.add_tensor("weight", gguf.quantize(weights, kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def write_pictures() -> None:
+    """Each has one edge, down its middle."""
+    is_right = np.arange(48) + np.zeros((16, 1), dtype=np.int32) >= 24
+    # Both indices on the left have one colour, so a reader that skips the palette finds stripes.
+    palette = Image.fromarray(np.where(is_right, 1, np.arange(48) // 4 % 2 * 200).astype(np.uint8))
+    palette.putpalette([9, 9, 60, 250, 240, 200] + [9, 9, 60] * 254)
+    palette.save(PICTURES / "palette.tif", compression="tiff_lzw")
+    palette.save(PICTURES / "big_palette.tif", big_tiff=True)
+    for name, values in {"float": is_right * np.float32(1e-3), "integer": is_right * -900}.items():
+        deep = values.astype(np.float32 if name == "float" else np.int32)
+        Image.fromarray(deep).save(PICTURES / f"{name}.tif", compression="tiff_adobe_deflate")
+    for name, grey in {"white": 255, "black": 0}.items():
+        drawing = np.stack([np.full((16, 48), grey), is_right * 255], -1).astype(np.uint8)
+        Image.fromarray(drawing).save(PICTURES / f"{name}_on_nothing.png")
 
 
 def write_printed_arrays() -> None:
@@ -119,4 +176,7 @@ def write_printed_arrays() -> None:
 if __name__ == "__main__":
     write_npy_files()
     write_safetensors_file()
+    write_shards()
+    write_gguf_file()
+    write_pictures()
     write_printed_arrays()

@@ -2,6 +2,7 @@
 
 mod kernels;
 mod picture;
+mod rare_tiff;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -96,6 +97,20 @@ mod tests {
             let edges = image::open(output)?.into_luma8();
             assert!(edges[(24, 8)].0[0] > 200 && edges[(8, 8)].0[0] < 5, "{name}");
         }
+        Ok(())
+    }
+
+    #[test]
+    fn rarer_pictures_do_too() -> Result<(), Failure> {
+        let folder = tempfile::tempdir()?;
+        let output = folder.path().join("out.gif");
+        for entry in std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("pictures"))? {
+            let input = entry?.path();
+            run(Some(&input), &output)?;
+            let edges = image::open(&output)?.into_luma8();
+            assert!(edges[(24, 8)].0[0] > 200 && edges[(8, 8)].0[0] < 5, "{}", input.display());
+        }
+        assert!(output.exists(), "there are no pictures");
         Ok(())
     }
 

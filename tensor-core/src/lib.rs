@@ -78,11 +78,15 @@ mod tensor;
 mod tile;
 mod view;
 
+#[cfg(feature = "npz")]
+pub use convert::Npz;
 #[cfg(feature = "safetensors")]
 pub use convert::SafeTensors;
+#[cfg(feature = "gguf")]
+pub use convert::{Gguf, GgufBlocks, GgufValue};
 pub use derivative::{GradientCheck, detach};
 pub use device::{Backend, Device};
-pub use element::{Element, ElementType, Float, Integer, Number, Value};
+pub use element::{Element, ElementType, F8E4M3, F8E5M2, Float, Integer, Number, Stored, Value};
 pub use error::{Error, ErrorKind};
 pub use geometry::{HasAxis, MAX_RANK, NewAxis, OneAbove, Order, Rank, Selection};
 pub use half::{bf16, f16};
@@ -139,14 +143,14 @@ pub mod __private {
     pub type Group<L> = Twice<Twice<L>>;
 
     pub use crate::__with_lanes as with_lanes;
-    pub use crate::cpu::lanes::{self, Lanes, Leaves, Mask, Twice, Wide, Widen};
+    pub use crate::cpu::lanes::{self, Lanes, Leaves, Mask, Twice, Wide, Widen, same_lanes};
     pub use crate::cpu::{
         Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, if_same_type,
         with_room_for,
     };
     pub use crate::derivative::{Call, Sample, Sums, compare_derivatives, device_of};
     pub use crate::dispatch::*;
-    pub use crate::element::same::{same, same_lanes};
+    pub use crate::element::same::same;
     pub use crate::element::widening::{Either, If, OrNot, Widens};
     pub use crate::element::{Field, NotArray, Ordered, Packing, Scalar, Structure, zeroed};
     pub use crate::fault::{Problem, Site};

@@ -23,8 +23,10 @@ impl Key for u64 {
         let bits = if T::of(0.5) == T::ZERO {
             value.cast::<u32>() ^ if T::MIN < T::ZERO { 1 << 31 } else { 0 }
         } else {
-            let size = value.cast::<f32>().to_bits() & u32::MAX >> 1;
-            let signed = if value < T::ZERO { (1 << 31) - size } else { (1 << 31) + size };
+            // A GPU may compare a subnormal as zero, so the sign comes from the bits too.
+            let bits = value.cast::<f32>().to_bits();
+            let size = bits & u32::MAX >> 1;
+            let signed = if bits != size { (1 << 31) - size } else { (1 << 31) + size };
             if is_nan(value) { u32::MAX } else { signed }
         };
         u64::from(bits ^ flip as u32) << 32 | index as u64
@@ -47,8 +49,9 @@ impl Key for (u64, u32) {
         let bits = if T::of(0.5) == T::ZERO {
             value.cast::<u64>() ^ if T::MIN < T::ZERO { 1 << 63 } else { 0 }
         } else {
-            let size = value.cast::<f64>().to_bits() & u64::MAX >> 1;
-            let signed = if value < T::ZERO { (1 << 63) - size } else { (1 << 63) + size };
+            let bits = value.cast::<f64>().to_bits();
+            let size = bits & u64::MAX >> 1;
+            let signed = if bits != size { (1 << 63) - size } else { (1 << 63) + size };
             if is_nan(value) { u64::MAX } else { signed }
         };
         (bits ^ flip, index as u32)

@@ -1,8 +1,8 @@
 //! Common tensor operations, written in `tensor-core`'s public kernel language.
 //!
 //! Each takes views with any strides, runs where they live, and writes into an output that the
-//! caller owns, which comes last. Results are as PyTorch gives them. Each operation on floats has
-//! a gradient in the module of its name, as in [`softmax::backward`].
+//! caller owns, which comes last. Results are as PyTorch gives them. An operation on floats has
+//! its gradient in the module of its name, as in [`softmax::backward`], or says how to get it.
 //!
 //! ```
 //! use tensor_core::prelude::*;

@@ -181,11 +181,12 @@ mod kernels {
     ) {
         for [b, c, i, j] in par([batch, channels, down, across]) {
             let mut peak = T::of(f64::NEG_INFINITY);
-            for di in 0..options.window[0] {
-                for dj in 0..options.window[1] {
+            // Backwards, so that the first of equals stays, minus infinity included.
+            for di in (0..options.window[0]).rev() {
+                for dj in (0..options.window[1]).rev() {
                     let [row, column] = tap(options, [i, j], [di, dj]);
                     let value = x.read_masked([b, c, row, column], peak);
-                    peak = if value > peak || crate::reduce::is_nan(value) { value } else { peak };
+                    peak = if value >= peak || crate::reduce::is_nan(value) { value } else { peak };
                 }
             }
             out[[b, c, i, j]] = peak;

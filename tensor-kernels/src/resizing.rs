@@ -95,7 +95,9 @@ fn interpolate<T: Float, const TAPS: usize>(
         for u in 0..TAPS {
             for v in 0..TAPS {
                 let weight = row_weights[[u, i]] * column_weights[[v, j]];
-                total += weight * x[[b, c, rows[[u, i]], columns[[v, j]]]].widen();
+                let term = weight * x[[b, c, rows[[u, i]], columns[[v, j]]]].widen();
+                // An infinity must not spread to where it has no weight.
+                total += if weight == T::Acc::ZERO { weight } else { term };
             }
         }
         out[[b, c, i, j]] = total.cast();

@@ -146,6 +146,34 @@ fn a_view_of_structs() {
 }
 
 #[test]
+fn a_struct_with_no_narrow_float_may_be_beside_one() {
+    #[derive(Clone, Copy, Value)]
+    struct Inner(f32);
+    #[derive(Clone, Copy, Value)]
+    struct Outer(Inner);
+
+    #[kernel(grad(x))]
+    fn copy(
+        #[shape(n)] x: Slice<(bf16, Outer), 1>,
+        #[shape(n)] mut out: SliceMut<(bf16, Outer), 1>,
+    ) {
+        for i in par(n) {
+            out[[i]] = x[[i]];
+        }
+    }
+
+    everywhere(|device| {
+        let [x, mut gradient] =
+            [(); 2].map(|()| vector([(bf16::ONE, Outer(Inner(3.0))); 70], device).unwrap());
+        copy::backward((&x, &mut gradient), &x)?;
+        assert!(
+            gradient.to_vec()?.iter().all(|(own, outer)| (own.to_f32(), outer.0.0) == (2.0, 6.0))
+        );
+        Ok(())
+    });
+}
+
+#[test]
 fn tangents() {
     #[kernel(grad(x))]
     fn totals(#[shape(n)] x: Slice<bf16, 1>) -> [bf16; 3] {

@@ -144,6 +144,19 @@ fn kinks_and_ties_are_as_in_pytorch() {
 }
 
 #[test]
+fn a_remainder_has_the_slope_of_its_own_quotient() {
+    #[kernel(grad(b))]
+    fn rests(b: f32) -> [f32; 2] {
+        [1.0 % b, (-1f32).rem_euclid(b)]
+    }
+
+    // A little over a tenth goes into one nine times, though the quotient rounds to ten.
+    everywhere(|device| {
+        rests::tangent(device, (0.1, 1.0)).map(|it| assert_eq!(it.1, [-9.0, 10.0]))
+    });
+}
+
+#[test]
 fn a_check_names_the_worst_element() {
     #[kernel(inline)]
     fn slope_of_cube(x: f32, dy: f32) -> f32 {

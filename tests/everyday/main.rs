@@ -10,6 +10,7 @@ mod methods;
 mod records;
 mod resolution;
 mod small;
+mod stored;
 #[allow(unused, reason = "the behaviour tests use the rest")]
 #[path = "../behaviour/support.rs"]
 mod support;

@@ -102,3 +102,26 @@ fn pooling_matches() {
         Ok(())
     });
 }
+
+#[test]
+fn infinities_and_huge_steps_are_ordinary() {
+    everywhere(|device| {
+        let picture = |values: [f32; 2]| Tensor::from_vec(values.into(), [1, 1, 1, 2])?.to(device);
+        let mut out = picture([0.0; 2])?;
+        let mode = k::Interpolation::Bilinear { align_corners: false };
+        k::resize(&picture([1.0, f32::INFINITY])?, mode, &mut out)?;
+        assert_eq!(out.to_vec()?, [1.0, f32::INFINITY]);
+
+        let (x, ones) = (picture([f32::NEG_INFINITY; 2])?, picture([1.0; 2])?);
+        let (mut gradient, one) = (picture([0.0; 2])?, ones.view().narrow(3, 0..1)?);
+        k::max_pool2d::backward((&x, &mut gradient), Pool2d::new([1, 2]), one)?;
+        assert_eq!(gradient.to_vec()?, [1.0, 0.0]);
+
+        let far = usize::MAX - 2;
+        let options = Conv2d::default().stride([1, far]).uneven_padding([0, far], [0; 2]);
+        let mut out = poisoned([1, 1, 1, 5], device)?;
+        k::conv_transpose2d(&picture([1.0, 2.0])?, &picture([3.0, 4.0])?, options, &mut out)?;
+        assert_eq!(out.to_vec()?, [6.0, 8.0, 0.0, 0.0, 0.0]);
+        Ok(())
+    });
+}

@@ -43,6 +43,7 @@ fn any_length() {
 #[test]
 fn any_type() {
     let sizes = &[(200, 200), (200, 3)];
+    check(sizes, &[1e-40_f32, -2e-40, -1e-40]);
     check(sizes, &[u8::MAX]);
     check(sizes, &[i32::MIN, i32::MAX]);
     check(sizes, &[i64::MIN, i64::MAX, i64::MAX - 1]);

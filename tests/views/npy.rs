@@ -78,8 +78,7 @@ fn unaligned_data_and_python_2_headers_load() -> Result<(), Error> {
 
 #[test]
 fn what_no_tensor_holds_is_refused_by_name() {
-    assert_refused(load("complex.npy"), Unsupported, &["complex.npy", "<c8", "astype"]);
-    assert_refused(load("text.npy"), Unsupported, &["<U1"]);
+    assert_refused(load("text.npy"), Unsupported, &["text.npy", "<U1", "astype"]);
     assert_refused(load("records.npy"), Unsupported, &["describes records"]);
     assert_refused(load("rank_9.npy"), Limit, &["9 axes"]);
     assert_refused(load("archive.npz"), Format, &["zip archive"]);

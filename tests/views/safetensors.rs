@@ -1,6 +1,6 @@
 //! `.safetensors` files.
 
-use tensor_core::ErrorKind::{Format, Io, ReadOnly, Unsupported};
+use tensor_core::ErrorKind::{Format, Io, Limit, ReadOnly, Unsupported};
 use tensor_core::SafeTensors;
 use tensor_core::prelude::*;
 
@@ -70,7 +70,8 @@ fn data_that_rust_cannot_view_in_place_is_copied() -> Result<(), Error> {
 #[test]
 fn errors_name_the_file_and_the_tensor() -> Result<(), Error> {
     let model = map("model.safetensors")?;
-    assert_refused(model.get("f8"), Unsupported, &["model.safetensors", "`f8`", "F8_E4M3"]);
+    let other = map("sharded.safetensors.index.json")?.get("other");
+    assert_refused(other, Unsupported, &["e5m2.safetensors", "`other`", "F8_E4M3FNUZ"]);
     assert_refused(model.get("bias"), Format, &["model.safetensors", "`bias`"]);
     assert_refused(map("missing.safetensors"), Io, &["missing.safetensors"]);
     assert_refused(map("archive.npz"), Format, &["not a safetensors file"]);
@@ -105,4 +106,69 @@ fn a_false_claim_is_refused_without_allocating_it() {
         assert_refused(result, Format, &[part]);
         assert!(bytes < 1 << 20, "{bytes} bytes for {part}");
     }
+}
+
+#[test]
+fn a_header_over_the_limit_is_refused_before_the_file_is_read() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, 100_000_001_u64.to_le_bytes()).unwrap();
+    file.as_file().set_len(200_000_000).unwrap();
+    let (result, bytes) = counting_bytes(|| SafeTensors::load(&file));
+    assert_refused(result, Limit, &["100000001 bytes", "the most is 100000000"]);
+    assert!(bytes < 1 << 20, "{bytes} bytes");
+}
+
+#[test]
+fn an_index_opens_all_its_shards() -> Result<(), Error> {
+    let model = map("sharded.safetensors.index.json")?;
+    assert_eq!((model.names().len(), model.metadata("format")), (10, Some("pt")));
+    for name in ["e4m3.values", "e5m2.values"] {
+        assert_eq!(model.get(name)?.shape(), [256]);
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::copy(fixture("model.safetensors"), folder.path().join("a.safetensors")).unwrap();
+    let open = |text: &str| {
+        std::fs::write(folder.path().join("index.json"), text).unwrap();
+        SafeTensors::load(folder.path().join("index.json"))
+    };
+    let index =
+        |name: &str, file: &str| format!("\u{feff}{{\"weight_map\":\r\n{{{name:?}: {file:?}}}}}");
+    assert_table::<f32>(&open(&index("f32", "a.safetensors"))?.get("f32")?);
+    assert_refused(
+        open(&index("bias", "a.safetensors")),
+        Format,
+        &["index.json", "`bias`", "a.safetensors"],
+    );
+    assert_refused(open(&index("f32", "b.safetensors")), Io, &["b.safetensors"]);
+    assert_refused(open(&index("f32", "../a.safetensors")), Format, &["its own folder"]);
+    assert_refused(open("[1]"), Format, &["`weight_map`"]);
+    Ok(())
+}
+
+#[test]
+fn what_is_saved_loads_again() -> Result<(), Error> {
+    let (model, folder) = (map("model.safetensors")?, tempfile::tempdir().unwrap());
+    let path = folder.path().join("saved.safetensors");
+    let mut all: Vec<_> = model.names().map(|name| (name, model.get(name).unwrap())).collect();
+    all.push(("a \"turned\" one", model.get("f32")?.to(&Device::best())?.transpose(0, 1)?));
+    SafeTensors::save(&path, all.iter().map(|(name, it)| (name, it)), &[("format", "pt")])?;
+
+    let (_, first) = &all[0];
+    assert_refused(
+        SafeTensors::save(&path, [("a", first), ("a", first)], &[]),
+        Format,
+        &["`a`", "taken"],
+    );
+    let wide = DynTensor::load_npy(fixture("complex_f64.npy"))?;
+    assert_refused(
+        SafeTensors::save(&path, [("z", &wide)], &[]),
+        Unsupported,
+        &["`z`", "Complex<f64>"],
+    );
+    assert_refused(SafeTensors::save(path.join("below"), [("a", first)], &[]), Io, &["below"]);
+
+    let saved = SafeTensors::load(&path)?;
+    assert_eq!((saved.names().len(), saved.metadata("format")), (all.len(), Some("pt")));
+    all.iter().try_for_each(|(name, it)| saved.get(name).map(|found| assert_eq!(found, *it)))
 }

@@ -21,7 +21,7 @@ pub fn read_dense(
     let bytes = unsafe { std::slice::from_raw_parts_mut(base.as_ptr(), spec.len() * ty.size()) };
     reader.read_exact(bytes).map_err(io_error)?;
     if big_endian != cfg!(target_endian = "big") {
-        bytes.chunks_exact_mut(ty.size()).for_each(<[u8]>::reverse);
+        bytes.chunks_exact_mut(ty.units().0.size()).for_each(<[u8]>::reverse);
     }
     if ty == ElementType::Bool {
         // NumPy and PyTorch take any other byte for true. In Rust it would be undefined behaviour.
@@ -42,4 +42,15 @@ pub fn format_error(message: impl Display) -> Error {
 /// Puts the file's name in front of an error.
 pub fn naming(path: &Path) -> impl Fn(Error) -> Error {
     move |error| Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// The same with a tensor's name.
+#[cfg(any(feature = "gguf", feature = "npz", feature = "safetensors"))]
+pub fn naming_tensor(path: &Path, name: &str) -> impl Fn(Error) -> Error {
+    move |error| naming(path)(Error::new(error.kind(), format!("tensor `{name}`: {error}")))
+}
+
+#[cfg(any(feature = "gguf", feature = "npz", feature = "safetensors"))]
+pub fn no_such_tensor(path: &Path, count: usize, name: &str) -> Error {
+    naming(path)(format_error(format_args!("none of its {count} tensors is named `{name}`")))
 }

@@ -204,9 +204,15 @@ fn export<M: ManagedTensorBase>(
     tensor: DynTensor,
     flags: DlpackFlags,
 ) -> Result<NonNull<c_void>, Error> {
+    let ty = tensor.element_type();
+    if ty.units().0 != ty {
+        let message =
+            format!("only numbers and `bool`s can be handed over through DLPack, not `{ty}`");
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
     let (origin, place) = lend(&tensor)?;
     let data = if tensor.is_empty() { std::ptr::null_mut() } else { origin };
-    let dtype = data_type(tensor.element_type());
+    let dtype = data_type(ty);
     let header = Dynamic::new(tensor.shape(), tensor.strides()).prepare_as::<M>();
     let mut managed = header.map_err(malformed)?.initialize(Box::new(tensor));
     managed.set_data(data).set_dtype(dtype).set_device(place);

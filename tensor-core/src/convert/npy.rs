@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files. `ndarray-npy` parses and writes the header.
 
 use std::fs::File;
-use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{BufWriter, Read, Seek, SeekFrom, Take, Write};
 use std::path::Path;
 
 use ndarray_npy::npy::header::{Header, Layout};
@@ -11,15 +11,17 @@ use super::decode::{format_error, io_error, naming, read_dense};
 use crate::tensor::encode;
 use crate::tensor::with_type;
 use crate::{
-    DynTensor, Element, ElementType, Error, ErrorKind, Order, Slice, SliceMut, Spec, Tensor,
+    DynTensor, ElementType, Error, ErrorKind, Order, Slice, SliceMut, Spec, Stored, Tensor,
 };
 
 /// NumPy's own reader refuses a longer header too.
 const LONGEST_HEADER: u64 = 10_000;
 
 /// NumPy's code for each type, after the byte order. A reader takes the first type that matches.
-const CODES: [(ElementType, &str); 14] = [
+const CODES: [(ElementType, &str); 16] = [
     (ElementType::Bool, "b1"),
+    (ElementType::ComplexF32, "c8"),
+    (ElementType::ComplexF64, "c16"),
     (ElementType::F16, "f2"),
     (ElementType::F32, "f4"),
     (ElementType::F64, "f8"),
@@ -55,20 +57,24 @@ impl DynTensor {
         let start = reader.stream_position().map_err(io_error)?;
         let end = reader.seek(SeekFrom::End(0)).map_err(io_error)?;
         reader.seek(SeekFrom::Start(start)).map_err(io_error)?;
-        let header = read_header(&mut reader)?;
-        let (ty, big_endian) = element_type(&header.type_descriptor)?;
-        let spec = Spec::new(ty, &header.shape)?;
-
-        let claimed = spec.len() as u128 * ty.size() as u128;
-        let held = end.saturating_sub(reader.stream_position().map_err(io_error)?);
-        if claimed > held.into() {
-            return Err(format_error(format_args!(
-                "the file is cut short: {spec} takes {claimed} bytes, and {held} follow the header"
-            )));
-        }
-        let order = if header.layout.is_fortran() { Order::ColumnMajor } else { Order::RowMajor };
-        read_dense(reader, spec, order, big_endian)
+        read_array(reader.take(end.saturating_sub(start)))
     }
+}
+
+/// The limit of `reader` is the most that it can hold.
+pub(super) fn read_array(mut reader: Take<impl Read>) -> Result<DynTensor, Error> {
+    let header = read_header(&mut reader)?;
+    let (ty, big_endian) = element_type(&header.type_descriptor)?;
+    let spec = Spec::new(ty, &header.shape)?;
+
+    let (claimed, held) = (spec.len() as u128 * ty.size() as u128, reader.limit());
+    if claimed > held.into() {
+        return Err(format_error(format_args!(
+            "the file is cut short: {spec} takes {claimed} bytes, and {held} follow the header"
+        )));
+    }
+    let order = if header.layout.is_fortran() { Order::ColumnMajor } else { Order::RowMajor };
+    read_dense(reader, spec, order, big_endian)
 }
 
 /// The parser allocates the length that a header claims and recurses on its brackets, so both are
@@ -82,7 +88,9 @@ fn read_header(reader: &mut impl Read) -> Result<Header, Error> {
             _ => (12, u64::from(u32::from_le_bytes([a, b, c, d]))),
         },
         [b'P', b'K', ..] => {
-            return Err(format_error("this is a zip archive, such as `.npz`, not a `.npy` file"));
+            return Err(format_error(
+                "this is a zip archive, not a `.npy` file; `Npz` reads an `.npz`",
+            ));
         }
         _ if b"\x93NUMPY".iter().zip(&bytes).all(|(magic, byte)| magic == byte) => {
             let held = bytes.len();
@@ -132,7 +140,7 @@ fn element_type(descriptor: &Value) -> Result<(ElementType, bool), Error> {
     descriptor.as_string().and_then(parse).ok_or_else(|| {
         let message = format!(
             "no tensor holds NumPy's type {descriptor}: use `astype` to make it a boolean, an \
-             integer or a float of up to 64 bits"
+             integer, a float of up to 64 bits or a complex number of two"
         );
         Error::new(ErrorKind::Unsupported, message)
     })
@@ -140,13 +148,14 @@ fn element_type(descriptor: &Value) -> Result<(ElementType, bool), Error> {
 
 /// Writes the first `rank` axes. Any others have extent 1. The writer is opened last, so that a
 /// tensor that cannot be saved leaves an old file as it was.
-fn write<T: Element, const R: usize, W: Write>(
+fn write<T: Stored, const R: usize, W: Write>(
     view: Slice<'_, T, R>,
     rank: usize,
     open: impl FnOnce() -> std::io::Result<W>,
 ) -> Result<(), Error> {
-    let Some((_, code)) = CODES.iter().find(|&&(ty, _)| ty == T::TYPE) else {
-        let message = format!("`.npy` has no type for `{}`: convert it to `f32` first", T::TYPE);
+    let Some((_, code)) = CODES.iter().find(|&&(ty, _)| ty == T::STORED_TYPE) else {
+        let message =
+            format!("`.npy` has no type for `{}`: convert it to `f32` first", T::STORED_TYPE);
         return Err(Error::new(ErrorKind::Unsupported, message));
     };
     let byte_order = match size_of::<T>() {
@@ -186,7 +195,7 @@ macro_rules! saving {
             /// and anything else in C order. `usize` and `isize` are saved as `u64` and `i64`.
             ///
             /// # Errors
-            /// If the elements cannot be read or are `bf16`, which NumPy lacks, or writing fails.
+            /// If the elements cannot be read or are `bf16` or 8-bit floats, which NumPy lacks, or writing fails.
             #[inline]
             pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<(), Error> {
                 let ($this, $open) = (self, || File::create(&path));
@@ -207,8 +216,8 @@ macro_rules! saving {
 }
 
 saving! {
-    [T: Element, const R: usize, S] Slice<'_, T, R, S>, |x, open| write(x.without_shape(), R, open);
-    [T: Element, const R: usize, S] SliceMut<'_, T, R, S>, |x, open| write(x.view().without_shape(), R, open);
-    [T: Element, const R: usize, S] Tensor<T, R, S>, |x, open| write(x.view().without_shape(), R, open);
+    [T: Stored, const R: usize, S] Slice<'_, T, R, S>, |x, open| write(x.without_shape(), R, open);
+    [T: Stored, const R: usize, S] SliceMut<'_, T, R, S>, |x, open| write(x.view().without_shape(), R, open);
+    [T: Stored, const R: usize, S] Tensor<T, R, S>, |x, open| write(x.view().without_shape(), R, open);
     [] DynTensor, |x, open| with_type!(x.element_type(), T => write(x.padded::<T>(), x.rank(), open));
 }

@@ -14,7 +14,7 @@ use crate::{Element, Number, Value};
 /// The iterations that run together. Only the lanes in `mask` fault or access memory.
 #[derive(Clone, Copy)]
 pub struct Vector<'a, L: Lanes> {
-    pub(super) lanes: L,
+    pub(crate) lanes: L,
     pub mask: Mask<L>,
     pub context: &'a Context,
 }

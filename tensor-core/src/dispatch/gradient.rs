@@ -5,9 +5,9 @@
 
 use std::mem::transmute_copy;
 
-use crate::cpu::lanes::{Lanes, Leaves, Wide, Widen};
+use crate::cpu::lanes::{Lanes, Leaves, Wide, Widen, same_lanes};
 use crate::cpu::{Context, Vector};
-use crate::element::same::{are_same, same, same_lanes};
+use crate::element::same::{are_same, same};
 use crate::element::zeroed;
 use crate::ops::{Binary, Machine, op};
 use crate::record::{Recorder, Symbol};
@@ -106,9 +106,9 @@ impl<L: Lanes> Vector<'_, L> {
         } else if are_same::<A, B>() {
             same_lanes(value)
         } else if const { A::__WIDENS } && is_gradient::<A, B>() {
-            same_lanes(A::__lift_lanes(self, value))
+            same_lanes(A::__lift_lanes(self.lanes, value))
         } else if const { B::__WIDENS } && is_gradient::<B, A>() {
-            B::__lower_lanes(self, same_lanes(value))
+            B::__lower_lanes(self.lanes, same_lanes(value))
         } else {
             self.splat(zeroed())
         }

@@ -4,7 +4,6 @@
 use std::cmp::Ordering;
 
 use super::method::name_of;
-use crate::cpu::Vector;
 use crate::cpu::lanes::{Lanes, Leaves, Mask, Twice, Wide, Widen};
 use crate::element::{NotArray, Packing, Scalar, Structure, zeroed};
 use crate::{Element, Value};
@@ -187,13 +186,13 @@ unsafe impl<T: Enum> Value for T {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<T::Gradient, L> {
-        Wide(Value::__lift_lanes(on, wide.0))
+    fn __lift_lanes<L: Lanes>(l: L, wide: Wide<Self, L>) -> Wide<T::Gradient, L> {
+        Wide(Value::__lift_lanes(l, wide.0))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn __lower_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<T::Gradient, L>) -> Wide<Self, L> {
-        Wide(<Parts<T>>::__lower_lanes(on, wide.0))
+    fn __lower_lanes<L: Lanes>(l: L, wide: Wide<T::Gradient, L>) -> Wide<Self, L> {
+        Wide(<Parts<T>>::__lower_lanes(l, wide.0))
     }
 
     #[inline(always)]

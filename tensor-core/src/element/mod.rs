@@ -8,6 +8,7 @@ mod packing;
 pub mod same;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
+mod stored;
 mod value;
 pub mod widening;
 
@@ -21,6 +22,8 @@ pub(crate) use number::unless_nan;
 pub use number::{Integer, Number, Ordered, OrderedByReference, Unsigned};
 pub use packing::Packing;
 pub use scalar::Scalar;
+pub(crate) use stored::ComplexParts;
+pub use stored::{F8E4M3, F8E5M2, Stored};
 pub(crate) use value::for_tuples;
 pub use value::{Field, NotArray, Structure, Value, zeroed};
 
@@ -44,11 +47,19 @@ pub trait Bits: Sized {
 
 macro_rules! elements {
     ($($variant:ident $type:ident: |$value:ident| $to_raw:expr, |$raw:ident| $from_raw:expr;)*) => {
-        /// An [`Element`] type as a value.
+        /// A [`Stored`] type as a value.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum ElementType {
             $(#[doc = concat!("`", stringify!($type), "`")] $variant,)*
+            /// [`F8E4M3`]
+            F8E4M3,
+            /// [`F8E5M2`]
+            F8E5M2,
+            /// `Complex<f32>`
+            ComplexF32,
+            /// `Complex<f64>`
+            ComplexF64,
         }
 
         impl ElementType {
@@ -57,6 +68,9 @@ macro_rules! elements {
             pub const fn size(self) -> usize {
                 match self {
                     $(Self::$variant => size_of::<$type>(),)*
+                    Self::F8E4M3 | Self::F8E5M2 => 1,
+                    Self::ComplexF32 => 8,
+                    Self::ComplexF64 => 16,
                 }
             }
         }
@@ -65,6 +79,10 @@ macro_rules! elements {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str(match self {
                     $(Self::$variant => stringify!($type),)*
+                    Self::F8E4M3 => "F8E4M3",
+                    Self::F8E5M2 => "F8E5M2",
+                    Self::ComplexF32 => "Complex<f32>",
+                    Self::ComplexF64 => "Complex<f64>",
                 })
             }
         }
@@ -112,6 +130,16 @@ elements! {
 impl ElementType {
     pub(crate) const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    /// The [`Element`] that it is made of, and how many of those. Kernels and devices know only such types.
+    pub(crate) const fn units(self) -> (Self, usize) {
+        match self {
+            Self::F8E4M3 | Self::F8E5M2 => (Self::U8, 1),
+            Self::ComplexF32 => (Self::F32, 2),
+            Self::ComplexF64 => (Self::F64, 2),
+            element => (element, 1),
+        }
     }
 
     /// Whether `mma` gives what `*` and `sum()` do. It would widen a narrow factor, and wrap an index.

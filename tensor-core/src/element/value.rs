@@ -5,11 +5,9 @@ use std::mem::offset_of;
 
 use half::{bf16, f16};
 
-use super::same::{same, same_lanes};
+use super::same::same;
 use super::{Element, ElementType, Number, Scalar, convert};
-use crate::cpu::Vector;
-use crate::cpu::lanes::{self, Lanes, Twice, Wide, Widen};
-use crate::ops::op;
+use crate::cpu::lanes::{self, Lanes, Twice, Wide, Widen, same_lanes};
 
 /// A type that a view can hold, and a kernel can take, return or keep in a variable: an [`Element`], or
 /// a tuple, an array, an `Option`, or a `#[derive(Value)]` struct or enum of such types.
@@ -73,12 +71,12 @@ pub unsafe trait Value: Widen + Send + Sync {
     }
     #[doc(hidden)]
     #[inline(always)]
-    fn __lift_lanes<L: Lanes>(_: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
+    fn __lift_lanes<L: Lanes>(_: L, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
         same_lanes(wide)
     }
     #[doc(hidden)]
     #[inline(always)]
-    fn __lower_lanes<L: Lanes>(_: Vector<'_, L>, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
+    fn __lower_lanes<L: Lanes>(_: L, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
         same_lanes(wide)
     }
 
@@ -157,13 +155,13 @@ macro_rules! elements {
                 }
 
                 #[cfg_attr(not(debug_assertions), inline(always))]
-                fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<$gradient, L> {
-                    on.op1(op::carry::NEW, wide)
+                fn __lift_lanes<L: Lanes>(l: L, wide: Wide<Self, L>) -> Wide<$gradient, L> {
+                    lanes::cast(l, wide)
                 }
 
                 #[cfg_attr(not(debug_assertions), inline(always))]
-                fn __lower_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<$gradient, L>) -> Wide<Self, L> {
-                    on.op1(op::carry::NEW, wide)
+                fn __lower_lanes<L: Lanes>(l: L, wide: Wide<$gradient, L>) -> Wide<Self, L> {
+                    lanes::cast(l, wide)
                 }
             )?
 
@@ -241,13 +239,13 @@ macro_rules! tuple {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
-                Wide(($($type::__lift_lanes(on, wide.0.$field),)*))
+            fn __lift_lanes<L: Lanes>(l: L, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
+                Wide(($($type::__lift_lanes(l, wide.0.$field),)*))
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn __lower_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
-                Wide(($($type::__lower_lanes(on, wide.0.$field),)*))
+            fn __lower_lanes<L: Lanes>(l: L, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
+                Wide(($($type::__lower_lanes(l, wide.0.$field),)*))
             }
 
             #[inline(always)]
@@ -303,22 +301,19 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn __lift_lanes<L: Lanes>(on: Vector<'_, L>, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
-        let mut lifted: Wide<Self::__Gradient, L> = on.splat(zeroed());
+    fn __lift_lanes<L: Lanes>(l: L, wide: Wide<Self, L>) -> Wide<Self::__Gradient, L> {
+        let mut lifted: Wide<Self::__Gradient, L> = Widen::__splat(l, zeroed());
         for i in 0..N {
-            lifted.0[i] = T::__lift_lanes(on, wide.0[i]);
+            lifted.0[i] = T::__lift_lanes(l, wide.0[i]);
         }
         lifted
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn __lower_lanes<L: Lanes>(
-        on: Vector<'_, L>,
-        wide: Wide<Self::__Gradient, L>,
-    ) -> Wide<Self, L> {
-        let mut lowered: Wide<Self, L> = on.splat(zeroed());
+    fn __lower_lanes<L: Lanes>(l: L, wide: Wide<Self::__Gradient, L>) -> Wide<Self, L> {
+        let mut lowered: Wide<Self, L> = Widen::__splat(l, zeroed());
         for i in 0..N {
-            lowered.0[i] = T::__lower_lanes(on, wide.0[i]);
+            lowered.0[i] = T::__lower_lanes(l, wide.0[i]);
         }
         lowered
     }

@@ -56,8 +56,9 @@ slopes! {
     mul (a, b) => b, a;
     div (a, b) => recip(b), -(a * recip(b)) * recip(b);
     mul_add (a, b, c) => b, a, 1.0;
-    rem (a, b) => 1.0, -(a / b).trunc();
-    rem_euclid (a, b) => 1.0, -maths::div_euclid(a, b);
+    // `a / b` may round up to a whole number that does not fit.
+    rem (a, b) => 1.0, ((maths::remainder(a, b) - a) / b).round_ties_even();
+    rem_euclid (a, b) => 1.0, ((maths::rem_euclid(a, b) - a) / b).round_ties_even();
 
     abs (x) => sign(x);
     copysign (x, from) => sign(x) * maths::copysign(x.like(1.0), from);

@@ -25,6 +25,7 @@ macro_rules! methods {
 mod arrays;
 #[cfg(feature = "num-complex")]
 mod complex;
+mod float8;
 mod integers;
 mod numbers;
 mod options;

@@ -9,8 +9,8 @@ use crate::view::{
     out_of_bounds, reads, shared_iteration, shared_placement, stored, unsigned, writes,
 };
 use crate::{
-    Coordinate, Device, Element, ElementType, HasAxis, Iter, IterMut, Location, Order, Rank,
-    Region, Slice, SliceMut, Spec, Value, View,
+    Coordinate, Device, ElementType, HasAxis, Iter, IterMut, Location, Order, Rank, Region, Slice,
+    SliceMut, Spec, Value, View,
 };
 
 reads!(Tensor<T, R, S>);

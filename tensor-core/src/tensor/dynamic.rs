@@ -8,8 +8,8 @@ use super::{Storage, Tensor, print};
 use crate::geometry::{self, Axes, Geometry, MAX_RANK, check_permutation, shape_error};
 use crate::view::Placement;
 use crate::{
-    Device, Element, ElementType, Error, ErrorKind, Location, Order, Region, Selection, Slice,
-    SliceMut, Spec,
+    Device, ElementType, Error, ErrorKind, Location, Order, Region, Selection, Slice, SliceMut,
+    Spec, Stored,
 };
 
 /// A tensor whose element type and rank are values, on storage that its clones share.
@@ -40,13 +40,15 @@ pub struct DynTensor {
 }
 
 /// Evaluates `$body` with `$T` as the type that `$ty` names. The functions that use this are
-/// `#[inline]`, so that only a program that calls them compiles their 15 copies.
+/// `#[inline]`, so that only a program that calls them compiles their 19 copies.
 macro_rules! with_type {
     ($ty:expr, $T:ident => $body:expr) => {
         $crate::tensor::with_type!(
             $ty, $T => $body;
             F16 half::f16, Bf16 half::bf16, F32 f32, F64 f64, I8 i8, I16 i16, I32 i32, I64 i64,
-            Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize, Bool bool
+            Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize, Bool bool,
+            F8E4M3 $crate::F8E4M3, F8E5M2 $crate::F8E5M2,
+            ComplexF32 $crate::element::ComplexParts<f32>, ComplexF64 $crate::element::ComplexParts<f64>
         )
     };
     ($ty:expr, $T:ident => $body:expr; $($variant:ident $type:ty),*) => {
@@ -240,7 +242,7 @@ impl DynTensor {
     ///
     /// # Errors
     /// If they are not this tensor's.
-    pub fn view<T: Element, const R: usize>(&self) -> Result<Slice<'_, T, R>, Error> {
+    pub fn view<T: Stored, const R: usize>(&self) -> Result<Slice<'_, T, R>, Error> {
         let geometry = self.downcast::<T, R>()?;
         // SAFETY: the type was checked (invariant 3). Writing needs the only handle exclusively, so
         // this borrow gives invariant 4.
@@ -252,7 +254,7 @@ impl DynTensor {
     /// # Errors
     /// If they are not this tensor's, if the storage is shared or read-only, or if two indices might
     /// reach one element.
-    pub fn view_mut<T: Element, const R: usize>(&mut self) -> Result<SliceMut<'_, T, R>, Error> {
+    pub fn view_mut<T: Stored, const R: usize>(&mut self) -> Result<SliceMut<'_, T, R>, Error> {
         let geometry = self.downcast::<T, R>()?;
         self.check_writable()?;
         // SAFETY: the type was checked (invariant 3), and so were invariants 4 and 5.
@@ -263,7 +265,7 @@ impl DynTensor {
     ///
     /// # Errors
     /// As for [`view_mut`](Self::view_mut).
-    pub fn into_tensor<T: Element, const R: usize>(mut self) -> Result<Tensor<T, R>, Error> {
+    pub fn into_tensor<T: Stored, const R: usize>(mut self) -> Result<Tensor<T, R>, Error> {
         let geometry = self.view_mut::<T, R>()?.raw().geometry;
         let storage = Arc::into_inner(self.storage).expect("`view_mut` found no other owner");
         // SAFETY: `view_mut` showed writable storage that keeps invariants 2, 3 and 5.
@@ -293,8 +295,8 @@ impl DynTensor {
     ///
     /// # Errors
     /// If `T` is not the element type, or as for [`Slice::to_vec`].
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>, Error> {
-        self.check_type(T::TYPE, self.rank())?;
+    pub fn to_vec<T: Stored>(&self) -> Result<Vec<T>, Error> {
+        self.check_type(T::STORED_TYPE, self.rank())?;
         self.padded().to_vec()
     }
 
@@ -387,8 +389,8 @@ impl DynTensor {
     }
 
     /// The same elements in the same order, with axes of extent 1 added at the end.
-    pub(crate) fn padded<T: Element>(&self) -> Slice<'_, T, MAX_RANK> {
-        assert_eq!(T::TYPE, self.element_type());
+    pub(crate) fn padded<T: Stored>(&self) -> Slice<'_, T, MAX_RANK> {
+        assert_eq!(T::STORED_TYPE, self.element_type());
         let geometry = Geometry { shape: self.spec.padded, strides: self.strides };
         // SAFETY: as in `view`, by invariants 3 and 4.
         unsafe { Slice::from_raw(self.storage.raw(self.offset, geometry)) }
@@ -402,8 +404,8 @@ impl DynTensor {
         Err(Error::new(ErrorKind::Type, message))
     }
 
-    fn downcast<T: Element, const R: usize>(&self) -> Result<Geometry<R>, Error> {
-        self.check_type(T::TYPE, R)?;
+    fn downcast<T: Stored, const R: usize>(&self) -> Result<Geometry<R>, Error> {
+        self.check_type(T::STORED_TYPE, R)?;
         let shape = std::array::from_fn(|axis| self.spec.padded[axis]);
         Ok(Geometry { shape, strides: std::array::from_fn(|axis| self.strides[axis]) })
     }
@@ -414,7 +416,7 @@ impl DynTensor {
         let why = if self.is_read_only() {
             "its storage is read-only".into()
         } else if let Some(storage) = Arc::get_mut(&mut self.storage) {
-            storage.set_reached(self.spec.len());
+            storage.set_reached(self.spec.len() * self.spec.element_type().units().1);
             return self.axes().check_distinct();
         } else {
             format!("{} tensors share its storage", self.use_count())
@@ -424,7 +426,7 @@ impl DynTensor {
     }
 }
 
-impl<T: Element, const R: usize, S> From<Tensor<T, R, S>> for DynTensor {
+impl<T: Stored, const R: usize, S> From<Tensor<T, R, S>> for DynTensor {
     /// Takes over the storage, with no copy.
     fn from(tensor: Tensor<T, R, S>) -> Self {
         let (spec, strides) = (tensor.spec(), tensor.strides());

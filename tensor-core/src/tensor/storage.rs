@@ -32,7 +32,8 @@ impl RefUnwindSafe for Storage {}
 impl Storage {
     pub fn zeros(ty: ElementType, len: usize, device: &Device) -> Result<Self, Error> {
         if let Some(gpu) = device.gpu() {
-            return Ok(Self::Device(gpu.zeros(ty, len)?));
+            let (unit, count) = ty.units();
+            return Ok(Self::Device(gpu.zeros(unit, len.saturating_mul(count))?));
         }
         let (base, allocation) = Allocation::zeroed(ty, len, ALIGNMENT)?;
         Ok(Self::lent(base, allocation, false))

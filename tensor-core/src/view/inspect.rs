@@ -1,7 +1,7 @@
 //! What every view and tensor tells about itself, on any device.
 
 use super::{Slice, SliceMut, Spec};
-use crate::{Device, Element, ElementType, HasAxis, Order, Rank, Value};
+use crate::{Device, ElementType, HasAxis, Order, Rank, Value};
 
 /// The kind of memory that holds a tensor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,8 +100,8 @@ macro_rules! inspection {
             /// The element type and the shape, as a value.
             #[inline]
             #[must_use]
-            pub fn spec(&self) -> Spec where T: Element {
-                Spec::new(T::TYPE, &self.shape()).expect("a view keeps invariant 1")
+            pub fn spec(&self) -> Spec where T: crate::Stored {
+                Spec::new(T::STORED_TYPE, &self.shape()).expect("a view keeps invariant 1")
             }
 
             /// The bytes that one element takes.
@@ -114,8 +114,8 @@ macro_rules! inspection {
             /// `T` as a value.
             #[inline]
             #[must_use]
-            pub fn element_type(&self) -> ElementType where T: Element {
-                T::TYPE
+            pub fn element_type(&self) -> ElementType where T: crate::Stored {
+                T::STORED_TYPE
             }
 
             /// The device on which kernels that take this run.

@@ -17,8 +17,9 @@ struct Taps {
 
 /// Output `o` has tap `t` of input `i` if `o + before` is `i * stride + t * dilation`.
 fn taps(len: usize, Steps { stride, before, dilation }: Steps, axis: usize, phase: usize) -> Taps {
-    let (stride, dilation, start) = (stride[axis], dilation[axis], phase + before[axis]);
-    let mut own = (0..len).rev().filter(|tap| tap * dilation % stride == start % stride);
+    let [stride, dilation, before] = [stride, dilation, before].map(|it| it[axis] as u128);
+    let start = phase as u128 + before;
+    let mut own = (0..len).rev().filter(|tap| *tap as u128 * dilation % stride == start % stride);
     let Some(last) = own.next() else {
         return Taps { range: 0..0, step: 1, before: 0, dilation: 1 };
     };
@@ -26,8 +27,8 @@ fn taps(len: usize, Steps { stride, before, dilation }: Steps, axis: usize, phas
     Taps {
         range: 0..last + 1,
         step: -step.cast_signed(),
-        before: (last * dilation / stride).wrapping_sub(start / stride),
-        dilation: step.saturating_mul(dilation) / stride,
+        before: (last as u128 * dilation / stride).wrapping_sub(start / stride) as usize,
+        dilation: if step > last { 1 } else { (step as u128 * dilation / stride) as usize },
     }
 }
 

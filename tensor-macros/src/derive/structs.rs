@@ -42,7 +42,7 @@ fn conversions(input: &DeriveInput, twin: Twin) -> TokenStream {
     if twin == Twin::Needless {
         return code!(type __Gradient = #gradient;);
     }
-    // They are called only if it widens, and its gradient is then this.
+    // Its gradient if it widens. Otherwise that is itself.
     let filled = if twin == Twin::Itself {
         gradient.clone()
     } else {
@@ -56,24 +56,28 @@ fn conversions(input: &DeriveInput, twin: Twin) -> TokenStream {
 
         #[inline(always)]
         fn __lift(value: Self) -> Self::__Gradient {
+            if const { !<Self as #runtime::Value>::__WIDENS } { return __rt::same(value); }
             __rt::same(#name { #(#members: #runtime::Value::__lift(value.#members)),* })
         }
 
         #[inline(always)]
         fn __lower(gradient: Self::__Gradient) -> Self {
+            if const { !<Self as #runtime::Value>::__WIDENS } { return __rt::same(gradient); }
             let gradient: #filled = __rt::same(gradient);
             Self { #(#members: #runtime::Value::__lower(gradient.#members)),* }
         }
 
         #inline
-        fn __lift_lanes<__L: __rt::Lanes>(on: __rt::Vector<'_, __L>, wide: #wide) -> #wide_gradient {
-            __rt::same_lanes::<#filled, _, _>(__rt::Wide(__Mirror { #(#members: #runtime::Value::__lift_lanes(on, wide.0.#members)),* }))
+        fn __lift_lanes<__L: __rt::Lanes>(l: __L, wide: #wide) -> #wide_gradient {
+            if const { !<Self as #runtime::Value>::__WIDENS } { return __rt::same_lanes(wide); }
+            __rt::same_lanes::<#filled, _, _>(__rt::Wide(__Mirror { #(#members: #runtime::Value::__lift_lanes(l, wide.0.#members)),* }))
         }
 
         #inline
-        fn __lower_lanes<__L: __rt::Lanes>(on: __rt::Vector<'_, __L>, wide: #wide_gradient) -> #wide {
+        fn __lower_lanes<__L: __rt::Lanes>(l: __L, wide: #wide_gradient) -> #wide {
+            if const { !<Self as #runtime::Value>::__WIDENS } { return __rt::same_lanes(wide); }
             let wide: __rt::Wide<#filled, __L> = __rt::same_lanes(wide);
-            __rt::Wide(__Mirror { #(#members: <#types as #runtime::Value>::__lower_lanes(on, wide.0.#members)),* })
+            __rt::Wide(__Mirror { #(#members: <#types as #runtime::Value>::__lower_lanes(l, wide.0.#members)),* })
         }
     }
 }

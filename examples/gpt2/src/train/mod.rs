@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
+use tensor_core::SafeTensors;
 use tensor_core::prelude::*;
 use tensor_kernels as k;
 
@@ -95,17 +94,11 @@ impl Trainer {
 
     /// Writes the weights as a safetensors file.
     pub fn save(self, path: &Path) -> Result<()> {
-        let mut all = Vec::new();
-        for (name, Parameter { node, shape, .. }) in self.parameters {
-            let bytes: Vec<_> =
-                node.value().to_vec()?.into_iter().flat_map(f32::to_le_bytes).collect();
-            all.push((name, shape, bytes));
-        }
-        let views = all.iter().map(|(name, shape, bytes)| {
-            Ok((name, TensorView::new(Dtype::F32, shape.clone(), bytes)?))
+        let all = self.parameters.into_iter().map(|(name, Parameter { node, shape, .. })| {
+            Ok((name, DynTensor::from(node.value().to(&Device::cpu())?).reshape(&shape)?))
         });
-        let format = [("format".into(), "pt".into())].into();
-        Ok(safetensors::serialize_to_file(views.collect::<Result<Vec<_>>>()?, Some(format), path)?)
+        let all = all.collect::<Result<Vec<_>>>()?;
+        Ok(SafeTensors::save(path, all.iter().map(|(name, it)| (name, it)), &[("format", "pt")])?)
     }
 }
 

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::fs;
 
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
 use serde_json::json;
 use tempfile::TempDir;
+use tensor_core::{DynTensor, SafeTensors, Tensor};
 
 const LAYERS: usize = 2;
 const HEADS: usize = 3;
@@ -55,16 +54,12 @@ impl Model {
     }
 
     fn save(&self, prefix: &str) {
-        let bytes =
-            |values: &[f32]| values.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>();
-        let stored: Vec<_> = self
-            .tensors
-            .iter()
-            .map(|(name, (shape, values))| (name, shape, bytes(values)))
-            .collect();
-        let views = stored.iter().map(|(name, shape, bytes)| {
-            (format!("{prefix}{name}"), TensorView::new(Dtype::F32, shape.to_vec(), bytes).unwrap())
+        let stored = self.tensors.iter().map(|(name, (shape, values))| {
+            let flat = DynTensor::from(Tensor::from_vec(values.clone(), [values.len()]).unwrap());
+            (format!("{prefix}{name}"), flat.reshape(shape).unwrap())
         });
+        let stored: HashMap<_, _> = stored.collect();
+        SafeTensors::save(self.folder.path().join("model.safetensors"), &stored, &[]).unwrap();
         let config = json!({
             "n_layer": LAYERS, "n_head": HEADS, "n_embd": WIDTH, "n_positions": CONTEXT,
             "vocab_size": LETTERS.len(), "layer_norm_epsilon": 1e-5, "activation_function": "gelu_new",
@@ -76,7 +71,6 @@ impl Model {
             "model": { "type": "BPE", "vocab": vocabulary, "merges": [] },
         });
         let write = |name, bytes: &[u8]| fs::write(self.folder.path().join(name), bytes).unwrap();
-        write("model.safetensors", &safetensors::serialize(views, None).unwrap());
         write("config.json", config.to_string().as_bytes());
         write("tokenizer.json", tokenizer.to_string().as_bytes());
     }

@@ -5,6 +5,8 @@ use std::mem::offset_of;
 use super::mask::{Mask, set_bits};
 use super::primitives::Lanes;
 use super::records;
+use crate::Value;
+use crate::element::same::are_same;
 use crate::element::{Element, Packing, for_tuples};
 
 /// One `T` in each lane of `L`. It is a type of its own so that rustc can infer `T` through it.
@@ -299,4 +301,15 @@ impl<T: Widen, const N: usize> Widen for [T; N] {
         }
         of
     }
+}
+
+/// As `same`, for lanes.
+///
+/// # Panics
+/// If the types differ.
+#[inline(always)]
+pub fn same_lanes<A: Value, B: Value, L: Lanes>(wide: Wide<A, L>) -> Wide<B, L> {
+    assert!(are_same::<A, B>());
+    // SAFETY: the types are one.
+    unsafe { std::mem::transmute_copy(&wide) }
 }

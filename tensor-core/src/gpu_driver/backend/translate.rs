@@ -36,6 +36,7 @@ pub fn element(ty: ElementType) -> ElemType {
         ElementType::U32 => ElemType::UInt(UIntKind::U32),
         ElementType::U64 | ElementType::Usize => ElemType::UInt(UIntKind::U64),
         ElementType::Bool => ElemType::Bool,
+        stored => unreachable!("a program has only the units of `{stored}`"),
     }
 }
 

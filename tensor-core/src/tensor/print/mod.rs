@@ -6,7 +6,7 @@ use std::fmt::{self, Debug, Display, Formatter};
 
 use crate::element::Scalar;
 use crate::geometry::indices;
-use crate::{Device, Element, Slice, SliceMut, Spec, Tensor};
+use crate::{Device, ElementType, F8E4M3, F8E5M2, Slice, SliceMut, Spec, Stored, Tensor};
 
 // NumPy's default print options.
 const LINE_WIDTH: usize = 75;
@@ -25,7 +25,7 @@ pub(crate) fn heading(
 }
 
 /// Prints the first `rank` axes. Any others have extent 1.
-pub(crate) fn values<T: Element, const R: usize>(
+pub(crate) fn values<T: Stored, const R: usize>(
     view: Slice<'_, T, R>,
     rank: usize,
     f: &mut Formatter<'_>,
@@ -35,11 +35,14 @@ pub(crate) fn values<T: Element, const R: usize>(
     let shown = crate::gpu::peeking(|| {
         view.on_host(|view| {
             let pick = |place: [usize; R]| view[std::array::from_fn(|a| axes[a].index(place[a]))];
-            indices(axes.map(Axis::shown)).map(pick).map(Scalar::new).collect::<Vec<_>>()
+            let mut scalars = Vec::new();
+            indices(axes.map(Axis::shown))
+                .for_each(|place| T::__flatten(&pick(place), &mut scalars));
+            scalars
         })
     });
     match shown {
-        Ok(shown) => f.write_str(&lay_out(&shown, &axes[..rank], f.precision())),
+        Ok(shown) => f.write_str(&lay_out(T::STORED_TYPE, shown, &axes[..rank], f.precision())),
         Err(error) => write!(f, "<unreadable: {error}>"),
     }
 }
@@ -65,11 +68,27 @@ impl Axis {
     }
 }
 
-fn lay_out(shown: &[Scalar], axes: &[Axis], precision: Option<usize>) -> String {
-    match shown {
-        [] => "[]".into(),
-        &[only] if axes.is_empty() => words::lone(only, precision),
-        _ => nest(&words::aligned(shown, precision.unwrap_or(PRECISION)), axes, 1),
+/// A complex number is two of `shown`.
+fn lay_out(
+    ty: ElementType,
+    mut shown: Vec<Scalar>,
+    axes: &[Axis],
+    precision: Option<usize>,
+) -> String {
+    for scalar in &mut shown {
+        match ty {
+            ElementType::F8E4M3 => *scalar = Scalar::new(F8E4M3::from_bits(scalar.get()).to_f32()),
+            ElementType::F8E5M2 => *scalar = Scalar::new(F8E5M2::from_bits(scalar.get()).to_f32()),
+            _ => {}
+        }
+    }
+    let digits = precision.unwrap_or(PRECISION);
+    match (&shown[..], ty.units().1 == 2) {
+        ([], _) => "[]".into(),
+        (&[only], false) if axes.is_empty() => words::lone(only, precision),
+        (_, false) => nest(&words::aligned(&shown, digits), axes, 1),
+        (_, true) if axes.is_empty() => words::complex(&shown, digits).concat(),
+        (_, true) => nest(&words::complex(&shown, digits), axes, 1),
     }
 }
 
@@ -107,13 +126,13 @@ fn nest(words: &[String], axes: &[Axis], depth: usize) -> String {
 macro_rules! printing {
     ($($Type:ty),*) => {$(
         /// Prints as NumPy does, with `{:.3}` as its `precision`. Device memory is copied first.
-        impl<T: Element, const R: usize, S> Display for $Type {
+        impl<T: Stored, const R: usize, S> Display for $Type {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
                 values(self.view().without_shape(), R, f)
             }
         }
 
-        impl<T: Element, const R: usize, S> Debug for $Type {
+        impl<T: Stored, const R: usize, S> Debug for $Type {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
                 heading(self.spec(), &self.strides(), &self.device(), f)?;
                 Display::fmt(self, f)

@@ -4,7 +4,6 @@ use half::{bf16, f16};
 
 use crate::ElementType;
 use crate::element::Scalar;
-use crate::tensor::with_type;
 
 /// The element of a tensor of rank 0.
 pub fn lone(scalar: Scalar, precision: Option<usize>) -> String {
@@ -28,10 +27,31 @@ pub fn aligned(scalars: &[Scalar], precision: usize) -> Vec<String> {
     words.iter().map(|word| format!("{word:>width$}")).collect()
 }
 
+/// The same for complex numbers, whose two parts take turns in `scalars`.
+pub fn complex(scalars: &[Scalar], precision: usize) -> Vec<String> {
+    let [real, imaginary] = [0, 1].map(|part| {
+        let parts: Vec<_> =
+            scalars[part..].iter().step_by(2).copied().filter_map(Real::of).collect();
+        floats(&parts, precision)
+    });
+    let signed = |word: &String| {
+        let (number, sign) = (word.trim_end(), if word.starts_with('-') { "" } else { "+" });
+        format!("{sign}{number}j{}", &word[number.len()..])
+    };
+    let imaginary: Vec<_> = imaginary.iter().map(signed).collect();
+    let [left, right] =
+        [&real, &imaginary].map(|it| it.iter().map(String::len).fold(0, usize::max));
+    real.iter().zip(&imaginary).map(|(re, im)| format!("{re:>left$}{im:>right$}")).collect()
+}
+
 fn whole(scalar: Scalar) -> String {
     match scalar.ty {
         ElementType::Bool => if scalar.get() { "True" } else { "False" }.into(),
-        ty => with_type!(ty, T => scalar.get::<T>().to_string()),
+        ty if ty.is_signed_integer() => {
+            let unused = 64 - 8 * ty.size();
+            (scalar.raw.cast_signed() << unused >> unused).to_string()
+        }
+        _ => scalar.raw.to_string(),
     }
 }
 
