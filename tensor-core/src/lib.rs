@@ -141,8 +141,8 @@ pub mod __private {
     pub use crate::__with_lanes as with_lanes;
     pub use crate::cpu::lanes::{self, Lanes, Leaves, Mask, Twice, Wide, Widen};
     pub use crate::cpu::{
-        Context, Grain, HostView, Operand, STRIP, Strips, Updater, Vector, Write, if_same_type,
-        with_room_for,
+        Context, Grain, HostView, Operand, STRIP, Strips, Team, TeamJob, Updater, Vector, Write,
+        if_same_type, with_room_for, with_team,
     };
     pub use crate::derivative::{Call, Sample, Sums, compare_derivatives, device_of};
     pub use crate::dispatch::*;
@@ -160,7 +160,7 @@ pub mod __private {
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;
     pub use crate::{Dyn, Element, Value};
-    pub use tensor_macros::{impl_marked, impl_marked_with_grad, impl_unmarked};
+    pub use tensor_macros::{describe, impl_marked, impl_marked_with_grad, impl_unmarked};
 
     /// The methods of `std`'s types that are helpers.
     pub mod methods {

@@ -5,6 +5,7 @@
 mod analyse;
 mod attributes;
 mod derive;
+mod describe;
 mod differentiate;
 mod emit;
 mod errors;
@@ -78,6 +79,13 @@ pub fn impl_marked_with_grad(input: proc_macro::TokenStream) -> proc_macro::Toke
 #[proc_macro]
 pub fn impl_unmarked(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     methods::resume(input.into(), Route::Unmarked).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Takes a macro's path, a group and some kernels. Calls that macro with the group and their descriptions.
+#[doc(hidden)]
+#[proc_macro]
+pub fn describe(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    syn::parse_macro_input!(input with describe::answer).into()
 }
 
 /// Gives only the hidden items, for structs and impls of operators that another crate defines.

@@ -87,7 +87,6 @@ fn derivatives(
 /// What a second reading of a function needs in order to agree with the first.
 type Reading = (Hints, Claims);
 
-#[cfg(test)]
 pub fn checked(item: &ItemFn, signature: &Signature) -> Result<Function> {
     checked_with_hints(item, signature).map(|(function, _)| function)
 }

@@ -1,26 +1,29 @@
-//! Lends a job to the threads of rayon's pool.
+//! Lends a job to the threads of a pool.
 //!
 //! Waking a thread takes as long as a short loop. So the caller never waits for a worker that has
 //! not begun, and a worker that has finished stays a moment for the same caller's next job.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{mem, ptr, thread};
+use std::{mem, process, ptr, thread};
+
+use super::pool::{self, Team, TeamJob as Job, with_team};
 
 /// How long a thread polls before it sleeps, which is about what waking it again would cost.
 const PATIENCE: Duration = Duration::from_micros(100);
 /// A worker then goes back to the pool, so that a busy caller cannot starve its other jobs.
 const TENURE: Duration = Duration::from_millis(5);
 
-type Job<'a> = &'a (dyn Fn() + Sync);
-
 /// The workers that help one thread. Its counters change under the lock, and may be polled without.
 #[derive(Default)]
 struct Crew {
+    /// After a fork its workers are gone, and one may have held its lock.
+    process: u32,
     state: Mutex<State>,
     jobs_posted: AtomicUsize,
     running: AtomicUsize,
@@ -36,13 +39,15 @@ struct State {
 }
 
 thread_local! {
-    static CREW: Arc<Crew> = Arc::default();
+    static CREW: RefCell<Arc<Crew>> = RefCell::default();
 }
 
 /// Runs `job` on this thread, and on as many of `workers` others as come before that has returned.
 pub fn run_together(workers: usize, job: Job<'_>) {
-    // A thread that is ending has lost its crew.
-    let crew = CREW.try_with(Arc::clone).unwrap_or_default();
+    if let Some(team) = pool::team() {
+        return run_on(team, job);
+    }
+    let crew = Crew::of_this_thread();
     let missing = {
         let mut state = crew.lock();
         // SAFETY: a worker calls the job only while it counts as running, and `close` ends that
@@ -54,17 +59,50 @@ pub fn run_together(workers: usize, job: Job<'_>) {
         missing
     };
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-        for crew in std::iter::repeat_n(&crew, missing).map(Arc::clone) {
-            rayon_core::spawn(move || crew.serve());
+        for shared in std::iter::repeat_n(&crew, missing).map(Arc::clone) {
+            if !pool::spawn(crew.process, move || shared.serve()) {
+                crew.lock().workers -= 1;
+            }
         }
-        job();
+        job(position());
     }));
     if let Some(payload) = crew.close().or(outcome.err()) {
         panic::resume_unwind(payload);
     }
 }
 
+/// A panic must not unwind into the other run time.
+fn run_on(team: Team, job: Job<'_>) {
+    let panicked = Mutex::new(None);
+    (team.run)(team.threads, &|position| {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| with_team(team, || job(position))));
+        if let Err(payload) = outcome {
+            *panicked.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+        }
+    });
+    if let Some(payload) = panicked.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        panic::resume_unwind(payload);
+    }
+}
+
+fn position() -> usize {
+    rayon_core::current_thread_index().map_or(0, |it| it + 1)
+}
+
 impl Crew {
+    fn of_this_thread() -> Arc<Self> {
+        let process = process::id();
+        let new = || Arc::new(Self { process, ..Self::default() });
+        let own = CREW.try_with(|own| {
+            if own.borrow().process != process {
+                own.replace(new());
+            }
+            Arc::clone(&own.borrow())
+        });
+        // A thread that is ending has lost its crew.
+        own.unwrap_or_else(|_| new())
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -80,7 +118,7 @@ impl Crew {
 
     fn serve(&self) {
         // In a busy pool the caller gets its own request back, and would wait for itself.
-        if CREW.try_with(|own| ptr::eq(&**own, self)) == Ok(true) {
+        if CREW.try_with(|own| ptr::eq(&**own.borrow(), self)) == Ok(true) {
             return self.lock().workers -= 1;
         }
         let (arrived, mut seen) = (Instant::now(), None);
@@ -92,7 +130,7 @@ impl Crew {
             if let Some(job) = state.job {
                 self.running.fetch_add(1, Relaxed);
                 drop(state);
-                let outcome = panic::catch_unwind(AssertUnwindSafe(job));
+                let outcome = panic::catch_unwind(AssertUnwindSafe(|| job(position())));
                 state = self.lock();
                 state.panic = state.panic.take().or(outcome.err());
                 if self.running.fetch_sub(1, Relaxed) == 1 {
@@ -128,7 +166,7 @@ mod tests {
             for panics_in_caller in [false, true] {
                 let (caller, both, ended) =
                     (thread::current().id(), Barrier::new(2), AtomicUsize::new(0));
-                let job = || {
+                let job = |_| {
                     both.wait();
                     assert!((thread::current().id() == caller) != panics_in_caller, "as planned");
                     thread::sleep(10 * PATIENCE);
@@ -138,5 +176,46 @@ mod tests {
                 assert_eq!(ended.load(Relaxed), 1);
             }
         });
+    }
+
+    #[test]
+    fn a_lent_team_runs_the_job_and_sees_no_panic() {
+        fn run(threads: usize, job: Job<'_>) {
+            thread::scope(|scope| {
+                let others = Vec::from_iter((1..threads).map(|it| scope.spawn(move || job(it))));
+                job(0);
+                assert!(others.into_iter().all(|it| it.join().is_ok()));
+            });
+        }
+        let seen = AtomicUsize::new(0);
+        let job = |position: usize| {
+            seen.fetch_add(pool::thread_count() << (8 * position), Relaxed);
+            assert!(position != 2, "as planned");
+        };
+        let team = Team { threads: 3, run };
+        let payload = panic::catch_unwind(|| with_team(team, || run_together(2, &job)));
+        assert_eq!(payload.unwrap_err().downcast_ref(), Some(&"as planned"));
+        assert_eq!(seen.load(Relaxed), 0x03_03_03);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_fork_gets_workers_of_its_own() {
+        let meet = || {
+            let both = Barrier::new(2);
+            run_together(1, &|_| _ = both.wait());
+        };
+        meet();
+        let crew = Crew::of_this_thread();
+        let _held = crew.lock();
+        // SAFETY: the child only starts threads, which glibc allows, and then ends without unwinding.
+        unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::alarm(60);
+                libc::_exit(panic::catch_unwind(meet).is_err().into());
+            }
+            assert_eq!((libc::waitpid(child, &raw mut status, 0), status), (child, 0));
+        }
     }
 }

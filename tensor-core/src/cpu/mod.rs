@@ -10,6 +10,7 @@ mod fold;
 pub mod lanes;
 mod laws;
 mod memory;
+mod pool;
 mod prefetch;
 mod private;
 mod product;
@@ -25,6 +26,8 @@ mod watch;
 
 pub use context::Context;
 pub use memory::{HostView, Updater, Write};
+pub(crate) use pool::thread_count;
+pub use pool::{Team, TeamJob, with_team};
 pub use product::{Operand, STRIP, Strips};
 pub use stack::with_room_for;
 pub(crate) use stack::with_stack;

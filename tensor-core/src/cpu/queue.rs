@@ -30,10 +30,9 @@ impl Queue {
         Self { runs: (0..threads).map(run).collect(), end: boxes.into() }
     }
 
-    /// The boxes that this thread is to run.
-    pub fn claims(&self) -> impl Iterator<Item = usize> {
-        let (usual, len) =
-            (rayon_core::current_thread_index().map_or(0, |it| it + 1), self.runs.len());
+    /// The boxes that a thread is to run. `usual` is its position in its pool.
+    pub fn claims(&self, usual: usize) -> impl Iterator<Item = usize> {
+        let len = self.runs.len();
         let mut free =
             (usual..usual + len).filter(|it| !self.runs[it % len].is_taken.swap(true, Relaxed));
         let (earlier, later) = self.runs.split_at(free.next().unwrap_or(usual) % len);
@@ -56,7 +55,7 @@ mod tests {
     #[test]
     fn each_thread_starts_on_its_own_run_and_then_helps() {
         let queue = Queue::new(10, 3);
-        let [mut first, mut second] = [(); 2].map(|()| queue.claims());
+        let [mut first, mut second] = [(); 2].map(|()| queue.claims(0));
         assert_eq!([first.next(), second.next()], [Some(0), Some(3)]);
         queue.end_at(8);
         assert_eq!(second.collect::<Vec<_>>(), [4, 5, 6, 7, 1, 2]);

@@ -7,6 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::context::{Context, Mode};
 use super::crew::run_together;
+use super::pool::thread_count;
 use super::queue::Queue;
 use super::relay::HIGHEST;
 use super::{STRIP, with_stack};
@@ -154,7 +155,7 @@ impl Context {
         grain: Grain,
         part: Part<'_, N, ()>,
     ) -> Option<()> {
-        let boxes = Boxes::new(whole, work, grain, rayon_core::current_num_threads());
+        let boxes = Boxes::new(whole, work, grain, thread_count());
         if boxes.leaves_threads_inside {
             let was_large = self.is_large.replace(true);
             let outcome = part(self, whole);
@@ -196,7 +197,7 @@ impl Context {
         part: Part<'_, N, T>,
         combine: Combine<'_, T>,
     ) -> Option<T> {
-        let boxes = Boxes::new(whole, work, grain, rayon_core::current_num_threads());
+        let boxes = Boxes::new(whole, work, grain, thread_count());
         let values = vec![OnceLock::new(); boxes.len()];
         self.share(boxes.len(), &|context, position| {
             let value = part(context, boxes.get(position))?;
@@ -214,7 +215,7 @@ impl Context {
     }
 
     fn free_threads(&self) -> usize {
-        if self.mode.get() == Mode::TopLevel { rayon_core::current_num_threads() } else { 1 }
+        if self.mode.get() == Mode::TopLevel { thread_count() } else { 1 }
     }
 
     #[inline(always)]
@@ -230,7 +231,7 @@ impl Context {
         value
     }
 
-    /// Runs `count` jobs on this thread and on rayon's. Of several faults it keeps the earliest.
+    /// Runs `count` jobs on this thread and on others. Of several faults it keeps the earliest.
     fn share(&self, count: usize, job: &(dyn Fn(&Self, usize) -> Option<()> + Sync)) -> Option<()> {
         let threads = self.free_threads().min(count);
         let is_shared = threads > 1 || self.mode.get() == Mode::Shared;
@@ -238,8 +239,8 @@ impl Context {
         let (queue, faults) =
             (Queue::new(count, threads), Mutex::new(Vec::<(usize, Fault)>::new()));
         let stack_bytes = self.stack_bytes.get();
-        let claim = || {
-            for position in queue.claims() {
+        let claim = |thread| {
+            for position in queue.claims(thread) {
                 let context = Self::for_part(mode, stack_bytes);
                 if job(&context, position).is_none() {
                     queue.end_at(position);
@@ -248,12 +249,18 @@ impl Context {
                 }
             }
         };
-        let work = || if stack_bytes == 0 { claim() } else { *with_stack(stack_bytes, claim) };
+        let work = |thread| {
+            if stack_bytes == 0 {
+                claim(thread)
+            } else {
+                *with_stack(stack_bytes, || claim(thread))
+            }
+        };
         if threads > 1 {
             Optimisation::Threads.note();
             run_together(threads - 1, &work)
         } else {
-            work()
+            work(0)
         }
         let faults = faults.into_inner().unwrap_or_else(PoisonError::into_inner);
         let Some((_, fault)) = faults.into_iter().min_by_key(|(position, _)| *position) else {

@@ -81,6 +81,18 @@ impl Device {
         self.0.map_or(Ok(()), Gpu::sync)
     }
 
+    /// As `sync`, but it waits only if a launch can fault, and never in a capture.
+    #[doc(hidden)]
+    pub fn __take_fault(&self) -> Result<(), Error> {
+        self.0.filter(|gpu| !gpu.is_capturing()).map_or(Ok(()), Gpu::take_fault)
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __is_capturing(&self) -> bool {
+        self.0.is_some_and(Gpu::is_capturing)
+    }
+
     /// How long this device takes over what `work` launches on it. It waits until that is done, and
     /// leaves out work that came before.
     ///
@@ -132,7 +144,7 @@ impl fmt::Display for Device {
         if let Some(gpu) = self.0 {
             return f.pad(&gpu.to_string());
         }
-        let threads = rayon_core::current_num_threads();
+        let threads = crate::cpu::thread_count();
         let plural = if threads == 1 { "" } else { "s" };
         f.pad(&format!("CPU ({threads} thread{plural}, {})", Level::current()))
     }

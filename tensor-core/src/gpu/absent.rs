@@ -42,6 +42,14 @@ impl Gpu {
         match self {}
     }
 
+    pub fn take_fault(self) -> Result<(), Error> {
+        match self {}
+    }
+
+    pub fn is_capturing(self) -> bool {
+        match self {}
+    }
+
     pub fn zeros(self, _ty: ElementType, _len: usize) -> Result<Buffer, Error> {
         match self {}
     }

@@ -161,6 +161,16 @@ impl Gpu {
         context.replays.take_fault(context)
     }
 
+    /// Waits only for the calls that can fault.
+    pub fn take_fault(self) -> Result<(), Error> {
+        let context = self.context()?;
+        context.log.check_all(context)
+    }
+
+    pub fn is_capturing(self) -> bool {
+        self.context().is_ok_and(|context| context.driver.is_capturing())
+    }
+
     pub fn time(self, work: &mut dyn FnMut()) -> Result<Duration, Error> {
         self.context()?.driver.time(work)
     }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod atoms;
+pub mod coverage;
 mod interior;
 mod kinds;
 mod overloads;

@@ -10,7 +10,7 @@ pub mod launcher;
 pub mod names;
 mod record;
 pub mod sites;
-mod static_shape;
+pub mod static_shape;
 mod stricter;
 pub mod written;
 

@@ -104,6 +104,8 @@ pub struct Memory {
     /// Whether it has a value for each turn of a serial loop, and so may be in each lane.
     pub is_tape: bool,
     pub extents: Point,
+    /// For `#[shape(..batch, n)]` at a generic rank: `batch` and `n`.
+    pub batch_and_last: Option<[Var; 2]>,
 }
 
 impl Memory {
@@ -120,6 +122,7 @@ impl Memory {
             is_mutable: false,
             is_tape: false,
             extents: Point::Axes(extents),
+            batch_and_last: None,
         }
     }
 }

@@ -9,6 +9,8 @@ use super::value::{Len, Val};
 use super::view::{Backing, Coordinate, View};
 use super::{Parsed, Parser};
 use crate::ir::{Action, Expr, Kind, Op, Point, Safety, Var};
+use crate::signature::ViewType;
+use crate::signature::contract::Contract;
 use crate::source::text;
 
 /// The last axes of a view of generic rank, at one point of the others.
@@ -24,6 +26,16 @@ pub struct LastAxes {
 pub type Batch = (usize, [Var; 2]);
 
 impl Parser<'_> {
+    pub(super) fn batch_and_last(&self, ty: &ViewType, extents: &Point) -> Option<[Var; 2]> {
+        let (Some(Contract::Batch(name, _)), Point::Whole(shape)) = (&ty.contract, extents) else {
+            return None;
+        };
+        match (self.scope.find(name)?, &self.named_last_axes.get(shape)?[..]) {
+            (Val::Data(batch), [last]) => Some([batch, *last]),
+            _ => None,
+        }
+    }
+
     /// Where the last `count` elements of an array are.
     pub(super) fn last_of_array(&mut self, array: Var, count: usize) -> Parsed<Vec<Location>> {
         let (whole, len) =

@@ -57,7 +57,9 @@ impl Parser<'_> {
                 None => self.bind_extents(memory, parameter, ty)?,
             };
             let origin = if self.signature.is_helper { Origin::Passed } else { Origin::Argument };
+            let batch_and_last = self.batch_and_last(ty, &extents);
             self.memories.push(Memory {
+                batch_and_last,
                 element: self.signature.kind_of(&ty.element),
                 is_narrow: ["i8", "u8", "i16", "u16"].contains(&&*text(&ty.element)),
                 written_type: Some(ty.element.clone()),

@@ -1,6 +1,7 @@
 //! Tests of the whole compiler, short of rustc.
 
 mod corpus;
+mod coverage;
 mod derivatives;
 mod lanes;
 mod mutants;
