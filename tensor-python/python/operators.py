@@ -1,0 +1,94 @@
+"""A kernel, or its backward, as an operator of PyTorch's dispatcher."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.graph import increment_version
+
+from .parameters import Parameter, packed, positions, schema, unpacked
+
+# Before DLPack's exchange table, PyTorch would share no tensor that needs a gradient.
+MUST_DETACH = not hasattr(Tensor, "__dlpack_c_exchange_api__")
+
+
+class Operator:
+    """Returns a tensor for each output that may be left out, and for each number of the result.
+
+    With `takes_outputs` those outputs are arguments too. For one that is given it returns an empty
+    tensor, since an operator that torch.compile can follow returns none of its arguments.
+    """
+
+    def __init__(
+        self, library: torch.library.Library, name: str, native: Any, takes_outputs: bool = False
+    ) -> None:
+        self.native = native
+        self.all = [Parameter(*it) for it in native.parameters()]
+        self.taken = positions(self.all, lambda it: takes_outputs or not it.is_allocated())
+        self.parameters = [self.all[at] for at in self.taken]
+        self.written = positions(self.parameters, Parameter.is_written)
+        self.views = positions(self.all, Parameter.is_view)
+        self.allocated = positions(self.all, Parameter.is_allocated)
+        self.returned = positions(self.all, Parameter.is_returned)
+        self.boxed = positions(self.all, Parameter.is_boxed)
+        self.numbers, self.returns_tuple = native.result()
+        has_input = any(it.role == "input" and not it.may_be_none for it in self.all)
+        self.is_plain = has_input and not (self.written or self.boxed or self.numbers)
+
+        tags = (torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout)
+        results = len(self.allocated) + self.numbers
+        library.define(name + schema(self.parameters, results), tags=tags)
+        self.op = getattr(getattr(torch.ops, library.ns), name).default
+        library.impl(name, self.run, "CompositeExplicitAutograd")
+        torch.library.register_fake(self.op, self.fake, lib=library)
+
+    def spread(self, arguments: Sequence[Any]) -> list[Any]:
+        """One for each of the kernel's parameters. The dispatcher drops the last if they are None."""
+        given = [None] * len(self.all)
+        for at, argument in zip(self.taken, arguments, strict=False):
+            given[at] = argument
+        return given
+
+    def given_outputs(self, arguments: Sequence[Any]) -> list[int]:
+        return [at for at in self.written if at < len(arguments) and arguments[at] is not None]
+
+    def like(self, given: Sequence[Any]) -> Tensor:
+        """A tensor on the device where the kernel runs."""
+        views = [given[at] for at in self.views if given[at] is not None]
+        return views[0] if views else torch.empty(0, device="cpu")
+
+    def run(self, *arguments: Any) -> Any:
+        given = self.spread(arguments)
+        if MUST_DETACH:
+            given = [it.detach() if isinstance(it, Tensor) else it for it in given]
+        if self.is_plain:
+            return packed(self.native.call_for_torch(tuple(given), None, torch.get_num_threads()))
+        for at in self.boxed:
+            value = given[at]
+            given[at] = value.item() if isinstance(value, Tensor) else [it.item() for it in value]
+        for at in self.given_outputs(arguments):
+            increment_version(arguments[at])
+        like = self.like(given)
+        results = self.native.call_for_torch(tuple(given), like, torch.get_num_threads())
+        outputs = dict(zip(self.returned, results, strict=False))
+        made = [outputs[at] if given[at] is None else like.new_empty(0) for at in self.allocated]
+        if self.numbers:
+            inferred = self.native.infer(tuple(given))[-self.numbers :]
+            for number, (_, dtype) in zip(unpacked(results[-1]), inferred, strict=True):
+                made.append(torch.tensor(number, dtype=getattr(torch, dtype), device=like.device))
+        return packed(made)
+
+    def fake(self, *arguments: Any) -> Any:
+        given = self.spread(arguments)
+        like = self.like(given)
+        views = [(self.all[at].name, given[at]) for at in self.views if given[at] is not None]
+        for name, view in views:
+            if view.device != like.device:
+                expected = f"must be on {like.device}, as `{views[0][0]}` is"
+                subject = f"{self.native.name}(): `{name}`"
+                raise ValueError(f"{subject} {expected}, but is on {view.device}")
+        inferred = self.native.infer(tuple(given))
+        new = (like.new_empty(shape, dtype=getattr(torch, dtype)) for shape, dtype in inferred)
+        made = [next(new) if given[at] is None else like.new_empty(0) for at in self.allocated]
+        return packed([*made, *new])
