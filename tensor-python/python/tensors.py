@@ -49,8 +49,7 @@ def find_openmp() -> tuple[int, int] | None:
 def boxed(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value.reshape(())
-    # torch.compile follows a product for any float, where it would compile again for each constant.
-    return torch.ones((), dtype=torch.float64, device="cpu") * value
+    return torch.scalar_tensor(value, dtype=torch.float64, device="cpu")
 
 
 class Kernel:
