@@ -86,6 +86,24 @@ def run_examples(runner: Runner) -> bool:
     return passed
 
 
+def run_python(runner: Runner) -> bool:
+    """Kernels on PyTorch's streams, and then training in two processes, which takes two cards."""
+    folder, passed = HERE / "python" / "tests", True
+    for name, cards in [("test_cuda.py", []), ("test_distributed.py", every_card())]:
+        variables = ["env", *cards, f"PYTHONPATH={folder}"]
+        tests = ["-m", "unittest", "discover", "--verbose", "-s", str(folder), "-p", name]
+        succeeded, _, errors = runner.run(*variables, sys.executable, *tests)
+        print(f"`{name}`:\n\n```\n{errors.strip()[-3000:]}\n```\n")
+        passed &= succeeded
+    return passed
+
+
+def every_card() -> list[str]:
+    """What `env` takes to show the cards that this process was given."""
+    name = "CUDA_VISIBLE_DEVICES"
+    return [f"{name}={os.environ[name]}"] if name in os.environ else ["-u", name]
+
+
 def run_workloads(runner: Runner, is_small: bool) -> tuple[bool, list[Timing]]:
     """One at a time, so that nothing else is on the device."""
     flags = ["--bench", "--small", "--once"] if is_small else ["--bench"]
@@ -158,9 +176,10 @@ def report(folder: str, seconds: float) -> bool:
     passed &= run_tests(Runner(variables, seconds * TESTS_SHARE_OF_TIME))
     finished, timings = run_workloads(runner, is_small=is_emulated)
     if importlib.util.find_spec("torch"):
+        passed &= run_python(runner)
         run_peers(runner, timings, "cpu" if is_emulated else "cuda")
     else:
-        print("PyTorch is not installed, so there are no peers.\n")
+        print("PyTorch is not installed, so there are no peers and no tests from Python.\n")
     if timings:
         print_table(timings, has_targets=not is_emulated)
     return passed and finished

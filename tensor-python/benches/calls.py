@@ -1,6 +1,6 @@
 """Times calls of the template's kernels, each in turns with what it is compared with.
 
-Name some of `small`, `large` and `block`, or none for all.
+Name some of `small`, `large`, `layers` and `block`, or none for all.
 """
 
 import ctypes
@@ -60,8 +60,8 @@ def small() -> None:
     ]:
         compare(title, 51, timer(call, 2000), multiply, "`np.multiply`")
     for title, has_grad in [("PyTorch, 256 elements", False), ("the same, recorded", True)]:
-        tensors = [torch.ones(256, requires_grad=has_grad) for _ in range(2)]
-        ours, theirs = (timer(partial(it, *tensors, 1e-5), 500) for it in (my_ops.rms_norm, product))
+        a, b = (torch.ones(256, requires_grad=has_grad) for _ in range(2))
+        ours, theirs = (timer(partial(it, a, b, 1e-5), 500) for it in (my_ops.rms_norm, product))
         compare(title, 51, ours, theirs, "`custom_op` of `x * weight`")
 
 
@@ -71,11 +71,21 @@ def large() -> None:
     from_rust.restype = ctypes.c_double
     shape = (4096, 4096)
     arrays = [np.ones(it, np.float32) for it in (shape, shape[1], shape)]
-    for library, (x, weight, out) in [("NumPy", arrays), ("PyTorch", map(torch.from_numpy, arrays))]:
-        for title, given, address in [("`out`", out, arrays[2].ctypes.data), ("allocating", None, 0)]:
+    for library, (x, weight, out) in [
+        ("NumPy", arrays),
+        ("PyTorch", map(torch.from_numpy, arrays)),
+    ]:
+        for title, given, address in [
+            ("`out`", out, arrays[2].ctypes.data),
+            ("allocating", None, 0),
+        ]:
             ours = timer(partial(my_ops.rms_norm, x, weight, 1e-5, out=given))
             theirs = partial(from_rust, *(it.ctypes.data for it in arrays[:2]), address, *shape)
-            compare(f"{library}, 4096 x 4096, {title}", 15, settled(ours), settled(theirs), "Rust")
+            title = f"{library}, 4096 x 4096, {title}"
+            if library == "NumPy":
+                compare(title, 301, ours, theirs, "Rust")
+            else:
+                compare(title, 31, settled(ours), settled(theirs), "Rust")
 
 
 def settled(seconds: Timer) -> Timer:
@@ -94,12 +104,20 @@ class Block(nn.Module):
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.norms = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
-        sizes = [(width, 3 * width), (width, width), (width, hidden), (width, hidden), (hidden, width)]
+        sizes = [
+            (width, 3 * width),
+            (width, width),
+            (width, hidden),
+            (width, hidden),
+            (hidden, width),
+        ]
         self.linears = nn.ModuleList(nn.Linear(*it, bias=False) for it in sizes)
 
     def forward(self, x: Tensor, norm: Any, swiglu: Any) -> Tensor:
         project, mix, gate, up, down = self.linears
-        heads = project(norm(x, self.norms[0], 1e-5)).unflatten(-1, (3, -1, 64)).permute(2, 0, 3, 1, 4)
+        heads = (
+            project(norm(x, self.norms[0], 1e-5)).unflatten(-1, (3, -1, 64)).permute(2, 0, 3, 1, 4)
+        )
         attended = functional.scaled_dot_product_attention(*heads, is_causal=True)
         x = x + mix(attended.transpose(1, 2).flatten(2))
         normed = norm(x, self.norms[1], 1e-5)
@@ -113,17 +131,31 @@ EAGER = (
 )
 
 
+def layers() -> None:
+    x, up, weight = (
+        torch.randn(it, requires_grad=True) for it in ((1024, 1536), (1024, 1536), 1536)
+    )
+    cotangent = torch.randn_like(x)
+    for at, (title, arguments) in enumerate([("RMS norm", (x, weight, 1e-5)), ("SwiGLU", (x, up))]):
+
+        def both(layer: Any) -> Any:
+            return torch.autograd.grad(layer(*arguments), arguments[:2], cotangent)
+
+        ours, theirs = (timer(partial(both, it[at])) for it in (OURS, EAGER))
+        compare(f"{title}, 1024 x 1536, forward and backward", 101, ours, theirs, "eager")
+
+
 def block() -> None:
     for batch, tokens, width, hidden in [(8, 128, 256, 704), (4, 256, 576, 1536)]:
         model, x = Block(width, hidden), torch.randn(batch, tokens, width, requires_grad=True)
 
-        def forward(layers: Any) -> Tensor:
+        def forward(pair: Any) -> Tensor:
             with torch.no_grad():
-                return model(x, *layers)
+                return model(x, *pair)
 
-        def both(layers: Any) -> tuple[Tensor, ...]:
+        def both(pair: Any) -> tuple[Tensor, ...]:
             inputs = (x, *model.norms, *model.linears.parameters())
-            return torch.autograd.grad(model(x, *layers).sum(), inputs)
+            return torch.autograd.grad(model(x, *pair).sum(), inputs)
 
         for title, step in [("forward", forward), ("forward and backward", both)]:
             torch.testing.assert_close(step(OURS), step(EAGER), rtol=1e-3, atol=1e-2)
@@ -135,6 +167,6 @@ if __name__ == "__main__":
     threads = torch.get_num_threads()
     print(f"NumPy {np.__version__}, PyTorch {torch.__version__}, {threads} threads\n")
     print("| Call | Microseconds | Beside | Microseconds | Ratio |\n" + "| --- " * 5 + "|")
-    for part in (small, large, block):
+    for part in (small, large, layers, block):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -1,17 +1,19 @@
 """What DLPack leaves to each library: its current stream, and how it makes an array."""
 
+import ctypes
+import importlib
+import mmap
 import sys
 from collections.abc import Callable
+from functools import cache, partial
+from types import NoneType
 from typing import Any
-
-Allocator = Callable[[Any, tuple[int, ...], str, bool], Any]
 
 # Their arrays can be written unless DLPack's flag says otherwise.
 MUTABLE = ("numpy", "torch", "cupy")
 # JAX may set no flag, though a write would change a value that it takes to be constant.
 IMMUTABLE = ("jax", "jaxlib")
-
-allocators: dict[type, Allocator] = {}
+HUGE_PAGE = 2 << 20
 
 
 def library(kind: type) -> str:
@@ -38,30 +40,35 @@ def current_stream(array: Any, index: int) -> int | None:
 
 def allocate(like: Any, shape: tuple[int, ...], dtype: str, is_zeroed: bool) -> Any:
     """A new row-major array, or None if the library has none that a kernel may write."""
-    kind = type(like)
-    if kind not in allocators:
-        allocators[kind] = allocator("numpy" if like is None else library(kind))
-    return allocators[kind](like, shape, dtype, is_zeroed)
+    return allocator(like.__class__, dtype, is_zeroed)(shape, like)
 
 
-def allocator(name: str) -> Allocator:
+@cache
+def allocator(kind: type, dtype: str, is_zeroed: bool) -> Callable[[tuple[int, ...], Any], Any]:
+    name = "numpy" if kind is NoneType else library(kind)
     if name not in MUTABLE:
-        return lambda *_: None
-    package = __import__(name)
-    empty, zeros = package.empty, package.zeros
+        return lambda shape, like: None
+    package = importlib.import_module(name)
+    if name == "torch":
+        return partial(new_tensor, getattr(package, dtype), is_zeroed)
+    make, element = package.zeros if is_zeroed else package.empty, package.dtype(dtype)
 
-    def for_numpy(like: Any, shape: tuple[int, ...], dtype: str, is_zeroed: bool) -> Any:
-        return (zeros if is_zeroed else empty)(shape, dtype)
-
-    def for_torch(like: Any, shape: tuple[int, ...], dtype: str, is_zeroed: bool) -> Any:
-        make = like.new_zeros if is_zeroed else like.new_empty
-        return make(shape, dtype=getattr(package, dtype))
-
-    def for_cupy(like: Any, shape: tuple[int, ...], dtype: str, is_zeroed: bool) -> Any:
+    def on_device(shape: tuple[int, ...], like: Any) -> Any:
         with like.device:
-            return for_numpy(like, shape, dtype, is_zeroed)
+            return make(shape, element)
 
-    return {"numpy": for_numpy, "torch": for_torch, "cupy": for_cupy}[name]
+    return on_device if name == "cupy" else lambda shape, like: make(shape, element)
+
+
+def new_tensor(dtype: Any, is_zeroed: bool, shape: tuple[int, ...], like: Any) -> Any:
+    tensor = like.new_empty(shape, dtype=dtype)
+    if tensor.nbytes >= 2 * HUGE_PAGE and tensor.is_cpu and hasattr(mmap, "MADV_HUGEPAGE"):
+        # NumPy asks for these too. The first touches of small pages take longer than most kernels.
+        skipped = -tensor.data_ptr() % HUGE_PAGE
+        whole = (tensor.nbytes - skipped) // HUGE_PAGE * HUGE_PAGE
+        start, length = ctypes.c_void_p(tensor.data_ptr() + skipped), ctypes.c_size_t(whole)
+        ctypes.CDLL(None).madvise(start, length, mmap.MADV_HUGEPAGE)
+    return tensor.zero_() if is_zeroed else tensor
 
 
 def adopt(like: Any, output: Any) -> Any:

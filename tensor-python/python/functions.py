@@ -1,7 +1,12 @@
-"""Gives each kernel a Python function, which has its signature and which torch.compile can trace."""
+"""Gives each kernel a Python function, which has its signature and which Dynamo can trace."""
 
+import sys
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
+
+from .importing import after_import
 
 # Only names go in, and the macro has checked that each is an identifier and has no leading `__`.
 TEMPLATE = """
@@ -18,20 +23,25 @@ __tensor: Any = ()
 __operators: dict[str, Any] = {}
 
 
-def use_operators(registered: tuple[type, dict[str, Any]]) -> None:
-    global __tensor, __operators
-    __tensor, __operators = registered
+def use_operators(register: Callable[[], dict[str, Any]]) -> None:
+    global __tensor
+    # It comes first, so that if `register` fails no tensor gets past autograd.
+    __tensor = sys.modules["torch"].Tensor
+    __operators.update(register())
 
 
-def define_all(module: ModuleType, kernels: list[tuple[str, str, Any, Any]]) -> list[Any]:
-    """Gives each kernel's native function and its backward."""
+def define_all(
+    module: ModuleType, kernels: list[tuple[str, str, Any, Any]], register: Callable[..., Any]
+) -> None:
+    """`register` takes each kernel's native function and its backward, and gives its operators."""
     for doc, signature, native, _ in kernels:
         function = define(native, signature)
         function.__doc__, function.__module__ = doc or None, module.__name__
         function.__qualname__ = native.name
         setattr(module, native.name, function)
     vars(module)["__all__"] = [native.name for _, _, native, _ in kernels]
-    return [(native, backward) for _, _, native, backward in kernels]
+    natives = [(native, backward) for _, _, native, backward in kernels]
+    after_import("torch", partial(use_operators, partial(register, natives)))
 
 
 def define(native: Any, signature: str) -> Any:

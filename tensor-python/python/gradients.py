@@ -5,10 +5,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import DispatchKey as Key
+from torch._C import DispatchKeySet
 from torch.autograd import forward_ad
 
 from .operators import Operator
 from .parameters import packed, unpacked
+
+# The dispatch keys of plain tensors, with no mode, subclass or transform below autograd.
+ONLY_AUTOGRAD = {
+    DispatchKeySet(device).add(autograd).raw_repr()
+    for device, autograd in [(Key.CPU, Key.AutogradCPU), (Key.CUDA, Key.AutogradCUDA)]
+}
 
 
 class Autograd:
@@ -31,6 +39,9 @@ class Autograd:
         return packed(results[len(written) :])
 
     def below(self, keys: Any, arguments: Sequence[Any]) -> Any:
+        # A second dispatch would take as long as all the rest of a small call.
+        if keys.raw_repr() in ONLY_AUTOGRAD:
+            return self.operator.run(*arguments)
         with torch._C._AutoDispatchBelowAutograd():
             return self.operator.op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
@@ -38,14 +49,18 @@ class Autograd:
         """A gradient that is left out in silence would be a wrong one."""
         name = self.operator.native.name
         if self.backward is None:
-            advice = "there are no second ones" if "." in name else "give its `#[kernel]` `grad(..)`"
+            advice = (
+                "there are no second ones" if "." in name else "give its `#[kernel]` `grad(..)`"
+            )
             raise RuntimeError(f"{name}() has no derivative: {advice}")
         for it, is_needed in zip(self.operator.parameters, needed, strict=False):
             if is_needed and not (it.varies or it.is_replaced):
                 advice = "name it in `grad(..)`, or detach it"
                 if it.is_written():
                     advice = "the kernel may keep what it held, so pass a tensor that needs none"
-                raise RuntimeError(f"{name}(): `{it.name}` needs a gradient, and has none: {advice}")
+                raise RuntimeError(
+                    f"{name}(): `{it.name}` needs a gradient, and has none: {advice}"
+                )
         return self.backward
 
     def gradients(

@@ -44,7 +44,7 @@ class Operator:
         torch.library.register_fake(self.op, self.fake, lib=library)
 
     def spread(self, arguments: Sequence[Any]) -> list[Any]:
-        """One for each of the kernel's parameters. The dispatcher drops the last if they are None."""
+        """One for each of the kernel's parameters. The dispatcher drops Nones at the end."""
         given = [None] * len(self.all)
         for at, argument in zip(self.taken, arguments, strict=False):
             given[at] = argument

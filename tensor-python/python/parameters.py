@@ -31,7 +31,9 @@ class Parameter(NamedTuple):
         return not self.is_view() and self.type.startswith("Tensor")
 
 
-def positions(parameters: Sequence[Parameter], test: Callable[[Parameter], bool]) -> tuple[int, ...]:
+def positions(
+    parameters: Sequence[Parameter], test: Callable[[Parameter], bool]
+) -> tuple[int, ...]:
     return tuple(at for at, it in enumerate(parameters) if test(it))
 
 

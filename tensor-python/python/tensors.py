@@ -18,11 +18,11 @@ libraries: list[Library] = []
 PLAIN = (float, int, tuple, list)
 
 
-def register(namespace: str, natives: list[Any]) -> tuple[type, dict[str, "Kernel"]]:
+def register(namespace: str, natives: list[Any]) -> dict[str, "Kernel"]:
     # The other operators have a namespace of their own, so that no kernel's name can clash.
     public, private = Library(namespace, "FRAGMENT"), Library(f"_{namespace}", "FRAGMENT")
     libraries.extend((public, private))
-    return Tensor, {it.name: Kernel(public, private, it, backward) for it, backward in natives}
+    return {it.name: Kernel(public, private, it, backward) for it, backward in natives}
 
 
 def define(
@@ -118,7 +118,9 @@ class Kernel:
             return argument
         subject = f"{self.native.name}(): `{parameter.name}`"
         if argument.requires_grad and torch.is_grad_enabled():
-            raise TypeError(f"{subject} needs a gradient, so each array must be a tensor, but {found}")
+            raise TypeError(
+                f"{subject} needs a gradient, so each array must be a tensor, but {found}"
+            )
         if not parameter.is_written():
             return argument.detach().resolve_neg()
         if argument.is_neg():

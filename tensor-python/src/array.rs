@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyException, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{IntoPyDict, PyDict, PyType};
+use pyo3::types::{IntoPyDict, PyType};
 use tensor_core::{DynTensor, MAX_RANK, Slice};
 
 use crate::errors::Subject;
@@ -33,6 +33,7 @@ pub enum Owner {
 }
 
 impl Array {
+    #[inline]
     pub fn import(subject: Subject, given: &Bound<'_, PyAny>, place: &mut Place) -> PyResult<Self> {
         let imported = if is_numpy(given) {
             let imported = from_numpy(given).map_err(|cause| unshared(subject, given, cause))?;
@@ -52,6 +53,7 @@ impl Array {
         Ok(array)
     }
 
+    #[inline]
     fn of(subject: Subject, imported: ImportedDlpack) -> PyResult<Self> {
         let tensor = imported.validate().map_err(|it| malformed(subject, it))?;
         let (rank, dtype) = (tensor.ndim(), tensor.dtype());
@@ -165,24 +167,17 @@ fn is_numpy(given: &Bound<'_, PyAny>) -> bool {
         return ty.is(known);
     }
     let is_it = ty.fully_qualified_name().is_ok_and(|name| name == "numpy.ndarray");
-    is_it && NDARRAY.set(py, ty.unbind()).is_ok()
+    is_it && NDARRAY.get_or_init(py, || ty.clone().unbind()).is(&ty)
 }
 
-/// It spares the questions about the device and the protocol, which take longer than a small kernel.
+/// It asks neither for the device nor for a version, since each question takes as long as a small kernel.
 fn from_numpy(given: &Bound<'_, PyAny>) -> PyResult<ImportedDlpack> {
-    static OPTIONS: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     let py = given.py();
-    let options = OPTIONS.get_or_try_init(py, || {
-        [(intern!(py, "max_version"), (1, 0))].into_py_dict(py).map(Bound::unbind)
-    })?;
     let method = intern!(py, "__dlpack__");
-    let capsule = given.call_method(method, (), Some(options.bind(py))).or_else(|error| {
-        // NumPy has had the option since 2.1.
-        if error.is_instance_of::<PyTypeError>(py) {
-            given.call_method0(method)
-        } else {
-            Err(error)
-        }
+    // The first version of DLPack has no flags, so NumPy refuses it for an array that is read-only.
+    let capsule = given.call_method0(method).or_else(|refusal| {
+        let options = [(intern!(py, "max_version"), (1, 0))].into_py_dict(py)?;
+        given.call_method(method, (), Some(&options)).map_err(|_| refusal)
     })?;
     from_dlpack(capsule.as_borrowed(), None, None)
 }

@@ -37,7 +37,7 @@ impl Function {
         let device = place.device().map_err(|it| raised(&it))?;
         let first = || slots.iter().position(|it| it.array().is_some()).map(|at| given[at].clone());
         let like = like.or_else(first).unwrap_or_else(|| py.None().into_bound(py));
-        let allocator = Allocator { like: &like, device: &device };
+        let allocator = Allocator { like };
         for (at, (parameter, ty)) in self.parameters.iter().zip(&instance.types).enumerate() {
             if parameter.role == Role::Allocated && given[at].is_none() {
                 // A fault in a graph's replay raises nothing, and would leave elements unwritten.

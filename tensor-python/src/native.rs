@@ -1,7 +1,8 @@
 //! Each kernel as an object, from which the Python half makes its function and its operators.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyCFunction, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyCFunction, PyDict, PyTuple};
 use tensor_core::ElementType;
 
 use crate::arguments::Slot;
@@ -22,21 +23,32 @@ pub fn install(module: &Bound<'_, PyModule>, name: &str, kernels: Vec<Kernel>) -
         (doc.join("\n"), signature, Native(forward), backward.map(Native))
     });
     let kernels: Vec<_> = kernels.collect();
-    let (functions, importing) =
-        (load!(py, &parent, "functions")?, load!(py, &parent, "importing")?);
-    let natives = functions.call_method1("define_all", (module, kernels))?.unbind();
-    let (name, functions) = (name.to_owned(), functions.unbind());
-    let register = PyCFunction::new_closure(py, None, None, move |given, _| -> PyResult<()> {
-        let py = given.py();
-        let tensors = load!(py, &parent, "parameters", "operators", "gradients", "tensors")?;
-        if let Some((parallel, thread_num)) = tensors.call_method0("find_openmp")?.extract()? {
-            // SAFETY: it finds those two functions, in a library that it never unloads.
-            unsafe { openmp::adopt(parallel, thread_num) };
-        }
-        let registered = tensors.call_method1("register", (&name, &natives))?;
-        functions.call_method1(py, "use_operators", (registered,)).map(drop)
+    let (functions, name) = (load!(py, &parent, "importing", "functions")?, name.to_owned());
+    let register = PyCFunction::new_closure(py, None, None, move |given, _| {
+        register(&name, &parent, &given.get_item(0)?).map(Bound::unbind)
     })?;
-    importing.call_method1("after_import", ("torch", register)).map(drop)
+    functions.call_method1("define_all", (module, kernels, register)).map(drop)
+}
+
+/// An operator can be defined once, though its module may be imported again.
+fn register<'py>(
+    name: &str,
+    parent: &str,
+    natives: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    static REGISTERED: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let py = natives.py();
+    let registered = REGISTERED.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+    if let Some(operators) = registered.get_item(name)? {
+        return Ok(operators);
+    }
+    let tensors = load!(py, parent, "parameters", "operators", "gradients", "tensors")?;
+    if let Some((parallel, thread_num)) = tensors.call_method0("find_openmp")?.extract()? {
+        // SAFETY: it finds those two functions, in a library that it never unloads.
+        unsafe { openmp::adopt(parallel, thread_num) };
+    }
+    let operators = tensors.call_method1("register", (name, natives))?;
+    registered.set_item(name, &operators).map(|()| operators)
 }
 
 #[pyclass(frozen)]

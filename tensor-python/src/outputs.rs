@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 use tensor_core::__private::MAX_EXTENT;
-use tensor_core::{Device, DynTensor, MAX_RANK, Spec};
+use tensor_core::{DynTensor, MAX_RANK, Spec};
 
 use crate::arguments::Slot;
 use crate::array::Array;
@@ -16,13 +16,12 @@ use crate::errors::{Subject, raised};
 use crate::place::{Memory, Place};
 use crate::{dtype, source};
 
-pub struct Allocator<'a, 'py> {
+pub struct Allocator<'py> {
     /// The array whose library and device an output gets, or `None` for NumPy.
-    pub like: &'a Bound<'py, PyAny>,
-    pub device: &'a Device,
+    pub like: Bound<'py, PyAny>,
 }
 
-impl<'py> Allocator<'_, 'py> {
+impl<'py> Allocator<'py> {
     /// There is no Python array yet if its library has none that can be written.
     pub fn allocate(
         &self,
@@ -39,10 +38,10 @@ impl<'py> Allocator<'_, 'py> {
                 .ok_or_else(|| no_extent(subject, axis, slots))?;
         }
         let shape = &shape[..ty.rank];
-        let request = (self.like, PyTuple::new(py, shape)?, dtype::name(element), is_zeroed);
+        let request = (&self.like, PyTuple::new(py, shape)?, dtype::name(element), is_zeroed);
         let made = source::arrays(py).call_method1(intern!(py, "allocate"), request)?;
         if made.is_none() {
-            let tensor = Spec::new(element, shape).and_then(|it| DynTensor::zeros(it, self.device));
+            let tensor = Spec::new(element, shape).and_then(|it| place.zeros(it));
             return Ok((Array::owning(tensor.map_err(|it| raised(&it))?), None));
         }
         let array = Array::import(subject, &made, place)?;
@@ -55,7 +54,7 @@ impl<'py> Allocator<'_, 'py> {
     /// Gives the library an output that a kernel has written in our own memory.
     pub fn hand_over(&self, tensor: DynTensor, memory: Memory) -> PyResult<Bound<'py, PyAny>> {
         let output = Output { tensor: Some(tensor), memory };
-        source::arrays(self.like.py()).call_method1("adopt", (self.like, output))
+        source::arrays(self.like.py()).call_method1("adopt", (&self.like, output))
     }
 }
 

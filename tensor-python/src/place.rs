@@ -9,7 +9,7 @@ use dlpark::python::consumer::stream;
 use dlpark::python::{DlpackStream, StreamArg};
 use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
-use tensor_core::{Device, Error};
+use tensor_core::{Device, DynTensor, Error, Spec};
 
 use crate::errors::Subject;
 use crate::source;
@@ -90,19 +90,17 @@ impl Place {
     }
 
     pub fn device(&self) -> Result<Device, Error> {
-        match self.memory {
-            Memory::Host => Ok(Device::cpu()),
-            #[cfg(feature = "cuda")]
-            Memory::Cuda(index) => {
-                refuse_in_fork()?;
-                let stream = std::ptr::without_provenance_mut(self.stream);
-                // SAFETY: the stream is the default one, or is current in a library and so outlives
-                // the call. The call keeps no tensor on a stream but the default one.
-                unsafe { Device::from_cuda_stream(index as usize, stream) }
-            }
-            #[cfg(not(feature = "cuda"))]
-            Memory::Cuda(_) => unreachable!("`Memory::of` refuses it"),
-        }
+        // SAFETY: the stream is the default one, or is current in a library and so outlives the call,
+        // which keeps no tensor on it.
+        unsafe { device_on(self.memory, self.stream) }
+    }
+
+    /// Memory that outlives the call, and so is on a stream that is never destroyed.
+    pub fn zeros(&mut self, spec: Spec) -> Result<DynTensor, Error> {
+        // SAFETY: it is the default stream.
+        let device = unsafe { device_on(self.memory, 0) }?;
+        self.must_wait = true;
+        DynTensor::zeros(spec, &device).and_then(|zeros| device.sync().map(|()| zeros))
     }
 
     /// Gives a kernel's fault. Afterwards the arrays' owners may use or free them.
@@ -122,6 +120,23 @@ unsafe impl DlpackStream for Place {
 
     unsafe fn wait_for_producer(&self, _: DLDevice, producer: *mut c_void) -> PyResult<bool> {
         Ok(self.memory == Memory::Host || usable(producer.addr()) == Some(self.stream))
+    }
+}
+
+/// # Safety
+/// As for `Device::from_cuda_stream`.
+unsafe fn device_on(memory: Memory, _stream: usize) -> Result<Device, Error> {
+    match memory {
+        Memory::Host => Ok(Device::cpu()),
+        #[cfg(feature = "cuda")]
+        Memory::Cuda(index) => {
+            refuse_in_fork()?;
+            let stream = std::ptr::without_provenance_mut(_stream);
+            // SAFETY: the caller makes the same promises.
+            unsafe { Device::from_cuda_stream(index as usize, stream) }
+        }
+        #[cfg(not(feature = "cuda"))]
+        Memory::Cuda(_) => unreachable!("`Memory::of` refuses it"),
     }
 }
 

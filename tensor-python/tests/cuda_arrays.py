@@ -80,7 +80,9 @@ class Array:
         self.size = struct.calcsize(self.letter)
         self.pointer = pointer or made("cuMemAlloc_v2", length * self.size)
         shape, strides = (c_int64 * 1)(length), (c_int64 * 1)(1)
-        self.tensor = Tensor(self.pointer, (CUDA, 0), 1, (code, 8 * self.size, 1, 0), shape, strides)
+        self.tensor = Tensor(
+            self.pointer, (CUDA, 0), 1, (code, 8 * self.size, 1, 0), shape, strides
+        )
 
     @classmethod
     def of(cls, values, dtype="float32"):
@@ -165,6 +167,8 @@ class OfCuPy(Array):
 
 
 cupy = SimpleNamespace(
+    __spec__=None,
+    dtype=str,
     empty=lambda shape, dtype: OfCuPy(*shape, dtype),
     zeros=lambda shape, dtype: OfCuPy.of([0] * shape[0], dtype),
     cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=state.stream)),

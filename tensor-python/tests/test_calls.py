@@ -68,7 +68,14 @@ def test_a_type_checker_takes_right_calls_and_refuses_wrong_ones(tmp_path):
 
 @pytest.mark.parametrize(
     "x",
-    [TABLE, TABLE.T, TABLE[::-1, 1::2], TABLE[:0], np.broadcast_to(TABLE[0], (3, 6)), TABLE[1, 2, ...]],
+    [
+        TABLE,
+        TABLE.T,
+        TABLE[::-1, 1::2],
+        TABLE[:0],
+        np.broadcast_to(TABLE[0], (3, 6)),
+        TABLE[1, 2, ...],
+    ],
 )
 def test_inputs_and_outputs_have_any_strides(x):
     assert_array_equal(kernels.copy(x), x, strict=True)
@@ -145,7 +152,10 @@ def test_jax_gets_its_own_arrays_back_and_is_never_written():
 def test_other_threads_run_during_a_long_kernel():
     ticks, state, turns, took = [], np.ones(1, np.uint32), 1 << 16, 0
     while took < 0.3:
-        worker, start = threading.Thread(target=kernels.churn, args=(turns, state)), time.monotonic()
+        worker, start = (
+            threading.Thread(target=kernels.churn, args=(turns, state)),
+            time.monotonic(),
+        )
         worker.start()
         ticks.clear()
         while worker.is_alive():

@@ -68,6 +68,7 @@ class ThroughDLPack(unittest.TestCase):
         result = k.positive(Array.of([-1, 2]))
         self.assertEqual((type(result), result.read()), (Array, [0, 2]))
         self.assertEqual(k.axpy(1, WithTable.of([1, 1]), result).read(), [1, 3])
+        self.assertEqual(k.positive(WithTable.of([4, -4])).read(), [4, 0])
         self.assertEqual(k.peak(result), (3, 1))
 
     def test_cupy_allocates_on_its_stream(self):
@@ -77,7 +78,9 @@ class ThroughDLPack(unittest.TestCase):
 
     def test_mistakes(self):
         x = WithTable.of([1, 2])
-        with self.assertRaisesRegex(ValueError, "`y` must be on cuda:0, as `x` is, but is on the CPU"):
+        with self.assertRaisesRegex(
+            ValueError, "`y` must be on cuda:0, as `x` is, but is on the CPU"
+        ):
             k.axpy(1, x, torch.ones(2))
         with self.assertRaisesRegex(ValueError, "overlaps `x`"):
             k.axpy(1, x, WithTable(2, pointer=x.pointer + 4))

@@ -15,7 +15,12 @@ MISALIGNED = np.zeros(17, np.uint8)[1:].view(np.float32)
 
 CASES = [
     (k.axpy, (1, WIDE, Y), TypeError, "axpy(): `x` must be float32 or int32, but is float64"),
-    (k.axpy, (1, X, Y.view(np.int32)), TypeError, "`y` must be float32 to go with `x`, but is int32"),
+    (
+        k.axpy,
+        (1, X, Y.view(np.int32)),
+        TypeError,
+        "`y` must be float32 to go with `x`, but is int32",
+    ),
     (k.positive, (X.view(np.complex64),), TypeError, "`x` must be float32, but is complex64"),
     (k.positive, (X.astype(">f4"),), TypeError, "`x` is an array of >f4 that DLPack cannot share"),
     (k.positive, ([1.0],), TypeError, "`x` must be an array, but is list"),
@@ -24,7 +29,12 @@ CASES = [
     (k.positive, (MISALIGNED,), ValueError, "`x` must be in memory that is aligned to 4 bytes"),
     (k.copy, (X,), ValueError, "`x` must have rank 0 or 2, but has rank 1"),
     (k.copy, (np.ones((1,) * 9),), ValueError, "`x` must have at most 8 dimensions, but has 9"),
-    (k.copy, (np.full((1, 2), 2, np.uint8).view(bool),), ValueError, "`x` must hold only the bytes"),
+    (
+        k.copy,
+        (np.full((1, 2), 2, np.uint8).view(bool),),
+        ValueError,
+        "`x` must hold only the bytes",
+    ),
     (k.axpy, (1, X[:3], Y), ValueError, "`n` is 3 in `x` (axis 0 of [3]), but 4 in `y`"),
     (k.lengths, (X[None],), ValueError, "`x` must have shape [_, 2] or [_, 3], but has [1, 4]"),
     (k.laplace, (WIDE[:1],), ValueError, "`out` has no extent for axis 0"),
@@ -32,8 +42,18 @@ CASES = [
     (k.ramp, ((1 << 25, 1 << 25), (1, 1)), MemoryError, "allocate"),
     (k.axpy, (1, X), TypeError, "missing 1 required positional argument: 'y'"),
     (k.axpy, (1, X, FROZEN), ValueError, "`y` must be writable, but is read-only"),
-    (k.axpy, (1, X, as_strided(Y, (4,), (0,))), ValueError, "`y`: shape [4] with strides [0] may overlap"),
-    (k.axpy, (1, Y, Y), ValueError, "`y` is written, so it must have memory of its own, but it overlaps `x`"),
+    (
+        k.axpy,
+        (1, X, as_strided(Y, (4,), (0,))),
+        ValueError,
+        "`y`: shape [4] with strides [0] may overlap",
+    ),
+    (
+        k.axpy,
+        (1, Y, Y),
+        ValueError,
+        "`y` is written, so it must have memory of its own, but it overlaps `x`",
+    ),
     (k.axpy, (1, Y[:2], Y[2:0:-1]), ValueError, "overlaps `x`"),
     (k.axpy, ("1", X, Y), TypeError, "`a` must be a number, but is str"),
     (k.every, (X, 1.0), TypeError, "`step` must be an integer, but is float"),

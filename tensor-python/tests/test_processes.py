@@ -29,7 +29,7 @@ def test_numpy_needs_no_pytorch():
     "imports",
     [
         "import torch, kernels, my_ops",
-        "import kernels, my_ops, importlib.util; importlib.util.find_spec('torch'); import torch.nn",
+        "import kernels, my_ops, importlib.util as u; u.find_spec('torch'); import torch.nn",
     ],
 )
 def test_operators_exist_after_both_imports(imports):
@@ -40,6 +40,18 @@ def test_operators_exist_after_both_imports(imports):
         print(type(torch.__spec__.loader).__name__)
     """
     assert run(source) == ["1.0", "0.0", "SourceFileLoader"]
+
+
+def test_the_module_can_be_imported_again():
+    source = """
+        import sys, torch, kernels
+        first = kernels.positive
+        for name in [it for it in sys.modules if it.partition(".")[0] == "kernels"]:
+            del sys.modules[name]
+        import kernels
+        print(first(torch.ones(1)).item(), kernels.positive(torch.ones(1)).item())
+    """
+    assert run(source) == ["1.0", "1.0"]
 
 
 def test_an_operator_runs_on_the_threads_of_pytorch():

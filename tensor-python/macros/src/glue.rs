@@ -1,14 +1,14 @@
 //! Writes what the run time needs of a kernel and of its `backward`: their parameters, and a call.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericArgument, Type, parse_quote};
 
 use crate::described::{Parameter, View, is_named};
 use crate::instances::is_only;
 use crate::kernel::{Argument, Kernel};
-use crate::shapes::from_end;
+use crate::shapes::{from_end, names_in};
 use crate::stub::doc_lines;
 
 /// A kernel or its `backward`, while its parameters are added.
@@ -16,7 +16,7 @@ struct Function<'a> {
     kernel: &'a Kernel,
     parameters: Vec<TokenStream>,
     types: Vec<TokenStream>,
-    /// What Python must be able to pass, which rustc checks at the user's tokens.
+    /// What Python must be able to pass.
     bounds: Vec<syn::WherePredicate>,
 }
 
@@ -143,8 +143,15 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// On any other type, a bound that fails would be reported a second time where it is used.
+    fn require(&mut self, ty: &impl ToTokens, bound: TokenStream) {
+        if self.kernel.choices.0.iter().any(|(generic, _)| names_in(ty).contains(generic)) {
+            self.bounds.push(parse_quote!(#ty: __py::#bound));
+        }
+    }
+
     fn value(&mut self, ty: &Type) -> TokenStream {
-        self.bounds.push(syn::parse_quote_spanned!(ty.span()=> #ty: __py::Plain));
+        self.require(ty, quote!(Plain));
         self.types.push(quote_spanned!(ty.span()=> __py::Type::value::<#ty>()));
         quote!(__arguments.value::<#ty>())
     }
@@ -165,7 +172,7 @@ impl<'a> Function<'a> {
         let shape = shape.cloned().unwrap_or(quote!(::std::vec![]));
         self.types
             .push(quote!(__py::Type::view::<#element>(#rank, #shape, ::std::vec![#(#fixed),*])));
-        self.bounds.push(syn::parse_quote_spanned!(element.span()=> #element: __py::Element));
+        self.require(element, quote!(Element));
         let method = if is_output { quote!(view_mut) } else { quote!(view) };
         let shaped =
             static_shape.as_ref().map(|it| quote!(.map(|it| it.with_shape::<#it>()).transpose()?));
@@ -174,20 +181,19 @@ impl<'a> Function<'a> {
     }
 
     fn finish(
-        self,
+        mut self,
         name: &str,
         path: &TokenStream,
         passed: &[TokenStream],
         result: &Type,
     ) -> TokenStream {
+        self.require(result, quote!(Returned));
         let Self { kernel, parameters, types, bounds } = self;
         let mut generics = kernel.described.generics.clone();
         generics.make_where_clause().predicates.extend(bounds);
-        generics
-            .make_where_clause()
-            .predicates
-            .push(syn::parse_quote_spanned!(result.span()=> #result: __py::Returned));
         let (declared, _, clause) = generics.split_for_impl();
+        let numbers =
+            quote_spanned!(result.span()=> |it| <#result as __py::Returned>::into_numbers(it));
         let turbofish = kernel.described.turbofish().map(|it| quote!(::<#it>));
         let instances =
             kernel.choices.instances().into_iter().map(|it| quote!(__instance::<#(#it),*>()));
@@ -196,7 +202,7 @@ impl<'a> Function<'a> {
                 __py::Instance {
                     types: ::std::vec![#(#types),*],
                     result: __py::Type::value::<#result>(),
-                    run: |__arguments| #path #turbofish(#(#passed),*).map(__py::Returned::into_numbers),
+                    run: |__arguments| #path #turbofish(#(#passed),*).map(#numbers),
                 }
             }
             __py::Function {

@@ -1,5 +1,8 @@
 //! A kernel for each kind of parameter, shape and fault.
 
+#[cfg(feature = "mistakes")]
+mod mistakes;
+
 /// Says """nothing""" \ that could end its docstring.
 #[tensor_python::module]
 mod kernels {
