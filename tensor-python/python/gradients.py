@@ -28,7 +28,7 @@ class Autograd:
     def dispatch(self, keys: Any, *arguments: Any) -> Any:
         if forward_ad._current_level >= 0:
             refuse_tangents(self.operator.native.name, arguments)
-        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)):
+        if not (torch.is_grad_enabled() and needs_gradient(arguments)):
             return self.below(keys, arguments)
         # Autograd sees no tensor inside a list, so those are passed again.
         listed = [it for each in arguments if isinstance(each, list) for it in each]
@@ -84,6 +84,13 @@ class Autograd:
         found = iter(unpacked(backward.op(*passed)))
         gradients = [next(found) if it.varies else None for it in operator.parameters]
         return (gradients + [None] * len(needed))[: len(needed)]
+
+
+def needs_gradient(arguments: Sequence[Any]) -> bool:
+    for it in arguments:
+        if needs_gradient(it) if type(it) is list else getattr(it, "requires_grad", False):
+            return True
+    return False
 
 
 def refuse_tangents(name: str, arguments: Sequence[Any]) -> None:

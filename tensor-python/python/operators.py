@@ -26,6 +26,7 @@ class Operator:
         self.native = native
         self.all = [Parameter(*it) for it in native.parameters()]
         self.taken = positions(self.all, lambda it: takes_outputs or not it.is_allocated())
+        self.left_out = [at for at in range(len(self.all)) if at not in self.taken]
         self.parameters = [self.all[at] for at in self.taken]
         self.written = positions(self.parameters, Parameter.is_written)
         self.views = positions(self.all, Parameter.is_view)
@@ -45,10 +46,10 @@ class Operator:
 
     def spread(self, arguments: Sequence[Any]) -> list[Any]:
         """One for each of the kernel's parameters. The dispatcher drops Nones at the end."""
-        given = [None] * len(self.all)
-        for at, argument in zip(self.taken, arguments, strict=False):
-            given[at] = argument
-        return given
+        given = list(arguments)
+        for at in self.left_out:
+            given.insert(at, None)
+        return given + [None] * (len(self.all) - len(given))
 
     def given_outputs(self, arguments: Sequence[Any]) -> list[int]:
         return [at for at in self.written if at < len(arguments) and arguments[at] is not None]

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.autograd.graph import increment_version
 from torch.library import Library
 
-from .gradients import Autograd, refuse_tangents
+from .gradients import Autograd, Recorded, refuse_tangents
 from .operators import Operator
 from .parameters import Parameter, packed, positions, unpacked
 
@@ -22,7 +23,21 @@ def register(namespace: str, natives: list[Any]) -> dict[str, "Kernel"]:
     # The other operators have a namespace of their own, so that no kernel's name can clash.
     public, private = Library(namespace, "FRAGMENT"), Library(f"_{namespace}", "FRAGMENT")
     libraries.extend((public, private))
+    # It only spares warnings, so a PyTorch that lacks these calls can do without.
+    with suppress(AttributeError, TypeError):
+        hide_from_dynamo(Operator.run, Autograd.dispatch, Recorded.backward)
     return {it.name: Kernel(public, private, it, backward) for it, backward in natives}
+
+
+def hide_from_dynamo(*functions: Any) -> None:
+    """It would trace an operator's insides where it has given up on the caller.
+
+    `torch.compiler.disable` takes a second to import, and a microsecond at each call.
+    """
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    for it in functions:
+        frames.set_code_exec_strategy(it.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 def define(

@@ -44,7 +44,8 @@ impl Array {
             let refuse = |cause| unshared(subject, given, cause);
             let request = ImportRequest::new(given.as_borrowed()).map_err(refuse)?;
             place.admit(subject, given, Memory::of(subject, request.device().map_err(refuse)?)?)?;
-            request.import(Some(&*place), None).map_err(refuse)?
+            let imported = request.import(Some(&*place), None);
+            imported.or_else(|refusal| from_older(given, place, refusal)).map_err(refuse)?
         };
         let array = Self::of(subject, imported)?;
         if place.memory == Memory::Host && array.dtype == "bool" {
@@ -179,6 +180,18 @@ fn from_numpy(given: &Bound<'_, PyAny>) -> PyResult<ImportedDlpack> {
         let options = [(intern!(py, "max_version"), (1, 0))].into_py_dict(py)?;
         given.call_method(method, (), Some(&options)).map_err(|_| refusal)
     })?;
+    from_dlpack(capsule.as_borrowed(), None, None)
+}
+
+/// A library from before DLPack 1.0 refuses to be asked for a version.
+#[cold]
+fn from_older(given: &Bound<'_, PyAny>, place: &Place, refusal: PyErr) -> PyResult<ImportedDlpack> {
+    let py = given.py();
+    if !refusal.is_instance_of::<PyTypeError>(py) {
+        return Err(refusal);
+    }
+    let options = [("stream", place.stream_argument())].into_py_dict(py)?;
+    let capsule = given.call_method("__dlpack__", (), Some(&options))?;
     from_dlpack(capsule.as_borrowed(), None, None)
 }
 

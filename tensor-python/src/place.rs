@@ -103,6 +103,11 @@ impl Place {
         DynTensor::zeros(spec, &device).and_then(|zeros| device.sync().map(|()| zeros))
     }
 
+    /// As `__dlpack__` takes it.
+    pub fn stream_argument(&self) -> Option<usize> {
+        (self.memory != Memory::Host).then_some(self.stream.max(LEGACY))
+    }
+
     /// Gives a kernel's fault. Afterwards the arrays' owners may use or free them.
     pub fn finish(&self, device: &Device) -> Result<(), Error> {
         if self.must_wait { device.sync() } else { device.__take_fault() }
@@ -112,10 +117,8 @@ impl Place {
 // SAFETY: the stream is one that `device` may use, for the reason given there.
 unsafe impl DlpackStream for Place {
     fn as_python_arg(&self, _: Python<'_>, _: DLDevice) -> PyResult<StreamArg> {
-        Ok(match self.memory {
-            Memory::Host => stream::none(),
-            Memory::Cuda(_) => stream::cuda(std::ptr::without_provenance_mut(self.stream)),
-        })
+        let given = self.stream_argument().map(std::ptr::without_provenance_mut);
+        Ok(given.map_or_else(stream::none, stream::cuda))
     }
 
     unsafe fn wait_for_producer(&self, _: DLDevice, producer: *mut c_void) -> PyResult<bool> {

@@ -149,6 +149,18 @@ def test_jax_gets_its_own_arrays_back_and_is_never_written():
         kernels.copy(x, out=jax.numpy.zeros_like(x))
 
 
+def test_a_library_from_before_dlpack_had_flags_is_only_read():
+    class Older:
+        __dlpack_device__ = TABLE.__dlpack_device__
+
+        def __dlpack__(self, stream=None):
+            return TABLE.__dlpack__()
+
+    assert_array_equal(np.from_dlpack(kernels.copy(Older())), TABLE)
+    with pytest.raises(ValueError, match="`out` must be writable"):
+        kernels.copy(TABLE + 1, out=Older())
+
+
 def test_other_threads_run_during_a_long_kernel():
     ticks, state, turns, took = [], np.ones(1, np.uint32), 1 << 16, 0
     while took < 0.3:

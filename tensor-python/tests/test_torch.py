@@ -105,6 +105,18 @@ def test_compiled_calls_have_symbolic_shapes_and_write_their_outputs():
         assert_close(*(torch.autograd.grad(it.sum(), x) for it in both))
 
 
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_an_operator_is_not_traced_where_its_caller_is_skipped():
+    def function(x):
+        for _ in range(2):
+            x = k.laplace(ops.laplace(x))
+            torch._dynamo.graph_break()
+        return x
+
+    x = leaf(10)
+    assert_close(torch.compile(function, backend="eager")(x), function(x))
+
+
 def test_vmap_runs_each_example():
     x = torch.randn(3, 5)
     assert_close(torch.vmap(k.positive)(x), x.relu())

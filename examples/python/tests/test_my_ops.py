@@ -20,7 +20,9 @@ def test_numpy(shape, dtype):
     random = np.random.default_rng(0)
     x, weight = random.normal(size=shape).astype(dtype), random.random(shape[-1]).astype(dtype)
     expected = x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5) * weight
-    np.testing.assert_allclose(my_ops.rms_norm(x, weight, 1e-5), expected, 1e-5, strict=True)
+    normed = my_ops.rms_norm(x, weight, 1e-5)
+    assert (normed.shape, normed.dtype) == (shape, dtype)
+    np.testing.assert_allclose(normed, expected, 1e-5)
 
     out = np.empty_like(x)
     assert my_ops.swiglu(x, expected, out=out) is out

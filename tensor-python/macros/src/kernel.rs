@@ -16,6 +16,9 @@ const KEYWORDS: [&str; 35] = [
     "with", "yield",
 ];
 
+/// `torch.ops` has the first two as attributes of its own, and the stub needs the others as types.
+const TAKEN: [&str; 6] = ["name", "_dir", "bool", "int", "float", "tuple"];
+
 pub struct Kernel {
     pub described: Described,
     pub name: String,
@@ -55,6 +58,10 @@ impl Kernel {
             arguments.push(Argument { position, name, is_optional, shape });
         }
         let (name, choices) = (python_name(&described.name)?, instances::choices(&described)?);
+        if TAKEN.contains(&&*name) {
+            let message = format!("`{name}` is taken in Python; rename this kernel");
+            return Err(Error::new(described.name.span(), message));
+        }
         Ok(Self { described, name, arguments, choices })
     }
 

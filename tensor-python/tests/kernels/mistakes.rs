@@ -91,4 +91,7 @@ mod wrong {
             x[[0]] = i as f32;
         }
     }
+
+    #[kernel]
+    pub fn name() {}
 }
