@@ -28,7 +28,7 @@ fn the_gpu_compiler() {
 fn tensor_macros() {
     let layers =
         "errors source attributes items ir signature parse analyse loops schedule differentiate lower emit
-        pipeline methods derive";
+        pipeline describe methods derive";
     assert_eq!(upward_imports("tensor-macros/src/lib.rs", layers), [""; 0]);
 }
 

@@ -34,7 +34,7 @@ class Autograd:
         listed = [it for each in arguments if isinstance(each, list) for it in each]
         results = self.function.apply((self, keys, len(arguments)), *arguments, *listed)
         written = self.operator.given_outputs(arguments)
-        for at, new in zip(written, results, strict=False):
+        for at, new in zip(written, results):
             arguments[at].copy_(new)
         return packed(results[len(written) :])
 
@@ -53,7 +53,7 @@ class Autograd:
                 "there are no second ones" if "." in name else "give its `#[kernel]` `grad(..)`"
             )
             raise RuntimeError(f"{name}() has no derivative: {advice}")
-        for it, is_needed in zip(self.operator.parameters, needed, strict=False):
+        for it, is_needed in zip(self.operator.parameters, needed):
             if is_needed and not (it.varies or it.is_replaced):
                 advice = "name it in `grad(..)`, or detach it"
                 if it.is_written():
@@ -73,7 +73,7 @@ class Autograd:
         """`cotangents` has one for each output that was given, and then for each result."""
         operator, backward = self.operator, self.backward_for(needed)
         names, results = [it.name for it in operator.parameters], cotangents[len(written) :]
-        named = dict(zip(names, arguments, strict=False))
+        named = dict(zip(names, arguments))
         named.update(zip((operator.all[at].name for at in operator.allocated), results))
         named.update(zip((names[at] for at in written), cotangents))
         of_result = list(results[len(operator.allocated) :])

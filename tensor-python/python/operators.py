@@ -72,7 +72,7 @@ class Operator:
             increment_version(arguments[at])
         like = self.like(given)
         results = self.native.call_for_torch(tuple(given), like, torch.get_num_threads())
-        outputs = dict(zip(self.returned, results, strict=False))
+        outputs = dict(zip(self.returned, results))
         made = [outputs[at] if given[at] is None else like.new_empty(0) for at in self.allocated]
         if self.numbers:
             inferred = self.native.infer(tuple(given))[-self.numbers :]

@@ -109,7 +109,7 @@ class Kernel:
         if self.returns_the_same and not has_outputs:
             return results
         results = unpacked(results)
-        made = dict(zip(self.allocated, results, strict=False))
+        made = dict(zip(self.allocated, results))
         outputs = [made[at] if given[at] is None else given[at] for at in self.returned]
         numbers = results[len(self.allocated) :]
         return packed([*outputs, numbers] if self.returns_tuple else [*outputs, *numbers])
