@@ -5,9 +5,11 @@ mod float;
 mod number;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod packing;
+pub mod same;
 #[allow(missing_docs, reason = "only generated code uses it")]
 mod scalar;
 mod value;
+pub mod widening;
 
 use std::fmt::{self, Debug, Display};
 

@@ -5,6 +5,8 @@ use tensor_core::{Input, Output};
 
 use crate::arguments::Call;
 use crate::blocks::{densest_axis, in_blocks, order_ending_in};
+use crate::elementwise::back_to_one;
+use crate::gradient::{backward, pair};
 
 /// Copies `x`, broadcast to the shape of `out`.
 ///
@@ -58,10 +60,19 @@ pub fn transpose<T: Element, const R: usize>(
     mut out: impl Output<T, R>,
 ) -> Result<(), Error> {
     let (call, out) = (Call("transpose"), out.as_view_mut());
+    copy(swapped(call, x.as_view(), [a, b], out.shape())?, out)
+}
+
+fn swapped<T: Element, const R: usize>(
+    call: Call,
+    x: Slice<'_, T, R>,
+    [a, b]: [usize; 2],
+    out: [usize; R],
+) -> Result<Slice<'_, T, R>, Error> {
     call.require(a.max(b) < R, format_args!("`a` and `b` are {a} and {b}, but `x` has rank {R}"))?;
-    let swapped = x.as_view().transpose(a, b)?;
-    call.shape("out", out.shape(), swapped.shape())?;
-    copy(swapped, out)
+    let swapped = x.transpose(a, b)?;
+    call.shape("out", out, swapped.shape())?;
+    Ok(swapped)
 }
 
 /// Converts each element as `as` does.
@@ -72,8 +83,16 @@ pub fn cast<T: Number, U: Number, const X: usize, const R: usize>(
     x: impl Input<T, X>,
     mut out: impl Output<U, R>,
 ) -> Result<(), Error> {
-    #[kernel]
-    fn cast<T: Number, U: Number, const R: usize>(
+    let out = out.as_view_mut();
+    kernels::cast(Call("cast").broadcast("x", x.as_view(), out.shape())?, out)
+}
+
+/// It has the name of its operation, which faults show.
+mod kernels {
+    use super::*;
+
+    #[kernel(grad(x))]
+    pub fn cast<T: Number, U: Number, const R: usize>(
         #[shape(..dims)] x: Slice<T, R>,
         #[shape(..dims)] mut out: SliceMut<U, R>,
     ) {
@@ -81,6 +100,38 @@ pub fn cast<T: Number, U: Number, const X: usize, const R: usize>(
             out[p] = x[p].cast();
         }
     }
-    let out = out.as_view_mut();
-    cast(Call("cast").broadcast("x", x.as_view(), out.shape())?, out)
 }
+
+backward!(
+    fn copy<T: Float, const X: usize, const R: usize>(
+        x: pair!(T, X),
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let out = out.as_view();
+        back_to_one(Call("copy::backward"), x, out.shape(), |x| kernels::cast::backward(x, out))
+    }
+);
+
+backward!(
+    fn transpose<T: Float, const R: usize>(
+        mut x: pair!(T, R),
+        a: usize,
+        b: usize,
+        out: impl Input<T, R>,
+    ) -> Result<(), Error> {
+        let (call, out) = (Call("transpose::backward"), out.as_view());
+        let (x, gradient) = call.paired("x", &mut x)?;
+        let x = swapped(call, x, [a, b], out.shape())?;
+        kernels::cast::backward((x, gradient.transpose(a, b)?), out)
+    }
+);
+
+backward!(
+    fn cast<T: Float, U: Float, const X: usize, const R: usize>(
+        x: pair!(T, X),
+        out: impl Input<U, R>,
+    ) -> Result<(), Error> {
+        let out = out.as_view();
+        back_to_one(Call("cast::backward"), x, out.shape(), |x| kernels::cast::backward(x, out))
+    }
+);
