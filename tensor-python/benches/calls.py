@@ -146,7 +146,11 @@ def layers() -> None:
 
 
 def block() -> None:
-    for batch, tokens, width, hidden in [(8, 128, 256, 704), (4, 256, 576, 1536)]:
+    for batch, tokens, width, hidden in [
+        (8, 128, 256, 704),
+        (32, 128, 256, 704),
+        (4, 256, 576, 1536),
+    ]:
         model, x = Block(width, hidden), torch.randn(batch, tokens, width, requires_grad=True)
 
         def forward(pair: Any) -> Tensor:
@@ -160,7 +164,7 @@ def block() -> None:
         for title, step in [("forward", forward), ("forward and backward", both)]:
             torch.testing.assert_close(step(OURS), step(EAGER), rtol=1e-3, atol=1e-2)
             ours, theirs = (timer(partial(step, it)) for it in (OURS, EAGER))
-            compare(f"Block of width {width}, {title}", 41, ours, theirs, "eager")
+            compare(f"Block, {batch} x {tokens} x {width}, {title}", 41, ours, theirs, "eager")
 
 
 if __name__ == "__main__":
