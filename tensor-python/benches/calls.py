@@ -4,6 +4,7 @@ Name some of `small`, `large`, `layers` and `block`, or none for all.
 """
 
 import ctypes
+import multiprocessing
 import statistics
 import sys
 import time
@@ -171,6 +172,12 @@ if __name__ == "__main__":
     threads = torch.get_num_threads()
     print(f"NumPy {np.__version__}, PyTorch {torch.__version__}, {threads} threads\n")
     print("| Call | Microseconds | Beside | Microseconds | Ratio |\n" + "| --- " * 5 + "|")
+    sys.stdout.flush()
+    # Each has a new process, since large arrays change how malloc treats all later ones.
     for part in (small, large, layers, block):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part()
+            process = multiprocessing.get_context("spawn").Process(target=part)
+            process.start()
+            process.join()
+            if process.exitcode:
+                sys.exit(process.exitcode)
