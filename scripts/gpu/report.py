@@ -16,7 +16,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # Each test binary, and what the names of its GPU tests start with.
-TESTS = dict.fromkeys(["behaviour", "everyday", "soundness", "library", "gpu"], "")
+TESTS = dict.fromkeys(["behaviour", "everyday", "derivatives", "soundness", "library", "gpu"], "")
 TESTS["lowering"] = "gpu::tests"
 TESTS_SHARE_OF_TIME = 0.5
 # Each process holds a context and pools of its own on the device.
@@ -49,7 +49,7 @@ class Runner:
             return False, "", "no time was left to start it"
         try:
             done = subprocess.run(
-                command, env=self.variables, capture_output=True, timeout=left, check=False
+                command, env=self.variables, cwd=HERE / "data", capture_output=True, timeout=left
             )
         except subprocess.TimeoutExpired as late:
             return False, (late.stdout or b"").decode(), "it ran out of time"

@@ -80,7 +80,7 @@ fn derivatives(
     };
     let mut forms = forms.into_iter().rev();
     let inside = emit::derivatives::emit(item, signature, signatures.map(|it| (it, forms.next())));
-    let holder = (!signature.is_helper).then(|| emit::derivatives::holder(item));
+    let holder = (!signature.is_helper).then(|| emit::derivatives::holder(item, signature));
     (quote!(#error #holder), inside)
 }
 

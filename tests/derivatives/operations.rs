@@ -226,3 +226,13 @@ fn what_a_choice_passes_over_gives_no_nan() {
         Ok(())
     });
 }
+
+#[test]
+fn a_parameter_may_have_the_name_of_its_kernel() {
+    #[kernel(grad(gain))]
+    fn gain(gain: f32) -> f32 {
+        gain * gain
+    }
+
+    everywhere(|device| gain::check(device, 1.5).map(drop));
+}

@@ -46,6 +46,16 @@ pub fn emit(item: &ItemFn, signature: &Signature, is_compiled: bool) -> TokenStr
     code!(#head { #body })
 }
 
+/// The name by which `check` calls a kernel whose own name a parameter hides.
+pub fn alias(item: &ItemFn, signature: &Signature) -> Option<syn::Ident> {
+    let own = &item.sig.ident;
+    let is_hidden = signature
+        .parameters
+        .iter()
+        .any(|it| it.field.as_ref().map_or(&it.name, |it| &it.owner) == own);
+    is_hidden.then(|| quote::format_ident!("__kernel_{}", own))
+}
+
 fn body(item: &ItemFn, signature: &Signature, Title { shown, .. }: &Title) -> TokenStream {
     let (runtime, kernel, mut setup, mut calls) =
         (runtime(), &item.sig.ident, TokenStream::new(), Vec::new());
@@ -94,6 +104,7 @@ fn body(item: &ItemFn, signature: &Signature, Title { shown, .. }: &Title) -> To
         }
         false => Default::default(),
     };
+    let plain_name = alias(item, signature).unwrap_or(kernel.clone());
     let (output, result) = (&signature.output, signature.returns_floats().then(|| code!(&result,)));
     code! {
         let device = #device;
@@ -101,7 +112,7 @@ fn body(item: &ItemFn, signature: &Signature, Title { shown, .. }: &Title) -> To
         let result = __rt::Sample::<#output, 0>::of_value("the result", __rt::zeroed(), &device);
         __rt::compare_derivatives(#shown, &[#(&#inputs),*], &[#(&#outputs,)* #result], &|call| {
             match call {
-                __rt::Call::Plain => { let given = #kernel #generics(#(#plain),*)?; #given }
+                __rt::Call::Plain => { let given = #plain_name #generics(#(#plain),*)?; #given }
                 __rt::Call::Tangent => { let given = #kernel::tangent #generics(#(#tangent),*)?; #derivative }
                 __rt::Call::Backward => #kernel::backward #generics(#(#backward,)* #cotangent)?,
             }

@@ -30,10 +30,13 @@ impl Forms {
 }
 
 /// The type that shares a kernel's name.
-pub fn holder(ItemFn { vis, sig, .. }: &ItemFn) -> TokenStream {
+pub fn holder(item @ ItemFn { vis, sig, .. }: &ItemFn, signature: &Signature) -> TokenStream {
     let (name, doc) =
         (&sig.ident, format!("The derivatives of the kernel `{}`.", shown(&sig.ident)));
+    let alias = comparison::alias(item, signature)
+        .map(|it| code!(#[allow(unused_imports)] use #name as #it;));
     code! {
+        #alias
         #[doc = #doc]
         #[allow(non_camel_case_types, dead_code, missing_debug_implementations, clippy::all, clippy::pedantic)]
         #vis struct #name {}
