@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ def main() -> None:
         parser.error("there is no such workload, or no round")
     subprocess.check_call(["cargo", "build", "--release", "-p", "peer-gradients"], cwd=HERE)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
-    tables = (
+    tables: tuple[tuple[Collection[str], str, list[str]], ...] = (
         (problems.LAYERS, "both", ["torch.compile"]),
         (problems.GRADBENCH, "gradient", ["jax"]),
         (problems.OPERATIONS, "call", []),
