@@ -30,10 +30,13 @@ class Autograd:
             refuse_tangents(self.operator.native.name, arguments)
         if not (torch.is_grad_enabled() and needs_gradient(arguments)):
             return self.below(keys, arguments)
+        written = self.operator.given_outputs(arguments)
+        if written and keys.raw_repr() in ONLY_AUTOGRAD:
+            # The kernel itself will see only copies of those.
+            self.operator.check_memory(arguments)
         # Autograd sees no tensor inside a list, so those are passed again.
         listed = [it for each in arguments if isinstance(each, list) for it in each]
         results = self.function.apply((self, keys, len(arguments)), *arguments, *listed)
-        written = self.operator.given_outputs(arguments)
         for at, new in zip(written, results):
             arguments[at].copy_(new)
         return packed(results[len(written) :])

@@ -42,6 +42,8 @@ class Operator:
         library.define(name + schema(self.parameters, results), tags=tags)
         self.op = getattr(getattr(torch.ops, library.ns), name).default
         library.impl(name, self.run, "CompositeExplicitAutograd")
+        if self.written:
+            library.impl(name, self.with_negated_views, "Negative")
         torch.library.register_fake(self.op, self.fake, lib=library)
 
     def spread(self, arguments: Sequence[Any]) -> list[Any]:
@@ -58,6 +60,22 @@ class Operator:
         """A tensor on the device where the kernel runs."""
         views = [given[at] for at in self.views if given[at] is not None]
         return views[0] if views else torch.empty(0, device="cpu")
+
+    def subject(self, parameter: Parameter) -> str:
+        return f"{self.native.name}(): `{parameter.name}`"
+
+    def check_memory(self, arguments: Sequence[Any]) -> None:
+        given = self.spread(arguments)
+        given = [it.detach() if isinstance(it, Tensor) else it for it in given]
+        self.native.check_memory(tuple(given))
+
+    def with_negated_views(self, *arguments: Any) -> Any:
+        """PyTorch's own way with these fails for an operator that writes an argument."""
+        for at in self.given_outputs(arguments):
+            if arguments[at].is_neg():
+                subject = self.subject(self.parameters[at])
+                raise ValueError(f"{subject} must be writable, but is a negated view")
+        return self.op(*(it.resolve_neg() if isinstance(it, Tensor) else it for it in arguments))
 
     def run(self, *arguments: Any) -> Any:
         given = self.spread(arguments)
@@ -83,12 +101,14 @@ class Operator:
     def fake(self, *arguments: Any) -> Any:
         given = self.spread(arguments)
         like = self.like(given)
-        views = [(self.all[at].name, given[at]) for at in self.views if given[at] is not None]
-        for name, view in views:
-            if view.device != like.device:
-                expected = f"must be on {like.device}, as `{views[0][0]}` is"
-                subject = f"{self.native.name}(): `{name}`"
-                raise ValueError(f"{subject} {expected}, but is on {view.device}")
+        for parameter, own in zip(self.all, given, strict=True):
+            if not isinstance(own, Tensor) or own.device == like.device:
+                continue
+            # A scalar is read from any device that has values.
+            if parameter.is_view() or own.device.type == "meta":
+                first = next((self.all[at].name for at in self.views if given[at] is like), None)
+                expected = f"must be on {like.device}" + (f", as `{first}` is" if first else "")
+                raise ValueError(f"{self.subject(parameter)} {expected}, but is on {own.device}")
         inferred = self.native.infer(tuple(given))
         new = (like.new_empty(shape, dtype=getattr(torch, dtype)) for shape, dtype in inferred)
         made = [next(new) if given[at] is None else like.new_empty(0) for at in self.allocated]

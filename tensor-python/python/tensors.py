@@ -16,7 +16,8 @@ from .parameters import Parameter, packed, positions, unpacked
 
 # An operator lasts as long as its library does.
 libraries: list[Library] = []
-PLAIN = (float, int, tuple, list)
+# The dispatcher takes these as they are.
+EXACT_TYPES = {"float": float, "SymInt": int, "bool": bool}
 
 
 def register(namespace: str, natives: list[Any]) -> dict[str, "Kernel"]:
@@ -64,7 +65,13 @@ def find_openmp() -> tuple[int, int] | None:
 def boxed(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value.reshape(())
+    if hasattr(value, "__array__"):
+        return torch.as_tensor(value, device="cpu").double().reshape(())
     return torch.scalar_tensor(value, dtype=torch.float64, device="cpu")
+
+
+def is_bools(value: Any) -> bool:
+    return all(isinstance(it, bool) for it in (value if isinstance(value, list) else [value]))
 
 
 class Kernel:
@@ -80,6 +87,7 @@ class Kernel:
         self.parameters, self.taken, self.boxed = main.all, main.taken, main.boxed
         self.views, self.allocated, self.returned = main.views, main.allocated, main.returned
         self.unboxed = positions(main.all, lambda it: not (it.is_view() or it.is_boxed()))
+        self.exact_types = [EXACT_TYPES.get(it.type) for it in main.all]
         self.may_be_none = positions(main.all, lambda it: it.may_be_none)
         self.returns_tuple = main.returns_tuple and main.numbers > 0
         self.returns_the_same = main.returned == main.allocated and not self.returns_tuple
@@ -93,8 +101,11 @@ class Kernel:
                 return self.call_with_other_arrays(given, at)
         arguments = list(given)
         for at in self.unboxed:
-            if not isinstance(given[at], PLAIN) and hasattr(given[at], "tolist"):
+            if type(given[at]) is not self.exact_types[at]:
                 arguments[at] = self.constant(at, given[at])
+                if "bool" in self.parameters[at].type and not is_bools(arguments[at]):
+                    # The dispatcher would take anything's truth.
+                    self.native.check_values(given)
         try:
             for at in self.boxed:
                 arguments[at] = boxed(given[at])
@@ -116,10 +127,14 @@ class Kernel:
 
     def constant(self, at: int, value: Any) -> Any:
         """A tensor's or NumPy's numbers, as Python's own."""
+        if isinstance(value, (tuple, list)):
+            return [self.constant(at, it) for it in value]
+        if not hasattr(value, "tolist"):
+            return value
         if isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled():
             subject = f"{self.native.name}(): `{self.parameters[at].name}`"
             raise TypeError(f"{subject} needs a gradient: name it in `grad(..)`, or detach it")
-        return value.tolist()
+        return value.item() if getattr(value, "ndim", 1) == 0 else value.tolist()
 
     def call_with_other_arrays(self, given: Sequence[Any], other: int) -> Any:
         """The dispatcher takes only tensors, so this is a call as from NumPy, with no autograd."""

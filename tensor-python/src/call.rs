@@ -13,7 +13,7 @@ use crate::array::{Array, Owner};
 use crate::description::{Function, Instance, Role};
 use crate::errors::raised;
 use crate::outputs::Allocator;
-use crate::overlap::may_overlap;
+use crate::overlap::{may_overlap, may_overlap_itself};
 use crate::place::Place;
 use crate::values::{self, Form, Number};
 
@@ -57,10 +57,12 @@ impl Function {
             py.detach(|| unsafe { self.run(instance, (&place, &device), &slots, team) })?;
 
         let mut results = Vec::new();
-        for ((parameter, slot), given) in self.parameters.iter().zip(slots).zip(given) {
+        for (at, ((parameter, slot), given)) in
+            self.parameters.iter().zip(slots).zip(given).enumerate()
+        {
             match slot {
                 Slot::Array(Array { owner: Owner::Ours(tensor), .. }) => {
-                    results.push(allocator.hand_over(*tensor, place.memory)?);
+                    results.push(allocator.hand_over(self.subject(at), *tensor, place.memory)?);
                 }
                 _ if parameter.is_output() && !parameter.is_optional => results.push(given),
                 _ => {}
@@ -112,13 +114,25 @@ impl Function {
         Ok(())
     }
 
-    /// The view of an output checks that it does not overlap itself.
+    /// Raises what a call would for the memory of its outputs.
+    pub(crate) fn check_memory(&self, given: &Bound<'_, PyTuple>) -> PyResult<()> {
+        let given = self.one_each(given)?;
+        self.check_outputs(&given, &self.import(&given, &mut Place::new())?)
+    }
+
     fn check_outputs(&self, given: &Objects<'_>, slots: &[Slot]) -> PyResult<()> {
         let arrays = || slots.iter().enumerate().filter_map(|(at, it)| Some((at, it.array()?)));
         for (at, output) in arrays().filter(|(at, _)| self.parameters[*at].is_output()) {
             let subject = self.subject(at);
             if !output.is_writable(&given[at])? {
                 return Err(subject.error::<PyValueError>("must be writable, but is read-only"));
+            }
+            if may_overlap_itself(output) {
+                return Err(subject.error::<PyValueError>(format_args!(
+                    "is written, so it must not overlap itself, but has shape {:?} and strides {:?}",
+                    output.shape(),
+                    output.strides()
+                )));
             }
             if let Some((other, _)) = arrays().find(|it| it.0 != at && may_overlap(output, it.1)) {
                 return Err(subject.error::<PyValueError>(format_args!(

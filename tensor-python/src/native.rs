@@ -122,6 +122,10 @@ impl Native {
         Ok(inferred)
     }
 
+    fn check_memory(&self, given: &Bound<'_, PyTuple>) -> PyResult<()> {
+        self.0.check_memory(given)
+    }
+
     /// Raises what a call on PyTorch's tensors would for a value that does not fit.
     fn check_values(&self, given: &Bound<'_, PyTuple>) -> PyResult<()> {
         let mut slots: Vec<_> = given.iter().map(|_| Slot::Absent).collect();

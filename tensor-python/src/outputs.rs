@@ -2,7 +2,7 @@
 
 use dlpark::Managed;
 use dlpark::ffi::{DLDeviceType, DLManagedTensor, DLManagedTensorVersioned};
-use pyo3::exceptions::{PyBufferError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
@@ -52,9 +52,22 @@ impl<'py> Allocator<'py> {
     }
 
     /// Gives the library an output that a kernel has written in our own memory.
-    pub fn hand_over(&self, tensor: DynTensor, memory: Memory) -> PyResult<Bound<'py, PyAny>> {
-        let output = Output { tensor: Some(tensor), memory };
-        source::arrays(self.like.py()).call_method1("adopt", (&self.like, output))
+    pub fn hand_over(
+        &self,
+        subject: Subject,
+        tensor: DynTensor,
+        memory: Memory,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (element, output) = (tensor.element_type(), Output { tensor: Some(tensor), memory });
+        let array = source::arrays(self.like.py()).call_method1("adopt", (&self.like, output))?;
+        let size = array.getattr("dtype").and_then(|it| it.getattr("itemsize")?.extract::<usize>());
+        if size.is_ok_and(|it| it != element.size()) {
+            return Err(subject.error::<PyTypeError>(format_args!(
+                "is {}, which the library of the first array would narrow; in JAX, set `jax_enable_x64`",
+                dtype::name(element)
+            )));
+        }
+        Ok(array)
     }
 }
 

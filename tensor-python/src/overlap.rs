@@ -31,6 +31,18 @@ pub fn may_overlap(a: &Array, b: &Array) -> bool {
     may_sum_to(&terms, second.end - 1 - first.start, &mut { MOST_TRIES })
 }
 
+/// Whether some stride is within what the smaller ones reach together.
+pub fn may_overlap_itself(array: &Array) -> bool {
+    let axes = || terms(array).enumerate().filter(|(_, it)| it.most > 0);
+    let reach_below = |at: usize, step: i128| -> i128 {
+        axes()
+            .filter(|(other, it)| *other != at && it.step <= step)
+            .map(|(_, it)| it.step * it.most)
+            .sum()
+    };
+    !array.shape().contains(&0) && axes().any(|(at, it)| it.step <= reach_below(at, it.step))
+}
+
 fn terms(array: &Array) -> impl Iterator<Item = Term> {
     let size = array.element_size as i128;
     let axes = array.shape().iter().zip(array.strides());

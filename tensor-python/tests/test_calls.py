@@ -147,6 +147,8 @@ def test_jax_gets_its_own_arrays_back_and_is_never_written():
         assert_array_equal(copied, given, strict=True)
     with pytest.raises(ValueError, match="`out` must be writable, but is read-only"):
         kernels.copy(x, out=jax.numpy.zeros_like(x))
+    with pytest.raises(TypeError, match="`out` is float64.*jax_enable_x64"):
+        kernels.rest(jax.numpy.ones(7), [2, 1], True)
 
 
 def test_a_library_from_before_dlpack_had_flags_is_only_read():

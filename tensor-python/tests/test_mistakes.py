@@ -46,7 +46,7 @@ CASES = [
         k.axpy,
         (1, X, as_strided(Y, (4,), (0,))),
         ValueError,
-        "`y`: shape [4] with strides [0] may overlap",
+        "`y` is written, so it must not overlap itself, but has shape [4] and strides [0]",
     ),
     (
         k.axpy,

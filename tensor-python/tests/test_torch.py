@@ -164,10 +164,40 @@ def test_mistakes_are_the_same_as_from_numpy():
         (lambda: k.every(x, -1), OverflowError, "`step` must be from 0"),
         (lambda: k.axpy(1, x, None), TypeError, "`y` must be an array"),
         (lambda: k.positive(x, out=x), ValueError, "overlaps `x`"),
-        (lambda: k.positive(x, out=torch.ones(1).expand(4)), ValueError, "may overlap itself"),
+        (lambda: k.positive(x, out=torch.ones(1).expand(4)), ValueError, "not overlap itself"),
         (lambda: k.positive(x, out=x.to("meta")), ValueError, "`out` must be on cpu"),
         (lambda: k.positive(x.to_sparse()), TypeError, "`x` is an array of torch.float32 that"),
         (lambda: k.gather(x, torch.tensor([9])), IndexError, r"index \[9\]"),
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_values_mean_the_same_as_from_numpy():
+    x = torch.ones(7, requires_grad=True)
+    assert k.rest(x, (np.float32(2), torch.tensor(1)), np.True_).tolist() == [3, 3, 3]
+    assert k.scale(zeros(1, 1) + 3, np.array(2.0)).item() == 6
+    for truth in (None, 0.5):
+        with pytest.raises(TypeError, match="`is_on`"):
+            k.rest(x, [2, 1], truth)
+    with pytest.raises(TypeError, match="`line` needs a gradient"):
+        k.rest(x, [leaf(), 1], True)
+    with pytest.raises(ValueError, match="`in_` must be on cpu"):
+        k.scale(zeros(2, 3), torch.tensor(2.0, device="meta"))
+
+
+def test_outputs_are_checked_while_autograd_records():
+    x, line = leaf(2, 2) * 1, zeros(2)
+    with pytest.raises(ValueError, match="`out`.*itself"):
+        k.scale(x, 2.0, out=zeros(3).as_strided((2, 2), (1, 1)))
+    with pytest.raises(ValueError, match="overlaps `x`"):
+        k.scale(x, 2.0, out=x)
+    with pytest.raises(ValueError, match="overlaps `cubes`"):
+        k.parts(x[0], sines=line, cubes=line)
+
+
+def test_a_negated_view_is_read_and_never_written():
+    negated = (torch.arange(5.0, dtype=torch.float64) ** 2 * 1j).conj().imag
+    assert k.laplace(negated, out=zeros(3)).tolist() == [-2, -2, -2]
+    with pytest.raises(ValueError, match="`out` must be writable"):
+        k.laplace(zeros(7), out=negated)

@@ -100,6 +100,9 @@ impl Names {
             (BinOp::Add(_), None, Some(known)) => (left, quote!(Sub), known),
             (BinOp::Add(_), Some(known), None) => (right, quote!(Sub), known),
             (BinOp::Sub(_), None, Some(known)) => (left, quote!(Add), known),
+            (BinOp::Sub(_), Some(known), None) => {
+                return self.solve(right, apply(quote!(Sub), &known, &value));
+            }
             (BinOp::Mul(_), None, Some(known)) => (left, quote!(Div), known),
             (BinOp::Mul(_), Some(known), None) => (right, quote!(Div), known),
             _ => return None,

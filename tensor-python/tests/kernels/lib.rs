@@ -179,6 +179,18 @@ mod kernels {
         }
     }
 
+    #[kernel(grad(x))]
+    pub fn rest(
+        #[shape(10 - n)] x: Slice<f32, 1>,
+        line: [f32; 2],
+        is_on: bool,
+        #[shape(n)] mut out: SliceMut<f64, 1>,
+    ) {
+        for i in par(n) {
+            out[[i]] = if is_on { f64::from(x[[0]] * line[0] + line[1]) } else { 0.0 };
+        }
+    }
+
     #[kernel]
     fn private(value: f32) -> f32 {
         value
