@@ -119,10 +119,10 @@ pub fn gemm<T: Float, const A: usize, const B: usize, const R: usize>(
     product(Call("gemm"), [alpha, beta], a.as_view(), b.as_view(), None, c.as_view_mut())
 }
 
-/// `c = a b`, as [`gemm`].
+/// `c = a b`, as [`gemm()`].
 ///
 /// # Errors
-/// As [`gemm`].
+/// As [`gemm()`].
 pub fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
     a: impl Input<T, A>,
     b: impl Input<T, B>,
@@ -136,7 +136,7 @@ pub fn matmul<T: Float, const A: usize, const B: usize, const R: usize>(
 /// PyTorch stores the weights of a linear layer transposed, so pass `weight.transpose(0, 1)?`.
 ///
 /// # Errors
-/// As [`gemm`].
+/// As [`gemm()`].
 pub fn linear<T: Float, const R: usize>(
     a: impl Input<T, R>,
     b: impl Input<T, 2>,
