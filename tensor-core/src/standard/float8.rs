@@ -54,7 +54,6 @@ macro_rules! float8 {
             }
         }
 
-        #[kernel(inline)]
         impl PartialEq for $type {
             fn eq(&self, other: &Self) -> bool {
                 self.to_f32() == other.to_f32()
