@@ -139,6 +139,7 @@ pub mod __private {
     pub use std::option::Option::{self, None, Some};
 
     pub type Usize = usize;
+    pub type Bits = u32;
     /// The most vectors that are in flight together.
     pub type Group<L> = Twice<Twice<L>>;
 
@@ -165,7 +166,7 @@ pub mod __private {
     pub use crate::program::BuiltIn;
     pub use crate::record::{Recorder, Symbol};
     pub use crate::rules;
-    pub use crate::{Dyn, Element, Value};
+    pub use crate::{Dyn, Element, ElementType, Value};
     pub use tensor_macros::{describe, impl_marked, impl_marked_with_grad, impl_unmarked};
 
     /// The methods of `std`'s types that are helpers.

@@ -55,6 +55,7 @@ optimisations! {
         OperandInStrips: "the left operand is loaded strip by strip, as the product uses it",
         TwoPassScan: "threads share this scan in two passes, if it is long",
         FusedProducts: "a product rounds once with the addition that takes it",
+        ByteProducts: "products of bytes are added four at a time, if the factors turn out to be bytes",
         PrefetchedRows: "the busiest loop over a row asks for the memory of the others",
         Threads: "several threads share a loop",
         RelaidViews: "a view that is not dense is copied block by block",

@@ -303,4 +303,8 @@ pub enum Primitive {
     RoundTiesEven,
     IsNan,
     ToI32InRange,
+    /// No machine's method: its third input plus the products of the four bytes in each of the others.
+    AddDot {
+        signed: [bool; 2],
+    },
 }

@@ -16,7 +16,7 @@ use crate::ir::{Block, Builder, Function, Memory, Mode};
 use crate::loops::serial::{Purpose, serialise, serialise_for_lanes};
 use crate::loops::{collapse, fuse, simplify, sink};
 use crate::parse::Hints;
-use crate::schedule::{self, Target, cost};
+use crate::schedule::{self, Runner, Target, cost};
 use crate::signature::{Role, Signature};
 use crate::source::spot;
 use crate::{analyse, emit, lower, parse};
@@ -168,7 +168,7 @@ pub fn helper(signature: &Signature, function: &Function) -> HelperForms {
         reference: reference(function),
         cpu: cpu(function),
         within_lanes: (!goes_lane_by_lane).then(|| within_lanes(function)),
-        gpu: fused(function.clone()),
+        gpu: fused(with_dots(function.clone(), Runner::Unit)),
         has_long_loops: schedule::has_long_loops(function),
     }
 }
@@ -187,7 +187,8 @@ pub fn cpu(function: &Function) -> Function {
         schedule::split_borders(b, memories, body)
     });
     // Only lowering writes out the additions of a sum.
-    let mut function = fused(pass("lower", sunk(function), lower::lower));
+    let function = pass("lower", sunk(function), lower::lower);
+    let mut function = fused(with_dots(function, Runner::Thread));
     analyse::find_interiors(&mut function);
     after("find interiors", &function);
     pass("prefetch", function, |b, memories, body| lower::ask_ahead(b, memories, body))
@@ -195,16 +196,17 @@ pub fn cpu(function: &Function) -> Function {
 
 /// A helper's form for a caller that has already taken the lanes.
 fn within_lanes(function: &Function) -> Function {
-    fused(pass("serialise for lanes", sunk(function.clone()), |b, memories, body| {
+    let function = pass("serialise for lanes", sunk(function.clone()), |b, memories, body| {
         serialise_for_lanes(b, memories, body)
-    }))
+    });
+    fused(with_dots(function, Runner::Lane(None)))
 }
 
 /// The parallel constructs stay, since the run time maps them when it knows the device.
 ///
 /// Only a kernel's products get tiles, since a helper may be called from a single unit.
 pub fn gpu(function: &Function) -> Function {
-    fused(tiled(simplified(function), Target::Gpu))
+    fused(with_dots(tiled(simplified(function), Target::Gpu), Runner::Unit))
 }
 
 fn simplified(function: &Function) -> Function {
@@ -221,6 +223,12 @@ fn sunk(function: Function) -> Function {
 fn tiled(function: Function, target: Target) -> Function {
     pass("tile products", function, |b, memories, body| {
         schedule::tile_products(b, memories, body, target)
+    })
+}
+
+fn with_dots(function: Function, runner: Runner) -> Function {
+    pass("group byte products", function, |b, _, body| {
+        schedule::group_byte_products(b, body, runner)
     })
 }
 

@@ -55,6 +55,19 @@ pub fn decode(decoder: &mut Decoder, ty: Type) -> Result {
     }
 }
 
+/// `dp4a`, whose two types give the signs of the bytes.
+pub fn dot(decoder: &mut Decoder) -> Result {
+    decoder.needs(61)?;
+    let types = [decoder.ty()?, decoder.ty()?];
+    let byte = move |side: usize, word: u64, at: u32| match (word >> (8 * at)) as u8 {
+        byte if types[side] == Type::S32 => i64::from(byte.cast_signed()),
+        byte => i64::from(byte),
+    };
+    decoder.by_lane(Type::U32, [Type::U32; 3], move |[a, b, total]| {
+        total.wrapping_add_signed((0..4).map(|at| byte(0, a, at) * byte(1, b, at)).sum())
+    })
+}
+
 fn widening(decoder: &mut Decoder, ty: Type) -> Result {
     macro_rules! widen {
         ($narrow:ty, $wide:ty) => {{

@@ -10,12 +10,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{mem, process, ptr, thread};
+use std::{hint, mem, process, ptr, thread};
 
 use super::pool::{self, Team, TeamJob as Job, with_team};
 
 /// How long a thread polls before it sleeps, which is about what waking it again would cost.
 const PATIENCE: Duration = Duration::from_micros(100);
+/// For the first of that it keeps its core, since one short loop often follows another.
+const SPIN: Duration = Duration::from_micros(5);
 /// A worker then goes back to the pool, so that a busy caller cannot starve its other jobs.
 const TENURE: Duration = Duration::from_millis(5);
 
@@ -35,6 +37,8 @@ struct State {
     job: Option<Job<'static>>,
     /// Those that are still in the pool's queue count, so that it cannot grow.
     workers: usize,
+    /// Whether the caller sleeps until none runs. Waking nobody is still a system call.
+    is_awaited: bool,
     panic: Option<Box<dyn Any + Send>>,
 }
 
@@ -112,7 +116,10 @@ impl Crew {
         self.lock().job = None;
         let is_running = || self.running.load(Relaxed) > 0;
         poll_while(is_running);
-        let state = self.none_running.wait_while(self.lock(), |_| is_running());
+        let state = self.none_running.wait_while(self.lock(), |state| {
+            state.is_awaited = is_running();
+            state.is_awaited
+        });
         state.unwrap_or_else(PoisonError::into_inner).panic.take()
     }
 
@@ -133,7 +140,7 @@ impl Crew {
                 let outcome = panic::catch_unwind(AssertUnwindSafe(|| job(position())));
                 state = self.lock();
                 state.panic = state.panic.take().or(outcome.err());
-                if self.running.fetch_sub(1, Relaxed) == 1 {
+                if self.running.fetch_sub(1, Relaxed) == 1 && state.is_awaited {
                     self.none_running.notify_one();
                 }
             }
@@ -148,8 +155,12 @@ impl Crew {
 
 fn poll_while(condition: impl Fn() -> bool) {
     let start = Instant::now();
-    while condition() && start.elapsed() < PATIENCE {
-        thread::yield_now();
+    while condition() {
+        match start.elapsed() {
+            waited if waited < SPIN => hint::spin_loop(),
+            waited if waited < PATIENCE => thread::yield_now(),
+            _ => return,
+        }
     }
 }
 

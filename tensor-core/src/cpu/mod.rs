@@ -6,10 +6,12 @@
 pub mod atomic;
 mod context;
 mod crew;
+mod dots;
 mod fold;
 pub mod lanes;
 mod laws;
 mod memory;
+mod narrow_product;
 mod pool;
 mod prefetch;
 mod private;
@@ -25,6 +27,7 @@ mod walk;
 mod watch;
 
 pub use context::Context;
+pub(crate) use dots::pack;
 pub use memory::{HostView, Updater, Write};
 pub(crate) use pool::thread_count;
 pub use pool::{Team, TeamJob, with_team};

@@ -9,6 +9,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 
 use super::lanes::{Lanes, Mask};
+use super::narrow_product::{add_products, has_pairs, has_quads, join, take_excess};
 use super::prefetch::LINE;
 use super::scratch::{WIDEST, row_stride};
 use super::tiles::{convert, transpose};
@@ -93,8 +94,47 @@ impl Context {
     /// whole vectors. With `strips`, `left` is the tile that they load, and is not transposed. A
     /// `window` stands for `left`: it may be read, covers the `live` part and is no larger than the tile.
     /// `total` is neither of the others, and no other thread uses it.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn multiply<
+        L: Lanes,
+        A: Number,
+        T: Number,
+        const M: usize,
+        const N: usize,
+        const K: usize,
+        const LEFT: bool,
+        const RIGHT: bool,
+    >(
+        &self,
+        lanes: L,
+        total: HostView<A, 2>,
+        operands: (Operand<T, LEFT>, Operand<T, RIGHT>),
+        live: [usize; 3],
+        left: (Option<Strips<'_>>, Option<HostView<T, 2>>),
+        site: &'static Site,
+    ) -> Option<()> {
+        macro_rules! with_terms {
+            ($terms:literal) => {
+                // SAFETY: the caller's promise, and four terms are taken only with the instruction.
+                unsafe {
+                    self.multiply_by::<L, A, T, M, N, K, LEFT, RIGHT, $terms>(
+                        lanes, total, operands, live, left, site,
+                    )
+                }
+            };
+        }
+        if const { has_quads::<A, T>() } && L::has_dot_instruction() {
+            with_terms!(4)
+        } else if const { has_pairs::<A, T>() } {
+            with_terms!(2)
+        } else {
+            with_terms!(1)
+        }
+    }
+
+    /// Each lane makes `TERMS` products at once.
+    #[inline(never)]
+    unsafe fn multiply_by<
         L,
         A,
         T,
@@ -103,6 +143,7 @@ impl Context {
         const K: usize,
         const LEFT: bool,
         const RIGHT: bool,
+        const TERMS: usize,
     >(
         &self,
         lanes: L,
@@ -163,8 +204,17 @@ impl Context {
                     } else if const { A::TYPE as u8 != T::TYPE as u8 } {
                         convert(on, right.0, b, [k, n]);
                     }
+                    if const { TERMS == 4 } {
+                        take_excess(on, total, b, [m, n, k]);
+                    }
+                    if const { TERMS > 1 } {
+                        join::<_, _, TERMS>(on, b, (0, false), [k, n]);
+                    }
                     if const { A::TYPE as u8 != T::TYPE as u8 } && strips.is_none() {
                         convert(on, left.0, a, if LEFT { [k, m] } else { [m, k] });
+                        if const { TERMS > 1 } {
+                            join::<_, _, TERMS>(on, a, (usize::from(!LEFT), true), [k, m]);
+                        }
                     }
                     let mut row = 0;
                     while row < m {
@@ -179,6 +229,9 @@ impl Context {
                             if const { A::TYPE as u8 != T::TYPE as u8 } {
                                 convert(on, left.0, a, [height, k]);
                             }
+                            if const { TERMS > 1 } {
+                                join::<_, _, TERMS>(on, a, (1, true), [k, height]);
+                            }
                             strip[1] = rows;
                         }
                         row += height;
@@ -186,13 +239,14 @@ impl Context {
                             strip: source.map(|(first, step)| {
                                 (first.wrapping_add(row.wrapping_mul(step)), step)
                             }),
-                            element_size: size_of::<T>(),
+                            element_size: size_of::<T>() * TERMS,
                             right: const { K.saturating_mul(N) > CACHED_BYTES / size_of::<A>() },
                         };
+                        let sizes = [n, k.div_ceil(TERMS)];
                         match height {
-                            STRIP => across::<_, _, STRIP>(on, strip, [n, k], ahead),
-                            4 => across::<_, _, 4>(on, strip, [n, k], ahead),
-                            _ => across::<_, _, 1>(on, strip, [n, k], ahead),
+                            STRIP => across::<_, _, STRIP, TERMS>(on, strip, sizes, ahead),
+                            4 => across::<_, _, 4, TERMS>(on, strip, sizes, ahead),
+                            _ => across::<_, _, 1, TERMS>(on, strip, sizes, ahead),
                         }
                     }
                 }
@@ -204,7 +258,7 @@ impl Context {
 
 /// One strip of the product, in blocks as wide as the registers allow.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn across<L: Lanes, A: Number, const ROWS: usize>(
+unsafe fn across<L: Lanes, A: Number, const ROWS: usize, const TERMS: usize>(
     on: Vector<'_, L>,
     [total, left, right]: [Matrix<A>; 3],
     [n, k]: [usize; 2],
@@ -218,7 +272,7 @@ unsafe fn across<L: Lanes, A: Number, const ROWS: usize>(
                 while column + ($vectors - 1) * L::WIDTH < n {
                     let matrices = [total.from(0, column), left, right.from(0, column)];
                     // SAFETY: the caller's promise, for vectors that start below `n`.
-                    unsafe { block::<_, _, ROWS, $vectors>(on, matrices, [n - column, k], ahead) };
+                    unsafe { block::<_, _, ROWS, $vectors, TERMS>(on, matrices, [n - column, k], ahead) };
                     (column, ahead.strip) = (column + $vectors * L::WIDTH, None);
                 }
             }
@@ -232,7 +286,13 @@ const fn registers<L: Lanes>() -> usize {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
+unsafe fn block<
+    L: Lanes,
+    A: Number,
+    const ROWS: usize,
+    const VECTORS: usize,
+    const TERMS: usize,
+>(
     on: Vector<'_, L>,
     [total, left, right]: [Matrix<A>; 3],
     [n, k]: [usize; 2],
@@ -262,8 +322,12 @@ unsafe fn block<L: Lanes, A: Number, const ROWS: usize, const VECTORS: usize>(
                 for row in 0..ROWS {
                     let factor = on.splat(Matrix { origin: rows[row], ..left }.at(0, $p).read());
                     for vector in 0..VECTORS {
-                        sums[row][vector] =
-                            on.op3(op::accumulate, sums[row][vector], factor, across[vector]);
+                        sums[row][vector] = add_products::<_, _, TERMS>(
+                            on,
+                            sums[row][vector],
+                            factor,
+                            across[vector],
+                        );
                     }
                 }
             };

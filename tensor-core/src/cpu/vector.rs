@@ -94,6 +94,11 @@ impl<'a, L: Lanes> Vector<'a, L> {
         self.context.vector(Twice(self.lanes))
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn sixteen(self) -> Vector<'a, L::Sixteen> {
+        self.context.vector(self.lanes.sixteen())
+    }
+
     #[inline(always)]
     pub fn base(self) -> L::Base {
         self.lanes.base()

@@ -65,6 +65,15 @@ impl Packing {
         self.bytes / self.unit().size()
     }
 
+    /// `types` has a bit for each [`ElementType`].
+    pub(crate) const fn is_among(self, types: u32) -> bool {
+        self.is_scalar && types >> self.unit() as u32 & 1 == 1
+    }
+
+    pub(crate) const fn is_signed_byte(self) -> bool {
+        matches!(self.unit(), ElementType::I8)
+    }
+
     /// Whether both are the one scalar type.
     #[must_use]
     pub const fn is_same_scalar(self, other: Self) -> bool {

@@ -24,6 +24,8 @@ pub struct Capabilities {
     pub rounds_float64: bool,
     /// Whether its `MulAdd` rounds once.
     pub fuses: bool,
+    /// Whether it has an instruction for `AddDot`.
+    pub dots_bytes: bool,
     /// Whether it stores 8- and 16-bit values singly, and converts `f16`.
     pub small_types: bool,
     pub atomic_int64: bool,

@@ -4,6 +4,7 @@
 //! calls, and generic constants have their values.
 
 mod control;
+mod dots;
 mod machine;
 mod memory;
 mod node;

@@ -41,10 +41,10 @@ pub fn quantise<T: Float, B: Block>(
 /// ```
 pub struct Quantised<B> {
     rows: usize,
-    /// `[groups of rows, blocks, words of a block, 32 rows]`. Neighbouring lanes or units take
+    /// `[groups of rows, blocks, words of a block, 16 rows]`. Neighbouring lanes or units take
     /// neighbouring rows, so they read runs of memory and never add across each other.
     words: Tensor<u32, 4>,
-    /// `[groups of rows, blocks, 32 rows]`.
+    /// `[groups of rows, blocks, 16 rows]`.
     scales: Tensor<f16, 3>,
     format: PhantomData<B>,
 }
@@ -57,9 +57,9 @@ impl<B: Block> Quantised<B> {
     pub fn new(blocks: impl Input<B, 2>) -> Result<Self, Error> {
         let blocks = blocks.as_view();
         let ([rows, across], device) = (blocks.shape(), blocks.device());
-        let groups = rows.div_ceil(32);
-        let mut words = Tensor::zeros([groups, across, B::BITS, 32], &device)?;
-        let mut scales = Tensor::zeros([groups, across, 32], &device)?;
+        let groups = rows.div_ceil(16);
+        let mut words = Tensor::zeros([groups, across, B::BITS, 16], &device)?;
+        let mut scales = Tensor::zeros([groups, across, 16], &device)?;
         kernels::arrange(blocks, &mut words, &mut scales)?;
         Ok(Self { rows, words, scales, format: PhantomData })
     }
@@ -118,12 +118,12 @@ mod kernels {
     #[kernel]
     pub fn arrange<B: Block>(
         #[shape(rows, across)] blocks: Slice<B, 2>,
-        #[shape(groups, across, bits, 32)] mut words: SliceMut<u32, 4>,
-        #[shape(groups, across, 32)] mut scales: SliceMut<f16, 3>,
+        #[shape(groups, across, bits, 16)] mut words: SliceMut<u32, 4>,
+        #[shape(groups, across, 16)] mut scales: SliceMut<f16, 3>,
     ) {
         for [g, b] in par([groups, across]) {
-            for r in 0..(rows - 32 * g).min(32) {
-                let block = blocks[[32 * g + r, b]];
+            for r in 0..(rows - 16 * g).min(16) {
+                let block = blocks[[16 * g + r, b]];
                 scales[[g, b, r]] = block.scale();
                 for w in 0..bits {
                     let bytes = std::array::from_fn(|k| block.unsigned_byte(4 * w + k));
@@ -135,8 +135,8 @@ mod kernels {
 
     #[kernel]
     pub fn rows(
-        #[shape(groups, across, bits, 32)] words: Slice<u32, 4>,
-        #[shape(groups, across, 32)] scales: Slice<f16, 3>,
+        #[shape(groups, across, bits, 16)] words: Slice<u32, 4>,
+        #[shape(groups, across, 16)] scales: Slice<f16, 3>,
         rows: usize,
         #[shape(n)] ids: Slice<u32, 1>,
         #[shape(n, 32 * across)] mut out: SliceMut<f32, 2>,
@@ -144,7 +144,7 @@ mod kernels {
         for [i, b] in par([n, across]) {
             let row = ids[[i]] as usize;
             assert!(row < rows, "an id is not below the number of rows");
-            let (g, r) = (row / 32, row % 32);
+            let (g, r) = (row / 16, row % 16);
             for k in 0..32 {
                 let unsigned = words[[g, b, k / 4 % bits, r]] >> (k % 4 * 8 + k / 4 / bits * 4);
                 let integer = (unsigned % (1 << bits)) as i32 - (1 << (bits - 1));

@@ -11,8 +11,8 @@ const MANY: usize = 2;
 #[derive(Clone, Copy, Value)]
 struct Rounded {
     scale: f32,
-    /// What the product with a block has too much, since the integers of that are unsigned.
-    excess: i32,
+    /// What a product with a block lacks, since the integers of that are stored unsigned.
+    correction: i32,
     values: [i8; 32],
 }
 
@@ -44,33 +44,33 @@ fn round(
         for k in par(32) {
             values[k] = (x[[i, 32 * b + k]] * inverse).round_ties_even() as i8;
         }
-        let excess = zero * values.iter().map(|it| *it as i32).sum::<i32>();
-        rounded[[b, i]] = Rounded { scale, excess, values };
+        let correction = -zero * values.iter().map(|it| *it as i32).sum::<i32>();
+        rounded[[b, i]] = Rounded { scale, correction, values };
     }
 }
 
 #[kernel(fma)]
 fn row_by_row<B: Block>(
-    #[shape(groups, across, B::BITS, 32)] words: Slice<u32, 4>,
-    #[shape(groups, across, 32)] scales: Slice<f16, 3>,
+    #[shape(groups, across, B::BITS, 16)] words: Slice<u32, 4>,
+    #[shape(groups, across, 16)] scales: Slice<f16, 3>,
     #[shape(across, n)] x: Slice<Rounded, 2>,
     beta: f32,
     #[shape(n, rows)] mut out: SliceMut<f32, 2>,
 ) {
-    for [i, g, r] in par([n, groups, 32]) {
+    for [i, g, r] in par([n, groups, 16]) {
         let products = par(across).map(|b| {
             let (mut block, x) = ([0; 8], x[[b, i]]);
             for w in 0..B::BITS {
                 block[w] = words[[g, b, w, r]];
             }
-            let mut total = -x.excess;
+            let mut total = x.correction;
             for k in 0..32 {
                 let weight = block[k / 4 % B::BITS] >> (k % 4 * 8 + k / 4 / B::BITS * 4);
                 total += (weight as u8 & u8::MAX >> (8 - B::BITS)) as i32 * x.values[k] as i32;
             }
             total as f32 * (scales[[g, b, r]].to_f32() * x.scale)
         });
-        let (sum, j) = (products.sum(), 32 * g + r);
+        let (sum, j) = (products.sum(), 16 * g + r);
         if j < rows {
             out[[i, j]] = if beta == 0.0 { sum } else { sum + beta * out[[i, j]] };
         }
@@ -79,13 +79,13 @@ fn row_by_row<B: Block>(
 
 #[kernel(fma)]
 fn rows_together<B: Block>(
-    #[shape(groups, across, B::BITS, 32)] words: Slice<u32, 4>,
-    #[shape(groups, across, 32)] scales: Slice<f16, 3>,
+    #[shape(groups, across, B::BITS, 16)] words: Slice<u32, 4>,
+    #[shape(groups, across, 16)] scales: Slice<f16, 3>,
     #[shape(across, n)] x: Slice<Rounded, 2>,
     beta: f32,
     #[shape(n, rows)] mut out: SliceMut<f32, 2>,
 ) {
-    for [first, g, r] in par([n, groups, 32]).step_by([32, 1, 1]) {
+    for [first, g, r] in par([n, groups, 16]).step_by([32, 1, 1]) {
         let (count, mut sums) = ((n - first).min(32), [0.0f32; 32]);
         for b in 0..across {
             let (mut block, scale) = ([0; 8], scales[[g, b, r]].to_f32());
@@ -94,7 +94,7 @@ fn rows_together<B: Block>(
             }
             for i in 0..count {
                 let x = x[[b, first + i]];
-                let mut total = -x.excess;
+                let mut total = x.correction;
                 for k in 0..32 {
                     let weight = block[k / 4 % B::BITS] >> (k % 4 * 8 + k / 4 / B::BITS * 4);
                     total += (weight as u8 & u8::MAX >> (8 - B::BITS)) as i32 * x.values[k] as i32;
@@ -102,7 +102,7 @@ fn rows_together<B: Block>(
                 sums[i] += total as f32 * (scale * x.scale);
             }
         }
-        let j = 32 * g + r;
+        let j = 16 * g + r;
         if j < rows {
             for i in 0..count {
                 let sum = sums[i];

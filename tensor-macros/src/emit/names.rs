@@ -133,12 +133,19 @@ pub fn variant(how: Variant) -> TokenStream {
     }
 }
 
-pub fn question(question: Question) -> TokenStream {
-    match question {
+/// The method that answers it, with its arguments.
+pub fn question(question: Question, operands: &[TokenStream]) -> TokenStream {
+    let method = match question {
         Question::MultipliesPlainly => code!(multiplies_plainly),
         Question::BlockRows => code!(block_rows),
         Question::LongestTape => code!(longest_tape),
-    }
+        Question::HasDotInstruction => code!(has_dot_instruction::<__L>),
+        Question::IsAmong(types) => {
+            let types = types.iter().map(|it| format_ident!("{it}"));
+            return code!(is_among::<_, { 0 #(| 1 << __rt::ElementType::#types as __rt::Bits)* }>(#(#operands),*));
+        }
+    };
+    code!(#method(#(#operands),*))
 }
 
 pub fn problem(problem: Problem) -> TokenStream {

@@ -393,9 +393,17 @@ impl Emitter<'_> {
                 code!(#closure(r, (#(#operands,)*)))
             }
             Expr::Ask(question, operands) => {
-                let (method, operands) =
-                    (names::question(*question), self.values(operands.clone()));
-                code!(r.#method(#(#operands),*))
+                let call = names::question(*question, &self.values(operands.clone()));
+                code!(r.#call)
+            }
+            Expr::Pack(four) => {
+                let four = self.value(*four);
+                code!(r.pack(#four))
+            }
+            Expr::Dot { sources, arrays, times, total, .. } => {
+                let rest = self.values([*times, *total]);
+                let (sources, arrays) = (self.values(*sources), self.values(*arrays));
+                code!(r.dot((#(#sources),*), [#(#arrays),*], #(#rest),*))
             }
             Expr::WithLast { array, last } => {
                 let (array, last) = (self.value(*array), self.value(*last));

@@ -81,6 +81,8 @@ pub struct LaneLoop {
     pub flow: Flow,
     /// 1, 2 or 4 independent vectors.
     pub in_flight: usize,
+    /// Whether it has instead as many as make sixteen lanes, which is all of it.
+    pub is_one_group: bool,
     /// How many parts of a long interior take turns.
     pub streams: usize,
     /// Whether the iterations outside the interior have as many.

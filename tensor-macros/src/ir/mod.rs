@@ -369,6 +369,20 @@ pub enum Expr {
         /// Whether it is a closure's backward, which adds to the cotangents of what that reads.
         adds: bool,
     },
+    /// The low bytes of an array of four integers as a `u32`, with the first lowest.
+    Pack(Var),
+    /// `total` plus `times` the products of all the bytes of two arrays, in `i32`. Each has a witness,
+    /// and is signed if that is of `i8`.
+    Dot {
+        sources: [Var; 2],
+        /// Whether it uses the CPU's instruction, which must then be there.
+        by_instruction: Var,
+        arrays: [Var; 2],
+        times: Var,
+        total: Var,
+        /// Whether the total is an array of parts, and the arrays hold bytes and not words.
+        in_parts: bool,
+    },
     /// Asks the run time what the macro cannot know.
     Ask(Question, Vec<Var>),
 }
@@ -406,6 +420,9 @@ pub enum Question {
     BlockRows,
     /// How many turns a tape may hold, if the device cannot size it as it runs.
     LongestTape,
+    HasDotInstruction,
+    /// Whether a witness's type is one of these variants of `ElementType`.
+    IsAmong(&'static [&'static str]),
 }
 
 /// What is known of an operation that could fault, or of a bounds test.

@@ -120,8 +120,12 @@ macro_rules! parts {
                     Expr::Repeat { value: var, .. }
                     | Expr::FuseAxes { extents: var, .. }
                     | Expr::Variant(_, _, var)
+                    | Expr::Pack(var)
                     | Expr::Len(Place { var, .. }) => self.uses([var]),
                     Expr::WithLast { array, last } => self.uses([array, last]),
+                    Expr::Dot { sources, by_instruction, arrays, times, total, .. } => {
+                        self.uses(sources.into_iter().chain(arrays).chain([by_instruction, times, total]));
+                    }
                     Expr::Struct { fields, .. } => self.uses(fields.into_iter().map(|(_, var)| var)),
                     Expr::Contains { index, extents, .. } => [index, extents].into_iter().for_each(|it| self.point(it)),
                     Expr::Load { index, path, .. } => {

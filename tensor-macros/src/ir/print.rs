@@ -134,6 +134,8 @@ impl Printer<'_> {
                 Expr::Repeat { len, .. } => format!("repeat {len}"),
                 Expr::Len(_) | Expr::PartLen { .. } => "len".into(),
                 Expr::Variant(..) => "variant".into(),
+                Expr::Pack(_) => "pack".into(),
+                Expr::Dot { .. } => "dot".into(),
                 Expr::Ask(..) => "ask".into(),
                 Expr::SwapAxes { view, axis, .. } => {
                     format!("swap axis {axis} of {}", self.memory(*view))
@@ -171,7 +173,9 @@ impl Printer<'_> {
                 };
                 let interior = if it.interior.is_empty() { "" } else { ", with an interior," };
                 let streams = if it.streams > 1 { " in streams" } else { "" };
-                format!("{flow} x{}{streams}{interior}", it.in_flight)
+                let vectors =
+                    if it.is_one_group { "all".into() } else { format!("x{}", it.in_flight) };
+                format!("{flow} {vectors}{streams}{interior}")
             }
             Action::Versions(it) => {
                 let views =

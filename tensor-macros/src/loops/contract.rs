@@ -120,7 +120,7 @@ impl Contraction {
         reduce.elements.body = with_shared_types(b, reduce.elements.body);
         let terms = [&before[..], &reduce.elements.body].concat();
         reduce.elements.body.extend(b.nested(|b| b.same_type(of_factor, self.factors[0])));
-        let result = reduce.result;
+        let (result, loaded) = (reduce.result, self.unconverted(memories, &terms));
         let after = [b.nested(|b| b.same_type(of_total, result)), after].concat();
 
         let mut is_worth =
@@ -157,7 +157,7 @@ impl Contraction {
                     let depth = Part::new(b, self.depth, steps.counter, sizes[2]);
                     let operands =
                         [(0, [rows, depth]), (1, [depth, columns])].map(|(side, parts)| {
-                            let factor = self.factors[side];
+                            let factor = loaded[side];
                             (load(b, memories, parts, &slice(&terms, &[factor]), factor), false)
                         });
                     let product = Product {
@@ -185,6 +185,31 @@ impl Contraction {
         });
         let condition = b.op(Op::Not, &[is_worth]);
         b.push(Action::If { condition, then, otherwise });
+    }
+
+    /// What goes into the tiles. `mma` converts as `as` does, and is quicker from narrow integers of one type.
+    fn unconverted(self, memories: &[Memory], terms: &[Statement]) -> [Var; 2] {
+        let value = |of: Var| {
+            terms.iter().find_map(|it| match &it.action {
+                Action::Let { var, value } if *var == of => Some(value),
+                _ => None,
+            })
+        };
+        let sources = self.factors.map(|factor| {
+            let Expr::Op { op: Op::Cast, operands, dispatch: Dispatch::Number, .. } =
+                value(factor)?
+            else {
+                return None;
+            };
+            let Expr::Load { memory, path, .. } = value(operands[0])? else { return None };
+            let Memory { is_narrow, written_type, .. } = &memories[memory.0];
+            (*is_narrow && path.is_empty())
+                .then(|| (operands[0], quote::quote!(#written_type).to_string()))
+        });
+        match sources {
+            [Some((a, of_a)), Some((b, of_b))] if of_a == of_b && !of_a.is_empty() => [a, b],
+            _ => self.factors,
+        }
     }
 
     /// The batches, and then the blocks of rows and of columns. Also gives the sizes of a block.

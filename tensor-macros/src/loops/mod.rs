@@ -8,6 +8,7 @@ pub mod collapse;
 pub mod contract;
 pub mod delay;
 pub mod divide;
+pub mod dots;
 pub mod fuse;
 pub mod hoist;
 pub mod jam;

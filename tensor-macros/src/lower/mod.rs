@@ -118,10 +118,18 @@ impl Lowerer<'_> {
 
     fn lane_loop(&self, b: &mut Builder<'_>, axis: Axis, body: Block, flow: Flow) {
         let body = serialise_for_lanes(b, self.memories, body);
-        let Flight { in_flight, streams, has_wide_edges } =
+        let Flight { in_flight, is_one_group, streams, has_wide_edges } =
             flight::choose(b.variables, self.memories, &axis, &body, &flow);
-        let lanes =
-            LaneLoop { axis, body, flow, in_flight, streams, has_wide_edges, interior: Vec::new() };
+        let lanes = LaneLoop {
+            axis,
+            body,
+            flow,
+            in_flight,
+            is_one_group,
+            streams,
+            has_wide_edges,
+            interior: Vec::new(),
+        };
         b.push(Action::Lanes(Box::new(lanes)));
     }
 }

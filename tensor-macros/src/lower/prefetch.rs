@@ -134,6 +134,9 @@ fn lane_loop(b: &mut Builder<'_>, memories: &[Memory], lanes: &mut LaneLoop, rea
         });
     };
     ask(b, &mut lanes.body);
+    if lanes.is_one_group && matches!(reach, Reach::Along) {
+        lanes.body = ask_down(b, memories, mem::take(&mut lanes.body), false);
+    }
     if let Flow::Prefix { rest, .. } = &mut lanes.flow {
         ask(b, rest);
     }
@@ -148,6 +151,29 @@ fn lane_loop(b: &mut Builder<'_>, memories: &[Memory], lanes: &mut LaneLoop, rea
         });
         lanes.body.splice(0..0, requests);
     }
+}
+
+/// The rows of a view that one group covers are a cache line or so, and follow one another. So a
+/// serial loop that goes down them goes along its memory.
+fn ask_down(b: &mut Builder<'_>, memories: &[Memory], body: Block, is_inside: bool) -> Block {
+    b.rewrite(body, |b, mut action| {
+        if let Action::For { body, .. } = &mut action {
+            *body = ask_down(b, memories, mem::take(body), true);
+        } else if let Action::If { then, otherwise, .. } = &mut action {
+            for inner in [then, otherwise] {
+                *inner = ask_down(b, memories, mem::take(inner), is_inside);
+            }
+        } else if let Some(((memory, _), index)) = row_of(memories, &action).filter(|_| is_inside)
+            && memories[memory.0]
+                .extents
+                .vars()
+                .last()
+                .is_some_and(|it| b.variables[*it].literal == Some(16))
+        {
+            b.push(Action::Prefetch { memory, index: index.clone(), is_along: true });
+        }
+        b.push(action);
+    })
 }
 
 fn ask_below(b: &mut Builder<'_>, (memory, leading): &Row, column: Var, rows: usize) {

@@ -105,10 +105,14 @@ impl Model<'_> {
             && accesses(&body[..position]).is_empty()
             && !any_statement(terms, |it| !it.blocks().is_empty())
             && !has_loops(&body[position + 1..]);
+        // A lane would take one byte, where a row alone takes four to each.
+        let is_of_bytes =
+            loads.len() > 1 && loads.iter().all(|(view, ..)| self.memories[view.0].is_narrow);
         let is_large = trips(self.variables, &nest.axes[axis]) > FEW_ROWS
             && trips(self.variables, &columns) >= WIDTH;
-        Jam::find(self.variables, nest.axes, body, [axis, TOGETHER])
-            .filter(|_| Self::is_plain_par(nest) && reads_rows && is_light && is_large)
+        Jam::find(self.variables, nest.axes, body, [axis, TOGETHER]).filter(|_| {
+            Self::is_plain_par(nest) && reads_rows && is_light && is_large && !is_of_bytes
+        })
     }
 
     /// For a loop whose iterations each run along a row of `views`: the axis of each that this loop goes along.
@@ -169,11 +173,8 @@ impl Model<'_> {
             goes_down.then_some((view, axis))
         })?;
         let is_followed = has_loops(&body[position + 1..]);
-        (trips(self.variables, &rows) > FEW_ROWS).then_some(Sweep {
-            position,
-            rows,
-            is_followed,
-            down,
-        })
+        // Terms with loops of their own take long enough for memory to keep up.
+        (trips(self.variables, &rows) > FEW_ROWS && !has_loops(&reduce.elements.body))
+            .then_some(Sweep { position, rows, is_followed, down })
     }
 }

@@ -16,6 +16,7 @@ const STREAMS: usize = 4;
 
 pub struct Flight {
     pub in_flight: usize,
+    pub is_one_group: bool,
     pub streams: usize,
     pub has_wide_edges: bool,
 }
@@ -96,5 +97,16 @@ pub fn choose(
         && !any_statement(body, |it| {
             !it.blocks().is_empty() || matches!(it, Action::CheckIndex { .. }) && !it.is_remark()
         });
-    Flight { in_flight, streams: if waits_for_memory { STREAMS } else { 1 }, has_wide_edges }
+    // The inner loops then run once, and read whole cache lines.
+    let is_one_group = axis.literal_count(variables) == Some(16)
+        && matches!(flow, Flow::Nothing)
+        && has_chain
+        && !calls_back
+        && !any_statement(body, |it| it.lends_view() || matches!(it, Action::Scratch { .. }));
+    Flight {
+        in_flight,
+        is_one_group,
+        streams: if waits_for_memory { STREAMS } else { 1 },
+        has_wide_edges,
+    }
 }

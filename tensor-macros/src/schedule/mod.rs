@@ -3,6 +3,7 @@
 mod blocking;
 mod borders;
 pub mod cost;
+mod dots;
 pub mod flight;
 mod products;
 
@@ -19,6 +20,7 @@ pub use blocking::Sweep;
 pub use borders::split_borders;
 pub use cost::Model;
 use cost::{Reach, WIDTH, trips};
+pub use dots::{Runner, group_byte_products};
 pub use products::{Target, tile_products};
 
 /// How much quicker a loop gets when LLVM vectorises it.

@@ -320,6 +320,10 @@ macro_rules! elements {
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             unsafe fn __load<L: Lanes>(l: L, from: *const Self) -> Wide<Self, L> {
+                if const { same::<Self, f16>() } {
+                    // SAFETY: the caller's promise.
+                    return Wide::from_word(unsafe { l.load_f16(from.cast()) });
+                }
                 // SAFETY: as in `__load_at`.
                 Wide::$decode(l, unsafe { $unit::load(l, from.cast()) })
             }

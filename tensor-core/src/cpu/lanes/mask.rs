@@ -24,7 +24,7 @@ impl<L: Lanes> Mask<L> {
     }
 
     #[inline(always)]
-    pub(super) fn flags(self) -> L::Flags {
+    pub(crate) fn flags(self) -> L::Flags {
         self.0.flags
     }
 

@@ -31,6 +31,7 @@ macro_rules! register {
 /// - Conversions to `i32` truncate. Below its range they give `i32::MIN`, and above it anything.
 /// - An `f16` is the low bits of a lane whose other bits are zero.
 /// - `min` and `max` give either operand if one is NaN.
+/// - `i16_dot` adds the two products of a lane's signed halves, and wraps.
 macro_rules! lanewise_primitives {
     ($each:ident) => {
         lanewise_primitives! { $each:
@@ -39,6 +40,7 @@ macro_rules! lanewise_primitives {
             [select_long] (on: Flags, yes: Long, no: Long) -> Long;
             [and or xor] (a: Word, b: Word) -> Word;
             [i32_add i32_sub i32_mul i32_shl i32_shr u32_shr] (a: Word, b: Word) -> Word;
+            [i16_dot] (a: Word, b: Word) -> Word;
             [i64_add i64_sub i64_mul i64_shl u64_shr] (a: Word, b: Word) -> Word;
             [f32_add f32_sub f32_mul f32_div f32_min f32_max] (a: Word, b: Word) -> Word;
             [f64_add f64_sub f64_mul f64_div f64_min f64_max] (a: Word, b: Word) -> Word;
@@ -87,9 +89,16 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
     /// little over what LLVM makes of the scalar loops, and take longer to build than all the others.
     const RUNS_KERNELS: bool = Self::FUSED;
 
+    /// Whether the left bytes of `byte_dots` are signed. The right ones always are.
+    const DOTS_LEFT_SIGNED: bool = false;
+
     /// The same instruction set with one vector in flight.
     type Base: Lanes;
     fn base(self) -> Self::Base;
+
+    /// The same with as many vectors in flight as make sixteen lanes.
+    type Sixteen: Lanes<Base = Self::Base>;
+    fn sixteen(self) -> Self::Sixteen;
 
     /// Exactly four bytes for each lane, in order, aligned to at least eight. Any bits are valid.
     type Word: Copy + Send + Sync + 'static;
@@ -146,8 +155,36 @@ pub trait Lanes: Sealed + Copy + Send + Sync + 'static {
 
     lanewise_primitives!(declare);
 
+    /// Whether this CPU has one instruction for four products of bytes and their sum.
+    #[inline(always)]
+    fn has_dot_instruction() -> bool {
+        false
+    }
+
+    /// `total` plus, in each lane, the products of the four bytes in each of up to eight registers.
+    ///
+    /// # Safety
+    ///
+    /// `by_instruction` holds only if [the CPU has that](Self::has_dot_instruction).
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn byte_dots(
+        self,
+        _by_instruction: bool,
+        total: Self::Word,
+        a: &[Self::Word],
+        b: &[Self::Word],
+    ) -> Self::Word {
+        super::dots::through_halves(self, total, a, b)
+    }
+
     /// Zero-extends.
     unsafe fn load<U: ShortUnit>(self, from: *const U) -> Self::Word;
+    /// `f16_to_f32` of a `load`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load_f16(self, from: *const u16) -> Self::Word {
+        // SAFETY: the caller's promise.
+        self.f16_to_f32(unsafe { self.load(from) })
+    }
     /// Truncates.
     unsafe fn store<U: ShortUnit>(self, to: *mut U, value: Self::Word);
 

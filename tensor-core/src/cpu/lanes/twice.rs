@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use super::dots::MOST_WORDS;
 use super::memory::ShortUnit;
 use super::primitives::{Lanes, Long, Sealed, lanewise_primitives, register};
 
@@ -46,11 +47,18 @@ impl<L: Lanes> Lanes for Twice<L> {
     const WIDTH: usize = 2 * L::WIDTH;
     const FUSED: bool = L::FUSED;
     const MASKS_ARE_FREE: bool = L::MASKS_ARE_FREE;
+    const DOTS_LEFT_SIGNED: bool = L::DOTS_LEFT_SIGNED;
 
     type Word = [L::Word; 2];
     type Flags = Both<L::Flags>;
 
     type Base = L::Base;
+    type Sixteen = L::Sixteen;
+
+    #[inline(always)]
+    fn sixteen(self) -> L::Sixteen {
+        self.0.sixteen()
+    }
 
     #[inline(always)]
     fn base(self) -> L::Base {
@@ -155,10 +163,43 @@ impl<L: Lanes> Lanes for Twice<L> {
 
     lanewise_primitives!(on_both);
 
+    #[inline(always)]
+    fn has_dot_instruction() -> bool {
+        L::has_dot_instruction()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn byte_dots(
+        self,
+        by_instruction: bool,
+        [low, high]: Self::Word,
+        a: &[Self::Word],
+        b: &[Self::Word],
+    ) -> Self::Word {
+        let ([mut a_low, mut a_high, mut b_low, mut b_high], len) =
+            ([[low; MOST_WORDS]; 4], a.len());
+        for at in 0..len {
+            ([a_low[at], a_high[at]], [b_low[at], b_high[at]]) = (a[at], b[at]);
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            [
+                self.0.byte_dots(by_instruction, low, &a_low[..len], &b_low[..len]),
+                self.0.byte_dots(by_instruction, high, &a_high[..len], &b_high[..len]),
+            ]
+        }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn load<U: ShortUnit>(self, from: *const U) -> Self::Word {
         // SAFETY: the caller's promise covers both halves.
         unsafe { [self.0.load(from), self.0.load(from.add(L::WIDTH))] }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn load_f16(self, from: *const u16) -> Self::Word {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe { [self.0.load_f16(from), self.0.load_f16(from.add(L::WIDTH))] }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

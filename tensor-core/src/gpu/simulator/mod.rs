@@ -46,6 +46,7 @@ pub fn hopper() -> Capabilities {
         atomic_floats: vec![F32, F64],
         tensor_cores: vec![core(F16, 16), core(Bf16, 16), core(F32, 8)],
         copies_tiles: true,
+        dots_bytes: true,
     }
 }
 
@@ -68,6 +69,7 @@ fn adapters() -> [Adapter; 3] {
         atomic_floats: Vec::new(),
         tensor_cores: hopper.tensor_cores[..1].to_vec(),
         copies_tiles: false,
+        dots_bytes: false,
         ..hopper.clone()
     };
     // Few cubes make each team take several iterations.

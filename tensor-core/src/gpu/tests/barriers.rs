@@ -97,6 +97,7 @@ fn devices() -> [Capabilities; 2] {
         plane_size: Some(plane),
         max_cubes: 1,
         copies_tiles: plane == 32,
+        dots_bytes: plane == 32,
         ..hopper()
     })
 }

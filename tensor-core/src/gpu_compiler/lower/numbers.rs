@@ -144,11 +144,26 @@ impl Lowering<'_> {
                 c.wrap(ty, c.shl(input(0), by))
             }
             P::CountOnes | P::LeadingZeros => c.compute(op, U32, &[input(0)]),
+            P::AddDot { signed } => self.add_dot(signed, [input(0), input(1)], input(2)),
             P::Shr => return self.shift_right(to, inputs[0], inputs[1]),
             P::Div | P::Rem => return self.divide(to, op, inputs),
             _ => return self.order(to, op, inputs),
         };
         self.values[to.0] = Some(result);
+    }
+
+    /// `total` plus the products of the four bytes in each of two words.
+    pub(super) fn add_dot(&self, signed: [bool; 2], words: [Value; 2], total: Value) -> Value {
+        let c = self.code;
+        if self.device.dots_bytes {
+            return c.compute(Primitive::AddDot { signed }, U32, &[words[0], words[1], total]);
+        }
+        (0..4).fold(total, |total, at| {
+            let [a, b] = [0, 1].map(|side| {
+                c.with_sign(Primitive::Shr, signed[side], c.shl(words[side], 24 - 8 * at), word(24))
+            });
+            c.add(total, c.mul(a, b))
+        })
     }
 
     /// `Trunc` or `RoundTiesEven` of an `f64`, as a choice between the whole numbers beside it.

@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::arrays::Entry;
 use super::team::ALWAYS;
-use crate::element::ElementType::{self, Bf16, F16, F32, F64};
+use crate::element::ElementType::{self, Bf16, F16, F32, F64, I8, I32, U8, U32};
 use crate::element::Scalar;
 use crate::gpu_compiler::analysis::tensor_core;
 use crate::gpu_compiler::capabilities::TensorCore;
@@ -13,6 +13,7 @@ use crate::gpu_compiler::shader::{Cell, Fragment, Instruction, Memory, Role, Spa
 use crate::program::{Matrix, Primitive, Statement};
 
 /// Steps along `k` that are written out together, so that their reads of `left` can be joined.
+/// As many bytes make a word.
 const UNROLLED_STEPS: usize = 4;
 /// The products that a float in a register gathers before it is added to the accumulator. As in any
 /// sum, two levels keep the error small.
@@ -308,6 +309,20 @@ impl Lowering<'_> {
         let depth = if is_padded { live[2] } else { word(product.k as u32) };
         c.count(Span::new(0, depth).step_by(unrolled, false), |start| {
             let mut totals = c.get_all(sums);
+            if let Some(signed) = self.bytes_in(product).filter(|_| unrolls) {
+                let a = Vec::from_iter(
+                    rows.iter().map(|&row| self.four(product, left, |at| [row, c.add(start, at)])),
+                );
+                let b = Vec::from_iter(
+                    columns
+                        .iter()
+                        .map(|&column| self.four(product, right, |at| [c.add(start, at), column])),
+                );
+                for ([row, column], total) in shares.places().zip(&mut totals) {
+                    *total = self.add_dot([signed; 2], [a[row], b[column]], *total);
+                }
+                return c.set_all(sums, &totals);
+            }
             for step in (0..unrolled).map(|step| c.add(start, step)) {
                 let a: Vec<Value> =
                     rows.iter().map(|&row| self.operand(product, left, [row, step])).collect();
@@ -323,6 +338,26 @@ impl Lowering<'_> {
             }
             c.set_all(sums, &totals);
         });
+    }
+
+    /// Whether its operands are signed, if they are bytes of which the device multiplies four at once.
+    fn bytes_in(&self, product: Product) -> Option<bool> {
+        let [total, operand, _] = product.matrices().map(|(it, _)| self.plan.arrays[it.array.0]);
+        (self.device.dots_bytes && matches!((total, operand), (I32 | U32, I8 | U8)))
+            .then_some(operand == I8)
+    }
+
+    /// The bytes of an operand at four steps, as one word.
+    fn four(
+        &mut self,
+        product: Product,
+        of: (Matrix, [usize; 2]),
+        place: impl Fn(u64) -> [Value; 2],
+    ) -> Value {
+        let c = self.code;
+        (0..4).fold(word(0), |all, at| {
+            c.or(all, c.shl(c.and(self.operand(product, of, place(at)), 255), 8 * at))
+        })
     }
 
     fn multiply_alone(&mut self, product: Product) {

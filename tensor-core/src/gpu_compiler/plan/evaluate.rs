@@ -150,6 +150,13 @@ fn on_integers(op: Primitive, ty: ElementType, inputs: &[Scalar]) -> Option<Scal
         Primitive::Shr => a >> shift,
         Primitive::CountOnes => (a as u32).count_ones().into(),
         Primitive::LeadingZeros => (a as u32).leading_zeros().into(),
+        Primitive::AddDot { signed } => {
+            let byte = |of: i128, side: usize, at: i128| match (of >> (8 * at)) as u8 {
+                byte if signed[side] => i128::from(byte.cast_signed()),
+                byte => i128::from(byte),
+            };
+            to_integer(inputs[2]) + (0..4).map(|at| byte(a, 0, at) * byte(b, 1, at)).sum::<i128>()
+        }
         _ => unreachable!("{op:?} takes no integers"),
     };
     Some(wrapped(ty, result))

@@ -232,6 +232,7 @@ impl<R: Runtime> Driver for Client<R> {
             atomic_floats: [F32, F64].into_iter().filter(adds_atomically).collect(),
             tensor_cores,
             copies_tiles: false,
+            dots_bytes: false,
         };
         self.platform.correct(&mut capabilities);
         let sizes = 2..=capabilities.cube_size;

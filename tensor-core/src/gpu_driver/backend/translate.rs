@@ -208,7 +208,13 @@ impl Translator {
                 self.define(scope, to, Operation::Copy(input));
             }
             Instruction::Compute { to, op, ref inputs } => {
-                let variables = self.values(scope, inputs);
+                let mut variables = self.values(scope, inputs);
+                if let Primitive::AddDot { signed } = op {
+                    for (word, signed) in variables.iter_mut().zip(signed) {
+                        let ty = if signed { ElementType::I32 } else { ElementType::U32 };
+                        *word = apply(scope, Primitive::Cast, ty, &[*word]);
+                    }
+                }
                 let is_term =
                     op == Primitive::MulAdd && inputs[1].constant().map(to_float) == Some(1.0);
                 let result = match &self.strict_floats {
@@ -356,7 +362,8 @@ fn operation(op: Primitive, inputs: &[Variable]) -> Operation {
         P::Shr => Bitwise::ShiftRight(two()).into(),
         P::CountOnes => Bitwise::CountOnes(one).into(),
         P::LeadingZeros => Bitwise::LeadingZeros(one).into(),
-        P::MulAdd => {
+        // CubeCL has no such operation, so CUDA's prelude gives `fma` of integers that meaning.
+        P::MulAdd | P::AddDot { .. } => {
             Arithmetic::Fma(ir::FmaOperator { a: inputs[0], b: inputs[1], c: inputs[2] }).into()
         }
         P::Sqrt => Arithmetic::Sqrt(one).into(),

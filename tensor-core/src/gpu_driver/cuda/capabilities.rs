@@ -32,6 +32,7 @@ pub fn capabilities(architecture: i32, size: Size) -> Capabilities {
         float64: true,
         rounds_float64: true,
         fuses: true,
+        dots_bytes: architecture >= 61,
         small_types: true,
         atomic_int64: true,
         atomic_floats: vec![F32, F64],

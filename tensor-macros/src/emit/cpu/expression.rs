@@ -125,8 +125,24 @@ impl Emitter<'_> {
             Expr::Contains { safety, .. } if !self.must_check(*safety) => code!(cx.constant(true)),
             Expr::Contains { index, extents, .. } => self.contains(index, extents, in_lanes),
             Expr::Ask(question, operands) => {
-                let (method, operands) = (names::question(*question), self.values(operands, false));
-                code!(cx.#method(#(#operands),*))
+                let call = names::question(*question, &self.values(operands, false));
+                code!(cx.#call)
+            }
+            Expr::Pack(four) => {
+                let (machine, four) = (machine(in_lanes), self.value(*four, in_lanes));
+                code!(#machine.pack(#four))
+            }
+            Expr::Dot { sources, by_instruction, arrays, times, total, in_parts } => {
+                let by_instruction = self.name(*by_instruction);
+                let (sources, arrays) =
+                    (self.values(sources, false), self.values(arrays, in_lanes));
+                let (machine, rest) = (machine(in_lanes), self.values(&[*times, *total], in_lanes));
+                let operands = code!((#(#sources),*), #by_instruction, [#(#arrays),*], #(#rest),*);
+                if *in_parts {
+                    code!(cx.dot_in_parts(l, #operands))
+                } else {
+                    code!(#machine.dot(#operands))
+                }
             }
             Expr::Load { memory, index, path } if path.is_empty() => {
                 self.load(*memory, index, in_lanes)

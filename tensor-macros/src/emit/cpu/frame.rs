@@ -84,13 +84,16 @@ fn counts(function: &Function, known: &HashMap<Var, usize>, action: &Action) -> 
         Expr::Read(place) => known.get(&place.var).copied(),
         Expr::Contains { .. }
         | Expr::Ask(..)
+        | Expr::Pack(_)
         | Expr::SwapAxes { .. }
         | Expr::Identity(_)
         | Expr::Variant(Variant::Is, ..)
         | Expr::PartLen { .. }
         | Expr::Len(_) => Some(1),
         Expr::Extent { .. } | Expr::WithLast { .. } | Expr::FuseAxes { .. } => Some(MAX_RANK),
-        Expr::Variant(Variant::Payload, _, whole) => known.get(whole).copied(),
+        Expr::Variant(Variant::Payload, _, whole) | Expr::Dot { total: whole, .. } => {
+            known.get(whole).copied()
+        }
         Expr::Tuple(_) | Expr::Array(_) => {
             value.operands().iter().map(|part| known.get(part)).sum()
         }

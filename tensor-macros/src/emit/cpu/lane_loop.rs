@@ -19,12 +19,15 @@ use crate::ir::{
 
 impl Emitter<'_> {
     pub(super) fn lane_loop(&mut self, lanes: &LaneLoop) -> TokenStream {
-        let LaneLoop { axis, flow, in_flight, streams, has_wide_edges, interior, .. } = lanes;
+        let LaneLoop {
+            axis, flow, in_flight, is_one_group, streams, has_wide_edges, interior, ..
+        } = lanes;
         let name = self.function.variables[axis.counter]
             .name
             .as_ref()
             .map_or("this loop".into(), |name| format!("`{name}`"));
-        self.explain(&format!("lanes run along {name}, with {in_flight} vector(s) in flight"));
+        let vectors = if *is_one_group { "all".into() } else { in_flight.to_string() };
+        self.explain(&format!("lanes run along {name}, with {vectors} vector(s) in flight"));
         if !interior.is_empty() {
             self.note("Interior");
         }
@@ -61,6 +64,7 @@ impl Emitter<'_> {
         };
         let (start, end) = (self.name(axis.start), self.name(axis.end));
         let doublings = (0..in_flight.ilog2()).map(|_| code!(.twice()));
+        let doublings = doublings.chain(is_one_group.then(|| code!(.sixteen())));
         let vectors = |step| code!(while first < stop { let mut on = group; #unit_strides #inner first += #step; });
         let whole_vectors = if *streams == 1 {
             vectors(code!(group.width()))

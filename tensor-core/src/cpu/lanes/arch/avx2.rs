@@ -1,10 +1,15 @@
 //! AVX2 with FMA and F16C.
 
 use std::arch::x86_64::*;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
+use crate::cpu::lanes::Twice;
 use crate::cpu::lanes::emulated;
 use crate::cpu::lanes::memory::{ShortUnit, by_lane};
 use crate::cpu::lanes::primitives::{Lanes, Long, Sealed, register};
+
+static HAS_VNNI: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
@@ -14,6 +19,7 @@ impl Avx2 {
         let present = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
             && is_x86_feature_detected!("f16c");
+        HAS_VNNI.store(is_x86_feature_detected!("avxvnni"), Relaxed);
         present.then_some(Self(()))
     }
 }
@@ -81,7 +87,16 @@ impl Lanes for Avx2 {
     type Word = F32;
     type Flags = Flags;
 
-    entries!(#[target_feature(enable = "avx2,fma,f16c")]);
+    entries!(
+        #[target_feature(enable = "avx2,fma,f16c")]
+        |it| -> Twice<Self> { Twice(it) }
+    );
+
+    super::vnni::byte_dots! {
+        #[target_feature(enable = "avx2,fma,f16c")] HAS_VNNI, "{{vex}} vpdpbusd {}, {}, {}" in ymm_reg:
+        _mm256_set1_epi32 _mm256_set1_epi16 _mm256_and_si256 _mm256_add_epi16 _mm256_add_epi32
+        _mm256_maddubs_epi16 _mm256_madd_epi16
+    }
 
     primitives! {
         #[target_feature(enable = "avx2,fma,f16c")] Avx2;
@@ -129,6 +144,7 @@ impl Lanes for Avx2 {
             i32_add => _mm256_add_epi32(a, b),
             i32_sub => _mm256_sub_epi32(a, b),
             i32_mul => _mm256_mullo_epi32(a, b),
+            i16_dot => _mm256_madd_epi16(a, b),
             i32_shl => _mm256_sllv_epi32(a, b),
             i32_shr => _mm256_srav_epi32(a, b),
             u32_shr => _mm256_srlv_epi32(a, b),
@@ -253,6 +269,13 @@ impl Lanes for Avx2 {
                 _ => _mm256_loadu_si256(from.cast()),
             }
         })
+    }
+
+    #[target_feature(enable = "avx2,fma,f16c")]
+    #[inline]
+    unsafe fn load_f16(self, from: *const u16) -> F32 {
+        // SAFETY: the caller's promise, for eight of them.
+        _mm256_cvtph_ps(unsafe { _mm_loadu_si128(from.cast()) })
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]

@@ -1,9 +1,13 @@
 //! AVX-512 as Skylake-X has it: F, VL, BW and DQ.
 
 use std::arch::x86_64::*;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::cpu::lanes::memory::ShortUnit;
 use crate::cpu::lanes::primitives::{Lanes, Long, Sealed, register};
+
+static HAS_VNNI: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512(());
@@ -15,6 +19,7 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq");
+        HAS_VNNI.store(is_x86_feature_detected!("avx512vnni"), Relaxed);
         present.then_some(Self(()))
     }
 }
@@ -72,7 +77,16 @@ impl Lanes for Avx512 {
     type Word = F32;
     type Flags = Flags;
 
-    entries!(#[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq")]);
+    entries!(
+        #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq")]
+        |it| -> Self { it }
+    );
+
+    super::vnni::byte_dots! {
+        #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq")] HAS_VNNI, "vpdpbusd {}, {}, {}" in zmm_reg:
+        _mm512_set1_epi32 _mm512_set1_epi16 _mm512_and_si512 _mm512_add_epi16 _mm512_add_epi32
+        _mm512_maddubs_epi16 _mm512_madd_epi16
+    }
 
     primitives! {
         #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq")] Avx512;
@@ -118,6 +132,7 @@ impl Lanes for Avx512 {
             i32_add => _mm512_add_epi32(a, b),
             i32_sub => _mm512_sub_epi32(a, b),
             i32_mul => _mm512_mullo_epi32(a, b),
+            i16_dot => _mm512_madd_epi16(a, b),
             i32_shl => _mm512_sllv_epi32(a, b),
             i32_shr => _mm512_srav_epi32(a, b),
             u32_shr => _mm512_srlv_epi32(a, b),

@@ -2,10 +2,17 @@
 
 use super::level::Level;
 
-/// Implements `base`, `enter` and `enter_with`.
+/// Implements `base`, `sixteen`, `enter` and `enter_with`.
 macro_rules! entries {
-    ($(#[$features:meta])?) => {
+    ($(#[$features:meta])? |$one:ident| -> $sixteen:ty { $doubled:expr }) => {
         type Base = Self;
+        type Sixteen = $sixteen;
+
+        #[inline(always)]
+        fn sixteen(self) -> $sixteen {
+            let $one = self;
+            $doubled
+        }
 
         #[inline(always)]
         fn base(self) -> Self {
@@ -97,6 +104,8 @@ mod neon;
 pub(super) mod portable;
 #[cfg(target_arch = "x86_64")]
 mod sse;
+#[cfg(target_arch = "x86_64")]
+mod vnni;
 
 /// A [`Level`] with its proof, for [`__with_lanes`](crate::__with_lanes) to match on.
 #[derive(Clone, Copy, Debug)]

@@ -2,6 +2,7 @@
 
 use std::arch::aarch64::*;
 
+use crate::cpu::lanes::Twice;
 use crate::cpu::lanes::memory::ShortUnit;
 use crate::cpu::lanes::primitives::{Lanes, Sealed, register};
 
@@ -13,6 +14,7 @@ type Flags = uint32x4_t;
 type F32 = float32x4_t;
 type F64 = float64x2_t;
 type I32 = int32x4_t;
+type I16 = int16x8_t;
 type U32 = uint32x4_t;
 type I64 = int64x2_t;
 type U64 = uint64x2_t;
@@ -31,11 +33,46 @@ impl Sealed for Neon {}
 impl Lanes for Neon {
     const WIDTH: usize = 4;
     const FUSED: bool = true;
+    const DOTS_LEFT_SIGNED: bool = true;
 
     type Word = F32;
     type Flags = Flags;
 
-    entries!();
+    entries!(|it| -> Twice<Twice<Self>> { Twice(Twice(it)) });
+
+    #[inline(always)]
+    fn has_dot_instruction() -> bool {
+        std::arch::is_aarch64_feature_detected!("dotprod")
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn byte_dots(self, by_instruction: bool, total: F32, a: &[F32], b: &[F32]) -> F32 {
+        // SAFETY: NEON is always there, and the caller promises the instruction. As that is not
+        // `pure`, it never runs ahead of the test.
+        unsafe {
+            let mut total = vreinterpretq_s32_f32(total);
+            if by_instruction {
+                for (&a, &b) in a.iter().zip(b) {
+                    std::arch::asm!(
+                        ".arch_extension dotprod",
+                        "sdot {:v}.4s, {:v}.16b, {:v}.16b",
+                        inout(vreg) total,
+                        in(vreg) a,
+                        in(vreg) b,
+                        options(nomem, nostack, preserves_flags),
+                    );
+                }
+                return vreinterpretq_f32_s32(total);
+            }
+            let (mut low, mut high) = (vdupq_n_s32(0), vdupq_n_s32(0));
+            for (&a, &b) in a.iter().zip(b) {
+                let (a, b) = (vreinterpretq_s8_f32(a), vreinterpretq_s8_f32(b));
+                low = vpadalq_s16(low, vmull_s8(vget_low_s8(a), vget_low_s8(b)));
+                high = vpadalq_s16(high, vmull_high_s8(a, b));
+            }
+            vreinterpretq_f32_s32(vaddq_s32(total, vpaddq_s32(low, high)))
+        }
+    }
 
     primitives! {
         #[target_feature(enable = "neon")] Neon;
@@ -91,6 +128,9 @@ impl Lanes for Neon {
         fn(a: I32, b: I32) -> Word {
             i32_shl => vshlq_s32(a, b),
             i32_shr => vshlq_s32(a, vnegq_s32(b)),
+        }
+        fn(a: I16, b: I16) -> Word {
+            i16_dot => vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)),
         }
         fn(a: U32, b: I32) -> Word { u32_shr => vshlq_u32(a, vnegq_s32(b)), }
         fn(a: U64, b: U64) -> Word {

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 
+use crate::cpu::lanes::Twice;
 use crate::cpu::lanes::emulated;
 use crate::cpu::lanes::memory::ShortUnit;
 use crate::cpu::lanes::primitives::{Lanes, Sealed, register};
@@ -34,7 +35,7 @@ impl Lanes for Portable {
     type Word = Word;
     type Flags = Flags;
 
-    entries!();
+    entries!(|it| -> Twice<Twice<Self>> { Twice(Twice(it)) });
 
     // There are no target features to turn on.
     primitives! {
@@ -76,6 +77,10 @@ impl Lanes for Portable {
             i32_add => zip(a, b, u32::wrapping_add),
             i32_sub => zip(a, b, u32::wrapping_sub),
             i32_mul => zip(a, b, u32::wrapping_mul),
+            i16_dot => zip(a, b, |a, b| {
+                let product = |shift: u32| i32::from((a >> shift) as i16) * i32::from((b >> shift) as i16);
+                product(0).wrapping_add(product(16))
+            }),
             i32_shl => zip(a, b, u32::wrapping_shl),
             i32_shr => zip(a, b, |a, b| a.cast_signed().wrapping_shr(b)),
             u32_shr => zip(a, b, u32::wrapping_shr),
@@ -162,6 +167,12 @@ impl Lanes for Portable {
         fn(low: U32, high: U32) -> Long {
             join_halves => zip(low, high, |low, high| u64::from(low) | u64::from(high) << 32),
         }
+    }
+
+    /// Tests then reach what uses the instruction on any CPU.
+    #[inline(always)]
+    fn has_dot_instruction() -> bool {
+        cfg!(test)
     }
 
     #[inline]

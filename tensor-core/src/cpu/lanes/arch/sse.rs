@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::*;
 
+use crate::cpu::lanes::Twice;
 use crate::cpu::lanes::emulated;
 use crate::cpu::lanes::memory::ShortUnit;
 use crate::cpu::lanes::primitives::{Lanes, Sealed, register};
@@ -107,7 +108,7 @@ impl Lanes for Sse {
     type Word = F32;
     type Flags = Flags;
 
-    entries!();
+    entries!(|it| -> Twice<Twice<Self>> { Twice(Twice(it)) });
 
     primitives! {
         #[target_feature(enable = "sse2")] Sse;
@@ -151,6 +152,7 @@ impl Lanes for Sse {
             xor => _mm_xor_si128(a, b),
             i32_add => _mm_add_epi32(a, b),
             i32_sub => _mm_sub_epi32(a, b),
+            i16_dot => _mm_madd_epi16(a, b),
             i32_mul => {
                 let even = _mm_mul_epu32(a, b);
                 let odd = _mm_mul_epu32(_mm_srli_epi64::<32>(a), _mm_srli_epi64::<32>(b));

@@ -38,3 +38,16 @@ __device__ inline double atomicExch(double* at, double value) {
 __device__ inline unsigned int shared_address(const void* at) {
     return (unsigned int)__cvta_generic_to_shared(at);
 }
+
+// `AddDot` comes as `fma`, with the signs of its bytes in the types of its words.
+#if __CUDA_ARCH__ >= 610
+#define ADD_DOT(A, B, signs) \
+    __device__ inline unsigned int fma(A a, B b, unsigned int total) { \
+        asm("dp4a." signs " %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b)); \
+        return total; \
+    }
+ADD_DOT(int, int, "s32.s32")
+ADD_DOT(int, unsigned int, "s32.u32")
+ADD_DOT(unsigned int, int, "u32.s32")
+ADD_DOT(unsigned int, unsigned int, "u32.u32")
+#endif
