@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,7 +10,7 @@ use memmap2::Mmap;
 
 use super::decode::{io_error, read_dense};
 use crate::tensor::Storage;
-use crate::{DynTensor, ElementType, Error, Order, Spec};
+use crate::{DynTensor, ElementType, Error, ErrorKind, Order, Spec};
 
 pub struct Contents {
     bytes: Arc<dyn AsRef<[u8]> + Send + Sync>,
@@ -35,6 +36,23 @@ impl Contents {
 
     pub fn bytes(&self) -> &[u8] {
         (*self.bytes).as_ref()
+    }
+
+    /// Fills `out` from `start` bytes into `tensor`, which the caller has found to be in the file.
+    pub fn read(&self, tensor: Range<usize>, start: usize, out: &mut [u8]) -> Result<(), Error> {
+        let (wanted, len) = (out.len(), tensor.len());
+        if start.checked_add(wanted).is_none_or(|end| end > len) {
+            let message = format!("it has {len} bytes, so {wanted} do not follow byte {start}");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        let position = tensor.start + start;
+        let Some(handle) = &self.handle else {
+            out.copy_from_slice(&self.bytes()[position..][..wanted]);
+            return Ok(());
+        };
+        let mut file = handle.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(position as u64)).map_err(io_error)?;
+        file.read_exact(out).map_err(io_error)
     }
 
     /// The little-endian elements at `position`, which the caller has found to be in the file. They

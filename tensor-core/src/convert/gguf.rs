@@ -111,6 +111,16 @@ impl Gguf {
         self.metadata.get(key)
     }
 
+    /// The key of each entry of the metadata, in alphabetical order.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.metadata.keys().map(String::as_str)
+    }
+
+    /// Removes an entry of the metadata, so that a large one, such as a vocabulary, can be freed.
+    pub fn take_metadata(&mut self, key: &str) -> Option<GgufValue> {
+        self.metadata.remove(key)
+    }
+
     /// A tensor of plain numbers, on the host. It is a read-only view of the file's bytes, which it keeps alive.
     ///
     /// # Errors
@@ -138,6 +148,17 @@ impl Gguf {
             shape: shape.clone(),
             bytes: self.contents.tensor(spec, *position)?,
         })
+    }
+
+    /// Fills `out` with a tensor's bytes from `start` on. No page of a mapped file becomes resident.
+    ///
+    /// # Errors
+    /// If the file has no such name or cannot be read, or the tensor ends before `out` is full.
+    pub fn read_bytes(&self, name: &str, start: usize, out: &mut [u8]) -> Result<(), Error> {
+        let (position, len) = (self.entry(name)?.position, self.blocks(name)?.bytes.len());
+        self.contents
+            .read(position..position + len, start, out)
+            .map_err(naming_tensor(&self.path, name))
     }
 
     fn entry(&self, name: &str) -> Result<&Entry, Error> {

@@ -119,11 +119,24 @@ impl SafeTensors {
     /// # Errors
     /// If there is no such name, or no tensor has its type or rank.
     pub fn get(&self, name: &str) -> Result<DynTensor, Error> {
+        self.shard(name)?.get(name)
+    }
+
+    /// Fills `out` with a tensor's little-endian bytes from `start` on. No page of a mapped file
+    /// becomes resident.
+    ///
+    /// # Errors
+    /// If there is no such name, the file cannot be read, or the tensor ends before `out` is full.
+    pub fn read_bytes(&self, name: &str, start: usize, out: &mut [u8]) -> Result<(), Error> {
+        self.shard(name)?.read_bytes(name, start, out)
+    }
+
+    fn shard(&self, name: &str) -> Result<&Shard, Error> {
         let place = self
             .places
             .get(name)
             .ok_or_else(|| no_such_tensor(&self.path, self.places.len(), name))?;
-        self.shards[*place].get(name)
+        Ok(&self.shards[*place])
     }
 }
 

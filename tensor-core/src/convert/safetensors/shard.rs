@@ -44,6 +44,13 @@ impl Shard {
         };
         tensor().map_err(naming_tensor(&self.path, name))
     }
+
+    /// The header has this name.
+    pub fn read_bytes(&self, name: &str, start: usize, out: &mut [u8]) -> Result<(), Error> {
+        let (first, end) = self.header.info(name).expect("the names are the header's").data_offsets;
+        let tensor = self.data_start + first..self.data_start + end;
+        self.contents.read(tensor, start, out).map_err(naming_tensor(&self.path, name))
+    }
 }
 
 /// A claim that is past the file's end more likely means another kind of file, which `read_header` says.
