@@ -1,6 +1,6 @@
 //! GGUF files.
 
-use tensor_core::ErrorKind::{Format, Unsupported};
+use tensor_core::ErrorKind::{Format, Shape, Unsupported};
 use tensor_core::Gguf;
 use tensor_core::GgufValue::{Float, Integer, List, Text};
 use tensor_core::prelude::*;
@@ -11,7 +11,7 @@ use crate::support::{assert_refused, assert_table, fixture};
 fn what_the_gguf_package_wrote_loads() -> Result<(), Error> {
     let path = fixture("model.gguf");
     // SAFETY: nothing writes the fixtures.
-    for model in [unsafe { Gguf::map(&path) }?, Gguf::load(&path)?] {
+    for mut model in [unsafe { Gguf::map(&path) }?, Gguf::load(&path)?] {
         assert_eq!(model.names().collect::<Vec<_>>(), ["f16", "f32", "i32", "weight"]);
         assert_table::<f16>(&model.get("f16")?);
         assert_table::<f32>(&model.get("f32")?);
@@ -34,6 +34,20 @@ fn what_the_gguf_package_wrote_loads() -> Result<(), Error> {
         );
         assert_refused(model.get("weight"), Unsupported, &["model.gguf", "`weight`", "Q8_0"]);
         assert_refused(model.blocks("bias"), Format, &["model.gguf", "`bias`"]);
+
+        let mut part = [0; 3];
+        model.read_bytes("weight", 34, &mut part)?;
+        assert_eq!(part, [0, 0x3c, 127]);
+        assert_refused(
+            model.read_bytes("weight", 202, &mut part),
+            Shape,
+            &["`weight`", "204 bytes"],
+        );
+        assert_eq!(model.take_metadata("llama.block_count"), Some(Integer(30)));
+        assert_eq!(
+            model.keys().filter(|it| it.starts_with("llama.")).collect::<Vec<_>>(),
+            ["llama.rope.freq_base"]
+        );
     }
     assert_refused(Gguf::load(fixture("model.safetensors")), Format, &["not a GGUF file"]);
     Ok(())
