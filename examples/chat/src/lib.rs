@@ -11,7 +11,7 @@ mod text;
 mod weights;
 
 pub use config::Config;
-pub use files::Model;
+pub use files::{Model, Opened};
 pub use matrix::BlockFormat;
 pub use sampling::Sampling;
 pub use sequence::Sequence;

@@ -2,12 +2,13 @@
 
 mod conversation;
 mod measure;
+mod residence;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use chat::{BlockFormat, Model, Sampling, Sequence};
+use chat::{BlockFormat, Model, Opened, Sampling, Sequence};
 use clap::Parser;
 use conversation::Conversation;
 use pretrained::{DeviceOption, Speed};
@@ -61,7 +62,9 @@ fn run(options: &Options) -> Result<()> {
     Sampling::GREEDY.at_temperature(options.temperature.unwrap_or(0.0))?;
     let device = options.device.get()?;
     // SAFETY: a model's files are not changed while it loads. The hub's client writes new files.
-    let model = unsafe { Model::load(&options.model, options.quantise, &device)? };
+    let opened = unsafe { Opened::at(&options.model)? };
+    residence::release_code();
+    let model = opened.load(options.quantise, &device)?;
     if let Some(path) = &options.perplexity {
         return measure::perplexity(&model, path, options.passage);
     }

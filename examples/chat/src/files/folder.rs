@@ -6,10 +6,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use pretrained::{Files, read_json, read_tokenizer};
+use pretrained::{Files, Tokenizer, read_json, read_tokenizer};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tensor_core::SafeTensors;
+use tokenizers::NormalizerWrapper;
+use tokenizers::pre_tokenizers::metaspace::{Metaspace, PrependScheme};
 
 use super::{Opened, Tensors};
 use crate::config::frequencies;
@@ -187,9 +189,10 @@ fn end_tokens(settings: &Settings) -> Result<Vec<u32>> {
 }
 
 fn text(files: &Files, mut ends: Vec<u32>) -> Result<Text> {
-    let tokenizer = read_tokenizer::<Pieces>(&files.get("tokenizer.json")?)?;
+    let mut tokenizer = read_tokenizer::<Pieces>(&files.get("tokenizer.json")?)?;
     let settings = files.find("tokenizer_config.json")?.map(Settings::read).transpose()?;
     let settings = settings.unwrap_or_default();
+    place_spaces(&mut tokenizer, &settings).with_context(|| settings.place())?;
     let named = settings.entries.iter().filter(|(key, _)| key.ends_with("_token"));
     let named: BTreeMap<_, _> = named
         .filter_map(|(key, it)| {
@@ -213,6 +216,22 @@ fn text(files: &Files, mut ends: Vec<u32>) -> Result<Text> {
     let start = start_token(&json!(tokenizer.get_post_processor()))
         .and_then(|it| tokenizer.token_to_id(&it));
     Text::new(tokenizer, template, start, ends)
+}
+
+/// For SentencePiece, these settings overrule `tokenizer.json` on where a space is put before text.
+fn place_spaces(tokenizer: &mut Tokenizer<Pieces>, settings: &Settings) -> Result<()> {
+    let class: String = settings.get("tokenizer_class")?.unwrap_or_default();
+    if !class.starts_with("LlamaTokenizer") || tokenizer.token_to_id("▁").is_none() {
+        return Ok(());
+    }
+    let scheme = match (settings.get("add_prefix_space")?, settings.get("legacy")?) {
+        (Some(false), _) => PrependScheme::Never,
+        (_, Some(true)) => PrependScheme::Always,
+        _ => PrependScheme::First,
+    };
+    tokenizer.with_normalizer(None::<NormalizerWrapper>).map_err(anyhow::Error::msg)?;
+    tokenizer.with_pre_tokenizer(Some(Metaspace::new('▁', scheme, false)));
+    Ok(())
 }
 
 /// The token that a tokenizer's post-processor puts before a text.

@@ -21,31 +21,28 @@ pub struct Model {
     pub sampling: Sampling,
 }
 
-struct Opened {
+/// A model whose files have been found, and whose weights have not been read.
+pub struct Opened {
     config: Config,
     tensors: Tensors,
     text: Text,
     sampling: Sampling,
 }
 
-impl Model {
+impl Opened {
     /// `place` is a folder, a GGUF file, or else a name on the hub.
     ///
     /// # Safety
-    /// Nothing may change the model's files during the call.
-    pub unsafe fn load(
-        place: &Path,
-        quantise: Option<BlockFormat>,
-        device: &Device,
-    ) -> Result<Self> {
-        let Opened { config, tensors, text, sampling } = if place.is_file() {
-            // SAFETY: the caller's promise, since the weights keep no view of a file.
-            unsafe { gguf::open(place)? }
-        } else {
-            // SAFETY: as above.
-            unsafe { folder::open(&files_at(place)?)? }
-        };
-        Ok(Self { weights: Weights::load(config, &tensors, quantise, device)?, text, sampling })
+    /// Nothing may change the model's files while the result is alive.
+    pub unsafe fn at(place: &Path) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { if place.is_file() { gguf::open(place) } else { folder::open(&files_at(place)?) } }
+    }
+
+    /// The model keeps no view of a file.
+    pub fn load(self, quantise: Option<BlockFormat>, device: &Device) -> Result<Model> {
+        let Self { config, tensors, text, sampling } = self;
+        Ok(Model { weights: Weights::load(config, &tensors, quantise, device)?, text, sampling })
     }
 }
 

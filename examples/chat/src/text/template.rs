@@ -9,8 +9,8 @@ use minijinja::{Environment, Error, ErrorKind, context};
 use super::Message;
 
 const NAME: &str = "chat template";
-/// Enough instructions for tens of thousands of messages. A template that never ends runs out.
-const FUEL: u64 = 5_000_000;
+/// Enough instructions for thousands of messages. A template that never ends runs out.
+const FUEL: u64 = 1_000_000;
 
 pub struct Template(Environment<'static>);
 

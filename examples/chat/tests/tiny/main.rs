@@ -10,7 +10,7 @@ mod refusals;
 mod support;
 mod text;
 
-use chat::{BlockFormat, Model};
+use chat::{BlockFormat, Model, Opened};
 use tensor_core::Device;
 
 fn load(
@@ -19,5 +19,5 @@ fn load(
     device: &Device,
 ) -> anyhow::Result<Model> {
     // SAFETY: only the test that made the files knows of them.
-    unsafe { Model::load(&saved.path, quantise, device) }
+    unsafe { Opened::at(&saved.path) }?.load(quantise, device)
 }

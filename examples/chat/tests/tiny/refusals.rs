@@ -8,7 +8,7 @@ use tensor_core::Device;
 use crate::command::run;
 use crate::files::Saved;
 use crate::load;
-use crate::model::{Tiny, WIDTH, Weight};
+use crate::model::{HIDDEN, Tiny, WIDTH, Weight};
 
 #[track_caller]
 fn refused(saved: &Saved, arguments: &[&str], cause: &str) {
@@ -106,6 +106,18 @@ fn tensors() {
     let extra = Weight { shape: vec![WIDTH], numbers: vec![1.0; WIDTH] };
     tiny.weights.insert("model.layers.0.self_attn.q_norm".into(), extra);
     refused(&Saved::gguf(&tiny, &["F16"], json!({})), &[], "`blk.0.attn_q_norm.weight`");
+}
+
+#[test]
+fn rows_that_are_not_whole_blocks() {
+    let mut tiny = Tiny::new(true);
+    for weight in tiny.weights.values_mut() {
+        weight.shape.iter_mut().filter(|it| **it == HIDDEN).for_each(|it| *it = 40);
+        weight.numbers.truncate(weight.shape.iter().product());
+    }
+    let saved = Saved::folder(&tiny, &["F32"], 1);
+    saved.set("config.json", json!({ "intermediate_size": 40 }));
+    refused(&saved, &["--quantise", "q4_0"], "down_proj.weight` cannot be Q4_0: its rows of 40");
 }
 
 #[test]

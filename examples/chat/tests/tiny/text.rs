@@ -79,3 +79,24 @@ fn sentence_piece_merges_by_score_and_spells_the_rest_in_bytes() {
     assert_eq!(streamed(&text, &[8, 8, 3, 4, 3, 9]), "a aé\u{fffd}ab");
     assert!(text.is_end(2));
 }
+
+#[test]
+fn the_settings_say_where_sentence_piece_puts_a_space() {
+    let saved = Saved::folder(&Tiny::new(true), &["F32"], 1);
+    let model = json!({ "vocab": { "<s>": 0, "<u>": 1, "<a>": 2, "<e>": 3, "▁": 4, "q": 5 } });
+    let normalizer = json!({ "type": "Prepend", "prepend": "▁" });
+    saved.set(
+        "tokenizer.json",
+        json!({ "model": model, "normalizer": normalizer, "pre_tokenizer": null }),
+    );
+    fs::write(saved.file("chat_template.jinja"), "q<a>q").unwrap();
+    for (changes, expected) in [
+        (json!({}), &[4, 5, 2, 4, 5][..]),
+        (json!({ "tokenizer_class": "LlamaTokenizer" }), &[4, 5, 2, 5]),
+        (json!({ "legacy": true }), &[4, 5, 2, 4, 5]),
+        (json!({ "add_prefix_space": false }), &[5, 2, 5]),
+    ] {
+        saved.set("tokenizer_config.json", changes);
+        assert_eq!(prompt(&saved, ""), expected);
+    }
+}
