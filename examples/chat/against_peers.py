@@ -30,7 +30,7 @@ QUESTIONS = [SHORT, "Übersetze «naïve café» ins 日本語 🙂, then add 12
 SETTINGS = [
     ["--flash-attn", "0"],
     ["--flash-attn", "1"],
-    ["--flash-attn", "0", "--cache-type-k", "f32", "--cache-type-v", "f32"],
+    ["--flash-attn", "0", "--ubatch-size", "128"],
     ["--flash-attn", "1", "--ubatch-size", "128"],
 ]
 
