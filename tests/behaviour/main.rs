@@ -2,6 +2,7 @@
 
 #![allow(clippy::manual_is_multiple_of, reason = "the operator is under test")]
 
+mod bytes;
 mod closures;
 mod control;
 mod examples;

@@ -8,6 +8,7 @@ mod lines;
 mod pictures;
 mod products;
 mod pytorch;
+mod quantised;
 mod random;
 mod refusals;
 mod sorting;

@@ -8,7 +8,7 @@ use chat::{Message, Model, Sampling, Sequence};
 use fastrand::Rng;
 use pretrained::Speed;
 
-use crate::{Options, report, residence};
+use crate::{Options, report};
 
 pub struct Conversation<'a> {
     model: &'a Model,
@@ -70,7 +70,6 @@ impl<'a> Conversation<'a> {
         let pairs = self.sequence.tokens().iter().zip(&prompt).take(prompt.len().saturating_sub(1));
         let kept = pairs.take_while(|(old, new)| old == new).count();
         self.sequence.truncate(kept);
-        residence::release_code();
 
         let start = Instant::now();
         let mut token = self.after(&prompt[kept..])?;

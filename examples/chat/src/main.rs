@@ -2,7 +2,6 @@
 
 mod conversation;
 mod measure;
-mod residence;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -63,7 +62,6 @@ fn run(options: &Options) -> Result<()> {
     let device = options.device.get()?;
     // SAFETY: a model's files are not changed while it loads. The hub's client writes new files.
     let opened = unsafe { Opened::at(&options.model)? };
-    residence::release_code();
     let model = opened.load(options.quantise, &device)?;
     if let Some(path) = &options.perplexity {
         return measure::perplexity(&model, path, options.passage);

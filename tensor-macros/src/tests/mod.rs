@@ -3,6 +3,7 @@
 mod corpus;
 mod coverage;
 mod derivatives;
+mod dots;
 mod lanes;
 mod mutants;
 mod schedules;

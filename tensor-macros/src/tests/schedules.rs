@@ -600,3 +600,17 @@ fn structs_options_and_chains_take_lanes() {
         "#]],
     );
 }
+
+#[test]
+fn sixteen_columns_go_down_their_rows_together() {
+    assert_schedule(
+        "fn k(#[shape(m, n, 16)] x: Slice<f32, 3>, #[shape(m, 16)] mut y: SliceMut<f32, 2>) {
+            for [i, j] in par([m, 16]) {
+                let mut level = 0.0;
+                for k in 0..n { level = 0.5 * level + x[[i, k, j]]; }
+                y[[i, j]] = level;
+            }
+        }",
+        expect![[""]],
+    );
+}

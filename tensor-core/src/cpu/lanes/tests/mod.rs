@@ -7,6 +7,7 @@
 mod blob;
 mod case;
 mod control;
+mod dots;
 mod erased;
 mod form;
 #[cfg(unix)]
