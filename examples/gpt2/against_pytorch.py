@@ -1,7 +1,7 @@
 """Checks the gpt2 command against Hugging Face transformers, and times both on the CPU.
 
-It needs PyTorch and transformers, and fails if the logits or the greedy tokens differ, or if the
-peak memory reaches 1.3 times the weights.
+It needs PyTorch, transformers and a C compiler, and fails if the logits or the greedy tokens
+differ, or if the peak memory reaches 1.3 times the weights.
 """
 
 import os
@@ -20,7 +20,8 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoTokenizer, GPT2LMHeadModel
 
 REPOSITORY = "openai-community/gpt2"
-BUILD = Path(os.environ.get("CARGO_TARGET_DIR") or Path(__file__).resolve().parents[2] / "target")
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target")
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 FOLDER = Path([hf_hub_download(REPOSITORY, name) for name in FILES][0]).parent
 SHORT = "The best way to learn a language is"
@@ -51,6 +52,20 @@ def theirs(model: Any, ids: list[int], count: int) -> tuple[list[int], list[floa
     return tokens, speeds, first.logits[0, -1].numpy()
 
 
+def beside_the_ceiling(weights: int) -> None:
+    """A decoded token reads every weight, so a plain read of as many bytes takes turns with it."""
+    program, source = BUILD / "ceilings", ROOT / "benches" / "peers" / "ceilings.c"
+    flags = ["-O2", "-march=native", "-fopenmp", f"-DMIB={weights >> 20}"]
+    subprocess.check_call(["cc", *flags, source, "-o", program])
+    rounds = []
+    for _ in range(ROUNDS):
+        report = subprocess.check_output([program], text=True)
+        ceiling = float(re.findall(r"read, GB/s\t([\d.]+)", report)[0])
+        rounds.append((ours(SHORT, "--tokens", str(NEW_TOKENS))[1][1] * weights / 1e9, ceiling))
+    own, ceiling = (statistics.median(it) for it in zip(*rounds, strict=True))
+    print(f"decoding reads {own:.1f} GB/s, {own / ceiling:.0%} of the ceiling of {ceiling:.1f}")
+
+
 @torch.inference_mode()
 def main() -> int:
     """Gives the exit status."""
@@ -79,6 +94,7 @@ def main() -> int:
         own, other = (statistics.median(it) for it in zip(*rounds, strict=True))
         print(f"{name}: {own:.1f} tokens/s, transformers {other:.1f}, ratio {own / other:.2f}")
     weights = sum(it.nbytes for it in model.parameters())
+    beside_the_ceiling(weights)
     print(f"peak memory: {peak / 1e6:.0f} MB, {peak / weights:.2f} times the weights")
     return 0 if agrees and peak < 1.3 * weights else 1
 

@@ -39,7 +39,8 @@ pub fn attention<'a, T: Float>(
         return out.fill(T::ZERO);
     }
     if queries <= FEW_QUERIES {
-        one_by_one(q, k, v, heads / shared, (reach, scoring), bias, visible, lengths, out)
+        let grouped = q.reshape([q.dim(0), shared, heads / shared, queries, q.dim(3)])?;
+        one_by_one(grouped, k, v, (reach, scoring), bias, visible, lengths, out)
     } else {
         in_tiles(q, k, v, heads / shared, (reach, scoring), bias, visible, lengths, out)
     }
@@ -193,41 +194,58 @@ fn in_tiles<T: Float, const Q: usize, const K: usize, const D: usize>(
     }
 }
 
+/// The heads of `q` are in their groups.
 #[kernel]
 fn one_by_one<T: Float>(
-    #[shape(batch, heads, queries, depth)] q: Slice<T, 4>,
+    #[shape(batch, shared, group, queries, depth)] q: Slice<T, 5>,
     #[shape(batch, shared, keys, depth)] k: Slice<T, 4>,
     #[shape(batch, shared, keys, width)] v: Slice<T, 4>,
-    group: usize,
     (reach, scoring): (Reach, Scoring<T::Acc>),
     bias: Option<Slice<T, 4>>,
     visible: Option<Slice<bool, 4>>,
     lengths: Option<Slice<u32, 1>>,
     #[shape(batch, heads, queries, width)] mut out: SliceMut<T, 4>,
 ) {
-    let score = par([batch, heads, queries, keys])
-        .map(|[b, h, i, j]| {
-            let product =
-                par(depth).map(|d| q[[b, h, i, d]].widen() * k[[b, h / group, j, d]].widen()).sum();
-            let bias = bias_of(bias.map(|it| it[[b, h, i, j]]), visible.map(|it| it[[b, h, i, j]]));
-            logit(product.cast(), scoring.scale, scoring.cap, bias)
+    let product = par([batch, shared, group, queries, keys])
+        .map(|[b, s, g, i, j]| {
+            par(depth)
+                .map(|d| q[[b, s, g, i, d]].widen() * k[[b, s, j, d]].widen())
+                .sum()
+                .cast::<T::Acc>()
         })
         .collect();
+    // A hidden key gets a negative one, since zero would not hide a NaN.
+    let mut weight = par([batch, heads, queries, keys]).map(|_| T::Acc::ZERO).collect();
     for [b, h, i] in par([batch, heads, queries]) {
         let [first, end] = reach.keys(i, length_of(lengths.map(|it| it[[b]]), keys));
-        let (end, own) = (end.min(keys), |j: usize| score.read([b, h, i, j]));
-        let peak = par(first..end).map(own).max();
-        let weight = par(end).map(|j| (own(j) - peak).exp());
-        let total = par(first..end).map(|j| weight.read(j)).sum().cast::<T::Acc>();
-        for e in par(width) {
-            let term = |j: usize| {
-                let (term, is_hidden) = (
-                    weight.read(j) * v[[b, h / group, j, e]].widen(),
-                    own(j) == T::Acc::NEG_INFINITY,
-                );
-                if is_hidden { T::Acc::ZERO } else { term }
+        let (end, s, g) = (end.min(keys), h / group, h % group);
+        for j in par(first..end) {
+            let own = product[[b, s, g, i, j]];
+            weight[[b, h, i, j]] = if scoring.only_scales {
+                own * scoring.scale
+            } else {
+                let bias =
+                    bias_of(bias.map(|it| it[[b, h, i, j]]), visible.map(|it| it[[b, h, i, j]]));
+                logit(own, scoring.scale, scoring.cap, bias)
             };
-            let mixed = par(first..end).map(term).sum().cast::<T::Acc>();
+        }
+        let peak = par(first..end).map(|j| weight[[b, h, i, j]]).max();
+        for j in par(first..end) {
+            let score = weight[[b, h, i, j]];
+            let own = (score - peak).exp();
+            weight[[b, h, i, j]] = if score == T::Acc::NEG_INFINITY { -T::Acc::ONE } else { own };
+        }
+        let weighted = |j: usize, value: T::Acc| {
+            let own = weight[[b, h, i, j]];
+            let term = own * value;
+            if own < T::Acc::ZERO { T::Acc::ZERO } else { term }
+        };
+        let total = par(first..end).map(|j| weighted(j, T::Acc::ONE)).sum().cast::<T::Acc>();
+        for e in par(width) {
+            let mixed = par(first..end)
+                .map(|j| weighted(j, v[[b, s, j, e]].widen()))
+                .sum()
+                .cast::<T::Acc>();
             out[[b, h, i, e]] =
                 if peak == T::Acc::NEG_INFINITY { T::ZERO } else { (mixed / total).cast() };
         }

@@ -60,8 +60,8 @@ impl Model {
     }
 
     fn weights(&self, config: Config) -> Result<Weights> {
-        // SAFETY: a model's files are not changed while it runs. The hub's client writes new files.
-        unsafe { Weights::map(config, &self.file("model.safetensors")?, &self.device.get()?) }
+        // SAFETY: a model's files are not changed while it loads. The hub's client writes new files.
+        unsafe { Weights::read(config, &self.file("model.safetensors")?, &self.device.get()?) }
     }
 }
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tensor_core::SafeTensors;
 use tensor_core::prelude::*;
+use tensor_core::{Order, SafeTensors};
 
 /// What the model needs of `config.json`.
 #[derive(Deserialize)]
@@ -58,7 +58,7 @@ impl Config {
     }
 }
 
-/// On the CPU these are views of the mapped file, where its data is aligned.
+/// They are copies, since a mapped file has small pages, which are slower to stream.
 pub struct Weights {
     pub config: Config,
     pub(crate) tokens: DynTensor,
@@ -84,21 +84,32 @@ pub(crate) struct Affine {
 
 impl Weights {
     /// # Safety
-    /// Nothing may change the file while the weights are alive.
-    pub unsafe fn map(config: Config, path: &Path, device: &Device) -> Result<Self> {
+    /// Nothing may change the file during the call.
+    pub unsafe fn read(config: Config, path: &Path, device: &Device) -> Result<Self> {
         // SAFETY: the caller's promise.
         let file = unsafe { SafeTensors::map(path)? };
         let prefix =
             if file.names().any(|it| it.starts_with("transformer.")) { "transformer." } else { "" };
         let get = |name: &str, shape: &[usize]| {
-            let tensor = file.get(&format!("{prefix}{name}"))?;
-            let (found, path) = (tensor.spec(), path.display());
+            let stored = format!("{prefix}{name}");
+            let (found, path) = (file.get(&stored)?.spec(), path.display());
             let expected = tensor_core::Spec::new(tensor_core::ElementType::F32, shape)?;
             ensure!(found == expected, "{path}: `{name}` is {found}, and must be {expected}");
-            Ok(if device.is_gpu() { tensor.to(device)? } else { tensor })
+            let mut numbers = Tensor::<f32, 1>::zeros([found.len()], &Device::cpu())?;
+            let all = numbers.as_mut_slice().expect("it is dense and on the host");
+            file.read_bytes(&stored, 0, bytemuck::cast_slice_mut(all))?;
+            let numbers = if device.is_gpu() { numbers.to(device)? } else { numbers };
+            Ok(DynTensor::from(numbers).reshape(shape)?)
         };
         let affine = |name: &str, shape: &[usize]| -> Result<Affine> {
-            let weight = get(&format!("{name}.weight"), shape)?;
+            let mut weight = get(&format!("{name}.weight"), shape)?;
+            // Each output then has its weights in one run.
+            if let &[rows, columns] = shape {
+                let mut turned =
+                    Tensor::zeros_with_order([rows, columns], Order::ColumnMajor, device)?;
+                tensor_kernels::copy(weight.view::<f32, 2>()?, &mut turned)?;
+                weight = turned.into();
+            }
             Ok(Affine { weight, bias: get(&format!("{name}.bias"), &shape[shape.len() - 1..])? })
         };
         let (tokens, width) =

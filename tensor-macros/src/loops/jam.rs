@@ -25,9 +25,11 @@ pub type Term<'a> = &'a dyn Fn(&mut Builder<'_>, usize) -> Var;
 #[derive(Clone, Copy)]
 pub struct Jam {
     /// Of the reduction in the body, and of the axis.
-    position: usize,
+    pub position: usize,
     pub axis: usize,
     pub together: usize,
+    /// Whether a group has one iteration from each part of the axis, and not neighbours.
+    pub is_spread: bool,
 }
 
 impl Jam {
@@ -38,7 +40,12 @@ impl Jam {
         [axis, together]: [usize; 2],
     ) -> Option<Self> {
         let Leading { position, .. } = Leading::find(variables, &axes[axis..=axis], body)?;
-        assigned_variables(body).is_empty().then_some(Self { position, axis, together })
+        assigned_variables(body).is_empty().then_some(Self {
+            position,
+            axis,
+            together,
+            is_spread: false,
+        })
     }
 
     /// `sum` writes the loops of the reductions, as `in_order` does.
@@ -59,15 +66,22 @@ impl Jam {
         let (count, groups) = (b.count(rows.start, rows.end), parts_of(b, rows, together));
         axes[self.axis] = groups;
         *body = b.nested(|b| {
-            let skipped = b.exact(Op::Mul, &[groups.counter, together]);
+            let (skipped, step) = if self.is_spread {
+                (groups.counter, groups.end)
+            } else {
+                (b.exact(Op::Mul, &[groups.counter, together]), one)
+            };
             let (first, left) =
                 (b.exact(Op::Add, &[rows.start, skipped]), b.exact(Op::Sub, &[count, skipped]));
+            let left = if self.is_spread { steps_in(b, left, step, self.together) } else { left };
             let members = b.op(Op::Min, &[left, together]);
             let last = b.exact(Op::Sub, &[members, one]);
             let enter = |b: &mut Builder<'_>, member: Var| {
                 // A group that is not full repeats its last member.
                 let (member, mut names) = (b.op(Op::Min, &[member, last]), Renaming::default());
-                let row = b.exact(Op::Add, &[first, member]);
+                let further =
+                    if self.is_spread { b.exact(Op::Mul, &[member, step]) } else { member };
+                let row = b.exact(Op::Add, &[first, further]);
                 assume_inside(b, row, rows);
                 names.set(rows.counter, row);
                 b.paste(&before, &mut names);
@@ -92,6 +106,16 @@ impl Jam {
             });
         });
     }
+}
+
+/// `len` over `step`, rounded up, if that is from one to `most`. It is quicker than a division.
+fn steps_in(b: &mut Builder<'_>, len: Var, step: Var, most: usize) -> Var {
+    let (one, mut left) = (b.index(1), len);
+    (1..most).fold(one, |steps, _| {
+        left = b.op(Op::SaturatingSub, &[left, step]);
+        let more = b.op(Op::Min, &[left, one]);
+        b.exact(Op::Add, &[steps, more])
+    })
 }
 
 pub fn in_order(

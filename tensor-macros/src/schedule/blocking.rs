@@ -85,7 +85,7 @@ impl Model<'_> {
     }
 
     /// For a loop whose iterations each reduce a row with little arithmetic, and have no other loop.
-    /// Memory serves several rows quicker than one, and their ends overlap.
+    /// Memory serves several distant rows quicker than one, and their ends overlap.
     pub(super) fn jam_of_rows(self, nest: &Nest<'_>) -> Option<Jam> {
         let (body, axis) = (nest.blocks[0], nest.axes.len().checked_sub(1)?);
         let Leading { position, reduce, axes: &[columns] } =
@@ -110,9 +110,9 @@ impl Model<'_> {
             loads.len() > 1 && loads.iter().all(|(view, ..)| self.memories[view.0].is_narrow);
         let is_large = trips(self.variables, &nest.axes[axis]) > FEW_ROWS
             && trips(self.variables, &columns) >= WIDTH;
-        Jam::find(self.variables, nest.axes, body, [axis, TOGETHER]).filter(|_| {
-            Self::is_plain_par(nest) && reads_rows && is_light && is_large && !is_of_bytes
-        })
+        let pays = Self::is_plain_par(nest) && reads_rows && is_light && is_large && !is_of_bytes;
+        let jam = Jam::find(self.variables, nest.axes, body, [axis, TOGETHER]).filter(|_| pays)?;
+        Some(Jam { is_spread: true, ..jam })
     }
 
     /// For a loop whose iterations each run along a row of `views`: the axis of each that this loop goes along.

@@ -20,7 +20,7 @@ fn cached_logits_match_a_plain_forward_pass() {
         let config = Config::read(&folder.join("config.json")).unwrap();
         // SAFETY: nothing else knows of the folder.
         let weights =
-            unsafe { Weights::map(config, &folder.join("model.safetensors"), device) }.unwrap();
+            unsafe { Weights::read(config, &folder.join("model.safetensors"), device) }.unwrap();
         let mut sequence = Sequence::new(&weights, CONTEXT).unwrap();
         for part in [0..5, 5..6, 6..11, 11..CONTEXT] {
             let seen = &ids[..part.end];
@@ -43,7 +43,7 @@ fn a_step_gives_the_loss_and_moves_each_weight_downhill() {
         let config = Config::read(&folder.join("config.json")).unwrap();
         // SAFETY: nothing else knows of the folder.
         let weights =
-            unsafe { Weights::map(config, &folder.join("model.safetensors"), device) }.unwrap();
+            unsafe { Weights::read(config, &folder.join("model.safetensors"), device) }.unwrap();
         let mut trainer = Trainer::new(weights).unwrap();
         let loss = trainer.step(Slice::new(ids.as_flattened(), [2, 6])?, rate).unwrap();
         assert!((f64::from(loss) - expected).abs() < 1e-4, "{loss} is not {expected}");
