@@ -57,7 +57,7 @@ fn long_sums_of_every_pair_of_signs() {
         check::<u8, u8>(device)?;
         check::<i16, i8>(device)?;
         let (a, b) = (bytes::<u8, 1>([70_001], 17), bytes::<i8, 1>([70_001], 9));
-        let expected = (0..a.len()).map(|k| i32::from(a[[k]]) * i32::from(b[[k]])).sum();
+        let expected: i32 = (0..a.len()).map(|k| i32::from(a[[k]]) * i32::from(b[[k]])).sum();
         assert_eq!(dot(&a.to(device)?, &b.to(device)?)?, expected);
         Ok(())
     });
@@ -102,6 +102,7 @@ fn short_sums_in_each_lane() {
 
 /// The totals are seen, or reset, before the loop ends.
 #[kernel]
+#[allow(unused_assignments, reason = "an addition that is lost must stay lost")]
 fn watched(n: usize, a: Slice<i8, 1>, b: Slice<i8, 1>) -> [i32; 3] {
     let (mut total, mut peak, mut last) = (0, 0, 0);
     for k in 0..n {

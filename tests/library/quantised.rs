@@ -25,14 +25,14 @@ fn numbers_are_rounded_as_llama_cpp_does() {
         let numbers = |head: [f32; 5]| {
             Tensor::from_fn([2, 32], |[i, k]| if i == 0 && k < 5 { head[k] } else { 0.0 })
         };
-        let mut q8 = Tensor::zeros([2, 1], device)?;
+        let mut q8 = Tensor::<Q8Block, 2>::zeros([2, 1], device)?;
         quantise(&numbers([-254.0, 1.0, -1.0, 2.9, 254.0])?.to(device)?, &mut q8)?;
         let values = from_fn(|k| [-127, 1, -1, 1, 127].get(k).copied().unwrap_or(0));
         let zeros = Q8Block { scale: f16::ZERO, values: [0; 32] };
         assert_eq!(q8.to_vec()?, [Q8Block { scale: f16::from_f32(2.0), values }, zeros]);
 
         // The first of the farthest gives the sign of the scale, and its opposite does not fit.
-        let mut q4 = Tensor::zeros([2, 1], device)?;
+        let mut q4 = Tensor::<Q4Block, 2>::zeros([2, 1], device)?;
         quantise(&numbers([16.0, -16.0, 1.0, -1.0, 5.0])?.to(device)?, &mut q4)?;
         let nibbles = from_fn(|k| 0x80 | [0, 15, 8, 9, 6].get(k).copied().unwrap_or(8));
         let zeros = Q4Block { scale: f16::ZERO, nibbles: [0x88; 16] };
@@ -93,6 +93,15 @@ fn what_is_not_finite_shows_and_what_does_not_fit_is_refused() {
         let mut out = poisoned([4, 3], device)?;
         matrix.multiply(&x.to(device)?, 0.0, &mut out)?;
         assert_close(&out, 0.0, |[i, _]| [f64::NAN, f64::NAN, 0.0, 16256.0][i]);
+
+        if !device.is_gpu() {
+            let tiny = Tensor::from_fn([1, 32], |[_, k]| {
+                [1e-37, -2.5e-38].get(k).copied().unwrap_or(0.0)
+            })?;
+            let mut out = poisoned([1, 3], device)?;
+            matrix.multiply(&tiny, 0.0, &mut out)?;
+            assert!((out[[0, 0]] / (-128.0 * 7.5e-38) - 1.0).abs() < 0.01, "{out}");
+        }
 
         let past_the_end = matrix.rows(&vector([3], device)?, &mut poisoned([1, 32], device)?);
         assert_fails(past_the_end, device, ErrorKind::Assertion, &["number of rows"]);

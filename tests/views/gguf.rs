@@ -75,3 +75,26 @@ fn damage_is_an_error_or_leaves_tensors_inside_the_file() {
         }
     }
 }
+
+#[test]
+fn any_key_loads_and_so_does_a_tensor_of_rank_0() -> Result<(), Error> {
+    let long = |it: u64| it.to_le_bytes().to_vec();
+    let word = |it: u32| it.to_le_bytes().to_vec();
+    let text = |it: &str| [long(it.len() as u64), it.into()].concat();
+    let start = [b"GGUF".to_vec(), word(3), long(1), long(1)];
+    let entries = [text("gpt-oss.RAG"), word(4), word(7), text("one"), word(0), word(0), long(0)];
+    let mut bytes = [start.concat(), entries.concat()].concat();
+    bytes.resize(bytes.len().next_multiple_of(32), 0);
+    bytes.extend(1.5f32.to_le_bytes());
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &bytes).unwrap();
+    let model = Gguf::load(&file)?;
+    assert_eq!(model.metadata("gpt-oss.RAG"), Some(&Integer(7)));
+    assert_eq!(model.get("one")?.view::<f32, 0>()?[[]], 1.5);
+
+    bytes[4..8].reverse();
+    std::fs::write(&file, &bytes).unwrap();
+    assert_refused(Gguf::load(&file), Format, &["big-endian"]);
+    Ok(())
+}

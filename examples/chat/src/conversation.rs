@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use chat::{Message, Model, Sampling, Sequence};
 use fastrand::Rng;
-use pretrained::Speed;
+use pretrained::{Speed, remark};
 
 use crate::{Options, report};
 
@@ -22,7 +22,7 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     pub fn new(model: &'a Model, options: &'a Options) -> Result<Self> {
         if !model.text.has_template() {
-            eprintln!("the model has no chat template, so it continues the text");
+            remark("the model has no chat template, so it continues the text\n");
         }
         let system = options.system.clone().map(|content| Message { role: "system", content });
         Ok(Self {
@@ -41,18 +41,19 @@ impl<'a> Conversation<'a> {
     pub fn hold(&mut self) -> Result<()> {
         let is_typed = io::stdin().is_terminal();
         if is_typed {
-            eprintln!("Ask a question. Ctrl-C ends the conversation.");
+            remark("Ask a question. Ctrl-C ends the conversation.\n");
         }
         loop {
             if is_typed {
-                eprint!("> ");
+                remark("> ");
             }
             let mut line = String::new();
             if io::stdin().read_line(&mut line).context("standard input")? == 0 {
                 return Ok(());
             }
-            if !line.trim().is_empty() {
-                self.answer(line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))?;
+            let question = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+            if !question.trim().is_empty() {
+                self.answer(question)?;
             }
         }
     }
@@ -91,14 +92,11 @@ impl<'a> Conversation<'a> {
         self.messages.push(Message { role: "assistant", content: stream.finish()? });
 
         if self.options.ids {
-            eprintln!(
-                "cached: {:?}\nread: {:?}\nanswer: {answer:?}",
-                &prompt[..kept],
-                &prompt[kept..]
-            );
+            let (cached, read) = prompt.split_at(kept);
+            remark(format_args!("cached: {cached:?}\nread: {read:?}\nanswer: {answer:?}\n"));
         }
         let note = if answer.len() == limit { "; --tokens ended the answer" } else { "" };
-        eprintln!("{}{note}", report(self.model, &self.sequence, reading, decoding));
+        remark(format_args!("{}{note}\n", report(self.model, &self.sequence, reading, decoding)));
         ensure!(
             answer.len() == limit || text.is_end(token),
             "the answer is cut short: the model's context of {context} tokens is full"

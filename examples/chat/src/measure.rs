@@ -41,6 +41,10 @@ pub fn perplexity(model: &Model, path: &Path, length: usize) -> Result<()> {
         })?;
     }
     let perplexity = (surprises.iter().sum::<f64>() / surprises.len() as f64).exp();
+    ensure!(
+        !perplexity.is_nan(),
+        "the model's logits are not numbers, so its weights may be damaged"
+    );
     Ok(writeln!(io::stdout(), "perplexity {perplexity:.4} over {} tokens", surprises.len())?)
 }
 

@@ -109,7 +109,7 @@ fn run(options: &Options) -> Result<()> {
     }
     let decoding = Speed::since(start, steps);
     stream.finish()?;
-    eprintln!("{device}: {}", pretrained::speeds(reading, decoding));
+    pretrained::remark(format_args!("{device}: {}\n", pretrained::speeds(reading, decoding)));
     Ok(())
 }
 

@@ -92,7 +92,7 @@ impl Training {
             fs::write(out.join(name), fs::read(model.file(name)?)?)
                 .with_context(|| out.display().to_string())?;
         }
-        eprintln!("saved; run it with --model {}", out.display());
+        pretrained::remark(format_args!("saved; run it with --model {}\n", out.display()));
         Ok(())
     }
 

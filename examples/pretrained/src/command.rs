@@ -1,6 +1,7 @@
 //! The options, the reports and the endings that the commands have in common.
 
-use std::io;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -37,12 +38,17 @@ pub fn speeds(prompt: Speed, decoding: Speed) -> String {
     parts.collect::<Vec<_>>().join(", ")
 }
 
+/// Writes to standard error. Unlike `eprint!`, it carries on if that is closed or full.
+pub fn remark(text: impl Display) {
+    _ = write!(io::stderr(), "{text}");
+}
+
 /// Prints any error on one line. A reader that has closed the pipe is no failure.
 pub fn exit_code(outcome: Result<()>) -> ExitCode {
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match outcome {
         Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
-            eprintln!("error: {error:#}");
+            remark(format_args!("error: {error:#}\n"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

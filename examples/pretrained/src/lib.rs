@@ -6,6 +6,6 @@ mod files;
 mod hub;
 mod text;
 
-pub use command::{DeviceOption, Speed, exit_code, speeds};
+pub use command::{DeviceOption, Speed, exit_code, remark, speeds};
 pub use files::{Files, read_json};
 pub use text::{TextStream, Tokenizer, read_tokenizer};

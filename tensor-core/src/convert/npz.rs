@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use zip::ZipArchive;
+use zip::{CompressionMethod, ZipArchive};
 
 use super::decode::{format_error, io_error, naming, naming_tensor, no_such_tensor};
 use super::npy::read_array;
@@ -70,7 +70,10 @@ impl Npz {
         let mut archive = self.archive.lock().unwrap_or_else(PoisonError::into_inner);
         let mut read = || {
             let mut member = archive.by_name(&format!("{name}.npy")).map_err(format_error)?;
-            let most = member.size().min(self.len.saturating_mul(MOST_INFLATED));
+            let growth =
+                if member.compression() == CompressionMethod::Stored { 1 } else { MOST_INFLATED };
+            let most =
+                member.size().min(member.compressed_size().min(self.len).saturating_mul(growth));
             let array = read_array((&mut member).take(most))?;
             // The checksum is compared at the end.
             io::copy(&mut member, &mut io::sink()).map_err(format_error)?;

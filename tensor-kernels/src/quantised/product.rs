@@ -39,16 +39,17 @@ fn round(
     #[shape(across, n)] mut rounded: SliceMut<Rounded, 2>,
 ) {
     for [i, b] in par([n, across]) {
-        let scale = par(32).map(|k| x[[i, 32 * b + k]].abs()).max() / 127.0;
-        let (inverse, mut values) = (scale.recip(), [0i8; 32]);
+        let (peak, mut values) = (par(32).map(|k| x[[i, 32 * b + k]].abs()).max(), [0i8; 32]);
         for k in par(32) {
-            values[k] = (x[[i, 32 * b + k]] * inverse).round_ties_even() as i8;
+            // The reciprocal of a tiny peak would be infinite.
+            values[k] = (x[[i, 32 * b + k]] / peak * 127.0).round_ties_even() as i8;
         }
         let correction = -zero * values.iter().map(|it| *it as i32).sum::<i32>();
-        rounded[[b, i]] = Rounded { scale, correction, values };
+        rounded[[b, i]] = Rounded { scale: peak / 127.0, correction, values };
     }
 }
 
+/// Weight `k` of a block is byte `k % 4` of a word. With 4 bits, the last 16 are the high nibbles.
 #[kernel(fma)]
 fn row_by_row<B: Block>(
     #[shape(groups, across, B::BITS, 16)] words: Slice<u32, 4>,
@@ -77,6 +78,7 @@ fn row_by_row<B: Block>(
     }
 }
 
+/// The same, with each block loaded once for 32 rows of `x`.
 #[kernel(fma)]
 fn rows_together<B: Block>(
     #[shape(groups, across, B::BITS, 16)] words: Slice<u32, 4>,

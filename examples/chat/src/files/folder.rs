@@ -204,12 +204,12 @@ fn text(files: &Files, mut ends: Vec<u32>) -> Result<Text> {
 
     let template = match files.find("chat_template.jinja")? {
         Some(path) => {
-            let read = || Template::new(fs::read_to_string(&path)?, named);
+            let read = || Template::new(&fs::read_to_string(&path)?, named);
             Some(read().with_context(|| path.display().to_string())?)
         }
         None => {
             let read =
-                || template_source(&settings)?.map(|it| Template::new(it, named)).transpose();
+                || template_source(&settings)?.map(|it| Template::new(&it, named)).transpose();
             read().with_context(|| settings.place())?
         }
     };

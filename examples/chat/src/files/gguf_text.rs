@@ -61,7 +61,8 @@ pub fn read(metadata: &mut Metadata) -> Result<Text> {
     let ends = ends.into_iter().chain(ENDS.map(|it| tokenizer.token_to_id(it))).flatten().collect();
 
     let adds_start = metadata.take("tokenizer.ggml.add_bos_token")?.unwrap_or(adds_start);
-    let template = metadata.take("tokenizer.chat_template")?.map(|it| Template::new(it, named));
+    let template =
+        metadata.take("tokenizer.chat_template")?.map(|it: String| Template::new(&it, named));
     Text::new(tokenizer, template.transpose()?, start.filter(|_| adds_start), ends)
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, context};
 
@@ -16,7 +16,11 @@ pub struct Template(Environment<'static>);
 
 impl Template {
     /// `tokens` has the text of `bos_token` and its kin.
-    pub fn new(source: String, tokens: BTreeMap<String, String>) -> Result<Self> {
+    pub fn new(source: &str, tokens: BTreeMap<String, String>) -> Result<Self> {
+        // Jinja reads every kind of line ending as one, whatever saved the file.
+        let source =
+            source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        ensure!(!source.is_empty(), "the chat template is empty");
         let mut environment = Environment::new();
         environment
             .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);

@@ -55,6 +55,9 @@ fn a_template_may_have_a_name_or_its_own_file() {
     let source = "{{ messages[-1].content }}{{ 'y' * strftime_now('%Y') | length }}<e>\n";
     fs::write(saved.file("chat_template.jinja"), source).unwrap();
     assert_eq!(prompt(&saved, "q"), ids("q y y y y <e>"));
+    fs::write(saved.file("chat_template.jinja"), "\u{feff}{% if true %}\r\nd{% endif %}\r\n")
+        .unwrap();
+    assert_eq!(prompt(&saved, "q"), ids("d"));
 }
 
 #[test]

@@ -159,9 +159,9 @@ fn read_index(path: &Path) -> Result<BTreeMap<String, Vec<String>>, Error> {
         return Err(format_error("this is no index of safetensors files: it has no `weight_map`"));
     };
     let is_inside = |file: &&str| {
-        Path::new(file)
-            .components()
-            .all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
+        let path = Path::new(file);
+        path.file_name().is_some()
+            && path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
     };
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for (name, file) in entries {

@@ -1,16 +1,18 @@
-//! Reads GGUF files. The `gguf-rs-lib` crate parses and checks the header.
+//! Reads GGUF files.
+
+mod header;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Cursor};
 use std::path::{Path, PathBuf};
 
-use gguf_rs_lib::prelude::{GGUFError, GGUFFileReader, GGUFTensorType, MetadataValue};
+use gguf_rs_lib::prelude::GGUFTensorType;
 
 use super::contents::Contents;
-use super::decode::{format_error, io_error, naming, naming_tensor, no_such_tensor};
+use super::decode::{io_error, naming, naming_tensor, no_such_tensor};
 use crate::{DynTensor, ElementType, Error, ErrorKind, Spec};
+use header::Header;
 
 /// The tensors and the metadata of a GGUF file, as llama.cpp writes it.
 ///
@@ -87,16 +89,7 @@ impl Gguf {
 
     fn open(path: &Path, read: fn(File) -> Result<Contents, Error>) -> Result<Self, Error> {
         let contents = read(File::open(path).map_err(io_error)?)?;
-        let header = GGUFFileReader::new(Cursor::new(contents.bytes()))
-            .map_err(|error| malformed(&error, contents.bytes().len()))?;
-        let metadata =
-            header.metadata().data.iter().map(|(key, it)| (key.clone(), value(it))).collect();
-        let tensors = header.tensor_infos().iter().map(|it| {
-            let shape = it.shape().dims().iter().rev().map(|extent| *extent as usize).collect();
-            let position = (header.tensor_data_offset() + it.data_offset()) as usize;
-            (it.name().into(), Entry { format: it.tensor_type(), shape, position })
-        });
-        let tensors = tensors.collect();
+        let Header { metadata, tensors } = Header::read(contents.bytes())?;
         Ok(Self { path: path.into(), contents, metadata, tensors })
     }
 
@@ -138,7 +131,7 @@ impl Gguf {
     pub fn blocks(&self, name: &str) -> Result<GgufBlocks, Error> {
         let Entry { format, shape, position } = self.entry(name)?;
         let (len, others) = shape.split_last().unwrap_or((&1, &[]));
-        let size = format.block_size_bytes().expect("the parser knows each tensor's size");
+        let size = format.block_size_bytes().expect("`Header` has found each tensor's size");
         let spec = Spec::new(
             ElementType::U8,
             &[others.iter().product(), len / format.block_size(), size],
@@ -172,41 +165,6 @@ impl fmt::Debug for Gguf {
             .field("path", &self.path)
             .field("names", &self.tensors.keys())
             .finish()
-    }
-}
-
-fn malformed(error: &GGUFError, len: usize) -> Error {
-    match error {
-        GGUFError::InvalidMagic { .. } => {
-            format_error("this is not a GGUF file: it does not start as one does")
-        }
-        GGUFError::UnexpectedEof => {
-            format_error(format_args!("the file is cut short: it has {len} bytes"))
-        }
-        GGUFError::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            malformed(&GGUFError::UnexpectedEof, len)
-        }
-        other => format_error(format_args!("bad GGUF header: {other}")),
-    }
-}
-
-fn value(own: &MetadataValue) -> GgufValue {
-    use GgufValue::{Bool, Float, Integer, List, Text};
-
-    match own {
-        MetadataValue::U8(it) => Integer((*it).into()),
-        MetadataValue::I8(it) => Integer((*it).into()),
-        MetadataValue::U16(it) => Integer((*it).into()),
-        MetadataValue::I16(it) => Integer((*it).into()),
-        MetadataValue::U32(it) => Integer((*it).into()),
-        MetadataValue::I32(it) => Integer((*it).into()),
-        MetadataValue::U64(it) => Integer((*it).into()),
-        MetadataValue::I64(it) => Integer((*it).into()),
-        MetadataValue::F32(it) => Float((*it).into()),
-        MetadataValue::F64(it) => Float(*it),
-        MetadataValue::Bool(it) => Bool(*it),
-        MetadataValue::String(it) => Text(it.clone()),
-        MetadataValue::Array(it) => List(it.values.iter().map(value).collect()),
     }
 }
 
