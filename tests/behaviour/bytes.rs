@@ -122,6 +122,45 @@ fn unproved(n: usize, a: Slice<i8, 1>, #[shape(m)] mut y: SliceMut<i32, 1>) {
     }
 }
 
+/// Adding a number to it counts the additions too.
+#[derive(Clone, Copy, Value)]
+struct Tally {
+    sum: i32,
+    terms: i32,
+}
+
+#[kernel(inline)]
+impl std::ops::Add<Tally> for i32 {
+    type Output = Tally;
+
+    fn add(self, so_far: Tally) -> Tally {
+        Tally { sum: self + so_far.sum, terms: so_far.terms + 1 }
+    }
+}
+
+#[kernel]
+#[allow(clippy::assign_op_pattern, reason = "the spelling is what is tested")]
+fn on_the_right(#[shape(n)] a: Slice<i8, 1>) -> [i32; 3] {
+    let (mut total, mut tally) = (0, Tally { sum: 0, terms: 0 });
+    for k in 0..n {
+        total = a[[k]] as i32 * a[[k]] as i32 + total;
+    }
+    for k in 0..n {
+        tally = a[[k]] as i32 * a[[k]] as i32 + tally;
+    }
+    [total, tally.sum, tally.terms]
+}
+
+#[test]
+fn a_total_on_the_right_may_be_of_any_type() {
+    everywhere(|device| {
+        let a = bytes::<i8, 1>([300], 4);
+        let squares = (0..300).map(|k| (a[[k]] as i32).pow(2)).sum();
+        assert_eq!(on_the_right(&a.to(device)?)?, [squares, squares, 300]);
+        Ok(())
+    });
+}
+
 #[test]
 fn a_total_that_is_seen_and_an_index_that_faults() {
     everywhere(|device| {

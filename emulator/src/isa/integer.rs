@@ -55,16 +55,24 @@ pub fn decode(decoder: &mut Decoder, ty: Type) -> Result {
     }
 }
 
-/// `dp4a`, whose two types give the signs of the bytes.
+/// `dp4a` and `dp2a`, whose two types give the signs of the parts. The latter takes two halves
+/// of `a`, and two of the bytes of `b`.
 pub fn dot(decoder: &mut Decoder) -> Result {
     decoder.needs(61)?;
+    let terms = if decoder.name == "dp2a" { 2 } else { 4 };
+    let first = if terms == 2 && !decoder.flag("lo") && decoder.flag("hi") { 2 } else { 0 };
     let types = [decoder.ty()?, decoder.ty()?];
-    let byte = move |side: usize, word: u64, at: u32| match (word >> (8 * at)) as u8 {
-        byte if types[side] == Type::S32 => i64::from(byte.cast_signed()),
-        byte => i64::from(byte),
+    let part = move |side: usize, word: u64, bits: u32, at: u32| {
+        let raised = word << (64 - bits * (at + 1));
+        if types[side] == Type::S32 {
+            raised.cast_signed() >> (64 - bits)
+        } else {
+            (raised >> (64 - bits)).cast_signed()
+        }
     };
     decoder.by_lane(Type::U32, [Type::U32; 3], move |[a, b, total]| {
-        total.wrapping_add_signed((0..4).map(|at| byte(0, a, at) * byte(1, b, at)).sum())
+        let products = (0..terms).map(|at| part(0, a, 32 / terms, at) * part(1, b, 8, first + at));
+        total.wrapping_add_signed(products.sum())
     })
 }
 

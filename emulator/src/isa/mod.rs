@@ -46,7 +46,7 @@ pub fn decode(decoder: &mut Decoder) -> Result {
         },
         "and" | "or" | "xor" | "not" | "cnot" | "shl" | "shr" | "shf" | "lop3" | "prmt" | "bfe"
         | "bfi" | "bfind" | "brev" | "clz" | "popc" => bits::decode(decoder),
-        "dp4a" => integer::dot(decoder),
+        "dp2a" | "dp4a" => integer::dot(decoder),
         "setp" | "set" => compare::compare(decoder),
         "selp" => compare::select(decoder),
         "cvt" => convert::decode(decoder),

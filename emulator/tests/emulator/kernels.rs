@@ -101,17 +101,19 @@ fn integer_operations_match_the_host() {
                     pair.a, pair.b, calls, local[(15 + x) & 15], table[x & 3], __mul64hi(a, b), __umulhi(x, y),
                     a % (b | 1), x >> (y & 31), __clzll(a), __popc(x), __brev(x), __byte_perm(x, y, 0x7250),
                     __funnelshift_l(x, y, 11), (long long)x * y, (short)(x >> 5), min(a, b),
-                    (unsigned)x / 10, __mul24(x, y), __ffs(x)};
-                for (int i = 0; i < 20; i++) out[20 * threadIdx.x + i] = results[i];
+                    (unsigned)x / 10, __mul24(x, y), __ffs(x), __dp4a(x, y, 5), __dp2a_lo(x, y, 0),
+                    __dp2a_hi((unsigned)x, (unsigned)y, 0u)};
+                for (int i = 0; i < 23; i++) out[23 * threadIdx.x + i] = results[i];
             }";
         let values: Vec<i64> =
             (1..=64).map(|it: i64| it.wrapping_mul(0x1e37_79b9_7f4a_7c15) >> (it % 40)).collect();
-        let out = allocate(64 * 160);
+        let out = allocate(64 * 23 * 8);
         assert_eq!(Kernel::new(source, 64).run(&[upload(&values), out]), 0);
-        for (at, got) in download::<i64>(out, 64 * 20).chunks(20).enumerate() {
+        for (at, got) in download::<i64>(out, 64 * 23).chunks(23).enumerate() {
             let (a, b) = (values[at], values[63 - at]);
             let (x, y, ux, uy) = (a as i32, b as i32, a as u32, b as u32);
             let (xs, ys) = (x.to_le_bytes(), y.to_le_bytes());
+            let signed = |byte: u8| i64::from(byte.cast_signed());
             let expected = [
                 a / 7,
                 (a as i8).into(),
@@ -133,6 +135,9 @@ fn integer_operations_match_the_host() {
                 (ux / 10).into(),
                 (x << 8 >> 8).wrapping_mul(y << 8 >> 8).into(),
                 (x.trailing_zeros() + 1).into(),
+                5 + (0..4).map(|at| signed(xs[at]) * signed(ys[at])).sum::<i64>(),
+                i64::from(x as i16) * signed(ys[0]) + i64::from(x >> 16) * signed(ys[1]),
+                (ux % 65536 * u32::from(ys[2]) + ux / 65536 * u32::from(ys[3])).into(),
             ];
             assert_eq!(got, expected, "{a} {b}");
         }

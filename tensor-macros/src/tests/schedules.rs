@@ -611,6 +611,14 @@ fn sixteen_columns_go_down_their_rows_together() {
                 y[[i, j]] = level;
             }
         }",
-        expect![[""]],
+        expect![[r#"
+            threads over 1 axes
+              version, packed x y
+                for i
+                  lanes all j
+                    for k
+              else
+                in order
+        "#]],
     );
 }

@@ -60,7 +60,8 @@ fn settings_of_a_folder() {
         ("tokenizer.json", json!({ "model": { "vocab": { "a": 7 } } }), "count up from zero"),
         ("tokenizer_config.json", template("{% for %}"), "syntax error"),
         ("tokenizer_config.json", template(endless), "fuel"),
-        ("tokenizer_config.json", template(""), "no tokens"),
+        ("tokenizer_config.json", template(""), "template is empty"),
+        ("tokenizer_config.json", template("{{ '' }}"), "no tokens"),
     ];
     for (file, changes, cause) in
         config.map(|(it, cause)| ("config.json", it, cause)).into_iter().chain(others)

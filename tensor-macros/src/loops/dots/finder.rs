@@ -16,6 +16,8 @@ pub struct Addition {
     pub position: usize,
     pub total: Var,
     pub dispatch: Dispatch,
+    /// Whether the total is the right operand.
+    pub is_swapped: bool,
     /// Whether it is that of a `sum()`, which may widen its terms.
     pub widens: bool,
     pub target: syn::Type,
@@ -99,13 +101,14 @@ impl<'a> Finder<'a> {
         total: Var,
         sum: Var,
     ) -> Option<Addition> {
-        let (mut so_far, mut terms, mut dispatch) = (sum, Vec::new(), Dispatch::Number);
+        let (mut so_far, mut terms) = (sum, Vec::new());
+        let (mut dispatch, mut is_swapped) = (Dispatch::Number, false);
         loop {
             let (at, value) = self.values.get(&so_far).filter(|_| self.uses[&so_far] == 1)?;
             match value {
                 Expr::Read(place) if place.var == total && Some(*at) > last => break,
                 Expr::Op { op, operands, dispatch: own, .. } if op.unwrapped() == Op::Add => {
-                    let is_swapped = *own == Dispatch::Number && self.leads_to(operands[1], total);
+                    is_swapped = *own != Dispatch::Assignment && self.leads_to(operands[1], total);
                     so_far = operands[usize::from(is_swapped)];
                     terms.push(operands[usize::from(!is_swapped)]);
                     // A type of the user's must meet the same operands as before.
@@ -130,7 +133,7 @@ impl<'a> Finder<'a> {
                 _ => return None,
             }
         }
-        Some(Addition { position, total, dispatch, widens, target: target?, products })
+        Some(Addition { position, total, dispatch, is_swapped, widens, target: target?, products })
     }
 
     fn leads_to(&self, var: Var, total: Var) -> bool {

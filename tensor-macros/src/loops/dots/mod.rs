@@ -199,7 +199,7 @@ fn add_product(
 }
 
 fn add_gain(b: &mut Builder<'_>, addition: &Addition, mut gain: Var, run: Run) {
-    let Addition { total, dispatch, widens, target, .. } = addition;
+    let Addition { total, dispatch, is_swapped, widens, target, .. } = addition;
     if let Run::Stored(_) = run {
         let (zero, len) = (b.constant(Kind::Wrapping, quote!(0i32)), b.index(PARTS));
         let (parts, axis) = (mem::replace(&mut gain, b.mutable(zero)), b.axis_below(len));
@@ -212,7 +212,9 @@ fn add_gain(b: &mut Builder<'_>, addition: &Addition, mut gain: Var, run: Run) {
     }
     let gain = b.read(gain);
     let gain = b.convert(Op::Cast, target.clone(), gain);
-    let operands = vec![b.read(*total), if *widens { b.op(Op::Term, &[gain]) } else { gain }];
+    let gain = if *widens { b.op(Op::Term, &[gain]) } else { gain };
+    let operands =
+        if *is_swapped { vec![gain, b.read(*total)] } else { vec![b.read(*total), gain] };
     let value = Expr::Op {
         op: Op::Add,
         target: None,
