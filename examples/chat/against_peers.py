@@ -43,6 +43,7 @@ class Setup:
     files: dict[str, Path]
     text: Path
     rounds: int
+    llama_programs: Path
 
 
 def run(*command: object) -> str:
@@ -59,8 +60,8 @@ def ours(model: Path, *options: object) -> list[object]:
     return [CHAT, "--device", "cpu", "--temperature", 0, "--model", model, *options]
 
 
-def llama(tool: str, file: Path, *options: object) -> str:
-    return run(PEERS / "llama" / "bin" / tool, "--model", file, "--threads", THREADS, *options)
+def llama(setup: Setup, tool: str, file: Path, *options: object) -> str:
+    return run(setup.llama_programs / tool, "--model", file, "--threads", THREADS, *options)
 
 
 def after(label: str, report: str) -> float:
@@ -94,17 +95,17 @@ def tokens(setup: Setup) -> Iterator[Finding]:
 def perplexity(setup: Setup) -> Iterator[Finding]:
     for name, file in setup.files.items():
         own = after("perplexity", run(*ours(file, "--perplexity", setup.text, "--passage", PROMPT)))
-        report = llama("llama-perplexity", file, "--file", setup.text, "--ctx-size", PROMPT)
+        report = llama(setup, "llama-perplexity", file, "--file", setup.text, "--ctx-size", PROMPT)
         other = after("PPL =", report)
         gap = own / other - 1
         line = f"{name}: perplexity {own:.4f}, llama.cpp {other:.4f}, {gap:+.2%}"
         yield abs(gap) <= MOST_PERPLEXITY_GAP, line
 
 
-def llama_speeds(file: Path, settings: list[str]) -> list[float]:
+def llama_speeds(setup: Setup, file: Path, settings: list[str]) -> list[float]:
     sizes = ["--n-prompt", PROMPT, "--n-gen", DECODED, "--repetitions", "1"]
-    lines = llama("llama-bench", file, *sizes, *settings, "--output", "jsonl").splitlines()
-    return [json.loads(it)["avg_ts"] for it in lines if it.startswith("{")]
+    report = llama(setup, "llama-bench", file, *sizes, *settings, "--output", "jsonl")
+    return [json.loads(it)["avg_ts"] for it in report.splitlines() if it.startswith("{")]
 
 
 def speed(setup: Setup) -> Iterator[Finding]:
@@ -116,7 +117,7 @@ def speed(setup: Setup) -> Iterator[Finding]:
         for _ in range(setup.rounds):
             report = run(*ours(file, "--bench", "--passage", PROMPT, "--tokens", DECODED))
             own_speeds = [after("prompt", report), after("decoding", report)]
-            rounds.append([own_speeds, *(llama_speeds(file, it) for it in SETTINGS)])
+            rounds.append([own_speeds, *(llama_speeds(setup, file, it) for it in SETTINGS)])
         for place, task in enumerate([f"a prompt of {PROMPT}", f"decoding {DECODED}"]):
             own, *others = (statistics.median(it[place] for it in runs) for runs in zip(*rounds))
             other, settings = max(zip(others, SETTINGS))
@@ -162,6 +163,9 @@ def main() -> int:
     parser.add_argument("--model", default=write_gguf.DEFAULT_MODEL, help="a hub name or a folder")
     parser.add_argument("--text", type=Path, default=TEXT, help="for the perplexity")
     parser.add_argument("--rounds", type=int, default=5, help="of timing")
+    parser.add_argument(
+        "--llama", type=Path, default=PEERS / "llama" / "bin", help="holds llama.cpp's programs"
+    )
     parser.add_argument("--no-build", action="store_true", help="use the last release build")
     options = parser.parse_args()
     if not options.no_build:
@@ -169,7 +173,7 @@ def main() -> int:
         subprocess.check_call(build, cwd=ROOT)
     folder = write_gguf.folder_of(options.model)
     files = {it: gguf_file(folder, it, PEERS / "gguf") for it in options.formats}
-    setup = Setup(folder, files, options.text, options.rounds)
+    setup = Setup(folder, files, options.text, options.rounds, options.llama)
     misses = 0
     for part in options.only:
         for is_met, line in PARTS[part](setup):
