@@ -129,3 +129,21 @@ fn draws_follow_the_temperature_and_the_cuts() {
         assert!(is_close, "{shares:?} is not {expected:?}");
     }
 }
+
+#[test]
+fn each_device_takes_the_first_peak_and_refuses_damaged_logits() {
+    on_each_device(|device| {
+        let choose = |sampling: Sampling, peaks: &[(usize, f32)]| {
+            let mut logits = vec![-50.0; 5003];
+            peaks.iter().for_each(|&(id, logit)| logits[id] = logit);
+            let logits = Tensor::from_vec(logits, [5003]).unwrap().to(device).unwrap();
+            sampling.choose(logits.view(), &mut fastrand::Rng::with_seed(5))
+        };
+        assert_eq!(choose(Sampling::GREEDY, &[(4100, 2.0), (77, 2.0), (3, 1.0)]).unwrap(), 77);
+        assert_eq!(choose(Sampling::new(1.0, None, None).unwrap(), &[(5002, 2.0)]).unwrap(), 5002);
+        for damaged in [f32::NAN, f32::INFINITY] {
+            let error = choose(Sampling::GREEDY, &[(3, 1.0), (4999, damaged)]).unwrap_err();
+            assert!(error.to_string().contains("damaged"), "{error}");
+        }
+    });
+}
