@@ -21,8 +21,30 @@ pub enum First {
     Largest,
 }
 
-/// The keys in a first run, each of which is compared with all the others.
+/// The keys in a first run.
 const RUN: usize = 16;
+const EXCHANGES: usize = 63;
+/// The places that Batcher's odd-even merge sort exchanges in a run.
+const NETWORK: [[usize; 2]; EXCHANGES] = {
+    let (mut pairs, mut count, mut sorted) = ([[0; 2]; EXCHANGES], 0, 1);
+    while sorted < RUN {
+        let (mut gap, merged) = (sorted, 2 * sorted);
+        while gap > 0 {
+            let mut low = 0;
+            while low + gap < RUN {
+                if (low & gap == 0) == (gap == sorted) && low / merged == (low + gap) / merged {
+                    pairs[count] = [low, low + gap];
+                    count += 1;
+                }
+                low += 1;
+            }
+            gap /= 2;
+        }
+        sorted = merged;
+    }
+    assert!(count == EXCHANGES);
+    pairs
+};
 /// What one iteration of a merge gives, after a search for where to start.
 const STRETCH: usize = 256;
 /// With smaller blocks, sorting twice would cost more than it saves.
@@ -157,13 +179,14 @@ fn best_keys<T: Number, K: Key>(
     #[shape(p, q, blocks)] mut keys: SliceMut<K, 3>,
 ) {
     for [i, j, block] in par([p, q, blocks]) {
-        let mut best = K::LAST;
-        for member in 0..size {
+        // Apart, a rank and a place fill twice as many lanes as a key.
+        let (mut best, mut place) = (K::rank(x.read_checked([i, j, block]), flip), 0);
+        for member in 1..size {
             let at = member * blocks + block;
-            let own = K::of_element(x.read_checked([i, j, at]), flip, at);
-            best = if at < n && own.precedes(best) { own } else { best };
+            let own = K::rank(x.read_checked([i, j, at]), flip);
+            (best, place) = if at < n && own < best { (own, member as u32) } else { (best, place) };
         }
-        keys[[i, j, block]] = best;
+        keys[[i, j, block]] = K::new(best, place as usize * blocks + block);
     }
 }
 
@@ -180,7 +203,7 @@ fn keys_in_blocks<T: Number, K: Key>(
         for member in 0..size {
             let at = member * blocks + block;
             keys[[i, j, member, place]] =
-                if at < n { K::of_element(x[[i, j, at]], flip, at) } else { K::LAST };
+                if at < n { K::new(K::rank(x[[i, j, at]], flip), at) } else { K::LAST };
         }
     }
 }
@@ -196,13 +219,12 @@ fn first_runs<K: Key>(
         let (line, run) = (at / runs, at % runs);
         let mut sorted = [K::LAST; RUN];
         for member in 0..RUN {
-            let mut own = keys.read_masked([line, member * runs + run], K::LAST);
-            for place in 0..member {
-                let other = sorted[place];
-                (sorted[place], own) =
-                    if own.precedes(other) { (own, other) } else { (other, own) };
-            }
-            sorted[member] = own;
+            sorted[member] = keys.read_masked([line, member * runs + run], K::LAST);
+        }
+        for exchange in 0..EXCHANGES {
+            let (low, high) = (NETWORK[exchange][0] % RUN, NETWORK[exchange][1] % RUN);
+            let (a, b) = (sorted[low], sorted[high]);
+            (sorted[low], sorted[high]) = if b.precedes(a) { (b, a) } else { (a, b) };
         }
         for place in 0..len {
             out[[at, place]] = sorted[place];
