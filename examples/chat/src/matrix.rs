@@ -13,7 +13,7 @@ use crate::kernels;
 /// Up to so many tokens, a product is bound by reading the weights, and tiles would not pay.
 const FEW_TOKENS: usize = 4;
 /// How many numbers are held as `f32` on their way to being quantised.
-const STAGED: usize = 1 << 17;
+const STAGED: usize = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum BlockFormat {
