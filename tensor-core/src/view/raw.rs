@@ -77,7 +77,11 @@ impl<'a, T, const R: usize> Raw<'a, T, R> {
     }
 
     /// `None` on the host.
-    #[cfg(feature = "_gpu")]
+    #[cfg(any(
+        feature = "cuda",
+        feature = "wgpu",
+        all(feature = "hip", feature = "unstable-cube")
+    ))]
     pub fn binding(&self) -> Option<Binding<'_>>
     where
         T: crate::Element,
